@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(rmproxy VERSION 0.1.0 DESCRIPTION "A durable WS-ReliableMessaging proxy" LANGUAGES C CXX)
+
+option(RMPROXY_TESTS "Build the tests, the examples and the test peers" OFF)
+option(RMPROXY_WERROR "Treat compiler warnings as errors" OFF)
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/components.cmake)
+
+# Each component may use only those that it names, which rules out include cycles.
+rmproxy_component(base USES fmt::fmt PRIVATELY spdlog::spdlog Boost::url)
+rmproxy_component(policy USES rmproxy::base PRIVATELY LibXml2::LibXml2 Boost::url Boost::json)
+rmproxy_component(store USES rmproxy::base PRIVATELY SQLite::SQLite3 ZLIB::ZLIB Threads::Threads)
+rmproxy_component(proxy/soap USES rmproxy::base PRIVATELY LibXml2::LibXml2 ZLIB::ZLIB)
+rmproxy_component(proxy/rm USES rmproxy::soap)
+rmproxy_component(proxy/routing USES rmproxy::soap PRIVATELY LibXml2::LibXml2)
+rmproxy_component(proxy/core USES rmproxy::rm rmproxy::routing rmproxy::store
+                  PRIVATELY OpenSSL::Crypto)
+rmproxy_component(proxy/net USES rmproxy::base PRIVATELY OpenSSL::SSL Threads::Threads)
+rmproxy_component(proxy/engine USES rmproxy::core rmproxy::net PRIVATELY OpenSSL::Crypto)
+rmproxy_component(proxy/config USES rmproxy::core rmproxy::policy rmproxy::net
+                  PRIVATELY tomlplusplus::tomlplusplus)
+rmproxy_component(proxy/admin USES rmproxy::engine PRIVATELY Boost::json OpenSSL::Crypto)
+rmproxy_component(proxy/cli USES rmproxy::admin rmproxy::config PRIVATELY CLI11::CLI11 Boost::json)
+
+if(RMPROXY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,84 @@
+// HTTP messages as plain values, shared by the code that decides and the code that does I/O.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "base/url.h"
+
+namespace rmproxy::http {
+
+struct Header {
+  std::string name;
+  std::string value;
+  bool operator==(const Header&) const = default;
+};
+using Headers = std::vector<Header>;
+
+// The first value of that header, or an empty view.
+inline std::string_view find(const Headers& headers, std::string_view name) {
+  for (const Header& header : headers) {
+    if (equal_ignoring_case(header.name, name)) return header.value;
+  }
+  return {};
+}
+
+// Received messages carry no framing or hop-by-hop header. Those that are sent get theirs, and
+// Host, from the network layer.
+
+struct ReceivedRequest {
+  std::string method;
+  std::string target;  // Path and query.
+  Headers headers;
+  Bytes body;
+  std::string peer_address;  // Without the port.
+  bool tls = false;
+  std::string client_certificate;  // The verified subject (RFC 2253), if one was shown.
+};
+
+struct Response {
+  int status = 200;
+  Headers headers;
+  Chunks body;
+};
+
+// How to reach a target. Connections are pooled by host, port and the identity of this object.
+struct Transport {
+  std::string ca_file;  // Empty: the system's trust store.
+  std::string certificate_file;
+  std::string key_file;
+  std::shared_ptr<const Url> proxy;  // An outbound HTTP proxy.
+  std::string proxy_authorization;
+};
+
+struct Request {
+  std::string method = "POST";
+  std::shared_ptr<const Url> url;
+  std::shared_ptr<const Transport> transport;  // Null: the defaults.
+  Headers headers;
+  Chunks body;
+  Duration timeout{60'000};  // For the whole exchange.
+};
+
+struct ReceivedResponse {
+  int status = 0;
+  Headers headers;
+  Bytes body;
+};
+
+struct Failure {
+  enum class Kind {
+    not_sent,    // The target cannot have acted: the request was not written in full.
+    unanswered,  // Written, and then the connection broke or the response was unreadable.
+    timed_out,   // Written, and no response came in time.
+  };
+  Kind kind = Kind::not_sent;
+  std::string cause;
+};
+
+}  // namespace rmproxy::http

@@ -1,0 +1,21 @@
+# rmproxy_component(FOLDER USES targets... PRIVATELY targets...)
+#
+# Makes the library rmproxy::NAME from the sources in FOLDER, whose last part is NAME. A
+# CMakeLists.txt in FOLDER adds whatever else that component needs.
+function(rmproxy_component folder)
+  cmake_parse_arguments(ARG "" "" "USES;PRIVATELY" ${ARGN})
+  cmake_path(GET folder FILENAME name)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+
+  add_library(rmproxy_${name} STATIC ${sources})
+  add_library(rmproxy::${name} ALIAS rmproxy_${name})
+  set_target_properties(rmproxy_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  target_include_directories(rmproxy_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_compile_options(rmproxy_${name} PRIVATE ${RMPROXY_WARNINGS})
+  target_link_libraries(rmproxy_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATELY})
+
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endfunction()

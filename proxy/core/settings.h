@@ -1,0 +1,126 @@
+// The effective settings, after the configuration file, policies and WSDLs have been merged.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/http.h"
+#include "base/time.h"
+#include "base/url.h"
+#include "proxy/rm/wire.h"
+#include "proxy/soap/message.h"
+
+namespace rmproxy::routing {
+class CorrelationSet;
+}
+
+namespace rmproxy::core {
+
+enum class Accept { plain, reliable, either };
+enum class Send { plain, reliable };
+enum class Exchange { one_way, request_reply };
+enum class SequenceScope { per_caller, per_exchange, shared };
+enum class InDoubt { by_policy, repeat, hold };
+enum class Assurance { unset, exactly_once, at_least_once, at_most_once };
+enum class BindingStyle { rpc_encoded, rpc_literal, document_literal };
+
+// Where we ask a partner to send its acknowledgements or replies.
+struct ReturnAddress {
+  enum class Kind { anonymous, callback, poll };
+  Kind kind = Kind::anonymous;
+  std::string url;  // For a callback: as given, or public_url + callback_path(endpoint).
+};
+
+// Partners' acknowledgements and replies for an endpoint come in at this path.
+inline std::string callback_path(const std::string& endpoint) {
+  return "/rmproxy/callback/" + endpoint;
+}
+
+struct Policy {
+  std::optional<rm::Version> version;  // Unset: try 1.1, and fall back if it is refused.
+  std::optional<soap::Version> soap;   // Toward the target. Unset: the caller's, if it is taken.
+  soap::AddressingVersion addressing = soap::AddressingVersion::v2005_08;
+  ReturnAddress acknowledgement_address;
+  ReturnAddress reply_address;
+  Duration acknowledgement_interval{10'000};
+  Duration base_retransmission_interval{20'000};
+  Duration inactivity_timeout{240'000};
+  bool exponential_backoff = false;
+  Assurance delivery_assurance = Assurance::unset;
+  bool in_order = true;
+  std::size_t window = 64;
+  BindingStyle binding_style = BindingStyle::rpc_encoded;
+  bool uses_sequence_ssl = false;  // The target's policy has SequenceTransportSecurity.
+};
+
+// An operation of the target's WSDL.
+struct Operation {
+  std::string name;
+  soap::QName input;        // The Body's first element.
+  std::string soap_action;  // May be empty.
+  std::string input_action;
+  std::string output_action;
+  bool one_way = false;
+  std::optional<Send> send;  // Set where the operation's policy differs from the endpoint's.
+};
+
+// One line of `rmproxy check`. It never holds a secret.
+struct ShownSetting {
+  std::string name;
+  std::string value;
+  std::string origin;
+};
+
+struct EndpointSettings {
+  std::string name;
+  std::string path;
+  Accept accept = Accept::plain;
+  std::shared_ptr<const Url> target;
+  std::shared_ptr<const http::Transport> transport;
+  Send send = Send::plain;
+  std::optional<Exchange> exchange;  // Unset: per operation, else request-reply.
+  std::vector<Operation> operations;
+  Duration reply_timeout{60'000};
+  SequenceScope sequence = SequenceScope::per_caller;
+  InDoubt in_doubt = InDoubt::by_policy;
+  bool stop_on_failure = false;
+  std::size_t max_backlog = 10'000'000;  // Undelivered messages.
+  std::vector<Url> allow_callbacks;
+  std::shared_ptr<const routing::CorrelationSet> correlate;  // Null: by RelatesTo alone.
+  Duration correlation_timeout = std::chrono::days(7);
+  Policy policy;
+
+  // What GET path?QUERY serves, by query: "wsdl", and one for each import.
+  std::map<std::string, std::string> published;
+  std::vector<ShownSetting> shown;
+};
+
+struct Limits {
+  soap::Limits message;
+  std::size_t max_http_header_size = 64 << 10;
+  std::size_t max_held_messages = 4096;  // Past a gap, in one sequence.
+  std::size_t max_sequences = 100'000;
+  std::size_t max_connections = 10'000;
+  std::uint64_t min_free_disk = 256 << 20;
+};
+
+struct Retention {
+  Duration outcomes = std::chrono::hours(24);  // Keys, tickets and their replies.
+  std::size_t max_outcomes = 1'000'000;
+  std::size_t history_messages = 10'000;  // Other settled messages, kept to be looked at.
+  std::uint64_t history_size = 64 << 20;
+  Duration idle_response_queue = std::chrono::hours(24);
+};
+
+struct Settings {
+  std::string public_url;  // With no slash at its end.
+  Limits limits;
+  Retention retention;
+  std::vector<std::shared_ptr<const EndpointSettings>> endpoints;
+};
+
+}  // namespace rmproxy::core

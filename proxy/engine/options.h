@@ -1,0 +1,30 @@
+// Everything that a running proxy is told.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "base/log.h"
+#include "proxy/core/settings.h"
+#include "proxy/net/server.h"
+
+namespace rmproxy::engine {
+
+struct Options {
+  core::Settings core;
+  std::string listen = "127.0.0.1:8080";
+  net::ServerTls tls;
+  unsigned threads = 1;
+  Duration idle_timeout{120'000};
+  Duration request_timeout{30'000};
+  std::filesystem::path store_path;
+
+  std::string admin_listen = "127.0.0.1:8081";
+  net::ServerTls admin_tls;
+  std::filesystem::path admin_token_file;
+
+  log::Level log_level = log::Level::info;
+  log::Format log_format = log::Format::text;
+};
+
+}  // namespace rmproxy::engine

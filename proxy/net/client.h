@@ -1,0 +1,42 @@
+// An HTTP/1.1 client that keeps connections alive.
+//
+// Promise: it never sends a request twice, and a failure says whether the target can have acted.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/http.h"
+#include "base/result.h"
+#include "proxy/net/loop.h"
+
+namespace rmproxy::net {
+
+using Exchanged = Result<http::ReceivedResponse, http::Failure>;
+
+struct ClientOptions {
+  std::size_t max_header_size = 64 << 10;
+  std::size_t max_body_size = 64 << 20;
+  Duration connect_timeout{10'000};
+};
+
+class Client {
+ public:
+  Client(Loop& loop, ClientOptions options);
+  ~Client();
+
+  // Call on the main loop. `done` runs once, later, on the connection's thread.
+  void send(http::Request request, std::function<void(Exchanged)> done);
+
+ private:
+  struct Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+// One blocking exchange, for commands and start-up.
+Exchanged fetch(http::Request request);
+
+// Whether the files that `transport` names can be used.
+Result<> check_transport(const http::Transport& transport);
+
+}  // namespace rmproxy::net

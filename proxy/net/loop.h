@@ -1,0 +1,49 @@
+// The event loops. Handlers and timers run on the main loop; connections are spread over all.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "base/time.h"
+
+namespace rmproxy::net {
+
+class Loop {
+ public:
+  // With one thread, everything runs on the thread that calls run().
+  explicit Loop(unsigned threads = 1);
+  ~Loop();
+
+  // Runs the main loop until stop(). Calls `on_idle` whenever it has done some work and nothing
+  // more is ready, just before it would sleep.
+  void run(const std::function<void()>& on_idle = {});
+  void stop();
+
+  // Each may be called from any thread. dispatch() runs `work` at once if on the main loop.
+  void post(std::function<void()> work);
+  void dispatch(std::function<void()> work);
+  // Runs slow or blocking `work` on a worker thread.
+  void offload(std::function<void()> work);
+
+  void on_signal(int signal, std::function<void()> handler);
+
+  struct Impl;
+  Impl& impl() { return *impl_; }
+
+ private:
+  std::unique_ptr<Impl> impl_;
+};
+
+// A timer on the main loop. Setting it again, or destroying it, cancels the earlier wait.
+class Timer {
+ public:
+  explicit Timer(Loop& loop);
+  ~Timer();
+  void set(Duration delay, std::function<void()> handler);
+
+ private:
+  struct Impl;
+  std::shared_ptr<Impl> impl_;
+};
+
+}  // namespace rmproxy::net

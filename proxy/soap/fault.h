@@ -1,0 +1,40 @@
+// SOAP faults, read and written in either version.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "proxy/soap/payload.h"
+#include "proxy/soap/version.h"
+
+namespace rmproxy::soap {
+
+struct QName {
+  std::string ns;
+  std::string name;
+  bool operator==(const QName&) const = default;
+};
+
+enum class FaultCode { sender, receiver, must_understand, version_mismatch };
+
+struct Fault {
+  FaultCode code = FaultCode::sender;
+  std::vector<QName> subcodes;  // Outermost first.
+  std::string reason;
+  std::string detail;         // To write: XML that declares its own namespaces.
+  std::string header_blocks;  // To write: such as NotUnderstood or SequenceFault.
+  std::string action;         // To write; empty for Addressing's generic one.
+  int http_status = 0;        // To write; 0 for the one that SOAP prescribes.
+};
+
+// `node` names us as the intermediary that raised it, and may be empty.
+Payload make_payload(Version version, const Fault& fault, std::string_view node);
+int http_status(Version version, const Fault& fault);
+std::string_view action_of(const Fault& fault, AddressingVersion addressing);
+
+// Addressing faults that the proxy raises after reading a message.
+Fault header_required(AddressingVersion version, std::string_view header);
+Fault invalid_address(AddressingVersion version, std::string_view header, std::string reason);
+Fault action_not_supported(AddressingVersion version, std::string_view action, std::string reason);
+
+}  // namespace rmproxy::soap

@@ -1,0 +1,39 @@
+// What the proxy passes on: a message as it came, less the headers that are the proxy's to write.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/bytes.h"
+#include "base/http.h"
+#include "base/result.h"
+#include "proxy/soap/version.h"
+
+namespace rmproxy::soap {
+
+// head + any header blocks + tail is a whole HTTP body whose envelope is UTF-8.
+struct Payload {
+  Version version = Version::v1_1;
+  std::string multipart_type;  // The Content-Type if there are MIME parts, less any action.
+  Bytes head;                  // Ends inside the Header, after the blocks that are not ours.
+  Bytes tail;                  // Starts with the Header's end tag.
+
+  std::size_t size() const { return head.size() + tail.size(); }
+};
+
+// An envelope of our own around `body`, which may be empty.
+Payload make_payload(Version version, std::string_view body);
+
+// The same message in the other version of SOAP. The Body's content and attachments keep their
+// bytes, unless the content is a Fault.
+Result<Payload> convert(const Payload& payload, Version version);
+
+// Each splices in `header_blocks` and sets the body and the HTTP headers that describe it.
+void fill(http::Request& request, const Payload& payload, std::string header_blocks,
+          std::string_view action);
+void fill(http::Response& response, const Payload& payload, std::string header_blocks);
+
+// The envelope alone, without MIME parts, for XPath and for people.
+std::string envelope_of(const Payload& payload);
+
+}  // namespace rmproxy::soap
