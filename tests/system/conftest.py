@@ -1,0 +1,33 @@
+"""Fixtures for the system tests. tests/support/__init__.py shows how they are used."""
+
+import pytest
+
+from support import DIALECTS, Rig
+
+
+@pytest.fixture
+def rig(tmp_path):
+    """Starts proxies, services, partners and links, and ends them after the test."""
+    rig = Rig(tmp_path)
+    yield rig
+    for proxy in rig.proxies:  # pytest shows this only if the test failed.
+        print(f"--- log of {proxy.folder}\n{proxy.log[-6000:]}")
+    rig.close()
+
+
+@pytest.fixture
+def service(rig):
+    """A plain orders service."""
+    return rig.service()
+
+
+@pytest.fixture
+def partner(rig):
+    """A scripted WS-RM orders service."""
+    return rig.rm_server()
+
+
+@pytest.fixture(params=DIALECTS, ids=str)
+def dialect(request):
+    """Runs the test for each combination of RM, SOAP and Addressing versions."""
+    return request.param
