@@ -21,6 +21,8 @@ struct Subject {
 
 void configure(Level level, Format format);
 void write(Level level, const Subject& subject, std::string_view text);
+// Writes the counts of folded lines now. Otherwise they come with a later line, or at exit.
+void flush();
 
 template <typename... Args>
 void info(const Subject& subject, fmt::format_string<Args...> format, Args&&... args) {
