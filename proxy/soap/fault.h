@@ -25,9 +25,12 @@ struct Fault {
   std::string header_blocks;  // To write: such as NotUnderstood or SequenceFault.
   std::string action;         // To write; empty for Addressing's generic one.
   int http_status = 0;        // To write; 0 for the one that SOAP prescribes.
+  // To write: header_blocks name the subcodes, so SOAP 1.1's faultcode is just Client or Server.
+  bool subcodes_in_header = false;
 };
 
-// `node` names us as the intermediary that raised it, and may be empty.
+// `node` names us as the intermediary that raised it, and may be empty. The payload already
+// holds the fault's header_blocks.
 Payload make_payload(Version version, const Fault& fault, std::string_view node);
 int http_status(Version version, const Fault& fault);
 std::string_view action_of(const Fault& fault, AddressingVersion addressing);
@@ -36,5 +39,8 @@ std::string_view action_of(const Fault& fault, AddressingVersion addressing);
 Fault header_required(AddressingVersion version, std::string_view header);
 Fault invalid_address(AddressingVersion version, std::string_view header, std::string reason);
 Fault action_not_supported(AddressingVersion version, std::string_view action, std::string reason);
+// `problem` is the second subcode, such as "InvalidCardinality". Addressing 2004/08 has none.
+Fault invalid_header(AddressingVersion version, std::string_view header, std::string_view problem,
+                     std::string reason);
 
 }  // namespace rmproxy::soap

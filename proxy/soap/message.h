@@ -8,16 +8,13 @@
 #include "base/http.h"
 #include "base/result.h"
 #include "proxy/soap/addressing.h"
+#include "proxy/soap/envelope.h"
 #include "proxy/soap/fault.h"
+#include "proxy/soap/limits.h"
 #include "proxy/soap/payload.h"
+#include "proxy/soap/security.h"
 
 namespace rmproxy::soap {
-
-struct Limits {
-  std::size_t max_message_size = 64 << 20;  // Also after decompression.
-  std::size_t max_header_size = 1 << 20;
-  std::size_t max_depth = 256;
-};
 
 struct Message {
   Payload payload;
@@ -28,6 +25,8 @@ struct Message {
   // Offsets in payload.tail of the Body's content, for telling whether two Bodies are the same.
   std::size_t body_begin = 0;
   std::size_t body_end = 0;
+  std::optional<Security> security;
+  Envelope envelope;  // As it came, with the header blocks that the payload lacks.
 };
 
 // Why a message cannot be read, with what is known of how to tell its sender.
@@ -44,5 +43,9 @@ enum class Role { request, response };
 // Safe to call from any thread.
 Result<Message, Unreadable> read_message(const http::Headers& headers, const Bytes& body, Role role,
                                          const Limits& limits);
+
+// Takes every UsernameToken and Timestamp out of the payload, and a Security header that has
+// nothing else. What `message.security` says of them stays.
+void remove_credentials(Message& message);
 
 }  // namespace rmproxy::soap

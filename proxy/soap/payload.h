@@ -11,7 +11,8 @@
 
 namespace rmproxy::soap {
 
-// head + any header blocks + tail is a whole HTTP body whose envelope is UTF-8.
+// head + tail is a whole HTTP body whose envelope is UTF-8, and header blocks go between the two.
+// If the envelope has no Header, they meet at the Body's start tag and fill() adds one as needed.
 struct Payload {
   Version version = Version::v1_1;
   std::string multipart_type;  // The Content-Type if there are MIME parts, less any action.

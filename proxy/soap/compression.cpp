@@ -1,0 +1,108 @@
+#include "proxy/soap/compression.h"
+
+#include <fmt/core.h>
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <new>
+
+#include "base/text.h"
+#include "proxy/soap/escape.h"
+#include "proxy/soap/limits.h"
+
+namespace rmproxy::soap {
+namespace {
+
+constexpr int gzip_format = MAX_WBITS + 16;
+constexpr int zlib_format = MAX_WBITS;
+constexpr int raw_format = -MAX_WBITS;
+
+using ZlibGuard = std::unique_ptr<z_stream, int (*)(z_stream*)>;
+using ZlibBlock = std::array<char, 32 << 10>;
+
+// Runs `step` once over the front of `input`. Returns its status and what it put in `block`.
+std::pair<int, std::string_view> run_zlib(int (*step)(z_stream*, int), z_stream& stream, int flush,
+                                          std::string_view& input, ZlibBlock& block) {
+  const auto offered = static_cast<uInt>(std::min<std::size_t>(input.size(), 1U << 30));
+  stream.next_in = reinterpret_cast<const Bytef*>(input.data());
+  stream.avail_in = offered;
+  stream.next_out = reinterpret_cast<Bytef*>(block.data());
+  stream.avail_out = block.size();
+  const int status = step(&stream, flush);
+  input.remove_prefix(offered - stream.avail_in);
+  return {status, {block.data(), block.size() - stream.avail_out}};
+}
+
+// HTTP's "deflate" is the zlib format, but .NET leaves out its two-byte header.
+int deflate_format_of(std::string_view data) {
+  if (data.size() < 2) return raw_format;
+  const int header =
+      static_cast<unsigned char>(data[0]) * 256 + static_cast<unsigned char>(data[1]);
+  return (data[0] & 0x0F) == Z_DEFLATED && header % 31 == 0 ? zlib_format : raw_format;
+}
+
+Result<Bytes, Fault> inflate_all(std::string_view input, int format, std::size_t max_size) {
+  z_stream stream{};
+  if (inflateInit2(&stream, format) != Z_OK) throw std::bad_alloc();
+  const ZlibGuard guard(&stream, inflateEnd);
+  ZlibBlock block;
+  std::string out;
+  while (true) {
+    const auto [status, produced] = run_zlib(inflate, stream, Z_NO_FLUSH, input, block);
+    if (status != Z_OK && status != Z_STREAM_END) {
+      return Fault{.reason = fmt::format("The message does not match its Content-Encoding: {}.",
+                                         stream.msg != nullptr ? stream.msg : "it is cut short")};
+    }
+    if (out.size() + produced.size() > max_size)
+      return too_large("Decompressed, the message", max_size);
+    out += produced;
+    if (status == Z_STREAM_END) {
+      if (input.empty()) return Bytes(std::move(out));
+      inflateReset(&stream);  // A gzip file may have several members.
+    }
+  }
+}
+
+}  // namespace
+
+Bytes gzip(const Chunks& body) {
+  z_stream stream{};
+  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, gzip_format, 8, Z_DEFAULT_STRATEGY) != Z_OK) {
+    throw std::bad_alloc();
+  }
+  const ZlibGuard guard(&stream, deflateEnd);
+  ZlibBlock block;
+  std::string out;
+  std::string_view input;
+  for (const Bytes& chunk : body) {
+    input = chunk.view();
+    while (!input.empty()) out += run_zlib(deflate, stream, Z_NO_FLUSH, input, block).second;
+  }
+  while (true) {
+    const auto [status, produced] = run_zlib(deflate, stream, Z_FINISH, input, block);
+    out += produced;
+    if (status != Z_OK) return Bytes(std::move(out));
+  }
+}
+
+Result<Bytes, Fault> decompress(const Bytes& body, std::string_view coding, std::size_t max_size) {
+  if (body.size() > max_size) return too_large("The message", max_size);
+  coding = trim(coding);
+  if (coding.empty() || body.empty() || equal_ignoring_case(coding, "identity")) return body;
+  if (equal_ignoring_case(coding, "gzip") || equal_ignoring_case(coding, "x-gzip")) {
+    return inflate_all(body.view(), gzip_format, max_size);
+  }
+  if (equal_ignoring_case(coding, "deflate")) {
+    return inflate_all(body.view(), deflate_format_of(body.view()), max_size);
+  }
+  return Fault{
+      .reason = fmt::format("The Content-Encoding {} is not supported. Use gzip, deflate or none.",
+                            excerpt(coding)),
+      .http_status = 415};
+}
+
+}  // namespace rmproxy::soap

@@ -1,0 +1,85 @@
+#include "proxy/soap/fault.h"
+
+#include <fmt/core.h>
+
+#include "proxy/soap/escape.h"
+#include "proxy/soap/fault_xml.h"
+#include "proxy/soap/namespaces.h"
+
+namespace rmproxy::soap {
+namespace {
+
+Fault addressing_fault(AddressingVersion version, std::string name, std::string reason) {
+  return {.subcodes = {{std::string(ns::of(version)), std::move(name)}},
+          .reason = std::move(reason)};
+}
+
+std::string problem_header(std::string_view header) {
+  return fmt::format(R"(<a:ProblemHeaderQName xmlns:a="{}">a:{}</a:ProblemHeaderQName>)",
+                     ns::wsa2005, escaped(header));
+}
+
+}  // namespace
+
+Payload make_payload(Version version, const Fault& fault, std::string_view node) {
+  std::string body;
+  append_fault(body, version, fault, node, "");
+  Payload payload = make_payload(version, body);
+  if (!fault.header_blocks.empty()) {
+    payload.head = Bytes(std::string(payload.head.view()) + fault.header_blocks);
+  }
+  return payload;
+}
+
+int http_status(Version version, const Fault& fault) {
+  if (fault.http_status != 0) return fault.http_status;
+  return version == Version::v1_2 && fault.code == FaultCode::sender ? 400 : 500;
+}
+
+std::string_view action_of(const Fault& fault, AddressingVersion addressing) {
+  if (!fault.action.empty()) return fault.action;
+  if (addressing == AddressingVersion::v2004_08) {
+    return "http://schemas.xmlsoap.org/ws/2004/08/addressing/fault";
+  }
+  const bool is_about_addressing =
+      !fault.subcodes.empty() && ns::is_addressing(fault.subcodes.front().ns);
+  return is_about_addressing ? "http://www.w3.org/2005/08/addressing/fault"
+                             : "http://www.w3.org/2005/08/addressing/soap/fault";
+}
+
+Fault header_required(AddressingVersion version, std::string_view header) {
+  std::string reason = fmt::format("The message needs a wsa:{} header.", header);
+  if (version == AddressingVersion::v2004_08) {
+    return addressing_fault(version, "MessageInformationHeaderRequired", std::move(reason));
+  }
+  Fault fault = addressing_fault(version, "MessageAddressingHeaderRequired", std::move(reason));
+  fault.detail = problem_header(header);
+  return fault;
+}
+
+Fault invalid_header(AddressingVersion version, std::string_view header, std::string_view problem,
+                     std::string reason) {
+  if (version == AddressingVersion::v2004_08) {
+    return addressing_fault(version, "InvalidMessageInformationHeader", std::move(reason));
+  }
+  Fault fault = addressing_fault(version, "InvalidAddressingHeader", std::move(reason));
+  fault.subcodes.push_back({std::string(ns::wsa2005), std::string(problem)});
+  fault.detail = problem_header(header);
+  return fault;
+}
+
+Fault invalid_address(AddressingVersion version, std::string_view header, std::string reason) {
+  return invalid_header(version, header, "InvalidAddress", std::move(reason));
+}
+
+Fault action_not_supported(AddressingVersion version, std::string_view action, std::string reason) {
+  Fault fault = addressing_fault(version, "ActionNotSupported", std::move(reason));
+  if (version == AddressingVersion::v2005_08 && !action.empty()) {
+    fault.detail =
+        fmt::format(R"(<a:ProblemAction xmlns:a="{}"><a:Action>{}</a:Action></a:ProblemAction>)",
+                    ns::wsa2005, escaped(action));
+  }
+  return fault;
+}
+
+}  // namespace rmproxy::soap

@@ -1,0 +1,24 @@
+// How much a message may ask of the proxy.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "proxy/soap/fault.h"
+
+namespace rmproxy::soap {
+
+struct Limits {
+  std::size_t max_message_size = 64 << 20;  // Also after decompression.
+  std::size_t max_header_size = 1 << 20;
+  std::size_t max_depth = 256;
+};
+
+// `subject` is what is too large, such as "The message".
+inline Fault too_large(const std::string& subject, std::size_t max_message_size) {
+  return {.reason = subject + " is larger than limits.max_message_size, which is " +
+                    std::to_string(max_message_size) + " bytes.",
+          .http_status = 413};
+}
+
+}  // namespace rmproxy::soap

@@ -1,0 +1,295 @@
+#include "proxy/soap/xml_scanner.h"
+
+#include <fmt/core.h>
+#include <libxml/catalog.h>
+#include <libxml/parser.h>
+#include <libxml/parserInternals.h>
+
+#include <algorithm>
+#include <new>
+
+#include "proxy/soap/escape.h"
+
+namespace rmproxy::soap {
+namespace {
+
+// libxml2 searches each of these linearly, so without a bound its time grows with their square.
+constexpr int max_attributes = 1024;
+constexpr int max_bindings_in_scope = 1024;
+constexpr int max_distinct_names = 100'000;
+
+// A parser remembers every name that it has met, so one that has met this much is replaced.
+constexpr int names_worth_keeping = 4096;
+constexpr std::size_t name_bytes_worth_keeping = 256 << 10;
+
+std::string_view view_of(const xmlChar* text) {
+  return text == nullptr ? std::string_view() : reinterpret_cast<const char*>(text);
+}
+
+std::string_view view_of(const xmlChar* text, std::ptrdiff_t length) {
+  return {reinterpret_cast<const char*>(text), static_cast<std::size_t>(length)};
+}
+
+// What libxml2 says of a start tag.
+struct StartTag {
+  const xmlChar* local;
+  const xmlChar* prefix;
+  const xmlChar* uri;
+  int binding_count;
+  const xmlChar** bindings;  // Prefix and URI.
+  int attribute_count;
+  const xmlChar** attributes;  // Local name, prefix, URI, and the value's begin and end.
+};
+
+class Pass {
+ public:
+  Pass(xmlParserCtxt& parser, Outline& outline, std::size_t max_depth, ScanGuide& guide)
+      : parser_(parser),
+        outline_(outline),
+        source_(outline.source.view()),
+        max_depth_(max_depth),
+        guide_(guide) {}
+
+  static xmlSAXHandler handler();
+  void run();
+
+ private:
+  static Pass& from(void* user_data) { return *static_cast<Pass*>(user_data); }
+
+  int feed(char* buffer, std::size_t capacity);
+  void start(const StartTag& tag);
+  void record(const Name& name, const StartTag& tag, Span start_tag);
+  void end();
+  void report(const xmlError& error);
+  void check_bounds(int attribute_count);
+  bool stopped();
+  std::size_t position() const { return static_cast<std::size_t>(xmlByteConsumed(&parser_)); }
+
+  xmlParserCtxt& parser_;
+  Outline& outline_;
+  std::string_view source_;
+  std::size_t max_depth_;
+  ScanGuide& guide_;
+
+  std::size_t fed_ = 0;
+  std::size_t depth_ = 0;
+  std::size_t open_ = 0;        // The innermost kept element that has not ended.
+  std::size_t open_depth_ = 0;  // Its depth.
+  std::size_t skipping_ = 0;    // The depth of the element whose content is passed over, or 0.
+  bool keeping_text_ = false;
+};
+
+xmlSAXHandler Pass::handler() {
+  xmlSAXHandler sax{};
+  sax.initialized = XML_SAX2_MAGIC;
+  sax.startElementNs = [](void* pass, const xmlChar* local, const xmlChar* prefix,
+                          const xmlChar* uri, int binding_count, const xmlChar** bindings,
+                          int attribute_count, int /*defaulted*/, const xmlChar** attributes) {
+    from(pass).start({local, prefix, uri, binding_count, bindings, attribute_count, attributes});
+  };
+  sax.endElementNs = [](void* pass, const xmlChar*, const xmlChar*, const xmlChar*) {
+    from(pass).end();
+  };
+  sax.characters = [](void* pass, const xmlChar* text, int length) {
+    if (from(pass).keeping_text_) from(pass).outline_.text += view_of(text, length);
+  };
+  sax.ignorableWhitespace = sax.characters;
+  sax.internalSubset = [](void* pass, const xmlChar*, const xmlChar*, const xmlChar*) {
+    from(pass).guide_.refuse({.reason = "The message has a DOCTYPE, which SOAP does not allow."});
+    xmlStopParser(&from(pass).parser_);
+  };
+  sax.serror = [](void* pass, auto* error) { from(pass).report(*error); };
+  return sax;
+}
+
+void Pass::run() {
+  const auto read = [](void* pass, char* buffer, int capacity) {
+    return from(pass).feed(buffer, static_cast<std::size_t>(capacity));
+  };
+  xmlParserInputBuffer* buffer =
+      xmlParserInputBufferCreateIO(read, nullptr, this, XML_CHAR_ENCODING_NONE);
+  xmlParserInput* input = xmlNewIOInputStream(&parser_, buffer, XML_CHAR_ENCODING_NONE);
+  if (input == nullptr) throw std::bad_alloc();
+  inputPush(&parser_, input);
+  parser_.userData = this;
+  parser_.progressive = 0;
+
+  const bool well_formed = xmlParseDocument(&parser_) == 0;
+  // libxml2 takes a zero byte for the end of the document.
+  if (!guide_.refusal() && (!well_formed || position() != source_.size())) {
+    guide_.refuse({.reason = "The message is not well-formed XML: it holds a zero byte."});
+  }
+  for (; open_depth_ > 0; --open_depth_, open_ = outline_.nodes[open_].parent) {
+    outline_.nodes[open_].after = outline_.nodes.size();
+  }
+  xmlCtxtReset(&parser_);
+}
+
+// Giving libxml2 the document piece by piece spares a copy of it all, and is the one way to stop
+// it inside a huge tag or after an error.
+int Pass::feed(char* buffer, std::size_t capacity) {
+  if (fed_ > 0) {
+    guide_.on_progress(position());
+    check_bounds(parser_.maxatts / 10 - 2);  // It doubles its table, which has 5 slots for each.
+  }
+  if (guide_.refusal()) return 0;
+
+  std::string_view piece = source_.substr(fed_, capacity);
+  if (fed_ + piece.size() == source_.size()) {
+    parser_.progressive =
+        1;  // Or it asks for more at each token near the end: a third of its time.
+  } else {
+    // It would miss a stray "]]>" that lay across two pieces.
+    for (int n = 0; n < 2 && piece.ends_with(']'); ++n) piece.remove_suffix(1);
+  }
+  std::ranges::copy(piece, buffer);
+  fed_ += piece.size();
+  return static_cast<int>(piece.size());
+}
+
+void Pass::check_bounds(int attribute_count) {
+  const auto refuse = [&](int bound, std::string_view what) {
+    guide_.refuse({.reason = fmt::format("The message has more than {} {}.", bound, what)});
+  };
+  if (attribute_count > max_attributes) refuse(max_attributes, "attributes on one element");
+  if (parser_.nsNr / 2 > max_bindings_in_scope) {
+    refuse(max_bindings_in_scope, "namespace declarations in scope at once");
+  }
+  if (xmlDictSize(parser_.dict) > max_distinct_names + names_worth_keeping) {
+    refuse(max_distinct_names, "different names");
+  }
+}
+
+bool Pass::stopped() {
+  if (!guide_.refusal()) return false;
+  xmlStopParser(&parser_);
+  return true;
+}
+
+void Pass::start(const StartTag& tag) {
+  if (++depth_ > max_depth_) {
+    guide_.refuse({.reason = fmt::format("The message nests elements deeper than "
+                                         "limits.max_xml_depth, which is {}.",
+                                         max_depth_)});
+  }
+  if (tag.attribute_count > max_attributes || tag.binding_count > 0) {
+    check_bounds(tag.attribute_count);
+  }
+  if (stopped() || skipping_ != 0) return;
+
+  // The parser stands at the tag's ">" or "/>", and no attribute value can hold a "<".
+  const std::size_t close = position();
+  if (close >= source_.size() || (source_[close] != '>' && source_[close] != '/')) return;
+  const Span start_tag{source_.rfind('<', close), close + (source_[close] == '/' ? 2 : 1)};
+  const Name name{view_of(tag.uri), view_of(tag.prefix), view_of(tag.local)};
+
+  const ScanGuide::Keep keep = guide_.on_start(name, depth_, start_tag.begin);
+  if (stopped()) return;
+  if (keep != ScanGuide::Keep::nothing) record(name, tag, start_tag);
+  keeping_text_ = keep == ScanGuide::Keep::element_and_content;
+  if (!keeping_text_) skipping_ = depth_;
+}
+
+void Pass::record(const Name& name, const StartTag& tag, Span start_tag) {
+  const std::size_t first_binding = outline_.bindings.size();
+  for (std::ptrdiff_t i = 0; i < tag.binding_count; ++i) {
+    outline_.bindings.push_back({view_of(tag.bindings[2 * i]), view_of(tag.bindings[2 * i + 1])});
+  }
+  const std::size_t first_attribute = outline_.attributes.size();
+  for (std::ptrdiff_t i = 0; i < tag.attribute_count; ++i) {
+    const xmlChar** field = tag.attributes + 5 * i;
+    const std::size_t value_begin = outline_.text.size();
+    outline_.text += view_of(field[3], field[4] - field[3]);
+    outline_.attributes.push_back({{view_of(field[2]), view_of(field[1]), view_of(field[0])},
+                                   {value_begin, outline_.text.size()}});
+  }
+  outline_.nodes.push_back({.name = name,
+                            .outer = start_tag,
+                            .content = {start_tag.end, start_tag.end},
+                            .text = {outline_.text.size(), outline_.text.size()},
+                            .attributes = {first_attribute, outline_.attributes.size()},
+                            .bindings = {first_binding, outline_.bindings.size()},
+                            .parent = open_});
+  open_ = outline_.nodes.size() - 1;
+  open_depth_ = depth_;
+}
+
+void Pass::end() {
+  const std::size_t depth = depth_--;
+  if (depth == skipping_) skipping_ = 0;
+  if (depth != open_depth_ || stopped()) return;
+
+  Outline::Node& node = outline_.nodes[open_];
+  node.outer.end = position();
+  if (node.outer.end != node.content.begin)
+    node.content.end = source_.rfind('<', node.outer.end - 1);
+  if (keeping_text_) node.text.end = outline_.text.size();
+  node.after = outline_.nodes.size();
+  keeping_text_ = false;
+  open_ = node.parent;
+  --open_depth_;
+  guide_.on_end(depth, node.outer.end);
+}
+
+void Pass::report(const xmlError& error) {
+  // Namespace names that are not quite URIs, with a space say, are common and do no harm.
+  if (error.level < XML_ERR_ERROR || error.code == XML_WAR_NS_URI || guide_.refusal()) return;
+  std::string_view cause = error.message == nullptr ? "" : error.message;
+  cause = cause.substr(0, cause.find('\n'));
+  if (cause.starts_with("Input is not proper UTF-8")) {
+    guide_.refuse({.reason = fmt::format(
+                       "Line {} of the message is not valid UTF-8. Name its real encoding as the "
+                       "charset of the Content-Type, which overrides the XML declaration.",
+                       error.line)});
+  } else {
+    guide_.refuse({.reason = fmt::format("The message is not well-formed XML: {} in line {}.",
+                                         excerpt(cause), error.line)});
+  }
+}
+
+// A parser that is used again and again, which saves most of the cost of a small document.
+class ReusedParser {
+ public:
+  ReusedParser() {
+    [[maybe_unused]] static const bool initialised = [] {
+      xmlInitParser();
+      xmlCatalogSetDefaults(XML_CATA_ALLOW_GLOBAL);  // No document may add a catalog.
+      return true;
+    }();
+    context_.reset(xmlNewParserCtxt());
+    if (!context_) throw std::bad_alloc();
+    // With no DOCTYPE the only entities are XML's own five, so replacing them is safe.
+    xmlCtxtUseOptions(context_.get(),
+                      XML_PARSE_HUGE | XML_PARSE_IGNORE_ENC | XML_PARSE_NOENT | XML_PARSE_NONET);
+    *context_->sax = Pass::handler();
+    xmlDictReference(context_->dict);
+    names_.reset(context_->dict, xmlDictFree);
+  }
+
+  xmlParserCtxt& context() { return *context_; }
+  const std::shared_ptr<xmlDict>& names() const { return names_; }
+  bool is_worn() const {
+    return xmlDictSize(names_.get()) > names_worth_keeping ||
+           xmlDictGetUsage(names_.get()) > name_bytes_worth_keeping;
+  }
+
+ private:
+  std::unique_ptr<xmlParserCtxt, decltype(&xmlFreeParserCtxt)> context_{nullptr, xmlFreeParserCtxt};
+  std::shared_ptr<xmlDict> names_;
+};
+
+}  // namespace
+
+Outline scan_xml(Bytes document, std::size_t max_depth, ScanGuide& guide) {
+  thread_local ReusedParser parser;
+  Outline outline{.source = std::move(document), .names = parser.names()};
+  outline.nodes.reserve(16);
+  outline.attributes.reserve(8);
+  outline.bindings.reserve(16);
+  outline.text.reserve(512);
+  Pass(parser.context(), outline, max_depth, guide).run();
+  if (guide.refusal() || parser.is_worn()) parser = ReusedParser();
+  return outline;
+}
+
+}  // namespace rmproxy::soap
