@@ -73,7 +73,8 @@ struct ReceivedResponse {
 
 struct Failure {
   enum class Kind {
-    not_sent,    // The target cannot have acted: the request was not written in full.
+    not_sent,    // The target cannot have acted: the request was not written in full, or TLS
+                 // refused our certificate.
     unanswered,  // Written, and then the connection broke or the response was unreadable.
     timed_out,   // Written, and no response came in time.
   };

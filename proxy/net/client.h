@@ -23,6 +23,7 @@ struct ClientOptions {
 class Client {
  public:
   Client(Loop& loop, ClientOptions options);
+  // Gives up the exchanges under way, whose `done` then never runs.
   ~Client();
 
   // Call on the main loop. `done` runs once, later, on the connection's thread.

@@ -15,14 +15,15 @@ class Loop {
   ~Loop();
 
   // Runs the main loop until stop(). Calls `on_idle` whenever it has done some work and nothing
-  // more is ready, just before it would sleep.
+  // more is ready, just before it would sleep, and every few milliseconds if it never would.
+  // Returns when the other threads and all offloaded work have finished too.
   void run(const std::function<void()>& on_idle = {});
   void stop();
 
   // Each may be called from any thread. dispatch() runs `work` at once if on the main loop.
   void post(std::function<void()> work);
   void dispatch(std::function<void()> work);
-  // Runs slow or blocking `work` on a worker thread.
+  // Runs slow or blocking `work` on a worker thread. It must not wait for the main loop.
   void offload(std::function<void()> work);
 
   void on_signal(int signal, std::function<void()> handler);

@@ -16,7 +16,7 @@ namespace rmproxy::net {
 class Responder {
  public:
   virtual ~Responder() = default;
-  // Call once. If the sender has gone, the response is dropped.
+  // Call once. If the sender has gone, the response is dropped. Never calling it sends a 500.
   virtual void respond(http::Response response) = 0;
   // `handler` runs on the main loop if the sender hangs up, or already has, before respond().
   virtual void on_hangup(std::function<void()> handler) = 0;
@@ -34,6 +34,8 @@ struct ServerOptions {
   std::size_t max_header_size = 64 << 10;
   std::size_t max_body_size = 64 << 20;
   std::size_t max_connections = 10'000;
+  // About the most memory that half-received requests hold; beyond it, they wait their turn.
+  std::size_t max_receiving_size = 192 << 20;
   Duration idle_timeout{120'000};    // Between requests.
   Duration request_timeout{30'000};  // For a header, and for a body or response that stalls.
   // Words a refusal made before the handler saw the request. Unset: plain text.
@@ -46,6 +48,7 @@ class Server {
   using Handler = std::function<void(http::ReceivedRequest, std::shared_ptr<Responder>)>;
 
   static Result<std::unique_ptr<Server>> listen(Loop& loop, ServerOptions options, Handler handler);
+  // Closes every connection; no handler runs afterwards.
   virtual ~Server() = default;
 
   virtual std::uint16_t port() const = 0;

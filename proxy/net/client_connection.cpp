@@ -1,0 +1,278 @@
+// The phases of a connection to a target, and what a failure in each means for the request.
+#include "proxy/net/client_connection.h"
+
+#include "proxy/net/head.h"
+
+namespace rmproxy::net {
+namespace {
+
+using FailureKind = http::Failure::Kind;
+
+// A request that crosses the target's closing of an idle connection is in doubt, so we close
+// first. The least patient common servers wait 2 s.
+constexpr Duration longest_idle{1'800};
+
+Duration idle_allowance(const Incoming& response) {
+  if (!response.keep_alive) return Duration::zero();
+  if (!response.keep_alive_timeout) return longest_idle;
+  return std::min(longest_idle, *response.keep_alive_timeout / 2);
+}
+
+bool is_success(int status) { return status / 100 == 2; }
+
+}  // namespace
+
+void ClientConnection::send(const std::shared_ptr<Connections>& owner, const ClientOptions& options,
+                            const std::shared_ptr<Route>& route, Exchange exchange) {
+  std::shared_ptr<ClientConnection> connection = route->take_idle();
+  if (!connection) {
+    connection = std::make_shared<ClientConnection>(owner, options, route);
+    if (!owner->add(connection)) return;
+  }
+  if (connection->reactor()->is_current()) return connection->begin(std::move(exchange));
+  connection->reactor()->post([connection, exchange = std::move(exchange)]() mutable {
+    connection->begin(std::move(exchange));
+  });
+}
+
+ClientConnection::ClientConnection(const std::shared_ptr<Connections>& owner,
+                                   const ClientOptions& options, std::shared_ptr<Route> route)
+    : Connection(owner, Reader::for_responses({options.max_header_size, options.max_body_size})),
+      options_(options),
+      route_(std::move(route)) {}
+
+std::shared_ptr<ClientConnection> ClientConnection::self() {
+  return std::static_pointer_cast<ClientConnection>(shared_from_this());
+}
+
+void ClientConnection::on_ready() {
+  switch (phase_) {
+    case Phase::connecting:
+      return check_connect();
+    case Phase::tunnelling:
+      return read_tunnel_response();
+    case Phase::handshake:
+      return shake_hands();
+    case Phase::exchanging:
+      return read_response();
+    default:
+      return;
+  }
+}
+
+void ClientConnection::on_deadline() {
+  switch (phase_) {
+    case Phase::resolving:
+      return fail_to_connect("the host name was not resolved in time");
+    case Phase::connecting:
+      return pass_over_address("the attempt timed out");
+    case Phase::tunnelling:
+      return fail_to_connect("the proxy did not answer in time");
+    case Phase::handshake:
+      return fail_to_connect("the TLS handshake timed out");
+    case Phase::exchanging:
+      return fail(FailureKind::timed_out,
+                  "timed out after " + std::to_string(exchange_->request.timeout.count()) + " ms");
+    default:
+      return close();
+  }
+}
+
+void ClientConnection::on_closed() {
+  if (phase_ == Phase::idle) route_->remove_idle(self());
+  exchange_.reset();
+}
+
+void ClientConnection::begin(Exchange exchange) {
+  const bool is_new = phase_ == Phase::unused;
+  if (is_closed() || (!is_new && !is_reusable())) {
+    close();
+    // Posted, since a long row of dead connections would otherwise deepen the stack.
+    return reactor()->post([self = self(), exchange = std::move(exchange)]() mutable {
+      send(self->owner(), self->options_, self->route_, std::move(exchange));
+    });
+  }
+  exchange_ = std::move(exchange);
+  is_new ? find_addresses() : start_request();
+}
+
+// An idle connection has nothing to say; whatever it holds is its end, or comes just before it.
+bool ClientConnection::is_reusable() {
+  if (Clock::now() >= retire_at_) return false;
+  const Transfer transfer = discard_input();
+  return transfer.size == 0 && !has_ended(transfer.progress);
+}
+
+void ClientConnection::find_addresses() {
+  phase_ = Phase::resolving;
+  connect_by_ = std::min(after(options_.connect_timeout), exchange_->deadline);
+  set_deadline(connect_by_);
+  const std::weak_ptr<ClientConnection> weak = self();
+  route_->find_addresses([weak, reactor = reactor()](const Result<Addresses>& found) {
+    reactor->post([weak, found] {
+      const std::shared_ptr<ClientConnection> self = weak.lock();
+      if (!self || self->is_closed()) return;
+      if (!found) return self->fail_to_connect(found.error().message);
+      self->untried_addresses_ = *found;
+      self->connect_to_next_address();
+    });
+  });
+}
+
+void ClientConnection::connect_to_next_address() {
+  phase_ = Phase::connecting;
+  Result<Socket, std::error_code> socket = Socket::open(untried_addresses_.front());
+  if (!socket) return pass_over_address(socket.error().message());
+  attach(std::move(*socket));
+  // A silent address must leave time for the others.
+  const Moment now = Clock::now();
+  set_deadline(now + (connect_by_ - now) / std::ssize(untried_addresses_));
+  check_connect();
+}
+
+void ClientConnection::check_connect() {
+  const auto connected = try_connect(stream().watch().descriptor(), untried_addresses_.front());
+  if (!connected) return pass_over_address(connected.error().message());
+  if (!*connected) return stream().watch().await_writable();
+
+  route_->prefer(untried_addresses_.front());
+  set_deadline(connect_by_);
+  if (!route_->needs_tunnel()) return secure();
+  phase_ = Phase::tunnelling;
+  reader().restart(true);
+  write_connect_head(stream().outbox().text(), exchange_->request);
+  read_tunnel_response();
+}
+
+void ClientConnection::pass_over_address(const std::string& problem) {
+  untried_addresses_.erase(untried_addresses_.begin());
+  if (untried_addresses_.empty()) return fail_to_connect(problem);
+  connect_to_next_address();
+}
+
+void ClientConnection::read_tunnel_response() {
+  if (has_ended(stream().flush().progress)) return fail_to_connect(stream().problem());
+  const Progress progress = receive().progress;
+  if (reader().state() == Reader::State::refused) return fail_to_connect(reader().refusal().cause);
+  if (reader().wants_more()) {
+    return has_ended(progress) ? fail_to_connect(stream().problem()) : stream().await_input();
+  }
+  const int status = reader().message().status;
+  if (!is_success(status)) {
+    return fail_to_connect("the proxy refused the tunnel with HTTP " + std::to_string(status));
+  }
+  // Bytes from before the handshake must not pass for the target's.
+  reader().discard();
+  secure();
+}
+
+void ClientConnection::secure() {
+  if (!route_->tls()) return start_request();
+  phase_ = Phase::handshake;
+  stream().start_tls(route_->tls()).act_as_client(exchange_->request.url->host, route_->session());
+  shake_hands();
+}
+
+void ClientConnection::shake_hands() {
+  const Progress progress = stream().handshake();
+  if (has_ended(progress)) return fail_to_connect("TLS failed: " + stream().problem());
+  if (progress == Progress::done) start_request();
+}
+
+void ClientConnection::start_request() {
+  phase_ = Phase::exchanging;
+  writing_ = Writing::under_way;
+  set_deadline(exchange_->deadline);
+  http::Request& request = exchange_->request;
+  reader().restart(request.method == "HEAD");
+  write_request_head(stream().outbox().text(), request);
+  stream().outbox().set_body(std::move(request.body));
+  write_request();
+  // Also after a broken write: the target may have said why.
+  stream().await_input();
+}
+
+void ClientConnection::write_request() {
+  if (writing_ != Writing::under_way) return;
+  const Progress progress = stream().flush().progress;
+  if (progress == Progress::done) writing_ = Writing::finished;
+  if (has_ended(progress)) writing_ = Writing::broken;
+}
+
+void ClientConnection::read_response() {
+  if (reader().wants_more()) {
+    const Progress progress = receive().progress;
+    // A target that refuses a request half-way ends its response with a reset.
+    if (progress == Progress::closed || (has_ended(progress) && writing_ != Writing::finished)) {
+      reader().consume_end();
+    }
+    if (reader().state() == Reader::State::refused) {
+      return fail(FailureKind::unanswered, "in the response, " + reader().refusal().cause);
+    }
+    if (reader().wants_more() && has_ended(progress)) {
+      return fail(FailureKind::unanswered, stream().problem());
+    }
+  }
+  if (reader().wants_more()) {
+    write_request();
+    return stream().await_input();
+  }
+  // An early refusal is the answer, but success counts only for a request that went out whole.
+  if (!is_success(reader().message().status)) return succeed();
+  write_request();
+  if (writing_ == Writing::finished) return succeed();
+  if (writing_ == Writing::broken) fail(FailureKind::unanswered, stream().problem());
+}
+
+void ClientConnection::succeed() {
+  Incoming& message = reader().message();
+  http::ReceivedResponse response{message.status, std::move(message.headers),
+                                  std::move(message.body)};
+  const std::function<void(Exchanged)> done = std::move(exchange_->done);
+  exchange_.reset();
+  if (!std::exchange(has_served_, true) && stream().tls() != nullptr) {
+    route_->set_session(stream().tls()->session());
+  }
+
+  const Duration allowance = idle_allowance(message);
+  if (writing_ == Writing::finished && allowance > Duration::zero() &&
+      reader().bytes_unparsed() == 0) {
+    phase_ = Phase::idle;
+    retire_at_ = after(allowance);
+    set_deadline(retire_at_);
+    route_->add_idle(self());
+  } else {
+    close();
+  }
+  owner()->call(*reactor(), [&] { done(std::move(response)); });
+}
+
+void ClientConnection::fail_to_connect(const std::string& problem) {
+  fail(FailureKind::not_sent, problem);
+}
+
+void ClientConnection::fail(FailureKind kind, const std::string& problem) {
+  std::string what = "no usable response from ";
+  if (phase_ != Phase::exchanging) {
+    what = "cannot connect to ";
+  } else if (!may_have_acted()) {
+    kind = FailureKind::not_sent;
+    what = "cannot send to ";
+  }
+  // Posted, because send() may still be on the stack.
+  reactor()->post([self = self(), done = std::move(exchange_->done),
+                   failure = http::Failure{kind, what + route_->name() + ": " + problem}] {
+    self->owner()->call(*self->reactor(), [&] { done(failure); });
+  });
+  close();
+}
+
+bool ClientConnection::may_have_acted() {
+  if (is_success(reader().message().status)) return true;
+  // In TLS 1.3 the verdict on our certificate comes only after the request has been written.
+  const Tls* tls = stream().tls();
+  if (tls != nullptr && tls->certificate_was_refused() && !has_served_) return false;
+  return writing_ == Writing::finished;
+}
+
+}  // namespace rmproxy::net

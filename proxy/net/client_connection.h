@@ -1,0 +1,70 @@
+// One connection to a target, which carries one exchange at a time.
+//
+// Promise: an exchange moves to another connection only before its first byte is written.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "proxy/net/client.h"
+#include "proxy/net/connection.h"
+#include "proxy/net/route.h"
+
+namespace rmproxy::net {
+
+struct Exchange {
+  http::Request request;
+  std::function<void(Exchanged)> done;
+  Moment deadline;
+};
+
+class ClientConnection final : public Connection {
+ public:
+  // Starts the exchange on an idle connection of the route, or on a new one. Any thread.
+  static void send(const std::shared_ptr<Connections>& owner, const ClientOptions& options,
+                   const std::shared_ptr<Route>& route, Exchange exchange);
+
+  ClientConnection(const std::shared_ptr<Connections>& owner, const ClientOptions& options,
+                   std::shared_ptr<Route> route);
+
+ private:
+  enum class Phase { unused, resolving, connecting, tunnelling, handshake, exchanging, idle };
+  enum class Writing { under_way, finished, broken };
+
+  void on_ready() override;
+  void on_deadline() override;
+  void on_closed() override;
+
+  void begin(Exchange exchange);
+  bool is_reusable();
+  void find_addresses();
+  void connect_to_next_address();
+  void check_connect();
+  void pass_over_address(const std::string& problem);
+  void read_tunnel_response();
+  void secure();
+  void shake_hands();
+  void start_request();
+  void write_request();
+  void read_response();
+  void succeed();
+  void fail(http::Failure::Kind kind, const std::string& problem);
+  void fail_to_connect(const std::string& problem);
+
+  bool may_have_acted();
+  std::shared_ptr<ClientConnection> self();
+
+  const ClientOptions options_;
+  const std::shared_ptr<Route> route_;
+  Phase phase_ = Phase::unused;
+  Writing writing_ = Writing::under_way;
+  std::optional<Exchange> exchange_;
+  Addresses untried_addresses_;
+  Moment connect_by_;
+  Moment retire_at_;
+  bool has_served_ = false;
+};
+
+}  // namespace rmproxy::net

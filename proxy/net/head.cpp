@@ -1,0 +1,108 @@
+// Start lines and header fields as text.
+#include "proxy/net/head.h"
+
+#include <algorithm>
+#include <array>
+#include <boost/beast/http/status.hpp>
+
+#include "base/log.h"
+#include "proxy/net/socket.h"
+
+namespace rmproxy::net {
+namespace {
+
+bool is_token(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, [](char c) {
+    const bool is_letter = to_lower(c) >= 'a' && to_lower(c) <= 'z';
+    return is_letter || (c >= '0' && c <= '9') ||
+           std::string_view("-!#$%&'*+.^_`|~").find(c) != std::string_view::npos;
+  });
+}
+
+bool is_field_text(std::string_view text) {
+  return std::ranges::none_of(text,
+                              [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7f; });
+}
+
+void write_field(std::string& out, std::string_view name, std::string_view value) {
+  if (!is_token(name) || !is_field_text(value)) {
+    log::warning({}, "left out the HTTP header '{}': it holds a character that HTTP forbids", name);
+    return;
+  }
+  out.append(name).append(": ").append(value).append("\r\n");
+}
+
+void write_fields(std::string& out, const http::Headers& headers, std::string_view except) {
+  for (const auto& [name, value] : headers) {
+    if (!is_hop_by_hop(name) && !equal_ignoring_case(name, except)) write_field(out, name, value);
+  }
+}
+
+std::size_t size_of(const Chunks& body) {
+  std::size_t size = 0;
+  for (const Bytes& chunk : body) size += chunk.size();
+  return size;
+}
+
+void write_length(std::string& out, std::size_t size) {
+  out.append("Content-Length: ").append(std::to_string(size)).append("\r\n");
+}
+
+void write_proxy_authorization(std::string& out, const http::Transport& transport) {
+  if (transport.proxy_authorization.empty()) return;
+  write_field(out, "Proxy-Authorization", transport.proxy_authorization);
+}
+
+}  // namespace
+
+bool is_hop_by_hop(std::string_view name) {
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"Connection", "Content-Length", "Expect", "Keep-Alive", "Proxy-Authenticate",
+       "Proxy-Authorization", "Proxy-Connection", "TE", "Trailer", "Transfer-Encoding", "Upgrade"});
+  return std::ranges::any_of(
+      names, [&](std::string_view known) { return equal_ignoring_case(name, known); });
+}
+
+bool may_have_body(int status) { return status != 204 && status != 304; }
+
+void write_response_head(std::string& out, const http::Response& response,
+                         std::string_view connection) {
+  namespace beast_http = boost::beast::http;
+  const auto reason = beast_http::obsolete_reason(
+      beast_http::int_to_status(static_cast<unsigned>(response.status)));
+  out.append("HTTP/1.1 ").append(std::to_string(response.status)).append(" ");
+  out.append(reason.data(), reason.size()).append("\r\n");
+
+  const std::size_t size = size_of(response.body);
+  // Some stacks look for an envelope in any response that has a type.
+  write_fields(out, response.headers, size == 0 && response.status == 202 ? "Content-Type" : "");
+  if (may_have_body(response.status)) write_length(out, size);
+  if (!connection.empty()) write_field(out, "Connection", connection);
+  out.append("\r\n");
+}
+
+void write_request_head(std::string& out, const http::Request& request) {
+  const Url& url = *request.url;
+  const bool to_proxy = request.transport && request.transport->proxy && !url.tls;
+  out.append(request.method).append(" ");
+  if (to_proxy) out.append("http://").append(url.authority);
+  out.append(url.target).append(" HTTP/1.1\r\n");
+
+  write_field(out, "Host", url.authority);
+  if (to_proxy) write_proxy_authorization(out, *request.transport);
+  write_fields(out, request.headers, "Host");
+  const std::size_t size = size_of(request.body);
+  const std::string_view method = request.method;
+  if (size > 0 || (method != "GET" && method != "HEAD")) write_length(out, size);
+  out.append("\r\n");
+}
+
+void write_connect_head(std::string& out, const http::Request& request) {
+  const std::string target = host_and_port(request.url->host, request.url->port);
+  out.append("CONNECT ").append(target).append(" HTTP/1.1\r\n");
+  write_field(out, "Host", target);
+  write_proxy_authorization(out, *request.transport);
+  out.append("\r\n");
+}
+
+}  // namespace rmproxy::net

@@ -1,0 +1,221 @@
+// The reactor, on Asio. No other file includes Asio, which keeps the build short.
+#include "proxy/net/reactor.h"
+
+#include <boost/asio/basic_signal_set.hpp>
+#include <boost/asio/basic_waitable_timer.hpp>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/basic_descriptor.hpp>
+#include <boost/asio/posix/basic_stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
+#include <list>
+#include <utility>
+
+namespace rmproxy::net {
+namespace {
+
+namespace asio = boost::asio;
+using Executor = asio::io_context::executor_type;
+using ErrorCode = boost::system::error_code;
+
+// How long a loop that never runs out of work goes without calling on_idle.
+constexpr Duration longest_busy_spell{5};
+
+thread_local const Reactor* current_reactor = nullptr;
+
+class CurrentReactor {
+ public:
+  explicit CurrentReactor(const Reactor& reactor)
+      : outer_(std::exchange(current_reactor, &reactor)) {}
+  ~CurrentReactor() { current_reactor = outer_; }
+
+ private:
+  const Reactor* outer_;
+};
+
+struct SingleThreadContext : asio::io_context {
+  SingleThreadContext() : asio::io_context(1) {}
+  using asio::execution_context::shutdown;
+};
+
+struct SignalWait {
+  asio::basic_signal_set<Executor> signals;
+  std::function<void()> handler;
+
+  SignalWait(const Executor& executor, int signal, std::function<void()> on_signal)
+      : signals(executor, signal), handler(std::move(on_signal)) {}
+
+  void wait() {
+    signals.async_wait([this](ErrorCode error, int /*signal*/) {
+      if (error) return;
+      wait();
+      handler();
+    });
+  }
+};
+
+}  // namespace
+
+struct Reactor::Impl {
+  SingleThreadContext context;
+  asio::executor_work_guard<Executor> keep_running{context.get_executor()};
+  std::list<SignalWait> signal_waits;
+  std::mutex running;
+  std::recursive_mutex handler_mutex;
+  std::mutex posting;
+  bool accepts_work = true;
+};
+
+Reactor::Reactor() : impl_(std::make_unique<Impl>()) {}
+Reactor::~Reactor() = default;
+
+void Reactor::run(const std::function<void()>& on_idle) {
+  const std::lock_guard running(impl_->running);
+  const CurrentReactor current(*this);
+  asio::io_context& context = impl_->context;
+  if (!on_idle) {
+    context.run();
+    return;
+  }
+  do {
+    const Moment overdue = after(longest_busy_spell);
+    while (context.poll_one() > 0 && Clock::now() < overdue) {
+    }
+    if (!context.stopped()) on_idle();
+  } while (context.run_one() > 0);
+}
+
+void Reactor::stop() { impl_->context.stop(); }
+void Reactor::restart() { impl_->context.restart(); }
+
+void Reactor::shut_down() {
+  {
+    const std::lock_guard lock(impl_->posting);
+    impl_->accepts_work = false;
+  }
+  impl_->context.shutdown();
+  impl_->signal_waits.clear();
+}
+
+bool Reactor::is_current() const { return current_reactor == this; }
+
+void Reactor::post(std::function<void()> work) {
+  const std::lock_guard lock(impl_->posting);
+  if (impl_->accepts_work) asio::post(impl_->context.get_executor(), std::move(work));
+}
+
+void Reactor::dispatch(std::function<void()> work) {
+  if (is_current()) return work();
+  post(std::move(work));
+}
+
+void Reactor::tidy(std::function<void()> work) {
+  if (is_current()) return work();
+  const std::unique_lock stopped(impl_->running, std::try_to_lock);
+  if (!stopped) return post(std::move(work));
+  const CurrentReactor current(*this);
+  work();
+}
+
+void Reactor::on_signal(int signal, std::function<void()> handler) {
+  impl_->signal_waits.emplace_back(impl_->context.get_executor(), signal, std::move(handler))
+      .wait();
+}
+
+std::recursive_mutex& Reactor::handler_mutex() { return impl_->handler_mutex; }
+
+struct Alarm::Impl : std::enable_shared_from_this<Impl> {
+  asio::basic_waitable_timer<Clock, asio::wait_traits<Clock>, Executor> timer;
+  std::function<void()> ring;
+  Moment due = no_deadline;
+  Moment armed = no_deadline;
+
+  Impl(const Executor& executor, std::function<void()> on_ring)
+      : timer(executor), ring(std::move(on_ring)) {}
+
+  void arm_unless_sooner() {
+    if (armed <= due) return;
+    armed = due;
+    timer.expires_at(armed);
+    timer.async_wait([self = shared_from_this()](ErrorCode error) {
+      if (!error) self->wake();
+    });
+  }
+
+  void wake() {
+    armed = no_deadline;
+    if (Clock::now() < due) return arm_unless_sooner();
+    due = no_deadline;
+    ring();
+  }
+};
+
+Alarm::Alarm(std::shared_ptr<Reactor> reactor, std::function<void()> ring)
+    : reactor_(std::move(reactor)),
+      impl_(std::make_shared<Impl>(reactor_->impl_->context.get_executor(), std::move(ring))) {}
+
+Alarm::~Alarm() {
+  impl_->due = no_deadline;
+  ErrorCode ignored;
+  impl_->timer.cancel(ignored);
+}
+
+void Alarm::set(Moment moment) {
+  impl_->due = moment;
+  impl_->arm_unless_sooner();
+}
+
+struct Watch::Impl : std::enable_shared_from_this<Impl> {
+  asio::posix::basic_stream_descriptor<Executor> socket;
+  std::function<void()> ready;
+  bool awaits_readable = false;
+  bool awaits_writable = false;
+  bool awaits_turn = false;
+  bool abandoned = false;
+
+  Impl(const Executor& executor, std::function<void()> on_ready)
+      : socket(executor), ready(std::move(on_ready)) {}
+
+  // Asio renews the socket's registration for each wait, so bytes left unread end the wait too.
+  void await(asio::posix::descriptor_base::wait_type event, bool& awaiting) {
+    if (std::exchange(awaiting, true)) return;
+    socket.async_wait(event, [self = shared_from_this(), &awaiting](ErrorCode /*error*/) {
+      self->end_wait(awaiting);
+    });
+  }
+
+  void end_wait(bool& awaiting) const {
+    awaiting = false;
+    if (!abandoned) ready();
+  }
+};
+
+Watch::Watch(std::shared_ptr<Reactor> reactor, Socket socket, std::function<void()> ready)
+    : reactor_(std::move(reactor)),
+      impl_(std::make_shared<Impl>(reactor_->impl_->context.get_executor(), std::move(ready))) {
+  // If this fails, the descriptor stays invalid and the first use of it reports an error.
+  ErrorCode error;
+  impl_->socket.assign(socket.descriptor(), error);
+  if (!error) descriptor_ = socket.release();
+}
+
+Watch::~Watch() {
+  impl_->abandoned = true;
+  ErrorCode ignored;
+  impl_->socket.close(ignored);
+}
+
+void Watch::await_readable() {
+  impl_->await(asio::posix::descriptor_base::wait_read, impl_->awaits_readable);
+}
+
+void Watch::await_writable() {
+  impl_->await(asio::posix::descriptor_base::wait_write, impl_->awaits_writable);
+}
+
+void Watch::await_next_turn() {
+  if (std::exchange(impl_->awaits_turn, true)) return;
+  reactor_->post([self = impl_] { self->end_wait(self->awaits_turn); });
+}
+
+}  // namespace rmproxy::net

@@ -1,0 +1,59 @@
+// TCP sockets and their addresses. Every socket is non-blocking, close-on-exec and without delay.
+#pragma once
+
+#include <sys/socket.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "base/result.h"
+
+namespace rmproxy::net {
+
+struct Address {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+
+  sockaddr* raw() { return reinterpret_cast<sockaddr*>(&storage); }
+  const sockaddr* raw() const { return reinterpret_cast<const sockaddr*>(&storage); }
+  std::string host() const;  // An IPv4 peer of an IPv6 socket is written as IPv4.
+  std::uint16_t port() const;
+  bool operator==(const Address& other) const;
+};
+using Addresses = std::vector<Address>;
+
+// At least one address. Blocks, unless `host` is an IP address.
+Result<Addresses> resolve(const std::string& host, std::uint16_t port);
+bool is_ip_address(const std::string& host);
+std::string host_and_port(const std::string& host, std::uint16_t port);
+
+class Socket {
+ public:
+  explicit Socket(int descriptor) : descriptor_(descriptor) {}
+  Socket(Socket&& other) noexcept : descriptor_(other.release()) {}
+  ~Socket();
+
+  static Result<Socket, std::error_code> open(const Address& address);
+  static Result<Socket> listen(std::string_view host_and_port);
+  static Result<Socket, std::error_code> accept(int listener, Address& peer);
+
+  int descriptor() const { return descriptor_; }
+  int release() { return std::exchange(descriptor_, -1); }
+
+ private:
+  int descriptor_;
+};
+
+Address local_address(int descriptor);
+// Starts to connect, or checks on an earlier call. False while it is under way.
+Result<bool, std::error_code> try_connect(int descriptor, const Address& address);
+// Raises the process's limit on open files as far as is allowed, and returns it.
+std::size_t raise_descriptor_limit();
+
+inline std::error_code last_system_error() { return {errno, std::generic_category()}; }
+
+}  // namespace rmproxy::net
