@@ -1,0 +1,185 @@
+"""Runs real WS-RM stacks against the proxy, and prints the matrix as Markdown.
+
+A cell is named like cxf-to-rmproxy/rm1.1-soap1.2-wsa2005/anonymous/echo/lossy. Its wire traffic
+and the proxy's log are kept in a folder of that name.
+"""
+
+import argparse
+import re
+import resource
+import subprocess
+import sys
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+from support import DIALECTS
+
+from .contract import COUNT, LINKS, OPERATION, Case
+from .jvm import BUILD
+from .limits import LIMITS
+from .parties import Cxf, Gsoap, Metro, Party, StockGsoap, Wcf
+from .product import Bridge, Product
+from .report import markdown
+from .trial import Trial
+
+CXF, METRO, GSOAP, STOCK, WCF, PROXY = Cxf(), Metro(), Gsoap(), StockGsoap(), Wcf(), Product()
+CLIENTS, SERVERS = (METRO, CXF, WCF, GSOAP), (CXF, METRO, GSOAP, STOCK)
+
+CASES = [Case(dialect, exchange, pattern, link) for pattern, link, exchange, dialect
+         in product(("poll", "decoupled", "anonymous"), LINKS, OPERATION, DIALECTS)]
+CASES += [Case(dialect, exchange, pattern) for pattern, exchange, dialect
+          in product(("wsdl", "per-exchange"), ("oneway", "echo"), DIALECTS)]
+
+
+@dataclass(frozen=True)
+class Cell:
+    client: Party
+    server: Party
+    case: Case
+
+    def __str__(self):
+        return f"{self.pair}/{self.case}"
+
+    @property
+    def pair(self):
+        return f"{self.client.name}-to-{self.server.name}"
+
+    @property
+    def exists(self):
+        return self.client.can_call(self.case) and self.server.can_serve(self.case)
+
+    @property
+    def parties(self):
+        bridged = isinstance(self.server, Bridge)
+        return [self.client, PROXY, self.server.stack] if bridged else [self.client, self.server]
+
+    @property
+    def controls(self):
+        """Each of its peers against itself, in the same case."""
+        peers = [party for party in (self.client, self.server) if party in CLIENTS + SERVERS]
+        if self.case.link != "clean":  # A client that gives up shows nothing about a server.
+            peers = [peer for peer in peers if peer.resends or peer is self.client]
+        return [cell for peer in peers if (cell := Cell(peer, peer, self.case)).exists]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    result: str  # "pass", "limit", "FAIL" or "not run"
+    reason: str = ""
+
+
+def all_cells(among_peers):
+    if among_peers:
+        pairs = [*product(CLIENTS, SERVERS)]
+    else:
+        pairs = [*product(CLIENTS, [PROXY]), *product([PROXY], SERVERS), (WCF, Bridge(CXF))]
+    return [cell for pair, case in product(pairs, CASES) if (cell := Cell(*pair, case)).exists]
+
+
+def short_cut(cells):
+    """For each pair, one cell of every pattern, exchange, link and dialect, and few others."""
+    chosen, covered = set(), set()
+    for cell in sorted(cells, key=lambda cell: zlib.crc32(str(cell).encode())):
+        case = cell.case
+        traits = {(cell.pair, trait) for trait in (case.pattern, case.exchange, case.link,
+                                                   case.dialect)}
+        if not traits <= covered:
+            covered |= traits
+            chosen.add(cell)
+    return [cell for cell in cells if cell in chosen]
+
+
+class Run:
+    def __init__(self, cells, folder, jobs):
+        self.cells, self.folder, self.jobs = cells, folder, jobs
+        self.versions = {}
+        self._missing = {}  # Why a party could not be prepared.
+        self._outcomes = {}  # The Trial and its Failure, for each cell that has run.
+
+    def prepare(self, cleanup):
+        self.folder.mkdir(parents=True, exist_ok=True)
+        for party in dict.fromkeys(party for cell in self.cells for party in cell.parties):
+            try:
+                party.prepare(self.folder, cleanup)
+                self.versions[party.name] = party.version
+            except (OSError, subprocess.CalledProcessError) as error:
+                if party is PROXY:
+                    sys.exit(f"Cannot run the proxy: {error}")
+                print(error, file=sys.stderr)
+                self._missing[party] = f"{party.name} could not be installed or built"
+
+    def verdicts(self):
+        self._try([cell for cell in self.cells if self._missing.keys().isdisjoint(cell.parties)])
+        self._try([control for cell, (_, failure) in self._outcomes.items()
+                   if failure and failure.delivered
+                   for control in cell.controls if control not in self._outcomes])
+        return {cell: self._verdict(cell) for cell in self.cells}
+
+    def _try(self, cells):
+        def attempt(cell):
+            trial = Trial(cell.client, cell.server, cell.case, self.folder / str(cell))
+            failure = trial.run()
+            self._outcomes[cell] = trial, failure
+            sys.stderr.write(f"{cell}: {f'{failure.detail:.150}' if failure else 'ok'}\n")
+        # Mixed, so that cells that mostly wait share the cores with cells that mostly compute.
+        mixed = sorted(set(cells), key=lambda cell: zlib.crc32(str(cell).encode()))
+        with ThreadPoolExecutor(self.jobs) as pool:
+            list(pool.map(attempt, mixed))
+
+    def _verdict(self, cell):
+        for party in cell.parties:
+            if party in self._missing:
+                return Verdict("not run", self._missing[party])
+        trial, failure = self._outcomes[cell]
+        if failure is None:
+            return Verdict("pass")
+        for control in cell.controls:
+            if control in self._outcomes and failure.is_like(self._outcomes[control][1]):
+                return Verdict("limit", f"{control.client.name} fails the same way against itself, "
+                                        f"with {len(failure.delivered)} of {COUNT} delivered")
+        for limit in LIMITS:
+            if cell.server.name in limit.servers and limit.shown_by(trial, failure):
+                return Verdict("limit", f"{cell.server.name} {limit.rule}")
+        return Verdict("FAIL", " ".join(failure.detail.split())[:300])
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/interop", description=__doc__)
+    parser.add_argument("filter", nargs="?", default="", type=re.compile,
+                        help="run only the cells whose name matches this regular expression")
+    parser.add_argument("--short", action="store_true", help="run a sample of the cells")
+    parser.add_argument("--peers", action="store_true",
+                        help="run the peers against each other, without the proxy")
+    parser.add_argument("--list", action="store_true", help="only name the cells")
+    parser.add_argument("--jobs", type=int, default=64, help="cells at once (default %(default)s)")
+    parser.add_argument("--out", type=Path, default=BUILD / "cells",
+                        help="where recordings and logs go (default build/interop/cells)")
+    options = parser.parse_args()
+
+    cells = [cell for cell in all_cells(options.peers) if options.filter.search(str(cell))]
+    if options.short:
+        cells = short_cut(cells)
+    if not cells:
+        parser.error("no cell matches the filter; see --list")
+    if options.list:
+        print(*cells, sep="\n")
+        return 0
+
+    # Every port that a cell has used stays reserved, by an open socket, until the run ends.
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    run = Run(cells, options.out.resolve(), options.jobs)
+    with ExitStack() as cleanup:
+        run.prepare(cleanup)
+        verdicts = run.verdicts()
+    print(markdown(verdicts, run.versions))
+    results = {verdict.result for verdict in verdicts.values()}
+    return int("FAIL" in results or results == {"not run"})
+
+
+if __name__ == "__main__":
+    sys.exit(main())

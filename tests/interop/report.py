@@ -1,0 +1,50 @@
+"""The matrix as Markdown: a table for each pair of client and server."""
+
+from collections import Counter, defaultdict
+
+from .contract import LINKS, OPERATION
+
+_KEY = f"""\
+Each entry gives the result for these links: {" / ".join(LINKS)}. The lossy link drops, repeats and
+reorders messages; with restart, the proxy is killed in mid-sequence. A dash is a case that the peer
+cannot be set up for. WCF's MTOM messages have no binary part, and our gSOAP client does not resend.
+"""
+
+
+def markdown(verdicts, versions):
+    """`verdicts` maps each Cell to its Verdict."""
+    notes = {}  # The number of each distinct reason.
+    tables = defaultdict(lambda: defaultdict(dict))
+    for cell, verdict in verdicts.items():
+        case, entry = cell.case, verdict.result
+        if verdict.result in ("limit", "not run"):
+            entry += f" ({notes.setdefault(verdict.reason, len(notes) + 1)})"
+        row = (case.pattern, case.dialect.rm, case.dialect.soap, case.dialect.addressing)
+        tables[cell.pair][row][case.exchange, case.link] = entry
+
+    lines = ["Versions: " + ", ".join(f"{name} {version}" for name, version in versions.items()),
+             "", _KEY]
+    for pair, rows in tables.items():
+        lines += [f"### {pair.replace('-to-', ' → ')}", "",
+                  _row("Pattern", "RM", "SOAP", "Addressing", *OPERATION),
+                  _row(*["---"] * (4 + len(OPERATION)))]
+        lines += [_row(*row, *(_entry(entries, exchange) for exchange in OPERATION))
+                  for row, entries in sorted(rows.items())]
+        lines.append("")
+    lines += [f"{number}. {reason}" for reason, number in notes.items()]
+    lines += [f"- FAIL `{cell}`: {verdict.reason}"
+              for cell, verdict in verdicts.items() if verdict.result == "FAIL"]
+    count = Counter(verdict.result for verdict in verdicts.values())
+    lines += ["", f"Skipped: {count['limit']} at a peer's own limit, {count['not run']} not run.",
+              f"{count['pass']} passed, {count['FAIL']} failed, "
+              f"{count['limit'] + count['not run']} skipped"]
+    return "\n".join(lines)
+
+
+def _row(*columns):
+    return "| " + " | ".join(columns) + " |"
+
+
+def _entry(entries, exchange):
+    results = [entries.get((exchange, link), "-") for link in LINKS]
+    return "-" if set(results) == {"-"} else " / ".join(results)
