@@ -7,11 +7,12 @@ option(RMPROXY_WERROR "Treat compiler warnings as errors" OFF)
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/components.cmake)
+add_subdirectory(generated)
 
 # Each component may use only those that it names, which rules out include cycles.
 rmproxy_component(base USES fmt::fmt PRIVATELY spdlog::spdlog Boost::url)
 rmproxy_component(policy USES rmproxy::base PRIVATELY LibXml2::LibXml2 Boost::url Boost::json)
-rmproxy_component(store USES rmproxy::base PRIVATELY SQLite::SQLite3 ZLIB::ZLIB Threads::Threads)
+rmproxy_component(store USES rmproxy::base PRIVATELY SQLite::SQLite3 PkgConfig::xxhash Threads::Threads)
 rmproxy_component(proxy/soap USES rmproxy::base PRIVATELY LibXml2::LibXml2 ZLIB::ZLIB)
 rmproxy_component(proxy/rm USES rmproxy::soap)
 rmproxy_component(proxy/routing USES rmproxy::soap PRIVATELY LibXml2::LibXml2)
@@ -24,6 +25,7 @@ rmproxy_component(proxy/config USES rmproxy::core rmproxy::policy rmproxy::net
 rmproxy_component(proxy/admin USES rmproxy::engine PRIVATELY Boost::json OpenSSL::Crypto)
 rmproxy_component(proxy/cli USES rmproxy::admin rmproxy::config PRIVATELY CLI11::CLI11 Boost::json)
 
+add_subdirectory(examples)
 if(RMPROXY_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -88,6 +88,7 @@ struct EndpointSettings {
   SequenceScope sequence = SequenceScope::per_caller;
   InDoubt in_doubt = InDoubt::by_policy;
   bool stop_on_failure = false;
+  bool compress = false;  // gzip toward the target, and toward callers that accept it.
   std::size_t max_backlog = 10'000'000;  // Undelivered messages.
   std::vector<Url> allow_callbacks;
   std::shared_ptr<const routing::CorrelationSet> correlate;  // Null: by RelatesTo alone.

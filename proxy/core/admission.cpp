@@ -1,0 +1,296 @@
+#include "proxy/core/admission.h"
+
+#include <fmt/core.h>
+
+#include "proxy/core/courier.h"
+#include "proxy/core/inbound_sequences.h"
+#include "proxy/core/lanes.h"
+#include "proxy/core/outbound_sequences.h"
+#include "proxy/core/passed_headers.h"
+#include "proxy/core/replies.h"
+#include "proxy/core/reply_matching.h"
+#include "proxy/core/sequence_control.h"
+#include "proxy/core/settlement.h"
+#include "proxy/core/waiters.h"
+#include "proxy/routing/correlation_set.h"
+
+namespace rmproxy::core {
+namespace {
+
+// What is worked out about a message before the store is asked about it.
+struct Plan {
+  const Operation* operation = nullptr;
+  Kind kind = Kind::one_way;
+  std::string key;
+  std::string correlation;
+  std::string correlation_values;
+  std::string problem;  // Why its correlation set cannot be started.
+};
+
+// Null if it is not one that we would send to.
+const soap::EndpointReference* addressed(const std::optional<soap::EndpointReference>& reference) {
+  return reference && soap::kind_of(reference->address) != soap::AddressKind::anonymous
+             ? &*reference
+             : nullptr;
+}
+
+bool wants_ticket(const Incoming& in) {
+  return http::find(in.arrival.headers, "Prefer").find("respond-async") != std::string_view::npos;
+}
+
+Kind kind_of(const Incoming& in, const Operation* operation, const InboundSequence* sequence) {
+  const std::optional<Exchange>& exchange = in.endpoint().settings().exchange;
+  if (exchange ? *exchange == Exchange::one_way : operation != nullptr && operation->one_way) {
+    return Kind::one_way;
+  }
+  if (const soap::EndpointReference* reply_to = addressed(in.message().addressing.reply_to)) {
+    return reply_to->address == soap::none_address ? Kind::one_way : Kind::request;
+  }
+  // On a sequence, a reply needs an Offer to travel on and a MessageID to relate to.
+  const bool can_reply =
+      sequence == nullptr || (!sequence->record().offered.empty() &&
+                              (!in.voice.message_id.empty() || operation != nullptr));
+  return can_reply ? Kind::request : Kind::one_way;
+}
+
+std::optional<soap::Fault> check_reply_addresses(const Incoming& in) {
+  const soap::Addressing& addressing = in.message().addressing;
+  if (addressed(addressing.reply_to) != nullptr && addressing.message_id.empty()) {
+    return soap::header_required(in.voice.dialect.addressing, "MessageID");
+  }
+  auto fault = in.check_address(addressing.reply_to, "ReplyTo");
+  return fault ? fault : in.check_address(addressing.fault_to, "FaultTo");
+}
+
+std::string key_of(const Incoming& in) {
+  std::string_view given = http::find(in.arrival.headers, idempotency_header);
+  if (given.empty()) given = in.voice.message_id;
+  if (given.empty()) return {};
+  return digest_of(scoped(in.endpoint().name(), in.caller, std::string(given)));
+}
+
+std::string body_digest(const soap::Message& message) {
+  return digest_of(message.payload.tail.view().substr(message.body_begin,
+                                                      message.body_end - message.body_begin));
+}
+
+void plan_correlation(const Incoming& in, Plan& plan) {
+  const std::shared_ptr<const routing::CorrelationSet>& set = in.endpoint().settings().correlate;
+  if (!set || plan.kind != Kind::request) return;
+  Result<std::string> values = set->values_of(in.message());
+  if (values) {
+    plan.correlation = correlation_key(in.endpoint(), *values);
+    plan.correlation_values = std::move(*values);
+  } else {
+    plan.problem = values.error().message;
+  }
+}
+
+std::optional<std::string> reason_to_wait(const Incoming& in) {
+  if (in.context().disk_is_low) return "the proxy's disk has less free than limits.min_free_disk";
+  const std::size_t limit = in.endpoint().settings().max_backlog;
+  if (in.endpoint().backlog() < limit) return std::nullopt;
+  return fmt::format("endpoint '{}' has reached its max_backlog of {} messages",
+                     in.endpoint().name(), limit);
+}
+
+// A reliable target needs an Action. This one is the default of most stacks.
+std::string action_from_body(const soap::QName& element) {
+  if (element.name.empty()) return {};
+  if (element.ns.empty()) return "urn:" + element.name;
+  return element.ns + (element.ns.ends_with('/') ? "" : "/") + element.name;
+}
+
+DeliveryPtr store_message(Incoming& in, Plan& plan, store::Origin origin) {
+  Endpoint& endpoint = in.endpoint();
+  soap::Message& message = in.arrival.decoded.message;
+  origin.kind = plan.kind;
+  origin.caller = in.caller;
+  origin.caller_message_id = in.voice.message_id;
+  origin.caller_format = static_cast<int>(in.voice.dialect.soap);
+  origin.caller_addressing = in.voice.addressed ? static_cast<int>(in.voice.dialect.addressing) : 0;
+  origin.key = std::move(plan.key);
+  if (plan.problem.empty()) origin.correlation = std::move(plan.correlation);
+  if (plan.kind == Kind::request) {
+    if (const soap::EndpointReference* to = addressed(message.addressing.reply_to)) {
+      origin.reply_address = to->address;
+      origin.reply_parameters = to->parameter_headers;
+    }
+    if (const soap::EndpointReference* to = addressed(message.addressing.fault_to)) {
+      origin.fault_address = to->address;
+      origin.fault_parameters = to->parameter_headers;
+    }
+  }
+
+  if (plan.operation != nullptr) {
+    message.action = plan.operation->input_action;
+  } else if (message.action.empty() &&
+             (endpoint.settings().send == Send::reliable || endpoint.replies_later())) {
+    message.action = action_from_body(message.body_element);
+  }
+  store::Message stored = to_stored(std::move(in.arrival.decoded), in.arrival.headers);
+  stored.http_headers.append("Via:1.1 ").append(endpoint.via()).append(1, '\n');
+  ++endpoint.totals.accepted;
+  return in.context().deliveries->create(endpoint, std::move(origin), std::move(stored));
+}
+
+void answer_plain_caller(const Incoming& in, const DeliveryPtr& delivery) {
+  if (wants_ticket(in) && !std::exchange(delivery->progress.kept, true)) {
+    in.context().deliveries->touch(*delivery);
+  }
+  if (delivery->is_request() && delivery->origin.reply_address.empty() && !wants_ticket(in)) {
+    in.context().waiters->serve({in.arrival.exchange, in.voice}, delivery);
+    return;
+  }
+  http::Response response = ticket_response(in.context(), *delivery);
+  if (wants_ticket(in)) response.headers.push_back({"Preference-Applied", "respond-async"});
+  in.respond(std::move(response));
+}
+
+void admit_plain(Incoming& in, Plan plan, const DeliveryPtr& earlier) {
+  std::string digest = plan.key.empty() ? std::string() : body_digest(in.message());
+  // One that was withdrawn was never delivered, so sending it again is no repeat.
+  if (earlier && earlier->state() != State::withdrawn) {
+    if (earlier->origin.digest != digest) {
+      in.refuse({.reason = fmt::format("its MessageID or Idempotency-Key was used for message {}, "
+                                       "which had another Body; give each message its own",
+                                       to_string(earlier->id()))});
+      return;
+    }
+    ++in.endpoint().totals.duplicates;
+    answer_plain_caller(in, earlier);
+    return;
+  }
+  if (!plan.problem.empty()) {
+    in.refuse({.reason = "not delivered: " + plan.problem});
+    return;
+  }
+  if (std::optional<std::string> reason = reason_to_wait(in)) {
+    in.refuse_for_now(std::move(*reason));
+    return;
+  }
+
+  const bool withdrawable = plan.kind == Kind::request && !wants_ticket(in) &&
+                            addressed(in.message().addressing.reply_to) == nullptr &&
+                            http::find(in.arrival.headers, idempotency_header).empty();
+  const DeliveryPtr delivery =
+      store_message(in, plan, {.withdrawable = withdrawable, .digest = std::move(digest)});
+  delivery->progress.kept = !delivery->origin.key.empty();
+  in.context().lanes->lane_for(*delivery).append(*delivery);
+  answer_plain_caller(in, delivery);
+}
+
+void answer_sequenced(const Incoming& in, InboundSequence& sequence, rm::MessageNumber number,
+                      bool wants_ack) {
+  const DeliveryId call = sequence.call(number);
+  if (!sequence.record().acks_address.empty() || call == DeliveryId{}) {
+    sequence.acknowledge(call == DeliveryId{} ? in.arrival.exchange : ExchangeId::none,
+                         in.voice.dialect, wants_ack);
+  }
+  if (call == DeliveryId{}) return;
+  Context& context = in.context();
+  context.deliveries->with(
+      call, Deliveries::Need::record,
+      [&context, caller = Waiting{in.arrival.exchange, in.voice, sequence.id()}](
+          const DeliveryPtr& delivery) {
+        if (delivery) {
+          context.waiters->serve(caller, delivery);
+        } else {
+          context.courier->respond(caller.exchange, accepted());
+        }
+      });
+}
+
+void admit_sequenced(Incoming& in, Plan plan) {
+  const auto [sequence, is_duplicate] = check_sequence_header(in);
+  if (sequence == nullptr) return;
+  const rm::SequenceHeader header{.number = in.content().sequence->number,
+                                  .last = in.content().sequence->last};
+  const bool wants_ack = !in.content().ack_requests.empty() || header.last;
+  if (is_duplicate) {
+    answer_sequenced(in, *sequence, header.number, wants_ack);
+    return;
+  }
+  if (!sequence->destination().fills_gap(header.number)) {
+    if (std::optional<std::string> reason = reason_to_wait(in)) {
+      in.refuse_for_now(std::move(*reason), sequence);
+      return;
+    }
+  }
+
+  OutboundSequence* offered = plan.kind == Kind::request
+                                  ? in.context().outbound->find(sequence->record().reply_sequence)
+                                  : nullptr;
+  const DeliveryPtr delivery =
+      store_message(in, plan,
+                    {.inbound = sequence->id(),
+                     .inbound_number = header.number,
+                     .reply_sequence = offered != nullptr ? offered->id() : SequenceId{}});
+  if (offered != nullptr) offered->expect_request();
+  sequence->accept(header, delivery.get());
+  answer_sequenced(in, *sequence, header.number, wants_ack);
+  // Its number is taken all the same, or the sequence would wait for it for ever.
+  if (!plan.problem.empty()) give_up(in.context(), *delivery, plan.problem);
+}
+
+void refuse_as_plain(const Incoming& in) {
+  const std::string reason =
+      fmt::format(R"(endpoint '{}' requires WS-ReliableMessaging; send the message on a sequence, )"
+                  R"(or set accept = "either")",
+                  in.endpoint().name());
+  const rm::Dialect& dialect = in.voice.dialect;
+  if (dialect.rm == rm::Version::v1_0 || dialect.addressing == soap::AddressingVersion::v2004_08) {
+    in.refuse(soap::action_not_supported(dialect.addressing, in.message().action, reason));
+  } else {
+    in.refuse(rm::FaultKind::wsrm_required, {}, reason);
+  }
+}
+
+void finish_admitting(Incoming& in, Plan plan, const DeliveryPtr& by_key,
+                      const DeliveryPtr& by_correlation) {
+  if (by_correlation && !is_concluded(by_correlation->state())) {
+    plan.problem = fmt::format("{} is in use by message {}, which still awaits its reply",
+                               plan.correlation_values, to_string(by_correlation->id()));
+  }
+  if (in.content().sequence) {
+    admit_sequenced(in, std::move(plan));
+  } else {
+    admit_plain(in, std::move(plan), by_key);
+  }
+}
+
+}  // namespace
+
+void admit(Incoming in) {
+  const std::optional<rm::SequenceHeader>& header = in.content().sequence;
+  if (!header && in.endpoint().settings().accept == Accept::reliable) {
+    refuse_as_plain(in);
+    return;
+  }
+  Plan plan{.operation = in.endpoint().operation_for(in.message())};
+  plan.kind = kind_of(in, plan.operation, header ? in.own_sequence(header->identifier) : nullptr);
+  if (const auto fault = plan.kind == Kind::request ? check_reply_addresses(in) : std::nullopt) {
+    in.refuse(*fault);
+    return;
+  }
+  if (!header) plan.key = key_of(in);
+  plan_correlation(in, plan);
+
+  if (plan.key.empty() && plan.correlation.empty()) {
+    finish_admitting(in, std::move(plan), nullptr, nullptr);
+    return;
+  }
+  Context& context = in.context();
+  std::string key = plan.key;
+  std::string correlation = plan.correlation;
+  context.deliveries->look_up(
+      std::move(key), std::move(correlation),
+      [in = std::move(in), plan = std::move(plan)](const DeliveryPtr& by_key,
+                                                   const DeliveryPtr& by_correlation) mutable {
+        // The configuration may have been reloaded in the meantime.
+        plan.operation = in.endpoint().operation_for(in.message());
+        finish_admitting(in, std::move(plan), by_key, by_correlation);
+      });
+}
+
+}  // namespace rmproxy::core

@@ -1,0 +1,47 @@
+#include "proxy/core/context.h"
+
+#include "proxy/core/courier.h"
+#include "proxy/core/deliveries.h"
+#include "proxy/core/history.h"
+#include "proxy/core/inbound_sequences.h"
+#include "proxy/core/lanes.h"
+#include "proxy/core/mailboxes.h"
+#include "proxy/core/outbound_sequences.h"
+#include "proxy/core/polls.h"
+#include "proxy/core/waiters.h"
+
+namespace rmproxy::core {
+
+Context::Context(Shell& shell, Settings settings, const store::Snapshot& snapshot)
+    : shell(shell),
+      deliveries(std::make_unique<Deliveries>(*this)),
+      journal(snapshot.epoch),
+      ids(shell, journal, snapshot.facts),
+      history(std::make_shared<History>(*this, snapshot.queues)),
+      lanes(std::make_unique<Lanes>(*this)),
+      inbound(std::make_unique<InboundSequences>(*this)),
+      outbound(std::make_unique<OutboundSequences>(*this)),
+      waiters(std::make_unique<Waiters>(*this)),
+      polls(std::make_unique<Polls>(*this)),
+      mailboxes(std::make_unique<Mailboxes>(*this)),
+      courier(std::make_unique<Courier>(*this)) {
+  configure(std::move(settings));
+}
+
+Context::~Context() { scheduler.clear(); }
+
+Endpoint& Context::endpoint(std::string_view name) {
+  if (const auto found = endpoints.find(name); found != endpoints.end()) return found->second;
+  const std::string key(name);
+  return endpoints.try_emplace(key, key, "rmproxy-" + ids.pseudonym("via " + key).substr(0, 10))
+      .first->second;
+}
+
+void Context::configure(Settings new_settings) {
+  settings = std::move(new_settings);
+  for (auto& [name, known] : endpoints) known.configure(nullptr);
+  for (const auto& configured : settings.endpoints)
+    endpoint(configured->name).configure(configured);
+}
+
+}  // namespace rmproxy::core

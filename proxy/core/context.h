@@ -1,0 +1,59 @@
+// What the parts of the core share, and how they find each other.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "proxy/core/endpoint.h"
+#include "proxy/core/identifiers.h"
+#include "proxy/core/journal.h"
+#include "proxy/core/scheduler.h"
+#include "proxy/core/settings.h"
+#include "proxy/core/shell.h"
+
+namespace rmproxy::core {
+
+class Courier;
+class Deliveries;
+class History;
+class InboundSequences;
+class Lanes;
+class Mailboxes;
+class OutboundSequences;
+class Polls;
+class Waiters;
+
+struct Context {
+  Context(Shell& shell, Settings settings, const store::Snapshot& snapshot);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  Instant now() const { return shell.now(); }
+  // Made on first use, as the store may name one that the configuration does not.
+  Endpoint& endpoint(std::string_view name);
+  void configure(Settings new_settings);
+
+  Shell& shell;
+  Settings settings;
+  bool stopping = false;
+  bool disk_is_low = false;
+
+  // Each of these outlives those below it, which may hold what it made.
+  Scheduler scheduler;
+  std::map<std::string, Endpoint, std::less<>> endpoints;
+  std::unique_ptr<Deliveries> deliveries;
+  Journal journal;
+  Identifiers ids;
+  std::shared_ptr<History> history;
+  std::unique_ptr<Lanes> lanes;
+  std::unique_ptr<InboundSequences> inbound;
+  std::unique_ptr<OutboundSequences> outbound;
+  std::unique_ptr<Waiters> waiters;
+  std::unique_ptr<Polls> polls;
+  std::unique_ptr<Mailboxes> mailboxes;
+  std::unique_ptr<Courier> courier;
+};
+
+}  // namespace rmproxy::core

@@ -1,0 +1,47 @@
+// The proxy's decisions, behind one interface with no socket, clock or disk.
+//
+// Tell it what happened, then call run(). Give the store each batch that it seals, one at a time,
+// and call run() again by next_deadline().
+// Threads: one.
+#pragma once
+
+#include <memory>
+
+#include "proxy/core/settings.h"
+#include "proxy/core/shell.h"
+#include "store/batch.h"
+
+namespace rmproxy::core {
+
+struct Context;
+
+class Core {
+ public:
+  Core(Shell& shell, Settings settings, store::Snapshot snapshot);
+  ~Core();
+
+  void on_arrival(Arrival arrival);
+  void on_hangup(ExchangeId exchange);
+  void on_answer(TransmissionId transmission, Answer answer);
+  void on_free_disk(std::uint64_t bytes);
+  void reconfigure(Settings settings);
+  // Starts nothing new. It has stopped when all that was in flight is settled and committed.
+  void stop();
+  bool has_stopped() const;
+
+  void run();
+  Instant next_deadline() const;
+
+  std::size_t pending_work() const;  // The size of the batch that seal() would give.
+  bool is_committing() const;
+  store::Batch seal();
+  void on_committed();
+
+  // For the functions that serve tickets and operators. Call run() afterwards.
+  Context& context() { return *context_; }
+
+ private:
+  std::unique_ptr<Context> context_;
+};
+
+}  // namespace rmproxy::core

@@ -1,0 +1,55 @@
+#include "proxy/core/courier.h"
+
+#include "proxy/core/mailboxes.h"
+
+namespace rmproxy::core {
+
+void Courier::respond(ExchangeId exchange, http::Response response) {
+  if (exchange == ExchangeId::none) return;
+  context_.journal.then([this, exchange, response = std::move(response)]() mutable {
+    context_.shell.respond(exchange, std::move(response));
+  });
+}
+
+void Courier::send(const Endpoint& endpoint, const std::string& caller, Dispatch dispatch) {
+  const std::string& address = dispatch.message.to.address;
+  if (soap::kind_of(address) == soap::AddressKind::mailbox) {
+    context_.mailboxes->deposit(endpoint, caller, std::move(dispatch));
+    return;
+  }
+
+  std::shared_ptr<const Url> url = endpoint.settings().target;
+  const bool is_for_target = address.empty();
+  if (!is_for_target) {
+    Result<Url> parsed = Url::parse(address);
+    url = parsed ? std::make_shared<const Url>(std::move(*parsed)) : nullptr;
+  }
+  if (!url) {
+    Answer answer{.failure = http::Failure{.cause = "there is no usable address to send it to"}};
+    if (dispatch.on_answer) dispatch.on_answer(std::move(answer));
+    return;
+  }
+
+  http::Request request = to_request(std::move(dispatch.message), url->text);
+  if (endpoint.settings().compress && is_for_target) {
+    request.headers.push_back({"Content-Encoding", "gzip"});  // The shell does the compressing.
+    request.headers.push_back({"Accept-Encoding", "gzip"});
+  }
+  request.url = std::move(url);
+  request.transport = endpoint.settings().transport;
+  request.timeout = dispatch.timeout;
+  const TransmissionId transmission{++last_transmission_};
+  in_flight_.emplace(transmission, std::move(dispatch.on_answer));
+  context_.journal.then([this, transmission, request = std::move(request),
+                         on_departure = std::move(dispatch.on_departure)]() mutable {
+    if (on_departure) on_departure();
+    context_.shell.transmit(transmission, std::move(request));
+  });
+}
+
+void Courier::on_answer(TransmissionId transmission, Answer answer) {
+  const auto entry = in_flight_.extract(transmission);
+  if (entry && entry.mapped()) entry.mapped()(std::move(answer));
+}
+
+}  // namespace rmproxy::core

@@ -1,0 +1,43 @@
+// The one way out of the core. Whatever it is given leaves only after the writes made before it.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <unordered_map>
+
+#include "proxy/core/context.h"
+#include "proxy/core/outgoing.h"
+
+namespace rmproxy::core {
+
+struct Dispatch {
+  Outgoing message;
+  Duration timeout{30'000};
+  // Called when it really leaves, which from a mailbox may be much later; there, false takes it
+  // back.
+  std::function<bool()> on_departure;
+  std::function<void(Answer)> on_answer;  // Unset if it is sent once, come what may.
+};
+
+class Courier {
+ public:
+  explicit Courier(Context& context) : context_(context) {}
+
+  void respond(ExchangeId exchange, http::Response response);
+  void respond(ExchangeId exchange, Outgoing message) {
+    respond(exchange, to_response(std::move(message)));
+  }
+
+  // To the endpoint's target, to a caller's address, or into that caller's mailbox.
+  void send(const Endpoint& endpoint, const std::string& caller, Dispatch dispatch);
+
+  void on_answer(TransmissionId transmission, Answer answer);
+  bool is_idle() const { return in_flight_.empty(); }
+
+ private:
+  Context& context_;
+  std::uint64_t last_transmission_ = 0;
+  std::unordered_map<TransmissionId, std::function<void(Answer)>> in_flight_;
+};
+
+}  // namespace rmproxy::core

@@ -1,0 +1,198 @@
+#include "proxy/core/deliveries.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "proxy/core/history.h"
+#include "proxy/core/lanes.h"
+
+namespace rmproxy::core {
+namespace {
+
+constexpr std::size_t max_bytes_in_memory = 32 << 20;
+constexpr std::size_t max_story_size = 2048;
+constexpr std::size_t max_cause_size = 600;
+
+std::size_t size_of(const MessagePtr& message) {
+  return message ? message->head.size() + message->tail.size() : 0;
+}
+
+std::optional<store::Delivery> row_of(store::Reader& reader, std::optional<DeliveryId> id) {
+  return id ? reader.delivery(*id) : std::nullopt;
+}
+
+// One line, cut short between characters.
+std::string as_line(std::string text) {
+  if (text.size() > max_cause_size) {
+    std::size_t end = max_cause_size;
+    while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80U) --end;
+    text.replace(end, std::string::npos, "...");
+  }
+  std::ranges::replace(text, '\n', ' ');
+  return text;
+}
+
+}  // namespace
+
+Delivery::Delivery(Deliveries& registry, Endpoint& endpoint, store::Delivery record, bool stored)
+    : store::Delivery(std::move(record)),
+      registry_(registry),
+      endpoint_(endpoint),
+      stored_(stored) {
+  registry_.in_memory_.emplace(id(), this);
+}
+
+Delivery::~Delivery() {
+  set_message(nullptr);
+  registry_.in_memory_.erase(id());
+}
+
+void Delivery::set_message(MessagePtr message) {
+  registry_.bytes_in_memory_ += size_of(message) - size_of(message_);
+  message_ = std::move(message);
+}
+
+void Delivery::save(std::vector<store::Write>& writes) {
+  if (std::exchange(stored_, true)) {
+    writes.emplace_back(progress);
+    return;
+  }
+  writes.emplace_back(std::make_shared<const store::Delivery>(*this));
+  if (!origin.key.empty()) registry_.new_keys_.erase(origin.key);
+  if (!origin.correlation.empty()) registry_.new_correlations_.erase(origin.correlation);
+}
+
+DeliveryPtr Deliveries::create(Endpoint& endpoint, store::Origin origin, store::Message message) {
+  const auto id = context_.ids.next();
+  message.id = origin.message = store::MessageId{id};
+  origin.endpoint = endpoint.name();
+  origin.accepted_at = context_.now();
+  origin.size = message.head.size() + message.tail.size();
+  origin.secret = context_.ids.delivery_secret();
+  store::Progress progress{.id = DeliveryId{id}, .changed_at = origin.accepted_at};
+
+  auto delivery = std::make_shared<Delivery>(
+      *this, endpoint, store::Delivery{std::move(progress), std::move(origin)}, false);
+  delivery->set_message(std::make_shared<const store::Message>(std::move(message)));
+  context_.journal.write(delivery->message());
+  touch(*delivery);
+  ++endpoint.counts[static_cast<std::size_t>(State::queued)];
+  if (!delivery->origin.key.empty()) new_keys_[delivery->origin.key] = delivery.get();
+  if (!delivery->origin.correlation.empty()) {
+    new_correlations_[delivery->origin.correlation] = delivery.get();
+  }
+  return delivery;
+}
+
+DeliveryPtr Deliveries::adopt(store::Loaded loaded) {
+  DeliveryPtr delivery = in_memory(loaded.delivery.progress.id);
+  if (!delivery) {
+    Endpoint& endpoint = context_.endpoint(loaded.delivery.origin.endpoint);
+    delivery = std::make_shared<Delivery>(*this, endpoint, std::move(loaded.delivery), true);
+  }
+  if (!delivery->message()) delivery->set_message(std::move(loaded.message));
+  return delivery;
+}
+
+DeliveryPtr Deliveries::in_memory(DeliveryId id) const {
+  const auto found = in_memory_.find(id);
+  return found == in_memory_.end() ? nullptr : found->second->shared_from_this();
+}
+
+void Deliveries::with(DeliveryId id, Need need, std::function<void(DeliveryPtr)> use) {
+  if (DeliveryPtr found = in_memory(id); found && (need == Need::record || found->message())) {
+    use(std::move(found));
+    return;
+  }
+  context_.journal.read(
+      [id, need](store::Reader& reader) -> std::optional<store::Loaded> {
+        std::optional<store::Delivery> row = reader.delivery(id);
+        if (!row) return std::nullopt;
+        MessagePtr message = need == Need::message ? reader.message(row->origin.message) : nullptr;
+        return store::Loaded{std::move(*row), std::move(message)};
+      },
+      [this, use = std::move(use)](std::optional<store::Loaded> loaded) {
+        use(loaded ? adopt(std::move(*loaded)) : nullptr);
+      });
+}
+
+void Deliveries::look_up(std::string key, std::string correlation,
+                         std::function<void(DeliveryPtr, DeliveryPtr)> use) {
+  using Row = std::optional<store::Delivery>;
+  context_.journal.read(
+      [key, correlation](store::Reader& reader) {
+        return std::pair(
+            key.empty() ? Row() : row_of(reader, reader.with_key(key)),
+            correlation.empty() ? Row() : row_of(reader, reader.with_correlation(correlation)));
+      },
+      [this, key, correlation, use = std::move(use)](std::pair<Row, Row> rows) {
+        const auto newest = [this](const auto& unsaved, const std::string& value, Row& row) {
+          const auto found = unsaved.find(value);
+          if (found != unsaved.end()) return found->second->shared_from_this();
+          return row ? adopt({std::move(*row)}) : nullptr;
+        };
+        use(newest(new_keys_, key, rows.first),
+            newest(new_correlations_, correlation, rows.second));
+      });
+}
+
+void Deliveries::set_state(Delivery& delivery, State state) {
+  store::StateCounts& counts = delivery.endpoint().counts;
+  if (!is_final(delivery.state())) --counts[static_cast<std::size_t>(delivery.state())];
+  if (!is_final(state)) ++counts[static_cast<std::size_t>(state)];
+  delivery.progress.state = state;
+  delivery.progress.changed_at = context_.now();
+  touch(delivery);
+}
+
+void Deliveries::place(Delivery& delivery, QueueId queue, std::int64_t position) {
+  touch(delivery);  // First, as this keeps it alive when its lane lets go.
+  if (Lane* lane = context_.lanes->find(delivery.progress.queue)) lane->release(delivery);
+  context_.history->on_move(delivery.progress.queue, queue, delivery.origin.size);
+  delivery.progress.queue = queue;
+  delivery.progress.position = position;
+}
+
+void Deliveries::settle(Delivery& delivery, State state) {
+  set_state(delivery, state);
+  const Instant now = delivery.progress.changed_at;
+  place(delivery, state == State::discarded ? QueueId::discarded : QueueId::history,
+        now.time_since_epoch().count());
+  const bool arrived = state == State::delivered || state == State::replied;
+  if (arrived && delivery.origin.kind != Kind::reply) {
+    Endpoint& endpoint = delivery.endpoint();
+    ++endpoint.totals.delivered;
+    endpoint.latencies.add(now - delivery.origin.accepted_at);
+    endpoint.faults_everything = false;
+  }
+}
+
+void Deliveries::set_aside(Delivery& delivery, State state, std::string cause) {
+  note_setback(delivery, std::move(cause));
+  set_state(delivery, state);
+  place(delivery, QueueId::none, 0);
+  log::warning({.endpoint = delivery.origin.endpoint, .message = to_string(delivery.id())},
+               "kept for the operator: {}", delivery.progress.cause);
+}
+
+void Deliveries::begin_attempt(Delivery& delivery, State state) {
+  set_state(delivery, state);
+  ++delivery.progress.attempts;
+  ++delivery.endpoint().totals.attempts;
+}
+
+void Deliveries::note_setback(Delivery& delivery, std::string cause) {
+  store::Progress& progress = delivery.progress;
+  cause = as_line(std::move(cause));
+  if (cause == progress.cause) return;
+  progress.cause = std::move(cause);
+  if (progress.story.size() > max_story_size)
+    progress.story.erase(0, progress.story.find('\n') + 1);
+  progress.story +=
+      fmt::format("{} {}\n", context_.now().time_since_epoch().count(), progress.cause);
+  touch(delivery);
+}
+
+bool Deliveries::has_room() const { return bytes_in_memory_ < max_bytes_in_memory; }
+
+}  // namespace rmproxy::core

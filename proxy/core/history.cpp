@@ -1,0 +1,126 @@
+#include "proxy/core/history.h"
+
+#include <algorithm>
+
+#include "proxy/core/deliveries.h"
+#include "proxy/core/settlement.h"
+
+namespace rmproxy::core {
+namespace {
+
+constexpr std::size_t max_sweep = 1024;
+constexpr std::size_t min_sweep = 128;  // Under load, so that a sweep frees whole pages.
+constexpr Duration expiry_period{1000};
+constexpr Duration undo_period = std::chrono::days(1);
+
+}  // namespace
+
+History::History(Context& context, const std::map<QueueId, store::QueueTotals>& queues)
+    : Actor(context.scheduler), context_(context) {
+  for (const auto& [queue, stored] : queues) {
+    if (store::QueueTotals* own = totals(queue)) *own = stored;
+  }
+}
+
+store::QueueTotals* History::totals(QueueId queue) {
+  const auto index = static_cast<std::size_t>(-static_cast<std::int64_t>(queue) - 1);
+  return index < totals_.size() ? &totals_[index] : nullptr;
+}
+
+void History::on_move(QueueId from, QueueId to, std::uint64_t size) {
+  if (store::QueueTotals* left = totals(from)) {
+    --left->count;
+    left->size -= size;
+  }
+  if (store::QueueTotals* entered = totals(to)) {
+    ++entered->count;
+    entered->size += size;
+    if (sweeps_under_way_ > 0) return;
+    const bool is_well_over = entered->size / 2 > context_.settings.retention.history_size;
+    if (to == QueueId::history && (surplus(to) >= min_sweep || is_well_over)) {
+      wake();
+    } else {
+      wake_by(next_expiry_);
+    }
+  }
+}
+
+// How many of its oldest deliveries put the queue over its bounds.
+std::size_t History::surplus(QueueId queue) {
+  const Retention& retention = context_.settings.retention;
+  const store::QueueTotals& held = *totals(queue);
+  if (queue == QueueId::outcomes) return held.count - std::min(held.count, retention.max_outcomes);
+  if (queue != QueueId::history || held.count == 0) return 0;
+  const std::uint64_t max_size = context_.disk_is_low ? 0 : retention.history_size;
+  const std::uint64_t fitting = max_size / std::max<std::uint64_t>(1, held.size / held.count);
+  return held.count - std::min({held.count, retention.history_messages, fitting});
+}
+
+void History::advance() {
+  if (sweeps_under_way_ > 0 || context_.stopping) return;
+  const Instant now = context_.now();
+  const bool expire = now >= next_expiry_;
+  if (expire) next_expiry_ = now + expiry_period;
+
+  const std::array<std::pair<QueueId, Duration>, 4> lifetimes = {{
+      {QueueId::history, context_.settings.retention.outcomes},
+      {QueueId::outcomes, context_.settings.retention.outcomes},
+      {QueueId::discarded, undo_period},
+      {QueueId::awaiting, Duration(0)},
+  }};
+  for (const auto& [queue, lifetime] : lifetimes) {
+    if (count(queue) == 0) continue;
+    wake_by(next_expiry_);
+    if (const std::size_t over = surplus(queue);
+        over > 0 && (expire || over >= min_sweep || queue == QueueId::history)) {
+      sweep(queue, never, std::min(over, max_sweep));
+    } else if (expire) {
+      sweep(queue, now - lifetime, max_sweep);
+    }
+  }
+}
+
+void History::sweep(QueueId queue, Instant older_than, std::size_t limit) {
+  ++sweeps_under_way_;
+  const store::Span span{
+      .queue = queue, .up_to = older_than.time_since_epoch().count(), .limit = limit};
+  context_.journal.read([span](store::Reader& reader) { return reader.remnants(span); },
+                        [this, queue](const std::vector<store::Remnant>& remnants) {
+                          std::size_t gone = 0;
+                          for (const store::Remnant& remnant : remnants) {
+                            gone += let_go(queue, remnant) ? 1 : 0;
+                          }
+                          --sweeps_under_way_;
+                          if (gone > max_sweep / 2) next_expiry_ = context_.now();
+                          wake_by(next_expiry_);
+                        });
+}
+
+bool History::let_go(QueueId queue, const store::Remnant& remnant) {
+  if (queue == QueueId::awaiting) {
+    context_.deliveries->with(
+        remnant.id, Deliveries::Need::record, [this](const DeliveryPtr& request) {
+          if (request && request->state() == State::awaiting_reply) {
+            fail_in_doubt(context_, *request,
+                          "the target took it, but no reply came within correlation_timeout");
+          }
+        });
+    return true;
+  }
+  // One that is in use may have changed since it was read; a later sweep will find it again.
+  if (context_.deliveries->in_memory(remnant.id)) return false;
+
+  const bool stays = queue == QueueId::history && remnant.kept;
+  if (stays) {
+    context_.journal.write(store::Placement{remnant.id, QueueId::outcomes});
+  } else {
+    context_.journal.write(store::Erase<store::Progress>{remnant.id});
+  }
+  if (!stays || remnant.kind != Kind::reply) {
+    context_.journal.write(store::Erase<store::Message>{remnant.message});
+  }
+  on_move(queue, stays ? QueueId::outcomes : QueueId::none, remnant.size);
+  return true;
+}
+
+}  // namespace rmproxy::core

@@ -1,0 +1,32 @@
+// Bounds the queues where deliveries rest, so that the store does not grow for ever.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "proxy/core/context.h"
+#include "store/database.h"
+
+namespace rmproxy::core {
+
+class History final : public Actor {
+ public:
+  History(Context& context, const std::map<store::QueueId, store::QueueTotals>& queues);
+
+  void on_move(store::QueueId from, store::QueueId to, std::uint64_t size);
+  std::uint64_t count(store::QueueId queue) { return totals(queue)->count; }
+
+ private:
+  void advance() override;
+  store::QueueTotals* totals(store::QueueId queue);
+  std::size_t surplus(store::QueueId queue);
+  void sweep(store::QueueId queue, Instant older_than, std::size_t limit);
+  bool let_go(store::QueueId queue, const store::Remnant& remnant);
+
+  Context& context_;
+  std::array<store::QueueTotals, 4> totals_{};
+  unsigned sweeps_under_way_ = 0;
+  Instant next_expiry_{};
+};
+
+}  // namespace rmproxy::core

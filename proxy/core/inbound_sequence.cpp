@@ -1,0 +1,267 @@
+#include "proxy/core/inbound_sequence.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "proxy/core/courier.h"
+#include "proxy/core/inbound_sequences.h"
+#include "proxy/core/judgement.h"
+#include "proxy/core/lanes.h"
+#include "proxy/core/outbound_sequences.h"
+#include "proxy/core/passed_headers.h"
+
+namespace rmproxy::core {
+namespace {
+
+// A terminated sequence stays this long, to answer a TerminateSequence whose response was lost.
+constexpr Duration afterlife{60'000};
+// Sources resend after a second or two, whatever our policy says.
+constexpr Duration longest_ack_delay{200};
+constexpr std::size_t largest_buffer_that_wcf_accepts = 4096;
+
+}  // namespace
+
+InboundSequence::InboundSequence(Context& context, store::Inbound record,
+                                 const store::InboundProgress& progress)
+    : Actor(context.scheduler),
+      context_(context),
+      endpoint_(context.endpoint(record.endpoint)),
+      record_(std::move(record)),
+      destination_(static_cast<rm::Destination::Phase>(progress.phase),
+                   rm::Ranges::parse(progress.received).value_or(rm::Ranges{}),
+                   progress.last_number),
+      replies_numbered_(progress.replies_numbered),
+      last_reply_number_(progress.last_reply_number),
+      last_heard_(context.now()) {}
+
+void InboundSequence::save(std::vector<store::Write>& writes) {
+  if (removed_) {
+    writes.emplace_back(store::Erase<store::Inbound>{id()});
+    writes.emplace_back(store::Erase<store::InboundProgress>{id()});
+    return;
+  }
+  writes.emplace_back(store::InboundProgress{.id = id(),
+                                             .phase = static_cast<int>(destination_.phase()),
+                                             .received = destination_.received().to_string(),
+                                             .last_number = destination_.last(),
+                                             .replies_numbered = replies_numbered_,
+                                             .last_reply_number = last_reply_number_});
+}
+
+bool InboundSequence::holds_early_messages() const {
+  const Policy& policy = endpoint_.policy();
+  return policy.in_order && policy.delivery_assurance != Assurance::at_most_once;
+}
+
+// Each gap lengthens every acknowledgement, so gaps are bounded even where nothing is held.
+bool InboundSequence::can_hold(rm::MessageNumber number) const {
+  const std::size_t limit = context_.settings.limits.max_held_messages;
+  const rm::Ranges& received = destination_.received();
+  return !destination_.is_early(number) ||
+         (held_.size() < limit &&
+          (received.list().size() <= limit || received.contains(number - 1)));
+}
+
+void InboundSequence::pin(bool pinned) {
+  pinned_ = pinned;
+  hear();
+  wake();
+}
+
+void InboundSequence::accept(const rm::SequenceHeader& header, Delivery* delivery) {
+  const bool is_early = destination_.is_early(header.number);
+  destination_.record(header);
+  context_.journal.touch(*this);
+  if (delivery != nullptr) {
+    if (is_early && holds_early_messages()) {
+      context_.deliveries->set_state(*delivery, State::held);
+      if (!context_.deliveries->has_room()) delivery->set_message(nullptr);
+    } else {
+      context_.lanes->find(record_.lane)->append(*delivery);
+    }
+    restore(delivery->shared_from_this());
+  }
+  release_held();
+}
+
+void InboundSequence::restore(const DeliveryPtr& delivery) {
+  const store::Origin& origin = delivery->origin;
+  if (delivery->state() == State::held) held_.emplace(origin.inbound_number, delivery);
+  if (delivery->state() == State::unconfirmed) {
+    unconfirmed_.emplace(delivery->progress.outbound_number, delivery);
+  }
+  if (origin.kind != Kind::one_way && origin.reply_address.empty()) {
+    calls_[origin.inbound_number] = delivery->id();
+  }
+}
+
+void InboundSequence::release_held() {
+  const bool is_complete = destination_.is_complete();
+  if (held_.empty() && !is_complete) return;
+  Lane* lane = context_.lanes->find(record_.lane);
+  while (!held_.empty() &&
+         (is_complete || held_.begin()->first <= destination_.received().contiguous())) {
+    const DeliveryPtr delivery = std::move(held_.extract(held_.begin()).mapped());
+    if (delivery->state() == State::held) lane->append(*delivery);
+  }
+  if (!is_complete) return;
+  if (lane != nullptr) lane->end_sequence();
+  if (OutboundSequence* offered = context_.outbound->find(record_.reply_sequence)) offered->wake();
+}
+
+void InboundSequence::close() {
+  destination_.close();
+  context_.journal.touch(*this);
+  release_held();
+}
+
+void InboundSequence::terminate() {
+  if (is_terminated()) return;
+  destination_.terminate();
+  context_.journal.touch(*this);
+  release_held();
+  for (auto reply = unconfirmed_.begin(); reply != unconfirmed_.end();)
+    reply = release_reply(reply);
+  calls_.clear();
+  context_.inbound->on_terminated(*this);
+  hear();
+  wake();
+}
+
+rm::Acknowledgement InboundSequence::acknowledgement() const {
+  rm::Acknowledgement ack{.identifier = record_.identifier,
+                          .ranges = destination_.received(),
+                          .final = destination_.phase() != rm::Destination::Phase::open};
+  if (record_.role == store::InboundRole::requests) {
+    const std::size_t limit = context_.settings.limits.max_held_messages;
+    const bool is_full =
+        context_.disk_is_low || endpoint_.backlog() >= endpoint_.settings().max_backlog;
+    const std::size_t room = is_full ? 0 : limit - std::min(limit, held_.size());
+    ack.buffer_remaining = std::min(room, largest_buffer_that_wcf_accepts);
+  }
+  return ack;
+}
+
+void InboundSequence::acknowledge(ExchangeId exchange, const rm::Dialect& dialect, bool at_once) {
+  if (record_.acks_address.empty()) {
+    rm::Content content{.body = rm::HeadersOnly{}};
+    content.acknowledgements.push_back(acknowledgement());
+    Outgoing message = control_message(dialect, std::move(content));
+    message.to.parameter_headers = record_.acks_parameters;
+    context_.courier->respond(exchange, std::move(message));
+    return;
+  }
+  context_.courier->respond(exchange, accepted());
+  const Duration delay =
+      std::min(endpoint_.policy().acknowledgement_interval / 2, longest_ack_delay);
+  acknowledgement_due_ =
+      std::min(acknowledgement_due_, context_.now() + (at_once ? Duration(0) : delay));
+  wake();
+}
+
+// One that is lost needs no repeat: the source will ask again.
+void InboundSequence::send_acknowledgement() {
+  acknowledgement_due_ = never;
+  acknowledgement_in_flight_ = true;
+  Outgoing message = control_message(
+      dialect_of(record_), {.acknowledgements = {acknowledgement()}, .body = rm::HeadersOnly{}});
+  message.message_id = context_.ids.random_urn();
+  message.to.parameter_headers = record_.acks_parameters;
+  if (record_.role != store::InboundRole::offered_replies)
+    message.to.address = record_.acks_address;
+  if (message.dialect.addressing == soap::AddressingVersion::v2005_08) {
+    message.reply_to = soap::none_address;
+  }
+  message.http_headers = to_headers(record_.http_headers);
+  context_.courier->send(
+      endpoint_, record_.caller,
+      {.message = std::move(message),
+       .on_answer = [this, self = share(this)](const Answer& answer) {
+         acknowledgement_in_flight_ = false;
+         if (const Judgement judgement = judge(answer); judgement.kind != Judgement::Kind::taken) {
+           log::warning({.endpoint = record_.endpoint, .sequence = record_.identifier},
+                        "an acknowledgement was not delivered: {}", judgement.cause);
+         }
+         wake();
+       }});
+}
+
+DeliveryId InboundSequence::call(rm::MessageNumber number) const {
+  const auto found = calls_.find(number);
+  return found == calls_.end() ? DeliveryId{} : found->second;
+}
+
+void InboundSequence::keep_for_replay(Delivery& reply) {
+  if (!replays()) {
+    context_.deliveries->settle(reply, State::delivered);
+    return;
+  }
+  reply.progress.outbound_number = ++replies_numbered_;
+  context_.journal.touch(*this);
+  context_.deliveries->set_state(reply, State::unconfirmed);
+  restore(reply.shared_from_this());
+  // Some callers never acknowledge a reply.
+  if (unconfirmed_.size() > context_.settings.limits.max_held_messages) {
+    release_reply(unconfirmed_.begin());
+  }
+}
+
+bool InboundSequence::on_replies_acknowledged(const rm::Acknowledgement& ack) {
+  if (ack.ranges.highest() > replies_numbered_) return false;
+  hear();
+  for (auto reply = unconfirmed_.begin();
+       reply != unconfirmed_.end() && reply->first <= ack.ranges.highest();) {
+    reply = ack.ranges.contains(reply->first) ? release_reply(reply) : std::next(reply);
+  }
+  return true;
+}
+
+InboundSequence::Numbered::iterator InboundSequence::release_reply(Numbered::iterator entry) {
+  Delivery& reply = *entry->second;
+  calls_.erase(reply.origin.inbound_number);
+  if (reply.state() == State::unconfirmed) {
+    if (reply.progress.attempts > 0) {
+      context_.deliveries->settle(reply, State::delivered);
+    } else {
+      context_.deliveries->set_aside(reply, State::dead,
+                                     "its caller never came back for this reply");
+    }
+  }
+  return unconfirmed_.erase(entry);
+}
+
+rm::SequenceHeader InboundSequence::last_reply() {
+  if (last_reply_number_ == 0) {
+    last_reply_number_ = ++replies_numbered_;
+    context_.journal.touch(*this);
+  }
+  return {record_.offered, last_reply_number_, true};
+}
+
+void InboundSequence::advance() {
+  if (removed_) return;
+  const Instant now = context_.now();
+  if (!acknowledgement_in_flight_ && !context_.stopping) {
+    if (now >= acknowledgement_due_) send_acknowledgement();
+    wake_by(acknowledgement_due_);
+  }
+  if (pinned_ || !endpoint_.is_configured()) return;
+
+  const Duration timeout = endpoint_.policy().inactivity_timeout;
+  const Instant end = is_terminated() ? last_heard_ + std::min(timeout, afterlife)
+                                      : std::min(last_heard_ + timeout, record_.expires_at);
+  if (now < end) {
+    wake_by(end);
+    return;
+  }
+  if (!is_terminated() && record_.role == store::InboundRole::requests) {
+    log::info({.endpoint = record_.endpoint, .sequence = record_.identifier}, "sequence {}",
+              now >= record_.expires_at ? "expired" : "timed out");
+  }
+  terminate();
+  removed_ = true;
+  context_.journal.touch(*this);
+  context_.inbound->remove(*this);
+}
+
+}  // namespace rmproxy::core

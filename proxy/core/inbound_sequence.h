@@ -1,0 +1,83 @@
+// A sequence that comes to us: a caller's requests, or a target's replies.
+//
+// Promise: a message and the number that acknowledges it commit together. However the sequence
+//          ends, every message that it acknowledged goes to its lane.
+#pragma once
+
+#include <map>
+
+#include "proxy/core/deliveries.h"
+#include "proxy/rm/destination.h"
+
+namespace rmproxy::core {
+
+class InboundSequence final : public Actor, public Persistent {
+ public:
+  InboundSequence(Context& context, store::Inbound record, const store::InboundProgress& progress);
+
+  const store::Inbound& record() const { return record_; }
+  SequenceId id() const { return record_.id; }
+  Endpoint& endpoint() const { return endpoint_; }
+  const rm::Destination& destination() const { return destination_; }
+  bool is_terminated() const { return destination_.phase() == rm::Destination::Phase::terminated; }
+  bool replays() const {
+    return !record_.offered.empty() && record_.reply_sequence == SequenceId{};
+  }
+  std::size_t held() const { return held_.size(); }
+  bool can_hold(rm::MessageNumber number) const;
+  Instant last_heard() const { return last_heard_; }
+
+  void hear() { last_heard_ = context_.now(); }
+  // While pinned it does not time out: it lives as long as the sequence that offered it.
+  void pin(bool pinned);
+  // `delivery` is null for a message that goes to no lane.
+  void accept(const rm::SequenceHeader& header, Delivery* delivery);
+  void restore(const DeliveryPtr& delivery);
+  void close();
+  void terminate();
+
+  rm::Acknowledgement acknowledgement() const;
+  // Responds to `exchange`, and acknowledges there or at the sequence's address for that.
+  void acknowledge(ExchangeId exchange, const rm::Dialect& dialect, bool at_once);
+
+  // The request with that number, or its reply, for as long as its caller may ask again.
+  DeliveryId call(rm::MessageNumber number) const;
+  void forget_call(rm::MessageNumber number) { calls_.erase(number); }
+  void keep_for_replay(Delivery& reply);
+  // False, with no effect, if it covers a reply that was never sent.
+  [[nodiscard]] bool on_replies_acknowledged(const rm::Acknowledgement& ack);
+  // The header of RM 1.0's last message on the offered sequence.
+  rm::SequenceHeader last_reply();
+
+  void save(std::vector<store::Write>& writes) override;
+
+  std::uint64_t duplicates = 0;
+
+ private:
+  using Numbered = std::map<rm::MessageNumber, DeliveryPtr>;
+
+  void advance() override;
+  bool holds_early_messages() const;
+  void release_held();
+  Numbered::iterator release_reply(Numbered::iterator reply);
+  void send_acknowledgement();
+
+  Context& context_;
+  Endpoint& endpoint_;
+  store::Inbound record_;
+  rm::Destination destination_;
+  rm::MessageNumber replies_numbered_;
+  rm::MessageNumber last_reply_number_;
+
+  Numbered held_;
+  Numbered unconfirmed_;  // Replies, by their own number.
+  std::map<rm::MessageNumber, DeliveryId> calls_;
+
+  Instant last_heard_;
+  Instant acknowledgement_due_ = never;
+  bool acknowledgement_in_flight_ = false;
+  bool pinned_ = false;
+  bool removed_ = false;
+};
+
+}  // namespace rmproxy::core

@@ -1,0 +1,79 @@
+#include "proxy/core/inbound_sequences.h"
+
+#include <algorithm>
+
+namespace rmproxy::core {
+namespace {
+
+template <typename Map, typename Key>
+InboundSequence* sequence_in(const Map& map, const Key& key) {
+  const auto found = map.find(key);
+  return found == map.end() ? nullptr : &*found->second;
+}
+
+bool counts_toward_limit(const store::Inbound& record) {
+  return record.role != store::InboundRole::offered_replies;
+}
+
+}  // namespace
+
+InboundSequence& InboundSequences::restore(store::Inbound stored,
+                                           const store::InboundProgress& progress) {
+  const auto sequence = std::make_shared<InboundSequence>(context_, std::move(stored), progress);
+  const store::Inbound& record = sequence->record();
+  sequences_.emplace(record.id, sequence);
+  by_identifier_.emplace(record.identifier, sequence.get());
+  if (!record.offered.empty()) {
+    by_offer_[scoped(record.endpoint, record.caller, record.offered)] = sequence.get();
+  }
+  if (!sequence->is_terminated() && counts_toward_limit(record)) {
+    ++open_;
+    ++open_by_caller_[record.caller];
+  }
+  sequence->wake();
+  return *sequence;
+}
+
+InboundSequence& InboundSequences::open(store::Inbound record) {
+  record.created_at = context_.now();
+  context_.journal.write(std::make_shared<const store::Inbound>(record));
+  return restore(std::move(record), {});
+}
+
+// The last tenth is for callers that have few, so that no one caller can take them all.
+bool InboundSequences::has_room_for(const std::string& caller) const {
+  const std::size_t limit = context_.settings.limits.max_sequences;
+  const std::size_t reserve = std::max<std::size_t>(1, limit / 10);
+  if (open_ >= limit) return false;
+  const auto own = open_by_caller_.find(caller);
+  return open_ + reserve < limit || own == open_by_caller_.end() || own->second < reserve / 100;
+}
+
+InboundSequence* InboundSequences::find(SequenceId id) const { return sequence_in(sequences_, id); }
+
+InboundSequence* InboundSequences::find(const std::string& identifier) const {
+  return sequence_in(by_identifier_, identifier);
+}
+
+InboundSequence* InboundSequences::find_by_offer(const Endpoint& endpoint,
+                                                 const std::string& caller,
+                                                 const std::string& offered) const {
+  return sequence_in(by_offer_, scoped(endpoint.name(), caller, offered));
+}
+
+void InboundSequences::on_terminated(const InboundSequence& sequence) {
+  const store::Inbound& record = sequence.record();
+  if (!counts_toward_limit(record)) return;
+  --open_;
+  if (--open_by_caller_[record.caller] == 0) open_by_caller_.erase(record.caller);
+}
+
+void InboundSequences::remove(const InboundSequence& sequence) {
+  const store::Inbound& record = sequence.record();
+  const std::string offer = scoped(record.endpoint, record.caller, record.offered);
+  if (sequence_in(by_offer_, offer) == &sequence) by_offer_.erase(offer);
+  by_identifier_.erase(record.identifier);
+  sequences_.erase(sequence.id());
+}
+
+}  // namespace rmproxy::core

@@ -1,0 +1,50 @@
+// All inbound sequences, and the limit on their number.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+
+#include "proxy/core/inbound_sequence.h"
+
+namespace rmproxy::core {
+
+class InboundSequences {
+ public:
+  explicit InboundSequences(Context& context) : context_(context) {}
+
+  InboundSequence& restore(store::Inbound record, const store::InboundProgress& progress);
+  InboundSequence& open(store::Inbound record);
+  bool has_room_for(const std::string& caller) const;
+
+  InboundSequence* find(SequenceId id) const;
+  InboundSequence* find(const std::string& identifier) const;
+  // The one whose caller offered a sequence with that identifier.
+  InboundSequence* find_by_offer(const Endpoint& endpoint, const std::string& caller,
+                                 const std::string& offered) const;
+  const std::unordered_map<SequenceId, std::shared_ptr<InboundSequence>>& all() const {
+    return sequences_;
+  }
+
+  void on_terminated(const InboundSequence& sequence);
+  void remove(const InboundSequence& sequence);
+
+ private:
+  Context& context_;
+  std::unordered_map<SequenceId, std::shared_ptr<InboundSequence>> sequences_;
+  std::unordered_map<std::string_view, InboundSequence*> by_identifier_;
+  std::unordered_map<std::string, InboundSequence*> by_offer_;
+  std::unordered_map<std::string, std::size_t> open_by_caller_;
+  std::size_t open_ = 0;
+};
+
+// Identifiers that a partner chose are unique only for that partner.
+inline std::string scoped(const std::string& endpoint, const std::string& caller,
+                          const std::string& identifier) {
+  std::string key;
+  key.reserve(endpoint.size() + caller.size() + identifier.size() + 2);
+  return key.append(endpoint).append(1, '\n').append(caller).append(1, '\n').append(identifier);
+}
+
+}  // namespace rmproxy::core

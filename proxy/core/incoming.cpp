@@ -1,0 +1,108 @@
+#include "proxy/core/incoming.h"
+
+#include <fmt/core.h>
+
+#include "proxy/core/courier.h"
+#include "proxy/core/inbound_sequences.h"
+#include "proxy/rm/codec.h"
+
+namespace rmproxy::core {
+
+Incoming::Incoming(Context& context, Arrival arrived)
+    : arrival(std::move(arrived)),
+      context_(&context),
+      endpoint_(&context.endpoint(arrival.endpoint)) {
+  if (arrival.side == Side::caller) caller = context.ids.caller_of(arrival.peer);
+  const soap::Addressing& addressing = message().addressing;
+  voice.dialect = {
+      content().version.value_or(endpoint_->policy().version.value_or(rm::Version::v1_1)),
+      message().payload.version, addressing.version.value_or(soap::AddressingVersion::v2005_08)};
+  voice.addressed = addressing.version || content().version;
+  voice.message_id = addressing.message_id;
+}
+
+InboundSequence* Incoming::own_sequence(const std::string& identifier) const {
+  InboundSequence* sequence = context_->inbound->find(identifier);
+  if (sequence == nullptr || &sequence->endpoint() != endpoint_) return nullptr;
+  const store::Inbound& record = sequence->record();
+  const bool is_own = record.role == store::InboundRole::requests
+                          ? arrival.side == Side::caller && record.caller == caller
+                          : arrival.side == Side::target;
+  return is_own && dialect_of(record).rm == voice.dialect.rm ? sequence : nullptr;
+}
+
+bool Incoming::may_send_to(std::string_view address) const {
+  if (soap::kind_of(address) != soap::AddressKind::url) return true;
+  if (arrival.side == Side::target) {
+    const Result<Url> url = Url::parse(address);
+    const std::shared_ptr<const Url>& target = endpoint_->settings().target;
+    if (url && target && target->covers(*url)) return true;
+  }
+  return endpoint_->allows_callback(address);
+}
+
+std::optional<soap::Fault> Incoming::check_address(
+    const std::optional<soap::EndpointReference>& reference, std::string_view header) const {
+  if (!reference || may_send_to(reference->address)) return std::nullopt;
+  return soap::invalid_address(
+      voice.dialect.addressing, header,
+      fmt::format("{} is {}, which allow_callbacks of endpoint '{}' does not cover; add it there, "
+                  "or use the anonymous address",
+                  header, reference->address, endpoint_->name()));
+}
+
+void Incoming::respond(http::Response response) const {
+  context_->courier->respond(arrival.exchange, std::move(response));
+}
+
+// What is lost on the way to an address is not sent again: the partner will repeat its request.
+void Incoming::send_to(const soap::EndpointReference& reference, Outgoing message) const {
+  const soap::AddressKind kind = soap::kind_of(reference.address);
+  message.to.parameter_headers = reference.parameter_headers;
+  if (kind == soap::AddressKind::anonymous || !may_send_to(reference.address)) {
+    respond(to_response(std::move(message)));
+    return;
+  }
+  respond(accepted());
+  if (kind == soap::AddressKind::none) return;
+  message.to.address = reference.address;
+  message.message_id = context_->ids.random_urn();
+  context_->courier->send(*endpoint_, caller, {.message = std::move(message)});
+}
+
+void Incoming::answer(rm::Content content) const {
+  Outgoing response = control_message(voice.dialect, std::move(content));
+  response.relates_to = voice.message_id;
+  send_to(message().addressing.reply_to.value_or(soap::EndpointReference{}), std::move(response));
+}
+
+void Incoming::refuse(const soap::Fault& fault, const InboundSequence* sequence) const {
+  ++endpoint_->totals.refused;
+  const soap::Addressing& addressing = message().addressing;
+  soap::EndpointReference to =
+      addressing.fault_to.value_or(addressing.reply_to.value_or(soap::EndpointReference{}));
+  if (sequence != nullptr)
+    to = {sequence->record().acks_address, sequence->record().acks_parameters};
+  // A plain caller takes a 202 for acceptance, and a fault that goes nowhere helps nobody.
+  if (!content().version || to.address == soap::none_address) to = {};
+  send_to(to, fault_message(voice, fault, context_->settings.public_url));
+}
+
+void Incoming::refuse(rm::FaultKind kind, const std::string& identifier, std::string reason,
+                      const InboundSequence* sequence) const {
+  refuse(rm::make_fault(voice.dialect, {kind, identifier}, std::move(reason)), sequence);
+}
+
+void Incoming::refuse_for_now(std::string reason, const InboundSequence* sequence) const {
+  ++endpoint_->totals.refused;
+  const soap::Fault fault{.code = soap::FaultCode::receiver,
+                          .reason = "not delivered: " + std::move(reason) + "; send it again later",
+                          .http_status = 503};
+  Outgoing outgoing = fault_message(voice, fault, context_->settings.public_url);
+  if (sequence != nullptr && sequence->record().acks_address.empty()) {
+    outgoing.content.acknowledgements.push_back(sequence->acknowledgement());
+  }
+  respond(to_response(std::move(outgoing)));
+}
+
+}  // namespace rmproxy::core

@@ -1,0 +1,50 @@
+// A request that has come in, and the ways to answer it.
+#pragma once
+
+#include <string>
+
+#include "proxy/core/context.h"
+#include "proxy/core/outgoing.h"
+
+namespace rmproxy::core {
+
+class InboundSequence;
+
+class Incoming {
+ public:
+  Incoming(Context& context, Arrival arrival);
+
+  Context& context() const { return *context_; }
+  Endpoint& endpoint() const { return *endpoint_; }
+  const soap::Message& message() const { return arrival.decoded.message; }
+  const rm::Content& content() const { return arrival.decoded.content; }
+
+  // The sequence with that identifier, if it is this sender's own.
+  InboundSequence* own_sequence(const std::string& identifier) const;
+  // The fault to raise if we may not send to an address that this message names.
+  std::optional<soap::Fault> check_address(const std::optional<soap::EndpointReference>& reference,
+                                           std::string_view header) const;
+
+  void respond(http::Response response) const;
+  // The response to a control message, which goes to its ReplyTo.
+  void answer(rm::Content content) const;
+  // A refusal changes nothing. `sequence` is the known sequence that it is about.
+  void refuse(const soap::Fault& fault, const InboundSequence* sequence = nullptr) const;
+  void refuse(rm::FaultKind kind, const std::string& identifier, std::string reason,
+              const InboundSequence* sequence = nullptr) const;
+  // It may be sent again later.
+  void refuse_for_now(std::string reason, const InboundSequence* sequence = nullptr) const;
+
+  Arrival arrival;
+  std::string caller;  // Empty on the target's side.
+  Voice voice;
+
+ private:
+  bool may_send_to(std::string_view address) const;
+  void send_to(const soap::EndpointReference& reference, Outgoing message) const;
+
+  Context* context_;
+  Endpoint* endpoint_;
+};
+
+}  // namespace rmproxy::core

@@ -1,0 +1,24 @@
+#include "proxy/core/journal.h"
+
+namespace rmproxy::core {
+
+store::Batch Journal::seal() {
+  open_.writes.reserve(open_.writes.size() + changed_.size());
+  for (const std::shared_ptr<Persistent>& object : changed_) {
+    object->changed_ = false;
+    object->save(open_.writes);
+  }
+  changed_.clear();
+  after_committing_.swap(after_open_);
+  committing_ = true;
+  open_.epoch = epoch_;
+  return std::exchange(open_, {});
+}
+
+void Journal::committed() {
+  committing_ = false;
+  for (const std::function<void()>& effect : after_committing_) effect();
+  after_committing_.clear();
+}
+
+}  // namespace rmproxy::core

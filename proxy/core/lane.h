@@ -1,0 +1,84 @@
+// A queue of deliveries to one receiver. Its head is in memory and the rest on disk.
+//
+// Promise: in an ordered lane, a delivery is not handed on while an earlier one could still have
+//          to be sent again by another way. "Sending" is committed before a plain transmission,
+//          so a crash leaves at most one delivery of such a lane in doubt.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "base/backoff.h"
+#include "proxy/core/deliveries.h"
+#include "proxy/core/judgement.h"
+
+namespace rmproxy::core {
+
+class OutboundSequence;
+
+class Lane final : public Actor {
+ public:
+  Lane(Context& context, store::Lane record, std::int64_t last_position);
+
+  const store::Lane& record() const { return record_; }
+  QueueId id() const { return record_.id; }
+  Endpoint& endpoint() const { return endpoint_; }
+  bool has_waiting() const { return !waiting_.empty() || has_more_on_disk(); }
+  bool is_empty() const { return active_.empty() && !has_waiting(); }
+  const Delivery* oldest() const;  // Of those in memory.
+  Instant retry_at() const { return retry_at_; }
+
+  void append(Delivery& delivery);
+  // One that was already in this lane when it was read.
+  void adopt(const DeliveryPtr& delivery);
+  // Back to its place in the queue.
+  void requeue(Delivery& delivery);
+  // It stays, and an ordered lane waits for the operator.
+  void stop_at(Delivery& delivery, State state, std::string cause);
+  // For Deliveries::place(), through which a delivery leaves.
+  void release(const Delivery& delivery);
+
+  void end_sequence();  // Nothing more will be appended.
+  void retry_now();
+  // The requests that are next get this refusal of a sequence as their outcome.
+  void refuse_requests(const Answer& answer, const std::string& cause);
+  void expire(const std::string& cause);  // All that it holds become dead letters.
+
+ private:
+  using Queue = std::map<std::int64_t, DeliveryPtr>;  // By position.
+
+  void advance() override;
+  bool is_ordered() const;
+  bool has_more_on_disk() const { return loaded_to_ < last_position_; }
+  void load_more();
+  void retire_if_idle();
+  DeliveryPtr next_up() const;
+  bool hand_on(const DeliveryPtr& delivery);
+  bool hand_to_sequence(const DeliveryPtr& delivery, OutboundSequence& sequence);
+  bool send_plain(const DeliveryPtr& delivery);
+  void activate(const DeliveryPtr& delivery);
+  void on_plain_answer(Delivery& delivery, Answer answer);
+  void on_service_fault(Delivery& delivery, const std::string& cause);
+  void retry_later(Delivery& delivery, const Judgement& judgement);
+  void back_off(const Judgement& judgement);
+
+  Context& context_;
+  Endpoint& endpoint_;
+  store::Lane record_;
+
+  Queue waiting_;
+  Queue active_;  // Handed on, or stopped at.
+  std::int64_t loaded_to_ = 0;
+  std::int64_t last_position_;
+  bool loading_ = false;
+  bool retired_ = false;
+  Instant last_used_;
+
+  Backoff backoff_;
+  Instant retry_at_{};
+  // It keeps meeting Receiver faults, and is passed over once to see whether the next one does.
+  DeliveryPtr suspect_;
+  std::string expired_because_;
+};
+
+}  // namespace rmproxy::core

@@ -1,0 +1,101 @@
+#include "proxy/core/lanes.h"
+
+namespace rmproxy::core {
+
+using store::LaneKind;
+
+Lanes::Key Lanes::key_of(const store::Lane& record) {
+  return {record.endpoint, record.caller, record.kind, record.address, record.reply_sequence};
+}
+
+Lane& Lanes::restore(store::Lane record, std::int64_t last_position) {
+  const auto lane = std::make_shared<Lane>(context_, std::move(record), last_position);
+  lanes_.emplace(lane->id(), lane);
+  if (lane->record().kind != LaneKind::sequence)
+    shared_.emplace(key_of(lane->record()), lane.get());
+  if (lane->record().ended_at != 0) on_ended(*lane);
+  lane->wake();
+  return *lane;
+}
+
+Lane& Lanes::open(store::Lane record) {
+  record.id = context_.ids.next<QueueId>();
+  context_.journal.write(record);
+  return restore(std::move(record), 0);
+}
+
+Lane& Lanes::open_for_sequence(const Endpoint& endpoint, const std::string& caller) {
+  return open({.kind = LaneKind::sequence, .endpoint = endpoint.name(), .caller = caller});
+}
+
+Lane& Lanes::lane_for(const Delivery& delivery) {
+  const store::Origin& origin = delivery.origin;
+  store::Lane record{.kind = delivery.is_request() ? LaneKind::calls : LaneKind::one_way,
+                     .endpoint = origin.endpoint,
+                     .caller = origin.caller};
+  if (origin.kind == Kind::reply) {
+    record.kind = LaneKind::callbacks;
+    record.address = origin.reply_address;
+    record.reply_sequence = origin.reply_sequence;
+  }
+  const auto found = shared_.find(key_of(record));
+  return found != shared_.end() ? *found->second : open(std::move(record));
+}
+
+Lane* Lanes::find(QueueId id) const {
+  if (id <= QueueId::none) return nullptr;
+  const auto found = lanes_.find(id);
+  return found == lanes_.end() ? nullptr : found->second.get();
+}
+
+std::vector<Lane*> Lanes::callbacks_to(const std::string& endpoint, const std::string& caller,
+                                       const std::string& address) const {
+  constexpr SequenceId highest{std::numeric_limits<std::int64_t>::max()};
+  const auto end = shared_.upper_bound({endpoint, caller, LaneKind::callbacks, address, highest});
+  std::vector<Lane*> found;
+  for (auto entry = shared_.lower_bound({endpoint, caller, LaneKind::callbacks, address, {}});
+       entry != end; ++entry) {
+    found.push_back(entry->second);
+  }
+  return found;
+}
+
+bool Lanes::is_behind_ended(const Lane& lane) {
+  const store::Lane& record = lane.record();
+  if (successions_.empty() || record.kind != LaneKind::sequence ||
+      !lane.endpoint().policy().in_order) {
+    return false;
+  }
+  const auto found = successions_.find({record.endpoint, record.caller});
+  if (found == successions_.end() ||
+      *found->second.ended_at.begin() > static_cast<std::int64_t>(record.id)) {
+    return false;
+  }
+  found->second.waiting.insert(record.id);
+  return true;
+}
+
+void Lanes::on_ended(const Lane& lane) {
+  const store::Lane& record = lane.record();
+  successions_[{record.endpoint, record.caller}].ended_at.insert(record.ended_at);
+}
+
+void Lanes::remove(const Lane& lane) {
+  const store::Lane record = lane.record();
+  context_.journal.write(store::Erase<store::Lane>{record.id});
+  if (record.kind != LaneKind::sequence) shared_.erase(key_of(record));
+  lanes_.erase(record.id);
+  if (record.ended_at == 0) return;
+
+  const auto found = successions_.find({record.endpoint, record.caller});
+  auto& [ended_at, waiting] = found->second;
+  ended_at.erase(record.ended_at);
+  while (!waiting.empty() &&
+         (ended_at.empty() || static_cast<std::int64_t>(*waiting.begin()) < *ended_at.begin())) {
+    if (Lane* next = find(*waiting.begin())) next->wake();
+    waiting.erase(waiting.begin());
+  }
+  if (ended_at.empty()) successions_.erase(found);
+}
+
+}  // namespace rmproxy::core

@@ -1,0 +1,52 @@
+// All lanes, and the order between those of one caller.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+#include "proxy/core/lane.h"
+
+namespace rmproxy::core {
+
+class Lanes {
+ public:
+  explicit Lanes(Context& context) : context_(context) {}
+
+  Lane& restore(store::Lane record, std::int64_t last_position);
+  Lane& open_for_sequence(const Endpoint& endpoint, const std::string& caller);
+  // The lane of a delivery that belongs to no inbound sequence's lane, made if need be.
+  Lane& lane_for(const Delivery& delivery);
+
+  Lane* find(QueueId id) const;
+  std::vector<Lane*> callbacks_to(const std::string& endpoint, const std::string& caller,
+                                  const std::string& address) const;
+  const std::unordered_map<QueueId, std::shared_ptr<Lane>>& all() const { return lanes_; }
+
+  // Whether its caller ended a sequence before it opened this one, and that backlog is still there.
+  bool is_behind_ended(const Lane& lane);
+  void on_ended(const Lane& lane);
+  void remove(const Lane& lane);
+
+ private:
+  using Key = std::tuple<std::string, std::string, store::LaneKind, std::string, SequenceId>;
+  using Caller = std::pair<std::string, std::string>;
+  struct Succession {
+    std::set<std::int64_t> ended_at;  // Of the ended lanes that remain.
+    std::set<QueueId> waiting;
+  };
+
+  static Key key_of(const store::Lane& record);
+  Lane& open(store::Lane record);
+
+  Context& context_;
+  std::unordered_map<QueueId, std::shared_ptr<Lane>> lanes_;
+  std::map<Key, Lane*> shared_;  // Those that are no sequence's own.
+  std::map<Caller, Succession> successions_;
+};
+
+}  // namespace rmproxy::core

@@ -1,0 +1,92 @@
+#include "proxy/core/mailboxes.h"
+
+#include <algorithm>
+
+#include "proxy/core/lanes.h"
+
+namespace rmproxy::core {
+namespace {
+
+// Responses to control messages that nobody fetches are not worth more memory than this.
+constexpr std::size_t max_unwatched_messages = 256;
+
+void report_not_sent(const Dispatch& dispatch, const char* cause) {
+  if (dispatch.on_answer) dispatch.on_answer({.failure = http::Failure{.cause = cause}});
+}
+
+}  // namespace
+
+class Mailboxes::Mailbox final : public Actor {
+ public:
+  Mailbox(Context& context, Key key)
+      : Actor(context.scheduler), context_(context), key_(std::move(key)) {
+    keep_alive();
+  }
+
+  void keep_alive() {
+    expires_at_ = context_.now() + context_.settings.retention.idle_response_queue;
+  }
+
+  std::deque<Dispatch> waiting;
+
+ private:
+  void advance() override {
+    if (!waiting.empty() && context_.now() < expires_at_) {
+      wake_by(expires_at_);
+      return;
+    }
+    context_.mailboxes->mailboxes_.erase(key_);
+    if (waiting.empty()) return;
+    const auto& [endpoint, caller, address] = key_;
+    constexpr const char* cause =
+        "nobody polled its response queue within retention.idle_response_queue";
+    for (const Dispatch& dispatch : std::exchange(waiting, {})) report_not_sent(dispatch, cause);
+    for (Lane* lane : context_.lanes->callbacks_to(endpoint, caller, address)) lane->expire(cause);
+  }
+
+  Context& context_;
+  Key key_;
+  Instant expires_at_;
+};
+
+void Mailboxes::deposit(const Endpoint& endpoint, const std::string& caller, Dispatch dispatch) {
+  Key key{endpoint.name(), caller, dispatch.message.to.address};
+  std::shared_ptr<Mailbox>& mailbox = mailboxes_[key];
+  if (!mailbox) mailbox = std::make_shared<Mailbox>(context_, std::move(key));
+  if (dispatch.on_answer || mailbox->waiting.size() < max_unwatched_messages) {
+    mailbox->waiting.push_back(std::move(dispatch));
+  }
+  mailbox->wake();
+}
+
+void Mailboxes::poll(const Endpoint& endpoint, const std::string& caller,
+                     const std::string& address, ExchangeId exchange) {
+  const auto found = mailboxes_.find({endpoint.name(), caller, address});
+  while (found != mailboxes_.end() && !found->second->waiting.empty()) {
+    Mailbox& mailbox = *found->second;
+    mailbox.keep_alive();
+    mailbox.wake();
+    Dispatch dispatch = std::move(mailbox.waiting.front());
+    mailbox.waiting.pop_front();
+    if (dispatch.on_departure && !dispatch.on_departure()) {
+      report_not_sent(dispatch, "it was taken back");
+      continue;
+    }
+
+    dispatch.message.content.message_pending =
+        !mailbox.waiting.empty() ||
+        std::ranges::any_of(context_.lanes->callbacks_to(endpoint.name(), caller, address),
+                            &Lane::has_waiting);
+    dispatch.message.status = 200;  // Also for a fault, which is not the poll's.
+    context_.courier->respond(exchange, std::move(dispatch.message));
+    if (dispatch.on_answer) {
+      context_.journal.then([on_answer = std::move(dispatch.on_answer)] {
+        on_answer({.response = {.status = 202}});
+      });
+    }
+    return;
+  }
+  context_.courier->respond(exchange, accepted());
+}
+
+}  // namespace rmproxy::core

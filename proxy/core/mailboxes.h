@@ -1,0 +1,33 @@
+// WS-MakeConnection response queues, as server. A mailbox is a way to transmit: a message waits
+// in it until a poll takes it. What must survive a restart is in lanes and sequences, which fill
+// the mailbox again.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <string>
+#include <tuple>
+
+#include "proxy/core/context.h"
+#include "proxy/core/courier.h"
+
+namespace rmproxy::core {
+
+class Mailboxes {
+ public:
+  explicit Mailboxes(Context& context) : context_(context) {}
+
+  void deposit(const Endpoint& endpoint, const std::string& caller, Dispatch dispatch);
+  void poll(const Endpoint& endpoint, const std::string& caller, const std::string& address,
+            ExchangeId exchange);
+
+ private:
+  class Mailbox;
+  using Key = std::tuple<std::string, std::string, std::string>;  // Endpoint, caller, address.
+
+  Context& context_;
+  std::map<Key, std::shared_ptr<Mailbox>> mailboxes_;  // Only those with something in them.
+};
+
+}  // namespace rmproxy::core

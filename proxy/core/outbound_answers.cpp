@@ -1,0 +1,233 @@
+// What an outbound sequence makes of its partner's answers.
+#include "base/log.h"
+#include "proxy/core/courier.h"
+#include "proxy/core/inbound_sequences.h"
+#include "proxy/core/lanes.h"
+#include "proxy/core/outbound_sequence.h"
+#include "proxy/core/outbound_sequences.h"
+#include "proxy/core/passed_headers.h"
+#include "proxy/core/reception.h"
+#include "proxy/core/settlement.h"
+#include "proxy/rm/codec.h"
+
+namespace rmproxy::core {
+namespace {
+
+// Whether it is a message from the application, rather than a bare acknowledgement in some form.
+bool is_application_reply(const Answer& answer, const std::string& request_id) {
+  if (!answer.decoded || !std::holds_alternative<rm::Application>(answer.decoded->content.body)) {
+    return false;
+  }
+  const soap::Message& message = answer.decoded->message;
+  return answer.decoded->content.sequence || !message.body_element.name.empty() ||
+         (answer.response.status == 200 && message.addressing.relates_to == request_id);
+}
+
+}  // namespace
+
+void OutboundSequence::on_creation_answer(const Answer& answer) {
+  if (!creation_ || ended_) return;
+  const SequenceCreation::Outcome outcome = creation_->on_answer(answer);
+  wake();
+  if (outcome.kind == SequenceCreation::Outcome::Kind::refused) {
+    for (const QueueId id : waiting_lanes_) {
+      if (Lane* lane = context_.lanes->find(id)) lane->refuse_requests(answer, outcome.cause);
+    }
+  } else if (outcome.kind == SequenceCreation::Outcome::Kind::created) {
+    context_.outbound->on_created(*this, creation_->message_id());
+    creation_.reset();
+    start({});
+    store_record();
+  }
+}
+
+void OutboundSequence::on_answer(const Step& step, Answer answer) {
+  if (ended_) return;
+  wake();
+  if (update_cookies(record_.cookies, answer.response.headers)) store_record();
+  const bool had_acknowledgement = answer.decoded && read_content(answer.decoded->content);
+  const Judgement judgement = judge(answer);
+
+  if (answer.decoded && answer.decoded->content.fault) {
+    on_fault(answer.decoded->content.fault->kind, judgement.cause);
+    if (step.kind == Step::Kind::message) {
+      source_->on_failed(step, rm::Source::Failure::not_received, context_.now());
+    } else {
+      source_->on_answered(step, had_acknowledgement, context_.now());
+    }
+  } else if (step.kind == Step::Kind::message) {
+    on_message_answer(step, std::move(answer), had_acknowledgement);
+  } else if (judgement.kind == Judgement::Kind::taken) {
+    const rm::Body* body = answer.decoded ? &answer.decoded->content.body : nullptr;
+    if (body != nullptr && std::holds_alternative<rm::CloseSequenceResponse>(*body)) {
+      on_confirmed(Step::Kind::close, had_acknowledgement);
+    }
+    source_->on_answered(step, had_acknowledgement, context_.now());
+  } else if (judgement.kind == Judgement::Kind::bad_message ||
+             judgement.kind == Judgement::Kind::service_fault) {
+    // The partner does not know this step. Asking again would not help.
+    if (step.kind != Step::Kind::ack_request) source_->abandon();
+    source_->on_answered(step, had_acknowledgement, context_.now());
+  } else {
+    on_failure(step, answer, judgement);
+  }
+}
+
+// Returns whether it acknowledges this sequence.
+bool OutboundSequence::read_content(const rm::Content& content) {
+  bool acknowledged = false;
+  for (const rm::Acknowledgement& ack : content.acknowledgements) {
+    if (ack.identifier != record_.identifier) continue;
+    if (on_acknowledgement(ack)) {
+      acknowledged = true;
+      continue;
+    }
+    const Voice voice{dialect_of(record_), true};
+    Outgoing fault = fault_message(voice, rm::invalid_acknowledgement(voice.dialect, ack), {});
+    fault.to = {record_.address, record_.parameters};
+    fault.http_headers = to_headers(record_.http_headers);
+    add_cookies(fault.http_headers, record_.cookies);
+    context_.courier->send(endpoint_, record_.caller, {.message = std::move(fault)});
+  }
+  // A reply and its number commit together, as nothing comes between them.
+  InboundSequence* replies = is_offered() ? nullptr : context_.inbound->find(record_.paired);
+  if (replies != nullptr && content.sequence &&
+      content.sequence->identifier == replies->record().identifier &&
+      replies->destination().admit(*content.sequence) == rm::Destination::Admission::fresh) {
+    replies->accept(*content.sequence, nullptr);
+  }
+  return acknowledged;
+}
+
+void OutboundSequence::on_message_answer(const Step& step, Answer answer,
+                                         bool had_acknowledgement) {
+  using enum Judgement::Kind;
+  const Instant now = context_.now();
+  const Judgement judgement = judge(answer);
+  const auto found = numbered_.find(step.number);
+  if (found == numbered_.end()) {  // Another copy has been answered.
+    source_->on_answered(step, had_acknowledgement, now);
+    return;
+  }
+  const DeliveryPtr delivery = found->second;
+  const std::string message_id = message_id_of(*delivery);
+  const bool is_numbered = answer.decoded && answer.decoded->content.sequence;
+  const bool is_reply = is_application_reply(answer, message_id);
+
+  const std::string* relates_to =
+      is_reply ? &answer.decoded->message.addressing.relates_to : nullptr;
+  if (is_reply && is_numbered && !is_offered() && id_in_message_id(*relates_to) &&
+      *relates_to != message_id && context_.deliveries->in_memory(*id_in_message_id(*relates_to))) {
+    // The back channel carried the reply to another request.
+    source_->on_answered(step, false, now);
+    answer.decoded->content = {};
+    receive(context_, {.endpoint = record_.endpoint,
+                       .side = Side::target,
+                       .headers = std::move(answer.response.headers),
+                       .decoded = std::move(*answer.decoded)});
+    return;
+  }
+
+  const bool has_arrived = (is_reply && (is_numbered || judgement.kind == taken)) ||
+                           source_->acknowledged().contains(step.number);
+  const bool is_refusal = judgement.kind == bad_message || judgement.kind == service_fault;
+  // A refusal of a copy says nothing of an earlier one whose answer was lost.
+  const bool is_turned_away =
+      judgement.kind == denied && !source_->earlier_copy_may_have_arrived(step.number);
+  if (judgement.kind == taken) endpoint_.note_success();
+
+  if (delivery->is_request() && ((is_reply && has_arrived) || is_refusal || is_turned_away)) {
+    release(*delivery, has_arrived);
+    conclude_answered(context_, *delivery, std::move(answer));
+  } else if (judgement.kind == taken) {
+    source_->on_answered(step, had_acknowledgement, now);
+  } else if (is_refusal && (has_arrived || judgement.kind == bad_message ||
+                            (has_faulted_for_long(context_, *delivery) &&
+                             !std::exchange(endpoint_.faults_everything, true)))) {
+    release(*delivery, has_arrived);
+    give_up(context_, *delivery, judgement.cause);
+  } else {
+    context_.deliveries->note_setback(*delivery, judgement.cause);
+    on_failure(step, answer, judgement);
+  }
+}
+
+void OutboundSequence::on_failure(const Step& step, const Answer& answer,
+                                  const Judgement& judgement) {
+  using Failure = rm::Source::Failure;
+  Failure failure = Failure::not_received;
+  if (judgement.kind == Judgement::Kind::denied) {
+    failure = Failure::denied;
+  } else if (answer.failure && answer.failure->kind == http::Failure::Kind::timed_out) {
+    failure = Failure::silent;
+  } else if (judgement.kind != Judgement::Kind::not_taken) {
+    failure = Failure::broken;
+  }
+  source_->on_failed(step, failure, context_.now());
+  if (soap::kind_of(record_.address) != soap::AddressKind::mailbox) {
+    endpoint_.note_error(context_.now(), record_.identifier, judgement.cause);
+  } else if (step.kind != Step::Kind::message || numbered_.contains(step.number)) {
+    source_->on_lost();  // Its response queue has expired.
+  }
+}
+
+bool OutboundSequence::on_acknowledgement(const rm::Acknowledgement& ack) {
+  wake();
+  if (source_->on_acknowledgement(ack, context_.now())) return true;
+  endpoint_.note_error(context_.now(), record_.identifier,
+                       fmt::format("the partner acknowledged message {}, which was never sent",
+                                   ack.ranges.highest()));
+  return false;
+}
+
+void OutboundSequence::on_confirmed(Step::Kind kind, bool had_acknowledgement) {
+  source_->on_confirmed(kind, had_acknowledgement, context_.now());
+  wake();
+}
+
+void OutboundSequence::on_fault(rm::FaultKind kind, const std::string& reason) {
+  using enum rm::FaultKind;
+  wake();
+  if (source_->phase() == rm::Source::Phase::ended) return;
+  if (source_->phase() < rm::Source::Phase::closing || !numbered_.empty()) {
+    why_it_ended_ = "the partner lost or ended its sequence before acknowledging it";
+    log::warning({.endpoint = record_.endpoint, .sequence = record_.identifier},
+                 "the partner has ended the sequence, with {} messages unsettled: {}",
+                 numbered_.size(), reason);
+  }
+  // While the partner still knows the sequence, closing it tells us what arrived.
+  const bool is_known = kind != unknown_sequence && kind != sequence_terminated;
+  is_known ? source_->abandon() : source_->on_lost();
+}
+
+void OutboundSequence::apply(const rm::Source::Verdict& verdict) {
+  using enum rm::Source::Fate;
+  const DeliveryPtr delivery = take_out(verdict.number);
+  if (!delivery) return;
+  const bool lost_its_reply =
+      verdict.fate == reply_lost || (verdict.fate == acknowledged_after_loss &&
+                                     endpoint_.is_known_to_reply(delivery->message()->action));
+  if (lost_its_reply) {
+    fail_in_doubt(context_, *delivery,
+                  "the target received it, but its reply was lost and it does not send one again");
+  } else if (verdict.fate == acknowledged || verdict.fate == acknowledged_after_loss) {
+    endpoint_.note_success();
+    conclude_taken(context_, *delivery);
+  } else {
+    if (!source_->made_progress()) slow_down_new_sequences();
+    if (verdict.fate == in_doubt) {
+      resolve_doubt(context_, *delivery, Blame::receiver, why_it_ended_);
+    } else {
+      context_.lanes->find(delivery->progress.queue)->requeue(*delivery);
+    }
+  }
+}
+
+// A target that forgets each sequence at once must not be asked for more in a tight loop.
+void OutboundSequence::slow_down_new_sequences() {
+  if (context_.now() < endpoint_.next_sequence_at) return;
+  endpoint_.next_sequence_at = endpoint_.fruitless_sequences.fail(
+      context_.now(), endpoint_.policy().base_retransmission_interval);
+}
+
+}  // namespace rmproxy::core

@@ -1,0 +1,333 @@
+// An outbound sequence's life, and what it sends. What it hears is in outbound_answers.cpp.
+#include "proxy/core/outbound_sequence.h"
+
+#include <algorithm>
+
+#include "proxy/core/courier.h"
+#include "proxy/core/inbound_sequences.h"
+#include "proxy/core/lanes.h"
+#include "proxy/core/outbound_sequences.h"
+#include "proxy/core/passed_headers.h"
+#include "proxy/core/polls.h"
+#include "proxy/core/settlement.h"
+
+namespace rmproxy::core {
+namespace {
+
+using Phase = rm::Source::Phase;
+
+constexpr Duration shortest_control_timeout{5000};
+
+bool is_back_channel(std::string_view address) {
+  return soap::kind_of(address) == soap::AddressKind::anonymous;
+}
+
+Duration control_timeout(const Policy& policy) {
+  return std::max(shortest_control_timeout,
+                  policy.acknowledgement_interval + policy.base_retransmission_interval);
+}
+
+bool has_other_credentials(std::string_view a, std::string_view b) {
+  return find_header(a, "Authorization") != find_header(b, "Authorization") ||
+         find_header(a, "Cookie") != find_header(b, "Cookie");
+}
+
+}  // namespace
+
+OutboundSequence::OutboundSequence(Context& context, store::Outbound record,
+                                   const store::OutboundProgress& progress)
+    : Actor(context.scheduler),
+      context_(context),
+      endpoint_(context.endpoint(record.endpoint)),
+      record_(std::move(record)),
+      last_request_(context.now()) {
+  start(progress);
+}
+
+OutboundSequence::OutboundSequence(Context& context, store::Outbound record,
+                                   const rm::Proposal& proposal)
+    : Actor(context.scheduler),
+      context_(context),
+      endpoint_(context.endpoint(record.endpoint)),
+      record_(std::move(record)),
+      creation_(std::in_place, context, endpoint_, record_, proposal),
+      last_request_(context.now()) {}
+
+void OutboundSequence::start(const store::OutboundProgress& progress) {
+  saved_ = {static_cast<Phase>(progress.phase), progress.numbered, progress.first_hole};
+  requests_ = progress.requests;
+  source_.emplace(options(), saved_, context_.now());
+  if (InboundSequence* replies = context_.inbound->find(record_.paired); replies && !is_offered()) {
+    replies->pin(true);
+  }
+}
+
+rm::Source::Options OutboundSequence::options() const {
+  const Policy& policy = endpoint_.policy();
+  const bool is_polled = soap::kind_of(record_.address) == soap::AddressKind::mailbox;
+  return {.version = dialect_of(record_).rm,
+          .acknowledgement_interval = policy.acknowledgement_interval,
+          .base_retransmission_interval = policy.base_retransmission_interval,
+          .inactivity_timeout = is_polled ? context_.settings.retention.idle_response_queue
+                                          : policy.inactivity_timeout,
+          .exponential_backoff = policy.exponential_backoff,
+          .window = policy.window,
+          .acks_on_response = is_back_channel(record_.acks_to),
+          .keeps_after_gap = record_.keeps_after_gap,
+          .retire_at = record_.retire_at};
+}
+
+void OutboundSequence::reconfigure() {
+  if (source_) source_->configure(options());
+  wake();
+}
+
+void OutboundSequence::store_record() {
+  context_.journal.write(std::make_shared<const store::Outbound>(record_));
+}
+
+void OutboundSequence::save(std::vector<store::Write>& writes) {
+  if (ended_) {
+    writes.emplace_back(store::Erase<store::Outbound>{id()});
+    writes.emplace_back(store::Erase<store::OutboundProgress>{id()});
+    return;
+  }
+  saved_ = source_->progress();
+  writes.emplace_back(store::OutboundProgress{id(), static_cast<int>(saved_.phase), saved_.numbered,
+                                              saved_.first_hole, requests_});
+}
+
+bool OutboundSequence::awaits_reply(const Delivery& delivery) const {
+  return delivery.is_request() && is_back_channel(record_.reply_to) && !endpoint_.replies_later();
+}
+
+void OutboundSequence::take(const DeliveryPtr& delivery) {
+  if (awaits_reply(*delivery) && record_.paired == SequenceId{}) {
+    give_up(context_, *delivery,
+            "the target declined our Offer, so it has no way to reply; if its operations are "
+            "one-way, set exchange = \"one-way\"");
+    return;
+  }
+  store::Progress& progress = delivery->progress;
+  progress.outbound = id();
+  progress.outbound_number =
+      source_->take(awaits_reply(*delivery), delivery->origin.size, context_.now());
+  context_.deliveries->set_state(*delivery, State::unacknowledged);
+  numbered_.emplace_hint(numbered_.end(), progress.outbound_number, delivery);
+  context_.journal.touch(*this);
+  wake();
+
+  if (is_offered()) {
+    forget_request();
+    return;
+  }
+  if (delivery->is_request() && !awaits_reply(*delivery)) expect_request();
+  if (endpoint_.settings().sequence == SequenceScope::per_exchange) single_use_ = true;
+  if (has_other_credentials(record_.http_headers, delivery->message()->http_headers)) {
+    record_.http_headers = sequence_headers(delivery->message()->http_headers);
+    store_record();
+  }
+}
+
+void OutboundSequence::restore(const DeliveryPtr& delivery) {
+  numbered_.emplace(delivery->progress.outbound_number, delivery);
+  source_->restore(delivery->progress.outbound_number, awaits_reply(*delivery),
+                   delivery->origin.size);
+}
+
+bool OutboundSequence::may_have_arrived(const Delivery& delivery) const {
+  return source_->may_have_arrived(delivery.progress.outbound_number);
+}
+
+DeliveryPtr OutboundSequence::take_out(rm::MessageNumber number) {
+  auto entry = numbered_.extract(number);
+  return entry ? std::move(entry.mapped()) : nullptr;
+}
+
+void OutboundSequence::release(const Delivery& delivery, bool has_arrived) {
+  const rm::MessageNumber number = delivery.progress.outbound_number;
+  if (!take_out(number)) return;
+  has_arrived ? source_->on_reply(number, context_.now()) : source_->give_up(number);
+  context_.journal.touch(*this);
+  wake();
+}
+
+void OutboundSequence::expect_request() {
+  ++requests_;
+  last_request_ = context_.now();
+  context_.journal.touch(*this);
+}
+
+void OutboundSequence::forget_request() {
+  if (requests_ == 0) return;
+  --requests_;
+  context_.journal.touch(*this);
+  wake();
+}
+
+void OutboundSequence::retry_now() {
+  source_ ? source_->resend_now() : creation_->retry_now();
+  wake();
+}
+
+void OutboundSequence::close() {
+  if (source_) source_->retire();
+  wake();
+}
+
+void OutboundSequence::terminate() {
+  if (source_) source_->abandon();
+  wake();
+}
+
+void OutboundSequence::advance() {
+  if (ended_) return;
+  const bool may_send = endpoint_.is_sending() && !context_.stopping;
+  if (!source_) {
+    if (may_send) advance_creation();
+    return;
+  }
+  if (may_send) {
+    decide_lifetime();
+    while (const std::optional<Step> step = source_->next(context_.now())) transmit(*step);
+    wake_by(source_->deadline());
+  }
+  for (const rm::Source::Verdict& verdict : source_->take_verdicts()) apply(verdict);
+  if (source_->progress() != saved_) context_.journal.touch(*this);
+  if (can_take() || !is_open()) wake_lanes();
+  if (source_->is_finished()) end();
+}
+
+void OutboundSequence::advance_creation() {
+  if (context_.now() < creation_->due()) {
+    wake_by(creation_->due());
+    return;
+  }
+  const bool is_wanted = std::ranges::any_of(waiting_lanes_, [this](QueueId id) {
+    const Lane* lane = context_.lanes->find(id);
+    return lane != nullptr && lane->has_waiting();
+  });
+  if (!is_wanted) {
+    end();
+    return;
+  }
+  const std::string previous = creation_->message_id();
+  Outgoing request = creation_->request();
+  context_.outbound->on_asked(*this, previous, request.message_id);
+  auto on_answer = [this, self = share(this), id = request.message_id](const Answer& answer) {
+    if (creation_ && creation_->is_awaiting(id)) {
+      on_creation_answer(answer);
+    } else if (source_ && !ended_ && update_cookies(record_.cookies, answer.response.headers)) {
+      store_record();  // The response overtook this answer.
+    }
+  };
+  context_.courier->send(endpoint_, record_.caller,
+                         {.message = std::move(request),
+                          .timeout = control_timeout(endpoint_.policy()),
+                          .on_answer = std::move(on_answer)});
+}
+
+void OutboundSequence::wake_lanes() {
+  for (const QueueId id : std::exchange(waiting_lanes_, {})) {
+    if (Lane* lane = context_.lanes->find(id)) lane->wake();
+  }
+}
+
+void OutboundSequence::decide_lifetime() {
+  const InboundSequence* requests = is_offered() ? context_.inbound->find(record_.paired) : nullptr;
+  if (requests != nullptr && !requests->destination().is_complete()) {
+    source_->stay_open_until(never);
+  } else if (requests_ > 0) {
+    source_->stay_open_until(last_request_ + endpoint_.settings().correlation_timeout);
+  } else if (is_offered() || single_use_) {
+    source_->retire();
+  } else {
+    source_->stay_open_until(Instant::min());
+  }
+}
+
+void OutboundSequence::transmit(const Step& step) {
+  Duration timeout = control_timeout(endpoint_.policy());
+  if (step.kind == Step::Kind::message) {
+    const DeliveryPtr delivery = numbered_.at(step.number);
+    // Its first attempt goes out with the commit that numbers it; later ones are worth no sync.
+    if (delivery->progress.attempts++ == 0) context_.deliveries->touch(*delivery);
+    ++endpoint_.totals.attempts;
+    timeout = patience_for(*delivery);
+  }
+  for (const std::string* address : {&record_.acks_to, &record_.reply_to}) {
+    if (soap::kind_of(*address) != soap::AddressKind::mailbox) continue;
+    context_.polls->return_address(endpoint_, {ReturnAddress::Kind::poll}, record_.caller,
+                                   dialect_of(record_), record_.http_headers);
+  }
+  context_.courier->send(
+      endpoint_, record_.caller,
+      {.message = compose(step),
+       .timeout = timeout,
+       .on_departure =
+           [this, self = share(this), step] {
+             source_->on_sent(step, context_.now());
+             if (endpoint_.is_sending()) wake_by(source_->deadline());
+             return step.kind != Step::Kind::message || numbered_.contains(step.number);
+           },
+       .on_answer = [self = share(this),
+                     step](Answer answer) { self->on_answer(step, std::move(answer)); }});
+}
+
+Outgoing OutboundSequence::compose(const Step& step) {
+  const rm::Dialect dialect = dialect_of(record_);
+  const std::string& identifier = record_.identifier;
+  const InboundSequence* paired = context_.inbound->find(record_.paired);
+  Outgoing outgoing;
+  if (step.kind == Step::Kind::message) {
+    const Delivery& delivery = *numbered_.at(step.number);
+    outgoing = delivery_message(dialect, delivery, *delivery.message());
+    if (outgoing.action.empty()) outgoing.action = "urn:rmproxy:message";
+    outgoing.content.sequence = {identifier, step.number};
+    if (delivery.is_request()) {
+      outgoing.reply_to = record_.reply_to;
+    } else if (paired != nullptr && dialect.addressing == soap::AddressingVersion::v2005_08) {
+      outgoing.reply_to = soap::none_address;  // Else the Offer would make it look like a request.
+    }
+    // Acknowledgements that go to an address are left to gather until the window wants one.
+    const bool asks =
+        is_back_channel(record_.acks_to) || numbered_.size() * 2 >= endpoint_.policy().window;
+    if (!awaits_reply(delivery) && asks) outgoing.content.ack_requests = {identifier};
+  } else {
+    outgoing = control_message(dialect, rm::content_of(step, identifier));
+    outgoing.message_id = context_.ids.random_urn();
+    outgoing.http_headers = to_headers(record_.http_headers);
+    const bool has_response = step.kind == Step::Kind::close || step.kind == Step::Kind::terminate;
+    if (has_response) outgoing.reply_to = record_.reply_to;
+  }
+  if (outgoing.to.address.empty()) outgoing.to = {record_.address, record_.parameters};
+  add_cookies(outgoing.http_headers, record_.cookies);
+
+  const bool is_ending = step.kind == Step::Kind::close || step.kind == Step::Kind::terminate;
+  if (paired != nullptr && !(is_offered() && paired->is_terminated())) {
+    rm::Acknowledgement ack = paired->acknowledgement();
+    // On the back channel the offered sequence ends with ours, and the partner wants to see that.
+    const bool ends_too = is_ending && is_back_channel(record_.reply_to);
+    ack.final = ack.final || ends_too;
+    if (!ack.ranges.empty() || (ends_too && dialect.rm == rm::Version::v1_1)) {
+      outgoing.content.acknowledgements.push_back(std::move(ack));
+    }
+  }
+  return outgoing;
+}
+
+void OutboundSequence::end() {
+  ended_ = true;
+  wake_lanes();
+  if (source_) {
+    context_.journal.touch(*this);
+    if (source_->made_progress()) endpoint_.fruitless_sequences.reset();
+  }
+  if (InboundSequence* replies = context_.inbound->find(record_.paired); replies && !is_offered()) {
+    replies->pin(false);
+    if (is_back_channel(record_.reply_to)) replies->terminate();
+  }
+  context_.outbound->remove(*this, creation_ ? creation_->message_id() : std::string());
+}
+
+}  // namespace rmproxy::core

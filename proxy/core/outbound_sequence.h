@@ -1,0 +1,101 @@
+// A sequence that we send on: to a target, or to a caller that offered it for its replies.
+// rm::Source decides what to send when; this turns its steps into messages and its verdicts into
+// settlements.
+//
+// Promise: a message's number is committed before its first transmission.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+
+#include "proxy/core/deliveries.h"
+#include "proxy/core/judgement.h"
+#include "proxy/core/outgoing.h"
+#include "proxy/core/sequence_creation.h"
+#include "proxy/rm/source.h"
+
+namespace rmproxy::core {
+
+class OutboundSequence final : public Actor, public Persistent {
+ public:
+  // One that exists at the partner.
+  OutboundSequence(Context& context, store::Outbound record,
+                   const store::OutboundProgress& progress);
+  // One that has yet to be created there.
+  OutboundSequence(Context& context, store::Outbound record, const rm::Proposal& proposal);
+
+  const store::Outbound& record() const { return record_; }
+  SequenceId id() const { return record_.id; }
+  Endpoint& endpoint() const { return endpoint_; }
+  const rm::Source* source() const { return source_ ? &*source_ : nullptr; }
+  std::size_t unsettled() const { return numbered_.size(); }
+  bool is_open() const {
+    return !ended_ && !single_use_ && (!source_ || source_->phase() == rm::Source::Phase::open);
+  }
+
+  bool can_take() const { return source_ && !single_use_ && source_->can_take(); }
+  void wake_when_ready(QueueId lane) { waiting_lanes_.insert(lane); }
+  void take(const DeliveryPtr& delivery);
+  void restore(const DeliveryPtr& delivery);
+  bool may_have_arrived(const Delivery& delivery) const;
+  // It is being concluded by some other way than this sequence's verdict.
+  void release(const Delivery& delivery, bool has_arrived);
+
+  // It stays open while replies that will travel on it, or on its offered partner, are awaited.
+  void expect_request();
+  void forget_request();
+
+  // For what comes in a message of its own rather than on an HTTP response.
+  void on_creation_answer(const Answer& answer);
+  [[nodiscard]] bool on_acknowledgement(const rm::Acknowledgement& ack);
+  void on_confirmed(rm::Source::Step::Kind kind, bool had_acknowledgement);
+  void on_fault(rm::FaultKind kind, const std::string& reason);
+
+  void retry_now();
+  void close();      // When its messages are through.
+  void terminate();  // Now.
+  void reconfigure();
+
+  void save(std::vector<store::Write>& writes) override;
+
+ private:
+  using Step = rm::Source::Step;
+
+  void advance() override;
+  bool is_offered() const { return !record_.address.empty(); }
+  bool awaits_reply(const Delivery& delivery) const;
+  rm::Source::Options options() const;
+  void start(const store::OutboundProgress& progress);
+  void advance_creation();
+  void wake_lanes();
+  void decide_lifetime();
+  void transmit(const Step& step);
+  Outgoing compose(const Step& step);
+  void on_answer(const Step& step, Answer answer);
+  bool read_content(const rm::Content& content);
+  void on_message_answer(const Step& step, Answer answer, bool had_acknowledgement);
+  void on_failure(const Step& step, const Answer& answer, const Judgement& judgement);
+  void apply(const rm::Source::Verdict& verdict);
+  DeliveryPtr take_out(rm::MessageNumber number);
+  void slow_down_new_sequences();
+  void store_record();
+  void end();
+
+  Context& context_;
+  Endpoint& endpoint_;
+  store::Outbound record_;
+  std::optional<SequenceCreation> creation_;
+  std::optional<rm::Source> source_;
+  rm::Source::Progress saved_;
+
+  std::map<rm::MessageNumber, DeliveryPtr> numbered_;
+  std::set<QueueId> waiting_lanes_;
+  std::uint64_t requests_ = 0;
+  Instant last_request_;
+  std::string why_it_ended_ = "the sequence ended before the partner acknowledged it";
+  bool single_use_ = false;  // It has carried the one exchange that it was made for.
+  bool ended_ = false;
+};
+
+}  // namespace rmproxy::core

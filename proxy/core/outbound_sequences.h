@@ -1,0 +1,52 @@
+// All outbound sequences, and which of them a delivery goes on.
+//
+// Promise: callers share a sequence only where the endpoint says sequence = "shared".
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+
+#include "proxy/core/outbound_sequence.h"
+
+namespace rmproxy::core {
+
+class OutboundSequences {
+ public:
+  explicit OutboundSequences(Context& context) : context_(context) {}
+
+  OutboundSequence& restore(store::Outbound record, const store::OutboundProgress& progress);
+  OutboundSequence& open_offered(store::Outbound record);
+  // The sequence that takes this delivery's like, if there is one.
+  OutboundSequence* current_for(const Delivery& delivery) const;
+  OutboundSequence& open_for(const Delivery& delivery);
+
+  OutboundSequence* find(SequenceId id) const;
+  // `caller` is empty for a sequence that the target made.
+  OutboundSequence* find(const Endpoint& endpoint, const std::string& caller,
+                         const std::string& identifier) const;
+  OutboundSequence* find_asking(const std::string& message_id) const;
+  const std::unordered_map<SequenceId, std::shared_ptr<OutboundSequence>>& all() const {
+    return sequences_;
+  }
+
+  bool is_untransmitted(const Delivery& delivery) const;
+  // Just before `delivery` goes to that state.
+  void on_concluded(const Delivery& delivery, State state);
+
+  void on_asked(OutboundSequence& sequence, const std::string& previous_message_id,
+                const std::string& message_id);
+  void on_created(OutboundSequence& sequence, const std::string& message_id);
+  void remove(const OutboundSequence& sequence, const std::string& message_id);
+
+ private:
+  using Index = std::unordered_map<std::string, OutboundSequence*>;
+
+  Context& context_;
+  std::unordered_map<SequenceId, std::shared_ptr<OutboundSequence>> sequences_;
+  Index by_scope_;
+  Index by_identifier_;
+  Index asking_;  // By the MessageID of their CreateSequence.
+};
+
+}  // namespace rmproxy::core

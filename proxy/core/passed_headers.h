@@ -1,0 +1,27 @@
+// The HTTP headers that travel with a message from end to end, kept as lines of text.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/http.h"
+
+namespace rmproxy::core {
+
+inline constexpr std::string_view idempotency_header = "Idempotency-Key";
+inline constexpr std::string_view redelivery_header = "Rmproxy-Redelivery";
+
+// All but those that describe the body or this hop.
+std::string passed_headers(const http::Headers& headers);
+// Less those that belong to one message, for a sequence's control messages.
+std::string sequence_headers(std::string_view passed);
+void append_header(std::string& lines, std::string_view name, std::string_view value);
+http::Headers to_headers(std::string_view lines);
+std::string_view find_header(std::string_view lines, std::string_view name);
+
+// `jar` is a Cookie header's value. Returns whether the response's Set-Cookie headers changed it.
+bool update_cookies(std::string& jar, const http::Headers& response);
+// The jar's cookies replace any of the same name.
+void add_cookies(http::Headers& request, std::string_view jar);
+
+}  // namespace rmproxy::core

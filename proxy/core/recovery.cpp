@@ -1,0 +1,80 @@
+#include "proxy/core/recovery.h"
+
+#include "base/log.h"
+#include "proxy/core/history.h"
+#include "proxy/core/inbound_sequences.h"
+#include "proxy/core/lanes.h"
+#include "proxy/core/outbound_sequences.h"
+#include "proxy/core/polls.h"
+#include "proxy/core/settlement.h"
+
+namespace rmproxy::core {
+namespace {
+
+void restore_counts(Context& context, const store::Snapshot& snapshot) {
+  for (const auto& [name, counts] : snapshot.counts) {
+    Endpoint& endpoint = context.endpoint(name);
+    for (std::size_t state = 0; state < counts.size(); ++state) {
+      endpoint.counts[state] = is_final(static_cast<State>(state)) ? 0 : counts[state];
+    }
+    if (!endpoint.is_configured() && endpoint.backlog() > 0) {
+      log::warning({.endpoint = name},
+                   "the configuration no longer has this endpoint; its {} messages are kept until "
+                   "it does",
+                   endpoint.backlog());
+    }
+  }
+  for (auto& [name, endpoint] : context.endpoints) {
+    endpoint.paused = snapshot.facts.contains(paused_fact(name));
+  }
+}
+
+void resume(Context& context, const DeliveryPtr& delivery) {
+  if (delivery->state() == State::sending) {
+    resolve_doubt(context, *delivery, Blame::our_crash, "the proxy stopped while sending it");
+  } else if (delivery->state() == State::unacknowledged) {
+    OutboundSequence* sequence = context.outbound->find(delivery->progress.outbound);
+    if (sequence == nullptr) {
+      resolve_doubt(context, *delivery, Blame::our_crash, "the record of its sequence is missing");
+      return;
+    }
+    sequence->restore(delivery);
+    if (!delivery->message()) {
+      sequence->release(*delivery, false);
+      ++delivery->progress.redeliveries;  // It may have been sent before the damage.
+      give_up(context, *delivery, "its stored body is damaged");
+    }
+  }
+}
+
+}  // namespace
+
+void recover(Context& context, store::Snapshot snapshot) {
+  restore_counts(context, snapshot);
+  for (store::Lane& lane : snapshot.lanes) {
+    const std::int64_t last_position = snapshot.queues[lane.id].last_position;
+    context.lanes->restore(std::move(lane), last_position);
+  }
+  for (auto& [record, progress] : snapshot.inbound) {
+    context.inbound->restore(std::move(record), progress);
+  }
+  for (auto& [record, progress] : snapshot.outbound) {
+    context.outbound->restore(std::move(record), progress);
+  }
+  for (store::Poll& poll : snapshot.polls) context.polls->restore(std::move(poll));
+
+  std::vector<DeliveryPtr> on_the_wire;
+  for (store::Loaded& loaded : snapshot.under_way) {
+    const DeliveryPtr delivery = context.deliveries->adopt(std::move(loaded));
+    InboundSequence* sequence = context.inbound->find(delivery->origin.inbound);
+    if (sequence != nullptr && !sequence->is_terminated()) sequence->restore(delivery);
+    if (delivery->state() == State::sending || delivery->state() == State::unacknowledged) {
+      context.lanes->find(delivery->progress.queue)->adopt(delivery);
+      on_the_wire.push_back(delivery);
+    }
+  }
+  for (const DeliveryPtr& delivery : on_the_wire) resume(context, delivery);
+  context.history->wake();
+}
+
+}  // namespace rmproxy::core

@@ -1,0 +1,140 @@
+#include "proxy/core/reply_matching.h"
+
+#include <fmt/core.h>
+
+#include "proxy/core/inbound_sequences.h"
+#include "proxy/core/sequence_control.h"
+#include "proxy/core/settlement.h"
+#include "proxy/routing/correlation_set.h"
+
+namespace rmproxy::core {
+namespace {
+
+// The callback address is open to anyone, so what it keeps unasked is bounded.
+constexpr std::uint64_t max_unmatched = 10'000;
+
+struct Match {
+  DeliveryPtr request;
+  bool by_relates_to = false;
+  std::string looked_for;
+};
+
+bool can_be_answered(const Delivery& request) {
+  const State state = request.state();
+  return request.is_request() && request.progress.attempts > 0 &&
+         (!is_concluded(state) || state == State::in_doubt);
+}
+
+void keep_unmatched(Incoming& in, const std::string& looked_for) {
+  Deliveries& deliveries = *in.context().deliveries;
+  const DeliveryPtr reply =
+      deliveries.create(in.endpoint(),
+                        {.kind = Kind::reply,
+                         .caller = in.arrival.peer.address,
+                         .caller_message_id = in.voice.message_id,
+                         .caller_format = static_cast<int>(in.voice.dialect.soap)},
+                        to_stored(std::move(in.arrival.decoded), {}));
+  deliveries.set_aside(*reply, State::unmatched, "it matches no open request: " + looked_for);
+}
+
+void take_reply(Incoming& in, const Match& match) {
+  const bool is_match = match.request && can_be_answered(*match.request);
+  const std::optional<rm::SequenceHeader> header = in.content().sequence;
+  const bool wants_ack = !in.content().ack_requests.empty();
+
+  // A reply that we were waiting for is taken even if its sequence has since timed out.
+  const InboundSequence* known = header ? in.own_sequence(header->identifier) : nullptr;
+  Standing standing;
+  if (header && !(is_match && (known == nullptr || known->is_terminated()))) {
+    standing = check_sequence_header(in);
+    if (standing.sequence == nullptr) return;
+  }
+
+  if (standing.is_duplicate) {
+    // It was taken the first time.
+  } else if (is_match) {
+    conclude_replied(in.context(), *match.request, std::move(in.arrival.decoded),
+                     in.arrival.headers);
+  } else if (match.by_relates_to && match.request->state() == State::replied) {
+    ++in.endpoint().totals.duplicates;
+  } else if (in.arrival.exchange != ExchangeId::none &&
+             (in.context().disk_is_low || in.endpoint().count(State::unmatched) >= max_unmatched)) {
+    in.refuse_for_now("it matches no open request, and there is no room to keep it");
+    return;
+  } else {
+    keep_unmatched(in, match.looked_for);
+  }
+
+  if (standing.sequence == nullptr) {
+    in.respond(accepted());
+    return;
+  }
+  if (!standing.is_duplicate) standing.sequence->accept(*header, nullptr);
+  standing.sequence->acknowledge(in.arrival.exchange, in.voice.dialect, wants_ack || header->last);
+}
+
+void match_by_correlation(Incoming in, Match match) {
+  const std::shared_ptr<const routing::CorrelationSet>& set = in.endpoint().settings().correlate;
+  if (!set) {
+    take_reply(in, match);
+    return;
+  }
+  const InboundSequence* sequence =
+      in.content().sequence ? in.own_sequence(in.content().sequence->identifier) : nullptr;
+  const bool knows_our_offer =
+      sequence != nullptr && sequence->record().role == store::InboundRole::offered_replies;
+  // Values such as an order number are easy to guess, so they prove nothing about the sender.
+  if (!in.arrival.from_target && !knows_our_offer) {
+    in.refuse({.reason = fmt::format("only the target of endpoint '{}' may answer by correlation "
+                                     "set; to let {} answer, add it to replies_from",
+                                     in.endpoint().name(), in.arrival.peer.address),
+               .http_status = 403});
+    return;
+  }
+  const Result<std::string> values = set->values_of(in.message());
+  match.looked_for += "; " + (values ? *values : values.error().message);
+  if (!values) {
+    take_reply(in, match);
+    return;
+  }
+  Context& context = in.context();
+  std::string key = correlation_key(in.endpoint(), *values);
+  context.deliveries->look_up(
+      {}, std::move(key),
+      [in = std::move(in), match = std::move(match)](const DeliveryPtr& /*by_key*/,
+                                                     const DeliveryPtr& request) mutable {
+        match.request = request;
+        take_reply(in, match);
+      });
+}
+
+}  // namespace
+
+void match_reply(Incoming in) {
+  const std::string relates_to = in.message().addressing.relates_to;
+  Match match{.looked_for = relates_to.empty() ? "it has no RelatesTo" : "RelatesTo " + relates_to};
+  const std::optional<DeliveryId> id = id_in_message_id(relates_to);
+  if (!id) {
+    match_by_correlation(std::move(in), std::move(match));
+    return;
+  }
+  Context& context = in.context();
+  context.deliveries->with(*id, Deliveries::Need::record,
+                           [in = std::move(in), match = std::move(match),
+                            relates_to](const DeliveryPtr& request) mutable {
+                             if (request && &request->endpoint() == &in.endpoint() &&
+                                 equal_secrets(message_id_of(*request), relates_to)) {
+                               take_reply(in, {request, true, std::move(match.looked_for)});
+                             } else {
+                               match_by_correlation(std::move(in), std::move(match));
+                             }
+                           });
+}
+
+std::string correlation_key(const Endpoint& endpoint, const std::string& values) {
+  // Short values are kept as they are: ascending ones then make an ascending index.
+  constexpr std::size_t longest = 200;
+  return endpoint.name() + '\n' + (values.size() <= longest ? values : digest_of(values));
+}
+
+}  // namespace rmproxy::core

@@ -1,0 +1,16 @@
+// Finds the request that a target's message answers, by RelatesTo or by a correlation set.
+//
+// Promise: a reply that matches nothing is kept, with what was looked for.
+#pragma once
+
+#include <string>
+
+#include "proxy/core/incoming.h"
+
+namespace rmproxy::core {
+
+void match_reply(Incoming in);
+
+std::string correlation_key(const Endpoint& endpoint, const std::string& values);
+
+}  // namespace rmproxy::core

@@ -1,0 +1,203 @@
+#include "proxy/core/settlement.h"
+
+#include <algorithm>
+
+#include "proxy/core/judgement.h"
+#include "proxy/core/lanes.h"
+#include "proxy/core/outbound_sequences.h"
+#include "proxy/core/outgoing.h"
+#include "proxy/core/passed_headers.h"
+#include "proxy/core/replies.h"
+
+namespace rmproxy::core {
+namespace {
+
+constexpr int max_repeats = 3;
+constexpr unsigned min_service_faults = 3;
+// A reply that comes after its caller has timed out is still kept for the ticket.
+constexpr Duration min_wait_for_reply = std::chrono::minutes(10);
+
+// Every request ends here. `reply` is unset if the target gave none.
+void conclude(Context& context, Delivery& request, State state, const std::string& cause,
+              std::optional<store::Message> reply) {
+  const bool was_open = !is_concluded(request.state());
+  context.outbound->on_concluded(request, state);
+  if (is_final(state)) {
+    if (!cause.empty()) context.deliveries->note_setback(request, cause);
+    context.deliveries->settle(request, state);
+  } else {
+    context.deliveries->set_aside(request, state, cause);
+  }
+  if (request.is_request() && (was_open || reply)) tell_caller(context, request, std::move(reply));
+}
+
+store::Message as_reply(Delivery& request, Decoded decoded, const http::Headers& headers,
+                        int status) {
+  const std::optional<soap::Fault> fault = std::move(decoded.message.fault);
+  const soap::Version version = decoded.message.payload.version;
+  store::Message reply = to_stored(std::move(decoded), headers);
+  reply.http_status = status >= 400 ? status : fault ? soap::http_status(version, *fault) : 200;
+
+  const std::string asked = request.message() ? request.message()->action : std::string();
+  if (!fault && !asked.empty()) request.endpoint().note_reply_to(asked);
+  // A plain service gives no Action, or through the Content-Type repeats the request's.
+  if (!reply.action.empty() && reply.action != asked) return reply;
+  const Operation* operation = request.endpoint().operation_for(asked);
+  if (fault) {
+    reply.action = soap::action_of(soap::Fault{}, voice_of(request.origin).dialect.addressing);
+  } else if (operation != nullptr && !operation->output_action.empty()) {
+    reply.action = operation->output_action;
+  } else {
+    // The default actions of WSDL, which the stacks follow: XRequest or X is answered by XResponse.
+    const std::size_t stem = asked.size() - (asked.ends_with("Request") ? 7 : 0);
+    reply.action = asked.empty() ? "urn:rmproxy:reply" : asked.substr(0, stem) + "Response";
+  }
+  return reply;
+}
+
+store::Message as_opaque_reply(const http::ReceivedResponse& response) {
+  store::Message reply{.content_type = std::string(http::find(response.headers, "Content-Type")),
+                       .tail = response.body,
+                       .http_headers = passed_headers(response.headers),
+                       .http_status = response.status};
+  if (const auto coding = http::find(response.headers, "Content-Encoding"); !coding.empty()) {
+    append_header(reply.http_headers, "Content-Encoding", coding);
+  }
+  return reply;
+}
+
+store::Message reply_in(Delivery& request, Answer answer) {
+  if (!answer.decoded) return as_opaque_reply(answer.response);
+  return as_reply(request, std::move(*answer.decoded), answer.response.headers,
+                  answer.response.status);
+}
+
+bool says_nothing(const Answer& answer) {
+  if (answer.response.status / 100 != 2) return false;
+  if (!answer.decoded) return answer.response.body.empty() || answer.response.status == 202;
+  return answer.response.status == 202 && answer.decoded->message.body_element.name.empty();
+}
+
+void repeat(Context& context, Delivery& delivery, Lane& lane, const std::string& cause) {
+  ++delivery.progress.redeliveries;
+  ++delivery.endpoint().totals.redeliveries;
+  context.deliveries->note_setback(delivery, "in doubt, so it is repeated: " + cause);
+  lane.requeue(delivery);
+}
+
+}  // namespace
+
+void conclude_taken(Context& context, Delivery& delivery) {
+  if (!delivery.is_request()) {
+    context.deliveries->settle(delivery, State::delivered);
+  } else if (delivery.endpoint().replies_later()) {
+    const Instant deadline = context.now() + delivery.endpoint().settings().correlation_timeout;
+    context.deliveries->set_state(delivery, State::awaiting_reply);
+    context.deliveries->place(delivery, QueueId::awaiting, deadline.time_since_epoch().count());
+  } else {
+    conclude(context, delivery, State::delivered, {}, std::nullopt);
+  }
+}
+
+void conclude_answered(Context& context, Delivery& request, Answer answer) {
+  if (says_nothing(answer)) {
+    conclude_taken(context, request);
+    return;
+  }
+  // A refusal at the door leaves the request free to be sent again under the same key.
+  const Judgement judgement = judge(answer);
+  const bool turned_away =
+      judgement.kind == Judgement::Kind::denied || judgement.kind == Judgement::Kind::not_taken;
+  const State state =
+      turned_away && request.progress.redeliveries == 0 ? State::withdrawn : State::replied;
+  conclude(context, request, state, judgement.cause, reply_in(request, std::move(answer)));
+}
+
+void conclude_replied(Context& context, Delivery& request, Decoded reply,
+                      const http::Headers& headers) {
+  // These headers came with a request, and its credentials are not for our caller.
+  http::Headers own = headers;
+  std::erase_if(own, [](const http::Header& header) {
+    return equal_ignoring_case(header.name, "Authorization") ||
+           equal_ignoring_case(header.name, "Cookie");
+  });
+  conclude(context, request, State::replied, {}, as_reply(request, std::move(reply), own, 200));
+}
+
+void conclude_refused(Context& context, Delivery& request, const Answer& answer,
+                      const std::string& cause) {
+  if (judge(answer).kind == Judgement::Kind::denied && request.progress.redeliveries == 0) {
+    conclude(context, request, State::withdrawn, cause, reply_in(request, answer));
+  } else {
+    give_up(context, request, cause);
+  }
+}
+
+void give_up(Context& context, Delivery& delivery, const std::string& cause) {
+  Lane* lane = context.lanes->find(delivery.progress.queue);
+  if (delivery.is_request()) {
+    const bool may_have_arrived = delivery.progress.redeliveries > 0;
+    const State certain = delivery.message() ? State::withdrawn : State::dead;
+    conclude(context, delivery, may_have_arrived ? State::in_doubt : certain, cause, std::nullopt);
+  } else if (lane != nullptr && delivery.endpoint().settings().stop_on_failure) {
+    lane->stop_at(delivery, State::dead, cause);
+  } else {
+    context.deliveries->set_aside(delivery, State::dead, cause);
+  }
+}
+
+void fail_in_doubt(Context& context, Delivery& request, const std::string& cause) {
+  conclude(context, request, State::in_doubt, cause, std::nullopt);
+}
+
+void discard(Context& context, Delivery& delivery) {
+  conclude(context, delivery, State::discarded, "an operator discarded it", std::nullopt);
+}
+
+void resolve_doubt(Context& context, Delivery& delivery, Blame blame, const std::string& cause) {
+  const EndpointSettings& settings = delivery.endpoint().settings();
+  const Assurance assurance = settings.policy.delivery_assurance;
+  const bool at_most_once =
+      delivery.origin.kind != Kind::reply &&
+      (assurance == Assurance::exactly_once || assurance == Assurance::at_most_once);
+  if (blame == Blame::receiver) ++delivery.progress.doubts;
+
+  const bool repeats = settings.in_doubt == InDoubt::repeat ||
+                       (settings.in_doubt == InDoubt::by_policy && !delivery.is_request() &&
+                        !at_most_once && delivery.progress.doubts <= max_repeats);
+  Lane& lane = *context.lanes->find(delivery.progress.queue);
+  if (repeats) {
+    repeat(context, delivery, lane, cause);
+  } else if (delivery.is_request()) {
+    fail_in_doubt(context, delivery, cause);
+  } else {
+    lane.stop_at(delivery, State::in_doubt, cause);
+  }
+}
+
+bool try_to_withdraw(Context& context, Delivery& request) {
+  if (!request.origin.withdrawable || request.progress.redeliveries > 0) {
+    return false;
+  }
+  if (request.state() != State::queued && !context.outbound->is_untransmitted(request))
+    return false;
+  std::string cause = "its caller stopped waiting before it could be sent";
+  if (request.endpoint().failing) cause += " (" + request.endpoint().last_error + ")";
+  conclude(context, request, State::withdrawn, cause, std::nullopt);
+  return true;
+}
+
+bool has_faulted_for_long(Context& context, Delivery& delivery) {
+  if (delivery.service_faults++ == 0) delivery.first_service_fault = context.now();
+  return delivery.service_faults >= min_service_faults &&
+         context.now() - delivery.first_service_fault >=
+             delivery.endpoint().policy().base_retransmission_interval;
+}
+
+Duration patience_for(const Delivery& delivery) {
+  const Duration timeout = delivery.endpoint().settings().reply_timeout;
+  return delivery.is_request() ? std::max(timeout, min_wait_for_reply)
+                               : timeout + std::chrono::seconds(delivery.origin.size >> 20);
+}
+
+}  // namespace rmproxy::core

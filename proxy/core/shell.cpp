@@ -1,0 +1,40 @@
+#include "proxy/core/shell.h"
+
+#include "proxy/core/outgoing.h"
+#include "proxy/rm/codec.h"
+
+namespace rmproxy::core {
+
+Result<Decoded, soap::Unreadable> decode(const http::Headers& headers, const Bytes& body,
+                                         soap::Role role, const soap::Limits& limits) {
+  Result<soap::Message, soap::Unreadable> message = soap::read_message(headers, body, role, limits);
+  if (!message) return message.error();
+  Result<rm::Content, soap::Fault> content = rm::read_content(*message);
+  if (!content) {
+    return soap::Unreadable{content.error(), message->payload.version, message->addressing.version,
+                            message->addressing.message_id};
+  }
+  return Decoded{std::move(*message), std::move(*content)};
+}
+
+Answer decode(Result<http::ReceivedResponse, http::Failure> exchanged, const soap::Limits& limits) {
+  if (!exchanged) return {.failure = exchanged.error()};
+  Answer answer{.response = std::move(*exchanged)};
+  if (answer.response.body.empty()) return answer;
+  auto decoded =
+      decode(answer.response.headers, answer.response.body, soap::Role::response, limits);
+  if (decoded) {
+    answer.decoded = std::move(*decoded);
+    answer.response.body = {};
+  }
+  return answer;
+}
+
+http::Response refusal(const soap::Unreadable& unreadable, std::string_view node) {
+  Voice voice{.addressed = unreadable.addressing.has_value(), .message_id = unreadable.message_id};
+  voice.dialect.soap = unreadable.version;
+  voice.dialect.addressing = unreadable.addressing.value_or(soap::AddressingVersion::v2005_08);
+  return to_response(fault_message(voice, unreadable.fault, node));
+}
+
+}  // namespace rmproxy::core

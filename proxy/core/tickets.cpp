@@ -1,0 +1,54 @@
+#include "proxy/core/tickets.h"
+
+#include "proxy/core/replies.h"
+
+namespace rmproxy::core {
+namespace {
+
+using Outcome = TicketStatus::Outcome;
+
+Outcome outcome_of(const Delivery& delivery) {
+  if (!is_concluded(delivery.state())) return Outcome::pending;
+  if (delivery.state() == State::delivered) return Outcome::delivered;
+  if (delivery.state() == State::replied) return Outcome::replied;
+  return is_certainly_undelivered(delivery) ? Outcome::not_delivered : Outcome::unknown;
+}
+
+TicketStatus status_of(const Context& context, const Delivery& delivery, const Delivery* reply) {
+  TicketStatus status{.endpoint = delivery.origin.endpoint,
+                      .caller = delivery.origin.caller,
+                      .id = delivery.id(),
+                      .state = delivery.state(),
+                      .outcome = outcome_of(delivery),
+                      .cause = delivery.progress.cause};
+  if (status.outcome == Outcome::pending || status.outcome == Outcome::delivered) return status;
+  const Voice voice = voice_of(delivery.origin);
+  status.response = reply != nullptr && reply->message() ? plain_response(voice, *reply->message())
+                                                         : plain_response(context, voice, delivery);
+  return status;
+}
+
+}  // namespace
+
+void look_up_ticket(Context& context, const std::string& ticket,
+                    std::function<void(std::optional<TicketStatus>)> use) {
+  const auto tell = [&context, use = std::move(use)](std::optional<TicketStatus> status) {
+    context.journal.then([use, status = std::move(status)] { use(status); });
+  };
+  const auto on_delivery = [&context, ticket, tell](const DeliveryPtr& delivery) {
+    if (!delivery || !equal_secrets(ticket_of(*delivery), ticket)) {
+      tell(std::nullopt);
+    } else if (delivery->progress.reply == DeliveryId{}) {
+      tell(status_of(context, *delivery, nullptr));
+    } else {
+      context.deliveries->with(delivery->progress.reply, Deliveries::Need::message,
+                               [&context, delivery, tell](const DeliveryPtr& reply) {
+                                 tell(status_of(context, *delivery, reply.get()));
+                               });
+    }
+  };
+  context.deliveries->with(id_in_ticket(ticket).value_or(DeliveryId{}), Deliveries::Need::record,
+                           on_delivery);
+}
+
+}  // namespace rmproxy::core

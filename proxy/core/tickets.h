@@ -1,0 +1,40 @@
+// What the holder of a ticket is told. HTTP and the tracking service are two faces of this.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "base/http.h"
+#include "store/records.h"
+
+namespace rmproxy::core {
+
+struct Context;
+
+struct TicketStatus {
+  enum class Outcome {
+    pending,
+    delivered,  // With no reply.
+    replied,
+    not_delivered,
+    unknown,
+  };
+
+  // Only this caller of this endpoint may be told.
+  std::string endpoint;
+  std::string caller;
+
+  store::DeliveryId id{};
+  store::State state{};
+  Outcome outcome = Outcome::pending;
+  std::string cause;
+  // What the caller would have got on its own connection; unset if pending or delivered.
+  std::optional<http::Response> response;
+};
+
+// `use` gets nothing if the ticket is unknown or has expired.
+void look_up_ticket(Context& context, const std::string& ticket,
+                    std::function<void(std::optional<TicketStatus>)> use);
+
+}  // namespace rmproxy::core

@@ -1,0 +1,133 @@
+#include "proxy/core/waiters.h"
+
+#include <algorithm>
+
+#include "proxy/core/courier.h"
+#include "proxy/core/inbound_sequences.h"
+#include "proxy/core/replies.h"
+#include "proxy/core/settlement.h"
+
+namespace rmproxy::core {
+
+class Waiters::Waiter final : public Actor {
+ public:
+  Waiter(Context& context, Waiting caller, DeliveryPtr request)
+      : Actor(context.scheduler),
+        caller(std::move(caller)),
+        request(std::move(request)),
+        context_(context),
+        deadline_(context.now() + this->request->endpoint().settings().reply_timeout) {}
+
+  const Waiting caller;
+  const DeliveryPtr request;
+
+ private:
+  void advance() override {
+    if (!context_.waiters->by_exchange_.contains(caller.exchange)) return;
+    const bool is_in_flight =
+        !context_.courier->is_idle() &&
+        (request->state() == State::sending || request->state() == State::unacknowledged);
+    if (context_.now() >= deadline_ || (context_.stopping && !is_in_flight)) {
+      context_.waiters->stop_waiting(*this);
+    } else {
+      wake_by(deadline_);
+    }
+  }
+
+  Context& context_;
+  Instant deadline_;
+};
+
+void Waiters::serve(Waiting caller, const DeliveryPtr& delivery) {
+  const bool is_reply = delivery->origin.kind == Kind::reply;
+  const DeliveryId reply = is_reply ? delivery->id() : delivery->progress.reply;
+  if (!is_reply && !is_concluded(delivery->state())) {
+    const auto waiter = std::make_shared<Waiter>(context_, std::move(caller), delivery);
+    by_exchange_.emplace(waiter->caller.exchange, waiter);
+    by_request_.emplace(delivery->id(), waiter.get());
+    context_.shell.watch(waiter->caller.exchange);
+    waiter->wake();
+  } else if (reply == DeliveryId{}) {
+    respond(caller, *delivery, nullptr);
+  } else {
+    context_.deliveries->with(
+        reply, Deliveries::Need::message,
+        [this, caller = std::move(caller), delivery](const DeliveryPtr& found) {
+          respond(caller, *delivery, found && found->message() ? found.get() : nullptr);
+          if (found && found->state() == State::unconfirmed) found->set_message(nullptr);
+        });
+  }
+}
+
+void Waiters::answer(const Delivery& request, Delivery* reply) {
+  const auto [first, last] = by_request_.equal_range(request.id());
+  for (auto entry = first; entry != last; ++entry) {
+    respond(entry->second->caller, request, reply);
+    by_exchange_.erase(ExchangeId{entry->second->caller.exchange});
+  }
+  by_request_.erase(first, last);
+}
+
+void Waiters::respond(const Waiting& caller, const Delivery& request, Delivery* reply) {
+  if (caller.sequence != SequenceId{}) {
+    respond_on_sequence(caller, request, reply);
+  } else if (reply == nullptr) {
+    context_.courier->respond(caller.exchange, plain_response(context_, caller.voice, request));
+  } else if (soap::kind_of(reply->origin.reply_address) == soap::AddressKind::anonymous) {
+    context_.courier->respond(caller.exchange, plain_response(caller.voice, *reply->message()));
+  } else {
+    context_.courier->respond(caller.exchange, accepted());  // The fault went to its FaultTo.
+  }
+}
+
+void Waiters::respond_on_sequence(const Waiting& caller, const Delivery& request, Delivery* reply) {
+  InboundSequence* sequence = context_.inbound->find(caller.sequence);
+  const bool is_unfinished = request.is_request() && !is_concluded(request.state());
+  // An acknowledgement alone would tell the caller that there is no reply.
+  if (sequence == nullptr || is_unfinished) {
+    context_.courier->respond(caller.exchange, accepted());
+    return;
+  }
+  if (reply == nullptr ||
+      soap::kind_of(reply->origin.reply_address) != soap::AddressKind::anonymous) {
+    sequence->acknowledge(caller.exchange, caller.voice.dialect, false);
+    return;
+  }
+  if (reply->progress.attempts++ == 0) context_.deliveries->touch(*reply);
+  Outgoing outgoing = application_message(caller.voice.dialect, *reply->message());
+  outgoing.message_id = message_id_of(*reply);
+  if (reply->progress.outbound_number != 0) {
+    outgoing.content.sequence = {sequence->record().offered, reply->progress.outbound_number};
+  }
+  outgoing.content.acknowledgements.push_back(sequence->acknowledgement());
+  // Under any other status, RM clients take a fault for a failure of the transport.
+  if (outgoing.status >= 400) outgoing.status = 500;
+  context_.courier->respond(caller.exchange, std::move(outgoing));
+}
+
+void Waiters::stop_waiting(Waiter& waiter) {
+  const std::shared_ptr<Waiter> leaving = by_exchange_.extract(waiter.caller.exchange).mapped();
+  Delivery& request = *waiter.request;
+  const auto [first, last] = by_request_.equal_range(request.id());
+  by_request_.erase(
+      std::find_if(first, last, [&](const auto& entry) { return entry.second == &waiter; }));
+
+  const bool withdrawn = !is_awaited(request.id()) && try_to_withdraw(context_, request);
+  if (!withdrawn && waiter.caller.sequence == SequenceId{}) {
+    request.progress.kept = true;  // Its fault holds a ticket.
+    context_.deliveries->touch(request);
+  }
+  respond(waiter.caller, request, nullptr);
+}
+
+void Waiters::on_hangup(ExchangeId exchange) {
+  if (const auto found = by_exchange_.find(exchange); found != by_exchange_.end()) {
+    stop_waiting(*found->second);
+  }
+}
+
+void Waiters::wake_all() {
+  for (const auto& [exchange, waiter] : by_exchange_) waiter->wake();
+}
+
+}  // namespace rmproxy::core

@@ -1,0 +1,95 @@
+#include "proxy/engine/bodies.h"
+
+#include "base/log.h"
+#include "proxy/soap/compression.h"
+
+namespace rmproxy::engine {
+namespace {
+
+constexpr std::size_t heavy_to_compress = 16 << 10;
+
+std::size_t size_of(const Chunks& body) {
+  std::size_t size = 0;
+  for (const Bytes& chunk : body) size += chunk.size();
+  return size;
+}
+
+}  // namespace
+
+void Caller::respond(net::Loop& loop, http::Response response) const {
+  if (!wants_gzip || response.body.empty() ||
+      !http::find(response.headers, "Content-Encoding").empty()) {
+    responder->respond(std::move(response));
+    return;
+  }
+  response.headers.push_back({"Content-Encoding", "gzip"});
+  Chunks plain = std::move(response.body);
+  compress(loop, std::move(plain), [responder = responder, response](Chunks body) mutable {
+    response.body = std::move(body);
+    responder->respond(std::move(response));
+  });
+}
+
+void Caller::refuse(int status, std::string reason) const {
+  responder->respond(fault_response(status, std::move(reason), version));
+}
+
+http::Response fault_response(int status, std::string reason, soap::Version version) {
+  const soap::Fault fault{
+      .code = status >= 500 ? soap::FaultCode::receiver : soap::FaultCode::sender,
+      .reason = std::move(reason),
+      .http_status = status};
+  return core::refusal({fault, version}, {});
+}
+
+soap::Version soap_version_in(const http::Headers& headers) {
+  return http::find(headers, "Content-Type").find("application/soap+xml") != std::string_view::npos
+             ? soap::Version::v1_2
+             : soap::Version::v1_1;
+}
+
+bool is_heavy(const http::Headers& headers, const Bytes& body) {
+  // Half, because another encoding may double as UTF-8; and a compressed body may hide any size.
+  return body.size() >= store::large_body_size / 2 ||
+         !http::find(headers, "Content-Encoding").empty();
+}
+
+Result<> spool(const store::Folder& folder, core::Decoded& decoded) {
+  soap::Payload& payload = decoded.message.payload;
+  if (payload.size() < store::large_body_size) return {};
+  Result<std::shared_ptr<store::BodyFile>> file = folder.write_body(payload.head, payload.tail);
+  if (!file) {
+    log::error({}, "{}", file.error().message);
+    return file.error();
+  }
+  decoded.file = std::move(*file);
+  payload.tail = decoded.file->content().slice(payload.head.size());
+  payload.head = decoded.file->content().slice(0, payload.head.size());
+  return {};
+}
+
+void read_answer(net::Loop& loop, const store::Folder& folder, net::Exchanged exchanged,
+                 const soap::Limits& limits, std::function<void(core::Answer)> use) {
+  const bool heavy = exchanged && is_heavy(exchanged->headers, exchanged->body);
+  auto read = [&loop, &folder, limits, exchanged = std::move(exchanged),
+               use = std::move(use)]() mutable {
+    core::Answer answer = core::decode(std::move(exchanged), limits);
+    // A reply is always taken: one that cannot have a file goes into its row.
+    if (answer.decoded) static_cast<void>(spool(folder, *answer.decoded));
+    loop.dispatch(
+        [answer = std::move(answer), use = std::move(use)]() mutable { use(std::move(answer)); });
+  };
+  heavy ? loop.offload(std::move(read)) : read();
+}
+
+void compress(net::Loop& loop, Chunks body, std::function<void(Chunks)> use) {
+  if (size_of(body) < heavy_to_compress) {
+    use({soap::gzip(body)});
+    return;
+  }
+  loop.offload([&loop, body = std::move(body), use = std::move(use)] {
+    loop.post([use, compressed = soap::gzip(body)] { use({compressed}); });
+  });
+}
+
+}  // namespace rmproxy::engine

@@ -1,0 +1,76 @@
+#include "proxy/engine/engine.h"
+
+#include <fmt/core.h>
+
+namespace rmproxy::engine {
+namespace {
+
+net::ServerOptions server_options(const Options& options) {
+  const core::Limits& limits = options.core.limits;
+  return {.listen = options.listen,
+          .tls = options.tls,
+          .max_header_size = limits.max_http_header_size,
+          .max_body_size = limits.message.max_message_size,
+          .max_connections = limits.max_connections,
+          .idle_timeout = options.idle_timeout,
+          .request_timeout = options.request_timeout,
+          .refuse = [](int status, const std::string& cause, const http::Headers& headers) {
+            return fault_response(status, cause, soap_version_in(headers));
+          }};
+}
+
+}  // namespace
+
+Engine::Engine(net::Loop& loop, const std::shared_ptr<store::Folder>& folder)
+    : loop_(loop), folder_(folder) {}
+
+Result<std::unique_ptr<Engine>> Engine::start(net::Loop& loop, const Options& options) {
+  Result<std::shared_ptr<store::Folder>> folder = store::Folder::open(options.store_path);
+  if (!folder) return folder.error();
+  auto engine = std::make_unique<Engine>(loop, *folder);
+
+  auto server =
+      net::Server::listen(loop, server_options(options),
+                          [self = engine.get()](http::ReceivedRequest request,
+                                                std::shared_ptr<net::Responder> responder) {
+                            self->front_door_->handle(std::move(request), std::move(responder));
+                          });
+  if (!server) return server.error();
+  engine->server_ = std::move(*server);
+  engine->url_ =
+      fmt::format("{}://{}:{}", options.tls.certificate_file.empty() ? "http" : "https",
+                  options.listen.substr(0, options.listen.rfind(':')), engine->server_->port());
+
+  const core::Settings settings = engine->settings_in(options);
+  engine->runner_ = std::make_unique<Runner>(loop, *folder, settings);
+  engine->front_door_ = std::make_unique<FrontDoor>(loop, **folder, *engine->runner_);
+  engine->front_door_->configure(settings);
+  if (Result<> started = engine->runner_->start(); !started) return started.error();
+  return engine;
+}
+
+core::Settings Engine::settings_in(const Options& options) const {
+  core::Settings settings = options.core;
+  if (settings.public_url.ends_with(":0"))
+    settings.public_url = url_;  // The system chose the port.
+  return settings;
+}
+
+Result<> Engine::reconfigure(const Options& options) {
+  if (!options.tls.certificate_file.empty()) {
+    if (Result<> reloaded = server_->reload_tls(options.tls); !reloaded) return reloaded;
+  }
+  const core::Settings settings = settings_in(options);
+  runner_->reconfigure(settings);
+  front_door_->configure(settings);
+  return {};
+}
+
+void Engine::stop(std::function<void()> done) {
+  // The core stops at once, so that it starts nothing new, and is waited for after the last
+  // connection, which may still bring a message to commit.
+  runner_->stop([] {});
+  server_->drain([this, done = std::move(done)] { runner_->stop(done); });
+}
+
+}  // namespace rmproxy::engine

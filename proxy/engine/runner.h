@@ -1,0 +1,88 @@
+// Runs the core against the real world: a clock, the network and the store.
+//
+// Failure: when a commit fails, the core is thrown away with all that it had not yet let out.
+//          Callers are refused until the store has been opened anew and read back.
+// Threads: the main loop.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <string>
+#include <unordered_map>
+
+#include "proxy/core/core.h"
+#include "proxy/engine/bodies.h"
+#include "proxy/net/client.h"
+#include "proxy/net/loop.h"
+#include "store/folder.h"
+#include "store/writer.h"
+
+namespace rmproxy::engine {
+
+struct StoreHealth {
+  std::string failure;  // Empty while it works.
+  std::uint64_t free_disk = 0;
+  std::uint64_t commits = 0;
+};
+
+class Runner final : private core::Shell {
+ public:
+  Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, core::Settings settings);
+  ~Runner() override;
+
+  Result<> start();
+
+  void on_arrival(core::Arrival arrival, Caller caller);
+  // Runs `work` on the core's parts; false if the store is down.
+  bool with_core(const std::function<void(core::Context&)>& work);
+  // Runs `work` on the store's thread, between batches, unless the store is down.
+  void with_database(std::function<void(store::Database&)> work);
+  void reconfigure(core::Settings settings);
+  // The loop has nothing else to do, so what has gathered is committed now.
+  void on_idle();
+  void stop(std::function<void()> done);
+
+  const StoreHealth& health() const { return health_; }
+  Instant now() override;
+
+ private:
+  void fill_random(std::span<unsigned char> bytes) override;
+  void respond(core::ExchangeId exchange, http::Response response) override;
+  void watch(core::ExchangeId exchange) override;
+  void transmit(core::TransmissionId transmission, http::Request request) override;
+
+  Result<store::Snapshot> open_store();
+  void adopt(store::Snapshot snapshot);
+  void advance();
+  void commit();
+  void on_commit(const store::Commit& commit);
+  void reopen_store();
+  void housekeep();
+
+  net::Loop& loop_;
+  std::shared_ptr<store::Folder> folder_;
+  core::Settings settings_;
+  const Instant started_;
+  const std::chrono::steady_clock::time_point started_steady_;
+  std::array<unsigned char, 4096> random_{};
+  std::size_t random_used_ = random_.size();
+
+  std::unique_ptr<core::Core> core_;  // Null while the store is down.
+  std::uint64_t generation_ = 0;      // Tells an answer that is meant for an earlier core.
+  std::unordered_map<core::ExchangeId, Caller> callers_;
+  std::uint64_t last_exchange_ = 0;
+  StoreHealth health_;
+  std::function<void()> on_stopped_;
+
+  net::Client client_;
+  net::Timer timer_;
+  net::Timer housekeeping_;
+  Instant timer_due_ = never;
+
+  std::unique_ptr<store::Database> database_;  // Only the writer's thread uses it once it runs.
+  store::Writer writer_;
+};
+
+}  // namespace rmproxy::engine

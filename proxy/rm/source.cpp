@@ -1,0 +1,458 @@
+#include "proxy/rm/source.h"
+
+#include <algorithm>
+
+namespace rmproxy::rm {
+namespace {
+
+using Kind = Source::Step::Kind;
+
+constexpr unsigned max_copies_in_flight = 3;
+constexpr unsigned max_empty_replays = 8;  // Some stacks never replay a reply.
+constexpr unsigned max_farewells = 4;      // Tries at a close or terminate that nothing hangs on.
+constexpr unsigned max_doublings = 6;
+
+Duration transfer_time(std::size_t size) { return std::chrono::seconds(size >> 20); }
+
+}  // namespace
+
+Source::Source(const Options& options, const Progress& progress, Instant now)
+    : options_(options),
+      phase_(progress.phase),
+      numbered_(progress.numbered),
+      last_sent_(now),
+      last_progress_(now) {
+  if (progress.first_hole != 0) holes_.insert(progress.first_hole);
+  if (phase_ >= Phase::closing) control_due_ = now;
+}
+
+bool Source::can_take() const {
+  if (phase_ != Phase::open || outstanding_.size() >= options_.window) return false;
+  std::size_t on_their_way = 0;
+  std::size_t unacknowledged = 0;
+  for (const auto& [number, message] : outstanding_) {
+    on_their_way += message.fills_window() ? 1 : 0;
+    unacknowledged += message.acknowledged ? 0 : 1;
+  }
+  return on_their_way < send_window_ && (!buffer_remaining_ || unacknowledged < *buffer_remaining_);
+}
+
+MessageNumber Source::take(bool awaits_reply, std::size_t size, Instant now) {
+  if (!has_unacknowledged()) last_progress_ = now;
+  outstanding_[++numbered_] = {.awaits_reply = awaits_reply, .transfer_time = transfer_time(size)};
+  return numbered_;
+}
+
+void Source::restore(MessageNumber number, bool awaits_reply, std::size_t size) {
+  outstanding_[number] = {.awaits_reply = awaits_reply,
+                          .transfer_time = transfer_time(size),
+                          .may_have_arrived = true,
+                          .response_lost = true};
+}
+
+bool Source::may_have_arrived(MessageNumber number) const {
+  const auto found = outstanding_.find(number);
+  return found == outstanding_.end() || found->second.may_have_arrived ||
+         found->second.in_flight > 0;
+}
+
+bool Source::earlier_copy_may_have_arrived(MessageNumber number) const {
+  const auto found = outstanding_.find(number);
+  return found == outstanding_.end() || found->second.may_have_arrived ||
+         found->second.in_flight > 1;
+}
+
+void Source::give_up(MessageNumber number) {
+  const auto found = outstanding_.find(number);
+  if (found == outstanding_.end()) return;
+  if (!found->second.acknowledged) {
+    holes_.insert(number);
+    retire();
+  }
+  outstanding_.erase(found);
+}
+
+void Source::retire() { enter(Phase::draining); }
+
+void Source::abandon() {
+  if (!std::exchange(abandoned_, true) && phase_ == Phase::closing) control_due_ = Instant::min();
+  enter(Phase::closing);
+}
+
+void Source::resend_now() {
+  backoff_.reset();
+  for (auto& [number, message] : outstanding_) {
+    if (message.in_flight == 0) message.due = Instant::min();
+  }
+  if (control_due_ != never) control_due_ = Instant::min();
+}
+
+void Source::enter(Phase phase) {
+  if (phase <= phase_) return;
+  phase_ = phase;
+  if (phase == Phase::draining) return;
+  control_tries_ = 0;
+  control_due_ = Instant::min();
+  // RM 1.0 closes with an empty message, which takes a number.
+  if (phase == Phase::closing && options_.version == Version::v1_0) ++numbered_;
+  if (phase == Phase::closing && numbered_ == 0) phase_ = Phase::terminating;
+}
+
+void Source::hear(Instant now) {
+  // An outage is not held against a partner that comes back knowing the sequence.
+  if (std::exchange(unreachable_, false) && has_unacknowledged()) last_progress_ = now;
+  backoff_.reset();
+}
+
+Duration Source::resend_interval(unsigned timeouts) const {
+  const unsigned doublings = options_.exponential_backoff ? std::min(timeouts, max_doublings) : 0;
+  return options_.acknowledgement_interval +
+         options_.base_retransmission_interval * (std::int64_t{1} << doublings);
+}
+
+void Source::on_sent(const Step& step, Instant now) {
+  last_sent_ = now;
+  const auto found = outstanding_.find(step.number);
+  if (step.kind != Kind::message || found == outstanding_.end()) return;
+  Outstanding& message = found->second;
+  message.sent_at = now;
+  message.due = now + resend_interval(message.timeouts) + message.transfer_time;
+}
+
+void Source::on_answered(const Step& step, bool had_acknowledgement, Instant now) {
+  hear(now);
+  if (step.kind != Kind::message) {
+    control_in_flight_ = false;
+    control_answered(step.kind, had_acknowledgement, now);
+  } else if (const auto found = outstanding_.find(step.number); found != outstanding_.end()) {
+    message_answered(found, had_acknowledgement, now);
+  }
+}
+
+void Source::message_answered(Messages::iterator found, bool had_acknowledgement, Instant now) {
+  Outstanding& message = found->second;
+  --message.in_flight;
+  message.may_have_arrived = true;
+  if (message.in_flight > 0) return;
+  if (message.acknowledged) {
+    if (message.awaits_reply) request_answered_without_reply(found, had_acknowledgement, now);
+    return;
+  }
+
+  const Duration base = options_.base_retransmission_interval;
+  if (had_acknowledgement && buffer_remaining_ == 0U) {
+    message.due = message.replays.fail(now, base);
+    return;
+  }
+  if (message.sent_early && options_.acks_on_response && ever_acknowledged_ && now < message.due) {
+    drops_early_messages_ = true;
+    send_window_ = 1;
+    message.due = now;
+    return;
+  }
+
+  message.answered = true;
+  if (message.awaits_reply && message.response_lost) message.due = message.replays.fail(now, base);
+  if (phase_ >= Phase::closing) return;
+  const bool window_is_stuck = outstanding_.size() >= options_.window;
+  if (had_acknowledgement || ever_acknowledged_) {
+    control_due_ = std::min(control_due_, probes_.retry_at(now, base));
+  } else if (message.transmissions > 1 || window_is_stuck) {
+    control_due_ = now;
+  }
+}
+
+void Source::request_answered_without_reply(Messages::iterator found, bool had_acknowledgement,
+                                            Instant now) {
+  Outstanding& request = found->second;
+  if (had_acknowledgement) {
+    // An acknowledgement alone is how a partner says that there is no reply.
+    conclude(found, request.response_lost ? Fate::acknowledged_after_loss : Fate::acknowledged);
+  } else if (now - request.sent_at >= options_.acknowledgement_interval) {
+    request.due = now;  // The partner held the request open, so it is still at work.
+  } else if (request.replays.failures() >= max_empty_replays) {
+    conclude(found, request.response_lost ? Fate::reply_lost : Fate::acknowledged);
+  } else {
+    request.due = request.replays.fail(now, options_.base_retransmission_interval);
+  }
+}
+
+void Source::control_answered(Kind kind, bool had_acknowledgement, Instant now) {
+  if (kind == Kind::ack_request && phase_ < Phase::closing) {
+    const bool all_answered = std::ranges::all_of(outstanding_, [](const auto& entry) {
+      return entry.second.acknowledged || entry.second.answered;
+    });
+    if (!had_acknowledgement && options_.acks_on_response && has_unacknowledged() && all_answered) {
+      enter(Phase::closing);  // This partner acknowledges only when a sequence ends.
+    } else if (buffer_remaining_ == 0U || (has_unacknowledged() && all_answered)) {
+      control_due_ = probes_.fail(now, options_.base_retransmission_interval);
+    }
+    return;
+  }
+  const bool is_current =
+      kind == Kind::terminate ? phase_ == Phase::terminating : phase_ == Phase::closing;
+  if (!is_current || (kind == Kind::ack_request && !abandoned_)) return;
+  if (kind == Kind::terminate) {
+    enter(Phase::ended);
+  } else if (abandoned_ || (kind == Kind::last_message && options_.acks_on_response)) {
+    enter(Phase::terminating);
+  } else {
+    control_due_ = now + resend_interval(0);  // The response may yet come to our address.
+  }
+}
+
+void Source::on_confirmed(Kind kind, bool had_acknowledgement, Instant now) {
+  hear(now);
+  if (kind == Kind::terminate && phase_ == Phase::terminating) enter(Phase::ended);
+  if (kind != Kind::close || phase_ != Phase::closing) return;
+  // Some stacks leave out Final, but a closed sequence takes nothing more all the same.
+  final_ = final_ || had_acknowledgement;
+  if (final_ || !has_unacknowledged()) enter(Phase::terminating);
+}
+
+void Source::on_failed(const Step& step, Failure failure, Instant now) {
+  const Duration base = options_.base_retransmission_interval;
+  const auto found =
+      step.kind == Kind::message ? outstanding_.find(step.number) : outstanding_.end();
+  // Exchanges that fail together count as one failure.
+  if (found == outstanding_.end() || found->second.sent_at > last_failure_ ||
+      backoff_.failures() == 0) {
+    backoff_.fail(now, base);
+    last_failure_ = now;
+  }
+  const Instant retry_at = failure == Failure::denied ? now + base : backoff_.retry_at(now, base);
+  unreachable_ = failure != Failure::silent;
+
+  if (step.kind != Kind::message) {
+    control_in_flight_ = false;
+    const bool matters =
+        phase_ >= Phase::closing || buffer_remaining_ == 0U || has_unacknowledged();
+    if (matters) control_due_ = retry_at;
+    return;
+  }
+  if (found == outstanding_.end()) return;
+  Outstanding& message = found->second;
+  if (failure == Failure::broken || failure == Failure::silent) {
+    message.may_have_arrived = message.response_lost = true;
+  } else {
+    send_window_ = 1;
+  }
+  if (--message.in_flight == 0) message.due = retry_at;
+}
+
+bool Source::on_acknowledgement(const Acknowledgement& ack, Instant now) {
+  if (ack.ranges.highest() > numbered_) return false;
+  hear(now);
+  ever_acknowledged_ = true;
+  for (const Range& range : ack.ranges.list()) acknowledged_.add(range);
+  std::erase_if(holes_, [&](MessageNumber hole) { return ack.ranges.contains(hole); });
+
+  for (auto& [number, message] : outstanding_) {
+    if (number > ack.ranges.highest()) break;
+    if (message.acknowledged || !ack.ranges.contains(number)) continue;
+    message.acknowledged = message.may_have_arrived = made_progress_ = true;
+    if (message.awaits_reply && message.answered) message.due = now;
+    last_progress_ = now;
+    probes_.reset();
+    if (!drops_early_messages_) send_window_ = std::min(send_window_ + 1, options_.window);
+  }
+  for (const MessageNumber number : ack.nacks) {
+    const auto found = outstanding_.find(number);
+    if (found == outstanding_.end() || found->second.acknowledged) continue;
+    Outstanding& message = found->second;
+    // At once the first time; a partner that keeps asking must not make us spin.
+    const bool first = message.replays.failures() == 0;
+    const Instant later = message.replays.fail(now, options_.base_retransmission_interval);
+    message.due = std::min(message.due, first ? now : later);
+  }
+
+  buffer_remaining_ = ack.buffer_remaining;
+  if (phase_ < Phase::closing) {
+    if (buffer_remaining_ == 0U) {
+      control_due_ =
+          std::min(control_due_, probes_.retry_at(now, options_.base_retransmission_interval));
+    } else if (!has_unacknowledged()) {
+      control_due_ = never;
+    }
+  }
+  if (ack.final) {
+    final_ = true;
+    enter(Phase::closing);
+  }
+  if (phase_ == Phase::closing && options_.version == Version::v1_0 &&
+      ack.ranges.contiguous() == numbered_) {
+    enter(Phase::terminating);
+  }
+  release_acknowledged();
+  return true;
+}
+
+void Source::on_reply(MessageNumber number, Instant now) {
+  hear(now);
+  if (outstanding_.erase(number) == 0) return;
+  acknowledged_.add(number);
+  made_progress_ = true;
+  last_progress_ = now;
+  release_acknowledged();
+}
+
+void Source::on_lost() { enter(Phase::ended); }
+
+// A message that was acknowledged above a gap stays: many partners hold it in memory only, and
+// drop it if the gap is never filled.
+void Source::release_acknowledged() {
+  for (auto message = outstanding_.begin(); message != outstanding_.end();) {
+    if (!message->second.acknowledged || (!holes_.empty() && message->first > *holes_.begin())) {
+      return;
+    }
+    message =
+        message->second.awaits_reply ? std::next(message) : conclude(message, Fate::acknowledged);
+  }
+}
+
+void Source::judge_the_rest(bool acknowledgement_is_final) {
+  bool past_gap = false;
+  for (auto found = outstanding_.begin(); found != outstanding_.end();) {
+    const Outstanding& message = found->second;
+    past_gap =
+        past_gap || !message.acknowledged || (!holes_.empty() && found->first > *holes_.begin());
+    Fate fate = Fate::acknowledged;
+    if (!message.acknowledged) {
+      fate = message.may_have_arrived && !acknowledgement_is_final ? Fate::in_doubt
+                                                                   : Fate::not_received;
+    } else if (past_gap && !options_.keeps_after_gap) {
+      fate = Fate::in_doubt;
+    } else if (message.awaits_reply) {
+      fate = message.response_lost ? Fate::reply_lost : Fate::acknowledged_after_loss;
+    }
+    found = conclude(found, fate);
+  }
+}
+
+Source::Messages::iterator Source::conclude(Messages::iterator message, Fate fate) {
+  verdicts_.push_back({message->first, fate});
+  return outstanding_.erase(message);
+}
+
+bool Source::has_unacknowledged() const {
+  return std::ranges::any_of(outstanding_,
+                             [](const auto& entry) { return !entry.second.acknowledged; });
+}
+
+bool Source::has_message_in_flight() const {
+  return std::ranges::any_of(outstanding_,
+                             [](const auto& entry) { return entry.second.in_flight > 0; });
+}
+
+bool Source::sends(MessageNumber number) const {
+  return phase_ <= Phase::closing && !abandoned_ && !final_ &&
+         (holes_.empty() || number < *holes_.begin());
+}
+
+// When the sequence has been of no use, or has made no progress, for too long.
+Instant Source::idle_deadline() const {
+  const Instant limit = last_progress_ + options_.inactivity_timeout;
+  if (outstanding_.empty()) return phase_ == Phase::open ? std::max(limit, needed_until_) : never;
+  const bool watched = phase_ <= Phase::closing && !abandoned_ && !unreachable_;
+  return watched && has_unacknowledged() ? limit : never;
+}
+
+void Source::check_timers(Instant now) {
+  if (now >= options_.retire_at) retire();
+  if (now >= idle_deadline()) outstanding_.empty() ? retire() : abandon();
+
+  if (phase_ == Phase::draining && (outstanding_.empty() || !sends(outstanding_.begin()->first))) {
+    holes_.empty() ? enter(Phase::closing) : abandon();
+  }
+  const bool is_farewell = phase_ == Phase::closing || phase_ == Phase::terminating;
+  if (is_farewell && outstanding_.empty() && !control_in_flight_ &&
+      control_tries_ >= max_farewells) {
+    enter(phase_ == Phase::closing ? Phase::terminating : Phase::ended);
+  }
+  // An exchange that is still open may yet bring a reply, or show that nothing arrived.
+  if ((phase_ == Phase::ended || (phase_ == Phase::terminating && final_)) &&
+      !has_message_in_flight()) {
+    judge_the_rest(final_);
+  }
+}
+
+std::optional<Source::Step> Source::next(Instant now) {
+  check_timers(now);
+  if (std::optional<Step> step = next_message(now)) return step;
+  return next_control(now);
+}
+
+std::optional<Source::Step> Source::next_message(Instant now) {
+  std::size_t ahead = 0;  // Lower numbers that fill the send window.
+  for (auto& [number, message] : outstanding_) {
+    if (!sends(number)) break;
+    const bool is_due =
+        message.needs_sending() && message.due <= now && message.in_flight < max_copies_in_flight;
+    const bool timed_out =
+        is_due && !message.acknowledged && (message.answered || message.in_flight > 0);
+    if (timed_out) send_window_ = 1;
+    if (is_due && (message.acknowledged || ahead < send_window_)) {
+      message.timeouts += timed_out ? 1 : 0;
+      message.answered = false;
+      message.sent_early = ahead > 0;
+      message.due = never;
+      ++message.transmissions;
+      ++message.in_flight;
+      return Step{Kind::message, number};
+    }
+    ahead += message.fills_window() ? 1 : 0;
+  }
+  return std::nullopt;
+}
+
+Instant Source::control_deadline() const {
+  if (control_in_flight_ || phase_ == Phase::ended) return never;
+  if (phase_ == Phase::terminating && final_ && has_message_in_flight()) return never;
+  if (phase_ >= Phase::closing) return control_due_;
+  return std::min(control_due_, last_sent_ + options_.inactivity_timeout / 3);  // A keep-alive.
+}
+
+std::optional<Source::Step> Source::next_control(Instant now) {
+  if (now < control_deadline()) return std::nullopt;
+  control_in_flight_ = true;
+  control_due_ = never;
+  ++control_tries_;
+  if (phase_ < Phase::closing) return Step{Kind::ack_request};
+  if (phase_ == Phase::terminating) return Step{Kind::terminate, numbered_};
+  if (options_.version == Version::v1_1) return Step{Kind::close, numbered_};
+  return abandoned_ ? Step{Kind::ack_request} : Step{Kind::last_message, numbered_};
+}
+
+Instant Source::next_resend() const {
+  Instant earliest = never;
+  std::size_t ahead = 0;
+  for (const auto& [number, message] : outstanding_) {
+    if (!sends(number)) break;
+    if (message.needs_sending() && message.in_flight < max_copies_in_flight &&
+        (message.acknowledged || ahead < send_window_)) {
+      earliest = std::min(earliest, message.due);
+    }
+    ahead += message.fills_window() ? 1 : 0;
+  }
+  return earliest;
+}
+
+Instant Source::deadline() const {
+  const Instant retirement = phase_ == Phase::open ? options_.retire_at : never;
+  return std::min({next_resend(), control_deadline(), idle_deadline(), retirement});
+}
+
+Content content_of(const Source::Step& step, const std::string& identifier) {
+  switch (step.kind) {
+    case Kind::close:
+      return {.body = CloseSequence{identifier, step.number}};
+    case Kind::last_message:
+      return {.sequence = SequenceHeader{identifier, step.number, true}, .body = LastMessage{}};
+    case Kind::terminate:
+      return {.body = TerminateSequence{identifier, step.number}};
+    default:
+      return {.ack_requests = {identifier}, .body = HeadersOnly{}};
+  }
+}
+
+}  // namespace rmproxy::rm

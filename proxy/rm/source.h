@@ -1,0 +1,190 @@
+// The sending end of one sequence, from its creation to its end: what to send when, and what
+// became of each message.
+//
+// Tell it what happened, then call next() until it has no step, take its verdicts, and come back
+// at deadline(). Report each step once with on_sent() and once with what came of it.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "base/backoff.h"
+#include "base/time.h"
+#include "proxy/rm/wire.h"
+
+namespace rmproxy::rm {
+
+class Source {
+ public:
+  struct Options {
+    Version version = Version::v1_1;
+    Duration acknowledgement_interval{10'000};
+    Duration base_retransmission_interval{20'000};
+    Duration inactivity_timeout{240'000};
+    bool exponential_backoff = false;
+    std::size_t window = 64;
+    bool acks_on_response = true;  // AcksTo is anonymous.
+    bool keeps_after_gap = false;  // The partner promised to deliver all that it acknowledges.
+    Instant retire_at = never;     // Some time before the sequence expires.
+  };
+
+  // The numbers are stored.
+  enum class Phase {
+    open = 0,
+    draining = 1,  // Takes no new message, and closes when the others are through.
+    closing = 2,
+    terminating = 3,
+    ended = 4,
+  };
+
+  struct Step {
+    enum class Kind { message, ack_request, close, last_message, terminate };
+    Kind kind = Kind::message;
+    MessageNumber number = 0;  // Of the message, or the last one.
+  };
+
+  enum class Failure {
+    not_received,  // Refused, or never written: the partner cannot have it.
+    denied,        // Likewise, and trying again soon is no use.
+    broken,        // Written, and then the exchange broke.
+    silent,        // Written, and never answered.
+  };
+
+  enum class Fate {
+    acknowledged,
+    acknowledged_after_loss,  // A request whose lost response may have held a reply.
+    reply_lost,
+    not_received,  // Safe to send on another sequence.
+    in_doubt,
+  };
+  struct Verdict {
+    MessageNumber number = 0;
+    Fate fate = Fate::acknowledged;
+    bool operator==(const Verdict&) const = default;
+  };
+
+  // What must be stored, beside the messages.
+  struct Progress {
+    Phase phase = Phase::open;
+    MessageNumber numbered = 0;
+    MessageNumber first_hole = 0;
+    bool operator==(const Progress&) const = default;
+  };
+
+  Source(const Options& options, const Progress& progress, Instant now);
+  void configure(const Options& options) { options_ = options; }
+
+  bool can_take() const;
+  // `awaits_reply`: it is sent again until its reply comes on the HTTP response.
+  MessageNumber take(bool awaits_reply, std::size_t size, Instant now);
+  // A message that was numbered before a restart, and may have been sent.
+  void restore(MessageNumber number, bool awaits_reply, std::size_t size);
+  bool may_have_arrived(MessageNumber number) const;
+  bool earlier_copy_may_have_arrived(MessageNumber number) const;
+  // Stops sending that message. The sequence then has a hole, so it ends.
+  void give_up(MessageNumber number);
+  void retire();      // End in good order.
+  void abandon();     // End now, learning what arrived.
+  void resend_now();  // Stop waiting.
+  void stay_open_until(Instant time) { needed_until_ = time; }
+
+  void on_sent(const Step& step, Instant now);
+  // Any acknowledgement in the answer is reported first.
+  void on_answered(const Step& step, bool had_acknowledgement, Instant now);
+  void on_failed(const Step& step, Failure failure, Instant now);
+  // False, with no effect, if it covers a number that was never sent.
+  [[nodiscard]] bool on_acknowledgement(const Acknowledgement& ack, Instant now);
+  void on_reply(MessageNumber number, Instant now);
+  // The response to a close or terminate, by whatever way it came.
+  void on_confirmed(Step::Kind kind, bool had_acknowledgement, Instant now);
+  void on_lost();  // The partner no longer knows the sequence.
+
+  std::optional<Step> next(Instant now);
+  std::vector<Verdict> take_verdicts() { return std::exchange(verdicts_, {}); }
+  Instant deadline() const;
+
+  Phase phase() const { return phase_; }
+  Progress progress() const { return {phase_, numbered_, holes_.empty() ? 0 : *holes_.begin()}; }
+  bool is_finished() const { return phase_ == Phase::ended && outstanding_.empty(); }
+  bool made_progress() const { return made_progress_; }
+  std::size_t send_window() const { return send_window_; }
+  const Ranges& acknowledged() const { return acknowledged_; }
+  Instant next_resend() const;
+
+ private:
+  struct Outstanding {
+    bool awaits_reply = false;
+    Duration transfer_time{};  // Allowed on top of the timers, for a large message.
+    Instant due = Instant::min();
+    Instant sent_at{};
+    unsigned transmissions = 0;
+    unsigned in_flight = 0;
+    unsigned timeouts = 0;
+    Backoff replays;
+    bool acknowledged = false;
+    bool answered = false;  // The last exchange went well, but brought no acknowledgement.
+    bool sent_early = false;
+    bool may_have_arrived = false;
+    bool response_lost = false;
+
+    bool needs_sending() const { return !acknowledged || awaits_reply; }
+    bool fills_window() const { return !acknowledged && !answered; }
+  };
+  using Messages = std::map<MessageNumber, Outstanding>;
+
+  Duration resend_interval(unsigned timeouts) const;
+  bool sends(MessageNumber number) const;
+  bool has_unacknowledged() const;
+  bool has_message_in_flight() const;
+  void hear(Instant now);
+  void message_answered(Messages::iterator message, bool had_acknowledgement, Instant now);
+  void request_answered_without_reply(Messages::iterator message, bool had_acknowledgement,
+                                      Instant now);
+  void control_answered(Step::Kind kind, bool had_acknowledgement, Instant now);
+  void release_acknowledged();
+  void judge_the_rest(bool acknowledgement_is_final);
+  Messages::iterator conclude(Messages::iterator message, Fate fate);
+  void enter(Phase phase);
+  void check_timers(Instant now);
+  std::optional<Step> next_message(Instant now);
+  std::optional<Step> next_control(Instant now);
+  Instant idle_deadline() const;
+  Instant control_deadline() const;
+
+  Options options_;
+  Phase phase_;
+  MessageNumber numbered_;
+  Messages outstanding_;
+  std::set<MessageNumber> holes_;  // Given up, and not known to have arrived.
+  Ranges acknowledged_;
+  std::vector<Verdict> verdicts_;
+
+  std::size_t send_window_ = 1;
+  bool drops_early_messages_ = false;
+  std::optional<std::uint32_t> buffer_remaining_;
+  bool ever_acknowledged_ = false;
+  bool made_progress_ = false;
+
+  Backoff backoff_;
+  Instant last_failure_ = Instant::min();
+  bool unreachable_ = false;
+  Instant last_sent_;
+  Instant last_progress_;
+  Instant needed_until_ = Instant::min();
+
+  bool abandoned_ = false;
+  bool final_ = false;  // The partner's acknowledgement can no longer grow.
+  bool control_in_flight_ = false;
+  unsigned control_tries_ = 0;
+  Instant control_due_ = never;
+  Backoff probes_;
+};
+
+// The RM content of a step other than a message.
+Content content_of(const Source::Step& step, const std::string& identifier);
+
+}  // namespace rmproxy::rm

@@ -1,0 +1,146 @@
+// Maps records to tables, so that their SQL and their binding are written once.
+#pragma once
+
+#include <boost/describe.hpp>
+#include <boost/mp11/algorithm.hpp>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "store/records.h"
+
+namespace rmproxy::store {
+
+// A Message as a row: a large body is named by `file`, and then `head` and `tail` are empty.
+struct MessageRow {
+  MessageId id{};
+  std::string_view file;
+  std::uint64_t head_size = 0;
+  std::uint64_t checksum = 0;
+  int format = 0;
+  std::string_view content_type;
+  std::string_view action;
+  std::string_view relates_to;
+  std::string_view http_headers;
+  int http_status = 0;
+  Bytes head;
+  Bytes tail;
+};
+
+// The id comes first in each.
+BOOST_DESCRIBE_STRUCT(MessageRow, (),
+                      (id, file, head_size, checksum, format, content_type, action, relates_to,
+                       http_headers, http_status, head, tail))
+BOOST_DESCRIBE_STRUCT(Progress, (),
+                      (id, state, queue, position, changed_at, attempts, redeliveries, doubts,
+                       outbound, outbound_number, reply, kept, cause, story))
+BOOST_DESCRIBE_STRUCT(Origin, (),
+                      (message, kind, endpoint, caller, accepted_at, size, secret, inbound,
+                       inbound_number, reply_sequence, caller_message_id, caller_format,
+                       caller_addressing, reply_address, reply_parameters, fault_address,
+                       fault_parameters, withdrawable, key, digest, correlation))
+BOOST_DESCRIBE_STRUCT(Delivery, (), (progress, origin))
+BOOST_DESCRIBE_STRUCT(Placement, (), (id, queue))
+BOOST_DESCRIBE_STRUCT(Lane, (), (id, kind, endpoint, caller, address, reply_sequence, ended_at))
+BOOST_DESCRIBE_STRUCT(Inbound, (),
+                      (id, identifier, role, endpoint, caller, rm_version, soap_version, addressing,
+                       lane, acks_address, acks_parameters, offered, reply_sequence, http_headers,
+                       created_at, expires_at))
+BOOST_DESCRIBE_STRUCT(InboundProgress, (),
+                      (id, phase, received, last_number, replies_numbered, last_reply_number))
+BOOST_DESCRIBE_STRUCT(Outbound, (),
+                      (id, identifier, endpoint, caller, scope, rm_version, soap_version,
+                       addressing, address, parameters, acks_to, reply_to, paired, keeps_after_gap,
+                       http_headers, cookies, created_at, retire_at))
+BOOST_DESCRIBE_STRUCT(OutboundProgress, (), (id, phase, numbered, first_hole, requests))
+BOOST_DESCRIBE_STRUCT(Poll, (),
+                      (id, endpoint, caller, address, soap_version, addressing, http_headers))
+BOOST_DESCRIBE_STRUCT(Fact, (), (id, value))
+
+constexpr const char* table_of(const Message*) { return "messages"; }
+constexpr const char* table_of(const MessageRow*) { return "messages"; }
+constexpr const char* table_of(const Delivery*) { return "deliveries"; }
+constexpr const char* table_of(const Progress*) { return "deliveries"; }
+constexpr const char* table_of(const Placement*) { return "deliveries"; }
+constexpr const char* table_of(const Lane*) { return "lanes"; }
+constexpr const char* table_of(const Inbound*) { return "inbound"; }
+constexpr const char* table_of(const InboundProgress*) { return "inbound_progress"; }
+constexpr const char* table_of(const Outbound*) { return "outbound"; }
+constexpr const char* table_of(const OutboundProgress*) { return "outbound_progress"; }
+constexpr const char* table_of(const Poll*) { return "polls"; }
+constexpr const char* table_of(const Fact*) { return "facts"; }
+
+template <typename Record>
+std::string table() {
+  return table_of(static_cast<const Record*>(nullptr));
+}
+
+// Calls visit(name, field) for each column of `record`.
+template <typename Record, typename Visit>
+void for_each_column(Record& record, const Visit& visit) {
+  using namespace boost::describe;
+  boost::mp11::mp_for_each<describe_members<std::remove_const_t<Record>, mod_public>>(
+      [&](auto member) {
+        auto& field = record.*member.pointer;
+        if constexpr (has_describe_members<std::remove_cvref_t<decltype(field)>>::value) {
+          for_each_column(field, visit);
+        } else {
+          visit(member.name, field);
+        }
+      });
+}
+
+// Joins what `spell(name, "?n")` makes of each column, from the one numbered `first`.
+template <typename Record, typename Spell>
+std::string list_columns(const Spell& spell, int first = 1) {
+  std::string list;
+  int number = 0;
+  const Record record{};
+  for_each_column(record, [&](const char* name, const auto&) {
+    if (++number < first) return;
+    if (!list.empty()) list += ", ";
+    list += spell(std::string(name), "?" + std::to_string(number));
+  });
+  return list;
+}
+
+template <typename Record>
+std::string column_names() {
+  return list_columns<Record>([](const std::string& name, const std::string&) { return name; });
+}
+
+template <typename Record>
+std::string assignments() {
+  return list_columns<Record>(
+      [](const std::string& name, const std::string& value) { return name + " = " + value; }, 2);
+}
+
+template <typename Record>
+std::string select_sql() {
+  return "SELECT " + column_names<Record>() + " FROM " + table<Record>();
+}
+
+template <typename Record>
+std::string insert_sql() {
+  const std::string values =
+      list_columns<Record>([](const std::string&, const std::string& value) { return value; });
+  return "INSERT INTO " + table<Record>() + " (" + column_names<Record>() + ") VALUES (" + values +
+         ")";
+}
+
+template <typename Record>
+std::string upsert_sql() {
+  return insert_sql<Record>() + " ON CONFLICT (id) DO UPDATE SET " + assignments<Record>();
+}
+
+template <typename Record>
+std::string update_sql() {
+  return "UPDATE " + table<Record>() + " SET " + assignments<Record>() + " WHERE id = ?1";
+}
+
+template <typename Record>
+std::string delete_sql() {
+  return "DELETE FROM " + table<Record>() + " WHERE id = ?1";
+}
+
+}  // namespace rmproxy::store

@@ -1,0 +1,123 @@
+// The store's one interface: atomic batches of writes, and a few bounded reads.
+//
+// Promise: when commit() reports success, every write is on disk and synced.
+// Failure: after any other report the database must be opened anew and read back.
+// Threads: one at a time; Writer gives it a thread of its own.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "store/records.h"
+
+namespace rmproxy::store {
+
+template <typename Record>
+struct Erase {
+  decltype(Record::id) id;
+};
+
+// A record is inserted, or replaces the one with its id; a Progress or a Placement updates its
+// Delivery.
+using Write =
+    std::variant<std::shared_ptr<const Message>, std::shared_ptr<const Delivery>, Progress,
+                 Placement, InboundProgress, OutboundProgress, Lane, std::shared_ptr<const Inbound>,
+                 std::shared_ptr<const Outbound>, std::shared_ptr<const Poll>, Fact, Erase<Message>,
+                 Erase<Progress>, Erase<Lane>, Erase<Inbound>, Erase<InboundProgress>,
+                 Erase<Outbound>, Erase<OutboundProgress>, Erase<Poll>, Erase<Fact>>;
+
+// Counts the times that the store was opened. A batch from an earlier owner is rejected.
+enum class Epoch : std::int64_t {};
+
+struct Commit {
+  enum class Outcome { committed, rejected, unknown };
+  Outcome outcome = Outcome::committed;
+  std::string cause;
+};
+
+// A read or a load failed; the text says why.
+struct Failure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// A delivery with its message, which is null if that is damaged or no longer kept.
+struct Loaded {
+  Delivery delivery;
+  std::shared_ptr<const Message> message;
+};
+
+// What it takes to let a resting delivery go.
+struct Remnant {
+  DeliveryId id{};
+  MessageId message{};
+  std::int64_t position = 0;
+  std::uint64_t size = 0;
+  bool kept = false;
+  Kind kind = Kind::one_way;
+};
+
+struct Span {
+  QueueId queue{};
+  std::int64_t after = std::numeric_limits<std::int64_t>::min();
+  std::int64_t up_to = std::numeric_limits<std::int64_t>::max();
+  std::size_t limit = 1;
+};
+
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  virtual std::optional<Delivery> delivery(DeliveryId id) = 0;
+  virtual std::shared_ptr<const Message> message(MessageId id) = 0;
+  virtual bool claims_body(const std::string& file) = 0;
+  // The newest delivery that has this key, or this correlation.
+  virtual std::optional<DeliveryId> with_key(const std::string& key) = 0;
+  virtual std::optional<DeliveryId> with_correlation(const std::string& correlation) = 0;
+  // Each in order of position.
+  virtual std::vector<Delivery> deliveries(const Span& span) = 0;
+  virtual std::vector<Remnant> remnants(const Span& span) = 0;
+  // In order of id.
+  virtual std::vector<Delivery> in_state(State state, DeliveryId after, std::size_t limit) = 0;
+};
+
+using StateCounts = std::array<std::uint64_t, state_count>;
+
+struct QueueTotals {
+  std::uint64_t count = 0;
+  std::uint64_t size = 0;
+  std::int64_t last_position = 0;
+};
+
+// All that a proxy needs in memory to go on where it stopped. A backlog is only counted.
+struct Snapshot {
+  Epoch epoch{};
+  std::map<std::string, std::string> facts;
+  std::vector<Lane> lanes;
+  std::vector<std::pair<Inbound, InboundProgress>> inbound;
+  std::vector<std::pair<Outbound, OutboundProgress>> outbound;
+  std::vector<Poll> polls;
+  // Oldest first: those that are sending or unacknowledged, with their messages; those that are
+  // held or unconfirmed, and the open requests of inbound sequences, without.
+  std::vector<Loaded> under_way;
+  std::map<std::string, StateCounts, std::less<>> counts;  // By endpoint.
+  std::map<QueueId, QueueTotals> queues;
+};
+
+class Database : public Reader {
+ public:
+  // Takes ownership of the store, under a new epoch.
+  virtual Snapshot load() = 0;
+  virtual Commit commit(Epoch epoch, const std::vector<Write>& writes) = 0;
+  // Gives some unused space back to the file system. Quick; call it now and then.
+  virtual void shrink() = 0;
+};
+
+}  // namespace rmproxy::store

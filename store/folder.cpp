@@ -1,0 +1,129 @@
+#include "store/folder.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+namespace rmproxy::store {
+namespace {
+
+namespace fs = std::filesystem;
+
+Error system_error(std::string_view action, const fs::path& path) {
+  return {fmt::format("cannot {} {}: {}", action, path.string(),
+                      std::generic_category().message(errno))};
+}
+
+bool sync_folder(const fs::path& path) {
+  const FileDescriptor folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  return folder && ::fsync(folder.get()) == 0;
+}
+
+bool write_all(const FileDescriptor& file, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(file.get(), bytes.data(), bytes.size());
+    if (written < 0 && errno != EINTR) return false;
+    if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
+  }
+  return true;
+}
+
+// Makes each missing folder of `path`, durably.
+Result<> make_folders(const fs::path& path) {
+  if (::access(path.c_str(), F_OK) == 0) return {};
+  if (Result<> parent = make_folders(path.parent_path()); !parent) return parent;
+  if ((::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) ||
+      !sync_folder(path.parent_path())) {
+    return system_error("create", path);
+  }
+  return {};
+}
+
+}  // namespace
+
+FileDescriptor::~FileDescriptor() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+BodyFile::~BodyFile() {
+  if (!claimed_) ::unlink(path_.c_str());
+}
+
+std::uint64_t checksum_of(const Bytes& head, const Bytes& tail) {
+  return XXH3_64bits(head.view().data(), head.size()) * 31 +
+         XXH3_64bits(tail.view().data(), tail.size());
+}
+
+Result<std::shared_ptr<Folder>> Folder::open(const fs::path& path) {
+  const fs::path folder = fs::absolute(path);
+  if (Result<> made = make_folders(folder / "bodies"); !made) return made.error();
+
+  const fs::path lock_file = folder / "lock";
+  FileDescriptor lock(::open(lock_file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (!lock) return system_error("open", lock_file);
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    return Error{fmt::format(
+        "the store {} is in use by another rmproxy process; stop that one, or set another "
+        "[store] path",
+        folder.string())};
+  }
+
+  // SQLite would create its file readable by all, and its log takes the same permissions.
+  auto opened = std::make_shared<Folder>(folder, std::move(lock));
+  const fs::path database = opened->database_file();
+  if (!FileDescriptor(::open(database.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)) ||
+      !sync_folder(folder)) {
+    return system_error("open", database);
+  }
+  return opened;
+}
+
+Folder::Folder(fs::path path, FileDescriptor lock)
+    : path_(std::move(path)), lock_(std::move(lock)) {}
+
+std::uint64_t Folder::free_space() const {
+  std::error_code error;
+  const fs::space_info space = fs::space(path_, error);
+  return error ? 0 : space.available;
+}
+
+Result<std::shared_ptr<BodyFile>> Folder::write_body(const Bytes& head, const Bytes& tail) const {
+  std::string name = bodies() / "XXXXXX";
+  const FileDescriptor file(::mkostemp(name.data(), O_CLOEXEC));
+  if (!file) return system_error("create a file in", bodies());
+
+  const bool written = write_all(file, head.view()) && write_all(file, tail.view()) &&
+                       ::fdatasync(file.get()) == 0 && sync_folder(bodies());
+  const Result<Bytes> content =
+      written ? read_body(fs::path(name).filename().native()) : system_error("write", name);
+  if (!content) {
+    ::unlink(name.c_str());
+    return content.error();
+  }
+  return std::make_shared<BodyFile>(name, *content, checksum_of(head, tail));
+}
+
+Result<Bytes> Folder::read_body(std::string_view name) const {
+  const fs::path path = bodies() / name;
+  const FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file && errno == ENOENT) return Bytes();
+  struct stat status {};
+  if (!file || ::fstat(file.get(), &status) != 0) return system_error("read", path);
+  const auto size = static_cast<std::size_t>(status.st_size);
+  if (size == 0) return Bytes();
+
+  void* address = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0);
+  if (address == MAP_FAILED) return system_error("map", path);
+  const std::shared_ptr<void> mapping(address, [size](void* start) { ::munmap(start, size); });
+  return Bytes(mapping, {static_cast<const char*>(address), size});
+}
+
+}  // namespace rmproxy::store

@@ -1,0 +1,61 @@
+// The store's format. Step n takes a store from format n to n + 1; a released step never changes.
+#pragma once
+
+#include <array>
+
+namespace rmproxy::store {
+
+// Every index that an ordinary message touches has ascending keys: a random key costs several
+// times as much as the rest of a commit.
+inline constexpr std::array migrations = {R"sql(
+CREATE TABLE facts (id TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+CREATE TABLE messages (
+  id INTEGER PRIMARY KEY, file TEXT, head_size BIGINT, checksum BIGINT, format INTEGER,
+  content_type TEXT, action TEXT, relates_to TEXT, http_headers TEXT, http_status INTEGER,
+  head BLOB, tail BLOB);
+CREATE INDEX messages_with_file ON messages (file) WHERE file <> '';
+
+CREATE TABLE deliveries (
+  id INTEGER PRIMARY KEY, state INTEGER, queue BIGINT, position BIGINT, endpoint TEXT,
+  size BIGINT, message BIGINT, kept INTEGER, kind INTEGER, changed_at BIGINT,
+  attempts INTEGER, redeliveries INTEGER, doubts INTEGER, outbound BIGINT, outbound_number BIGINT,
+  reply BIGINT, cause TEXT, story TEXT, caller TEXT, accepted_at BIGINT, secret TEXT,
+  inbound BIGINT, inbound_number BIGINT, reply_sequence BIGINT, caller_message_id TEXT,
+  caller_format INTEGER, caller_addressing INTEGER, reply_address TEXT, reply_parameters TEXT,
+  fault_address TEXT, fault_parameters TEXT, withdrawable INTEGER, key TEXT, digest TEXT,
+  correlation TEXT);
+CREATE INDEX deliveries_by_queue ON deliveries (queue, position);
+CREATE INDEX deliveries_by_state ON deliveries (state) WHERE state >= 10;
+CREATE INDEX deliveries_by_key ON deliveries (key) WHERE key <> '';
+CREATE INDEX deliveries_by_correlation ON deliveries (correlation) WHERE correlation <> '';
+
+CREATE TABLE lanes (
+  id INTEGER PRIMARY KEY, kind INTEGER, endpoint TEXT, caller TEXT, address TEXT,
+  reply_sequence BIGINT, ended_at BIGINT);
+
+CREATE TABLE inbound (
+  id INTEGER PRIMARY KEY, identifier TEXT, role INTEGER, endpoint TEXT, caller TEXT,
+  rm_version INTEGER, soap_version INTEGER, addressing INTEGER, lane BIGINT, acks_address TEXT,
+  acks_parameters TEXT, offered TEXT, reply_sequence BIGINT, http_headers TEXT,
+  created_at BIGINT, expires_at BIGINT);
+CREATE TABLE inbound_progress (
+  id INTEGER PRIMARY KEY, phase INTEGER, received TEXT, last_number BIGINT,
+  replies_numbered BIGINT, last_reply_number BIGINT);
+
+CREATE TABLE outbound (
+  id INTEGER PRIMARY KEY, identifier TEXT, endpoint TEXT, caller TEXT, scope TEXT,
+  rm_version INTEGER, soap_version INTEGER, addressing INTEGER, address TEXT, parameters TEXT,
+  acks_to TEXT, reply_to TEXT, paired BIGINT, keeps_after_gap INTEGER, http_headers TEXT,
+  cookies TEXT, created_at BIGINT, retire_at BIGINT);
+CREATE TABLE outbound_progress (
+  id INTEGER PRIMARY KEY, phase INTEGER, numbered BIGINT, first_hole BIGINT, requests BIGINT);
+
+CREATE TABLE polls (
+  id INTEGER PRIMARY KEY, endpoint TEXT, caller TEXT, address TEXT, soap_version INTEGER,
+  addressing INTEGER, http_headers TEXT);
+)sql"};
+
+inline constexpr int format_version = migrations.size();
+
+}  // namespace rmproxy::store
