@@ -1,0 +1,85 @@
+// Reads a WSDL 1.1 or a WS-Policy file into its ports and their effective policies.
+//
+// Promise: imports are followed only among local files, or on the host of the first document. A
+//          remote document never causes a local file to be read.
+// Failure: a missing import or a broken policy is noted, and the rest is still read.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.h"
+#include "base/url.h"
+#include "policy/terms.h"
+
+namespace rmproxy::policy {
+
+enum class SoapVersion { v1_1, v1_2 };
+enum class BindingStyle { rpc_encoded, rpc_literal, document_literal };
+
+struct QName {
+  std::string ns;
+  std::string name;
+  bool operator==(const QName&) const = default;
+};
+
+struct Operation {
+  std::string name;
+  QName input;  // The Body's first element.
+  std::string soap_action;
+  std::string input_action;
+  std::string output_action;
+  bool one_way = false;
+  // The alternatives that the operation and its messages add to those of the port.
+  std::vector<Terms> request;
+  std::vector<Terms> response;
+};
+
+// A port, a binding that has none, or a policy that stands alone.
+struct Port {
+  std::string label;  // "Service/Port", "binding:Name" or "policy".
+  QName service;
+  std::string name;
+  QName binding;
+  std::string address;              // For a policy attachment, the one that it applies to.
+  std::optional<SoapVersion> soap;  // Unset unless the binding is SOAP over HTTP.
+  BindingStyle style = BindingStyle::document_literal;
+  std::vector<Terms> alternatives;
+  std::vector<Operation> operations;
+  std::vector<std::string> errors;  // Why the above may be incomplete.
+};
+
+class Documents;
+
+struct Description {
+  std::vector<Port> ports;
+  std::vector<std::string> missing;  // Each import that was not read, and why.
+  std::shared_ptr<const Documents> documents;
+};
+
+// A location is a URL or the path of a file.
+struct Sources {
+  std::function<Result<std::string>(const std::string& location)> load;
+  std::vector<Url> allow_imports;  // Further places from which imports may be loaded.
+};
+
+Result<Description> read_description(const std::string& location, Sources sources);
+
+constexpr bool is_remote(std::string_view location) {
+  return location.find("://") != std::string_view::npos;
+}
+
+constexpr std::string_view to_text(SoapVersion version) {
+  return version == SoapVersion::v1_1 ? "1.1" : "1.2";
+}
+
+constexpr std::string_view to_text(BindingStyle style) {
+  if (style == BindingStyle::document_literal) return "document-literal";
+  return style == BindingStyle::rpc_encoded ? "rpc-encoded" : "rpc-literal";
+}
+
+}  // namespace rmproxy::policy

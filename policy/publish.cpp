@@ -1,0 +1,230 @@
+// Copies a WSDL and its imports, and rewrites what concerns the way to the service.
+#include "policy/publish.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "policy/documents.h"
+#include "policy/namespaces.h"
+#include "policy/policy_writer.h"
+
+namespace rmproxy::policy {
+namespace {
+
+constexpr std::string_view policy_id = "rmproxy_policy";
+
+std::string_view soap_namespace(std::optional<SoapVersion> version) {
+  return version == SoapVersion::v1_2 ? ns::soap12 : ns::soap11;
+}
+
+bool is_wsdl(const xmlNode* root) { return xml::is(root, ns::wsdl, "definitions"); }
+
+void erase_node(xmlNode* node) {
+  xmlUnlinkNode(node);
+  xmlFreeNode(node);
+}
+
+// Along with the white space that indents it.
+void erase_element(xmlNode* element) {
+  if (element->prev != nullptr && xmlIsBlankNode(element->prev) != 0) erase_node(element->prev);
+  erase_node(element);
+}
+
+void set_attribute(xmlNode* element, const char* name, std::string_view value) {
+  xmlSetProp(element, xml::chars(name), xml::chars(std::string(value).c_str()));
+}
+
+// Inserts our own well-formed `markup` before `next`, or last if that is null.
+void insert(xmlNode* parent, xmlNode* next, const std::string& markup) {
+  const Result<xml::Document> fragment = xml::parse(markup, "");
+  xmlNode* copy = xmlDocCopyNode(xmlDocGetRootElement(fragment->get()), parent->doc, 1);
+  if (next == nullptr) xmlAddChild(parent, copy);
+  if (next != nullptr) xmlAddPrevSibling(next, copy);
+  xmlAddNextSibling(copy, xmlNewDocText(parent->doc, xml::chars(next == nullptr ? "\n" : "\n  ")));
+}
+
+// WSDL wants extensions first, after any documentation.
+void insert_extension(xmlNode* parent, const std::string& markup) {
+  const std::vector<xmlNode*> children = xml::children(parent);
+  const auto next = std::ranges::find_if(
+      children, [](const xmlNode* child) { return !xml::is(child, ns::wsdl, "documentation"); });
+  insert(parent, next == children.end() ? nullptr : *next, markup);
+}
+
+void remove_policies(xmlNode* element) {
+  for (xmlAttr* attribute = element->properties; attribute != nullptr;) {
+    xmlAttr* current = std::exchange(attribute, attribute->next);
+    if (xml::view(current->name) == "PolicyURIs") xmlRemoveProp(current);
+  }
+  for (xmlNode* child : xml::children(element)) {
+    const std::string_view uri = xml::namespace_of(child);
+    if (ns::is_policy(uri) || uri == ns::wsaw || xml::name_of(child) == "UsingAddressing") {
+      erase_element(child);
+    } else if (uri != ns::xsd) {
+      remove_policies(child);
+    }
+  }
+}
+
+class Publisher {
+ public:
+  Publisher(const Documents& documents, const Port& port, const Publication& publication)
+      : documents_(documents), port_(port), publication_(publication) {
+    // Only WSDLs and schemas: an import must not make us serve some other file.
+    for (const xmlNode* root : documents.roots()) {
+      std::string query;
+      if (is_wsdl(root) || xml::is(root, ns::xsd, "schema")) {
+        query = is_wsdl(root) ? "wsdl" : "xsd";
+        if (!queries_.empty()) query += fmt::format("={}", queries_.size());
+      }
+      queries_.emplace(xml::location_of(root), query);
+    }
+  }
+
+  Published publish() {
+    Published published;
+    for (const xmlNode* original : documents_.roots()) {
+      const std::string& query = queries_.at(xml::location_of(original));
+      if (query.empty()) continue;
+      const xml::Document copy(xmlCopyDoc(original->doc, 1));
+      xmlNode* root = xmlDocGetRootElement(copy.get());
+      redirect_imports(root);
+      if (is_wsdl(root)) rewrite_definitions(root);
+      published.emplace(query, xml::serialise(copy.get()));
+    }
+    return published;
+  }
+
+ private:
+  void redirect_imports(xmlNode* root) const {
+    const std::vector<Import> imports = imports_of(root);
+    // Backwards, so that an import inside another is handled before that one is erased.
+    for (auto import = imports.rbegin(); import != imports.rend(); ++import) {
+      const auto query = queries_.find(import->location);
+      if (query == queries_.end()) continue;
+      if (query->second.empty()) {
+        erase_element(import->element);
+      } else {
+        set_attribute(import->element, import->attribute,
+                      publication_.address + "?" + query->second);
+      }
+    }
+  }
+
+  // Other ports and bindings go: a caller who used them would bypass the proxy or its policy.
+  void rewrite_definitions(xmlNode* root) {
+    remove_policies(root);
+    const std::string target_namespace(xml::attribute(root, "targetNamespace"));
+    bool is_home = false;
+    for (xmlNode* element : xml::children(root)) {
+      const QName name{target_namespace, std::string(xml::attribute(element, "name"))};
+      const bool is_service = xml::is(element, ns::wsdl, "service");
+      const bool is_binding = xml::is(element, ns::wsdl, "binding");
+      const bool is_our_binding = is_binding && name == port_.binding;
+      is_home =
+          is_home || (port_.name.empty() ? is_our_binding : is_service && name == port_.service);
+      if (is_our_binding) {
+        rewrite_binding(element);
+      } else if (is_service || is_binding ||
+                 (xml::is(element, ns::wsdl, "import") &&
+                  xml::attribute(element, "location").empty())) {
+        erase_element(element);
+      }
+    }
+    if (is_home && !std::exchange(has_service_, true)) insert(root, nullptr, service());
+  }
+
+  void rewrite_binding(xmlNode* binding) const {
+    if (xmlNode* soap = xml::child(binding, soap_namespace(port_.soap), "binding")) {
+      set_attribute(soap, "transport", ns::http_transport);
+    }
+    const std::string policy = write_policy(publication_, policy_id);
+    if (policy.empty()) return;
+    insert_extension(binding->parent, policy);
+    insert_extension(binding, fmt::format(R"(<wsp:PolicyReference xmlns:wsp="{}" URI="#{}"/>)",
+                                          ns::wsp12, policy_id));
+  }
+
+  std::string service() const {
+    const std::string binding = xml::escape(port_.binding.name);
+    const bool unnamed = port_.name.empty();
+    const bool qualified = !port_.binding.ns.empty();
+    return fmt::format(
+        R"(<wsdl:service xmlns:wsdl="{}" name="{}">
+    <wsdl:port xmlns{}="{}" name="{}" binding="{}{}">
+      <soap:address xmlns:soap="{}" location="{}"/>
+    </wsdl:port>
+  </wsdl:service>)",
+        ns::wsdl, unnamed ? binding + "Service" : xml::escape(port_.service.name),
+        qualified ? ":b" : "", xml::escape(port_.binding.ns),
+        unnamed ? binding + "Port" : xml::escape(port_.name), qualified ? "b:" : "", binding,
+        soap_namespace(port_.soap), xml::escape(publication_.address));
+  }
+
+  const Documents& documents_;
+  const Port& port_;
+  const Publication& publication_;
+  std::map<std::string, std::string> queries_;  // By location; empty if it is not published.
+  bool has_service_ = false;
+};
+
+std::string open_wsdl(const OpenContract& contract) {
+  const bool document = contract.style == BindingStyle::document_literal;
+  const std::string tns = xml::escape(contract.target_namespace);
+  std::string body = R"(use="literal")";
+  if (contract.style == BindingStyle::rpc_encoded) {
+    body =
+        fmt::format(R"(use="encoded" encodingStyle="{}")",
+                    contract.soap == SoapVersion::v1_1 ? "http://schemas.xmlsoap.org/soap/encoding/"
+                                                       : "http://www.w3.org/2003/05/soap-encoding");
+  }
+  if (!document) body += fmt::format(R"( namespace="{}")", tns);
+
+  std::string elements;
+  std::string messages;
+  std::string abstract;
+  std::string bound;
+  const auto add = [&](std::string_view direction, std::string_view name) {
+    if (document) elements += fmt::format(R"(<xsd:element name="{}" type="xsd:anyType"/>)", name);
+    messages +=
+        fmt::format("\n  <message name=\"{}\"><part name=\"body\" {}/></message>", name,
+                    document ? fmt::format(R"(element="tns:{}")", name) : R"(type="xsd:anyType")");
+    abstract += fmt::format(R"(<{} message="tns:{}"/>)", direction, name);
+    bound += fmt::format("\n      <{0}><soap:body {1}/></{0}>", direction, body);
+  };
+  add("input", "Send");
+  if (!contract.one_way) add("output", "SendResponse");
+
+  return fmt::format(
+      R"(<definitions xmlns="{0}" xmlns:soap="{1}" xmlns:xsd="{2}" xmlns:tns="{3}"
+    targetNamespace="{3}">
+  <documentation>Any Body is passed on; Send stands for the service's operations.</documentation>
+  <types><xsd:schema targetNamespace="{3}">{4}</xsd:schema></types>{5}
+  <portType name="Endpoint"><operation name="Send">{6}</operation></portType>
+  <binding name="Proxy" type="tns:Endpoint">
+    <soap:binding style="{7}"/>
+    <operation name="Send">
+      <soap:operation soapAction="{3}:Send"/>{8}
+    </operation>
+  </binding>
+</definitions>)",
+      ns::wsdl, soap_namespace(contract.soap), ns::xsd, tns, elements, messages, abstract,
+      document ? "document" : "rpc", bound);
+}
+
+}  // namespace
+
+Published publish(const Description& description, const Port& port,
+                  const Publication& publication) {
+  return Publisher(*description.documents, port, publication).publish();
+}
+
+Published publish(const OpenContract& contract, const Publication& publication) {
+  const Sources sources{.load = [&](const std::string&) { return open_wsdl(contract); }};
+  const Result<Description> description = read_description("generated", sources);
+  return publish(*description, description->ports.front(), publication);
+}
+
+}  // namespace rmproxy::policy

@@ -1,0 +1,35 @@
+// Writes the WSDL that an endpoint's own callers need.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "policy/description.h"
+
+namespace rmproxy::policy {
+
+struct Publication {
+  std::string address;              // Where callers reach the endpoint.
+  std::vector<Terms> alternatives;  // The endpoint's policy toward its callers.
+  bool rm_is_optional = false;
+};
+
+// Documents by the query that fetches them: "wsdl", and one for each import.
+using Published = std::map<std::string, std::string>;
+
+// The contract of `port` alone, at our address and with our policy in place of its own.
+Published publish(const Description& description, const Port& port, const Publication& publication);
+
+// An endpoint whose messages are not described anywhere.
+struct OpenContract {
+  std::string target_namespace;
+  SoapVersion soap = SoapVersion::v1_1;
+  BindingStyle style = BindingStyle::rpc_encoded;
+  bool one_way = false;
+};
+
+// A contract with one operation, which takes any content.
+Published publish(const OpenContract& contract, const Publication& publication);
+
+}  // namespace rmproxy::policy

@@ -1,0 +1,116 @@
+// Words a port's policy. Timers and assurance are those of its first alternative with the newest
+// RM.
+#include "policy/report.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/json/array.hpp>
+#include <boost/json/object.hpp>
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+
+#include "policy/choice.h"
+
+namespace rmproxy::policy {
+namespace {
+
+namespace json = boost::json;
+
+Terms leading_terms(const Port& port) {
+  const auto leading = std::ranges::max_element(port.alternatives, {}, [](const Terms& terms) {
+    return std::pair(terms.reliable, terms.rm_version);
+  });
+  return leading == port.alternatives.end() ? Terms{} : *leading;
+}
+
+// "1.1,1.0", "1.0" or "none". Empty if it is not known.
+std::string rm_versions(const Port& port) {
+  if (rm_use(port.alternatives) == RmUse::off) return port.errors.empty() ? "none" : "";
+  std::vector<std::string_view> versions;
+  for (const RmVersion version : {RmVersion::v1_1, RmVersion::v1_0}) {
+    const auto has_it = [&](const Terms& terms) { return terms.rm_version == version; };
+    if (std::ranges::any_of(port.alternatives, has_it)) versions.push_back(to_text(version));
+  }
+  return fmt::format("{}", fmt::join(versions, ","));
+}
+
+json::value json_of(std::string_view text) {
+  return text.empty() ? json::value() : json::value(json::string_view(text.data(), text.size()));
+}
+json::value json_of(Assurance assurance) { return json_of(to_text(assurance)); }
+json::value json_of(Duration duration) { return duration.count(); }
+json::value json_of(bool flag) { return flag; }
+
+template <typename T>
+json::value json_of(const std::optional<T>& value) {
+  return value ? json_of(*value) : json::value();
+}
+
+json::object rm_columns(const Port& port) {
+  const Terms terms = leading_terms(port);
+  const bool optional = rm_use(port.alternatives) == RmUse::optional;
+  return {{"port_or_binding", json_of(port.label)},
+          {"rm_version", json_of(rm_versions(port))},
+          {"inactivity_ms", json_of(terms.inactivity_timeout)},
+          {"base_retransmission_ms", json_of(terms.base_retransmission_interval)},
+          {"ack_interval_ms", json_of(terms.acknowledgement_interval)},
+          {"exponential_backoff", json_of(terms.exponential_backoff)},
+          {"delivery_assurance", json_of(terms.assurance)},
+          {"in_order", json_of(terms.in_order)},
+          {"optional", optional ? json::value(true) : json::value()}};
+}
+
+std::string demands_of(const Terms& terms) {
+  const Security& security = terms.security;
+  std::vector<std::string_view> demands;
+  if (security.https) demands.emplace_back("HTTPS");
+  if (security.client_certificate) demands.emplace_back("a client certificate");
+  if (security.http_basic) demands.emplace_back("HTTP Basic");
+  if (security.username_token == UsernameToken::text) demands.emplace_back("UsernameToken");
+  if (security.username_token == UsernameToken::digest) {
+    demands.emplace_back("UsernameToken with a digest");
+  }
+  if (security.timestamp) demands.emplace_back("Timestamp");
+  if (terms.sequence_transport_security) demands.emplace_back("UsesSequenceSSL");
+  if (terms.needs_callback) demands.emplace_back("a callback address");
+  if (terms.mtom) demands.emplace_back("MTOM");
+  return fmt::format("{}", fmt::join(demands, ", "));
+}
+
+}  // namespace
+
+std::string to_json(const Description& description) {
+  json::array rows;
+  for (const Port& port : description.ports) rows.push_back(rm_columns(port));
+  return json::serialize(rows);
+}
+
+std::vector<std::pair<std::string, std::string>> summarise(const Port& port) {
+  std::vector<std::pair<std::string, std::string>> lines;
+  const auto add = [&](std::string_view name, std::string_view value) {
+    if (!value.empty()) lines.emplace_back(name, value);
+  };
+  add("address", port.address);
+  if (port.soap) add("soap", fmt::format("{}, {}", to_text(*port.soap), to_text(port.style)));
+  if (const auto addressing = leading_terms(port).addressing)
+    add("addressing", to_text(*addressing));
+  for (const auto& [key, value] : rm_columns(port)) {
+    if (value.is_null() || key == "port_or_binding") continue;
+    add(std::string(key), value.is_string() ? value.get_string().c_str() : json::serialize(value));
+  }
+
+  const Result<Terms> chosen = choose(port, {});
+  if (chosen) add("demands", demands_of(*chosen));
+  if (!chosen) add("unusable", chosen.error().message);
+  if (chosen && !port.soap && !port.binding.name.empty()) add("unusable", "not SOAP over HTTP");
+  for (const Operation& operation : port.operations) {
+    add("operation",
+        fmt::format("{}: {}{}, {}", operation.name, operation.one_way ? "one-way" : "request-reply",
+                    rm_use(port, operation) == RmUse::required ? ", reliable" : "",
+                    operation.input_action));
+  }
+  return lines;
+}
+
+}  // namespace rmproxy::policy

@@ -1,0 +1,64 @@
+// What one alternative of a policy says, whichever vendor's assertions it says it in.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/time.h"
+
+namespace rmproxy::policy {
+
+enum class RmVersion { v1_0, v1_1 };
+enum class AddressingVersion { v2004_08, v2005_08 };
+enum class Assurance { exactly_once, at_least_once, at_most_once };
+enum class UsernameToken { none, text, digest };
+
+struct Security {
+  bool https = false;
+  bool client_certificate = false;
+  bool http_basic = false;
+  UsernameToken username_token = UsernameToken::none;
+  bool timestamp = false;
+  bool operator==(const Security&) const = default;
+};
+
+// Unset means that the policy is silent.
+struct Terms {
+  bool reliable = false;                // It has an RMAssertion,
+  std::optional<RmVersion> rm_version;  // which names a version unless it is Sandesha2's.
+  std::optional<bool> enable_wsrm;      // SAP's switch on an operation.
+  std::optional<AddressingVersion> addressing;
+  std::optional<Duration> inactivity_timeout;
+  std::optional<Duration> base_retransmission_interval;
+  std::optional<Duration> acknowledgement_interval;
+  std::optional<bool> exponential_backoff;
+  std::optional<Assurance> assurance;
+  std::optional<bool> in_order;
+  bool sequence_transport_security = false;
+  bool needs_callback = false;  // Nothing comes back on the HTTP response.
+  bool mtom = false;
+  Security security;
+
+  // Names of assertions that the proxy cannot honour: at all, or without a transport binding.
+  std::vector<std::string> unsupported;
+  std::vector<std::string> unsupported_without_https;
+
+  bool operator==(const Terms&) const = default;
+};
+
+constexpr std::string_view to_text(RmVersion version) {
+  return version == RmVersion::v1_0 ? "1.0" : "1.1";
+}
+
+constexpr std::string_view to_text(AddressingVersion version) {
+  return version == AddressingVersion::v2004_08 ? "2004/08" : "2005/08";
+}
+
+constexpr std::string_view to_text(Assurance assurance) {
+  if (assurance == Assurance::exactly_once) return "ExactlyOnce";
+  return assurance == Assurance::at_least_once ? "AtLeastOnce" : "AtMostOnce";
+}
+
+}  // namespace rmproxy::policy
