@@ -1,0 +1,1 @@
+target_link_libraries(rmproxy_config PRIVATE OpenSSL::Crypto Boost::headers)

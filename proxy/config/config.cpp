@@ -1,0 +1,140 @@
+// Reads the tables outside the endpoints, and checks what concerns more than one endpoint.
+#include "proxy/config/config.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <thread>
+
+#include "proxy/config/endpoint.h"
+#include "proxy/config/files.h"
+#include "proxy/config/table.h"
+
+namespace rmproxy::config {
+namespace {
+
+struct Listener {
+  std::string host;
+  std::string port;
+
+  explicit Listener(const std::string& address)
+      : host(address.substr(0, address.rfind(':'))), port(address.substr(host.size() + 1)) {}
+
+  bool on_every_address() const { return host == "0.0.0.0" || host == "[::]"; }
+  bool on_loopback() const { return Url::parse("http://" + host)->is_loopback(); }
+  bool clashes_with(const Listener& other) const {
+    return port != "0" && port == other.port &&
+           (host == other.host || on_every_address() || other.on_every_address());
+  }
+};
+
+void settle_server(Table& server, const engine::Options& options, const LoadOptions& how) {
+  server.require_with("certificate", "key");
+  server.require_with("key", "certificate");
+  server.require_with("client_ca", "certificate");
+
+  Listener listener(options.listen);
+  if (listener.port == "0" && !how.bound_url.empty()) listener.port = Listener(how.bound_url).port;
+  if (listener.on_every_address()) {
+    listener.host = listener.host == "[::]" ? "[::1]" : "127.0.0.1";
+    if (!server.has("public_url")) {
+      server.warn("listen", "published WSDLs will name a loopback address; set public_url");
+    }
+  }
+  const std::string_view scheme = server.has("certificate") ? "https" : "http";
+  if (!server.has("public_url") && listener.port == "0") {
+    // No URL has port 0; the real one follows once the listener is open.
+    server.imply("public_url", fmt::format("{}://{}", scheme, listener.host), "listen");
+  }
+  server.imply("public_url", fmt::format("{}://{}:{}", scheme, listener.host, listener.port),
+               "listen");
+}
+
+void settle_admin(Table& admin, const engine::Options& options) {
+  admin.require_with("certificate", "key");
+  admin.require_with("key", "certificate");
+
+  const Listener listener(options.admin_listen);
+  if (listener.clashes_with(Listener(options.listen))) {
+    admin.refuse("listen", fmt::format("port {} is also that of [server] listen", listener.port));
+  }
+  if (!listener.on_loopback() && !admin.has("certificate")) {
+    admin.warn("listen", "the token will cross the network in the clear; set certificate and key");
+  }
+}
+
+void read_globals(const Node& root, const std::filesystem::path& folder, const LoadOptions& how,
+                  Configuration& configuration, Findings& findings) {
+  engine::Options& options = configuration.options;
+  options.threads = std::clamp(std::thread::hardware_concurrency(), 2U, 9U) - 1;
+  options.store_path = folder / "data";
+  options.admin_token_file = folder / "admin.token";
+
+  const std::vector<Schema> schemas = global_schemas(options, folder);
+  std::vector<std::string_view> known{"endpoint"};
+  for (const Schema& schema : schemas) {
+    known.push_back(schema.name);
+    Table table(schema.name, schema, root[schema.name], findings);
+    if (schema.name == "server") settle_server(table, options, how);
+    if (schema.name == "admin") settle_admin(table, options);
+    table.show(schema.name + ".", configuration.shown);
+  }
+  for (const Node& node : root.children) {
+    if (std::ranges::count(known, node.key) != 0) continue;
+    findings.errors.push_back(
+        fmt::format("{}: {}: {}", node.origin, node.key, advice_on_unknown(node.key, known)));
+  }
+}
+
+void read_endpoints(const Node& endpoints, const Surroundings& around, core::Settings& settings,
+                    Findings& findings) {
+  const auto is_table = [](const Node& node) { return node.kind == Node::Kind::table; };
+  if (!is_table(endpoints) || !std::ranges::all_of(endpoints.children, is_table)) {
+    findings.errors.push_back(endpoints.origin +
+                              ": each endpoint needs a name, as in [endpoint.orders]");
+    return;
+  }
+  std::map<std::string, std::string> owners;  // By path.
+  for (const Node& node : endpoints.children) {
+    const auto endpoint = read_endpoint(node, around, findings);
+    if (!endpoint) continue;
+    if (const auto [owner, is_new] = owners.emplace(endpoint->path, endpoint->name); !is_new) {
+      findings.errors.push_back(fmt::format("{}: [endpoint.{}] path: {} is taken by [endpoint.{}]",
+                                            node["path"].origin, node.key, endpoint->path,
+                                            owner->second));
+    }
+    settings.endpoints.push_back(endpoint);
+  }
+}
+
+}  // namespace
+
+Result<Configuration> load_text(std::string_view text, const std::filesystem::path& file,
+                                const LoadOptions& how) {
+  const Result<Node> root = parse_toml(text, file.string());
+  if (!root) return root.error();
+  const std::filesystem::path folder =
+      (std::filesystem::current_path() / file).lexically_normal().parent_path();
+
+  Configuration configuration;
+  Findings findings;
+  read_globals(*root, folder, how, configuration, findings);
+  const Surroundings around{folder, configuration.options, how.keep_fetched};
+  read_endpoints((*root)["endpoint"], around, configuration.options.core, findings);
+
+  if (!findings.errors.empty()) return Error{fmt::format("{}", fmt::join(findings.errors, "\n"))};
+  if (configuration.options.core.endpoints.empty()) {
+    findings.warnings.push_back(file.string() + ": there is no [endpoint.NAME] to serve");
+  }
+  configuration.warnings = std::move(findings.warnings);
+  return configuration;
+}
+
+Result<Configuration> load_file(const std::filesystem::path& file, const LoadOptions& how) {
+  const Result<std::string> text = read_file(file);
+  if (!text) return text.error();
+  return load_text(*text, file, how);
+}
+
+}  // namespace rmproxy::config

@@ -1,0 +1,256 @@
+// Looks for the WSDL, chooses a port, asks the partner what the WSDL leaves open, and writes the
+// outcome as a configuration file's text. What the user set is never overruled.
+#include "proxy/config/discover.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <tuple>
+#include <utility>
+
+#include "base/text.h"
+#include "policy/choice.h"
+#include "proxy/config/fetch.h"
+#include "proxy/config/probe.h"
+#include "proxy/config/table.h"
+
+namespace rmproxy::config {
+namespace {
+
+constexpr std::string_view policy_prefix = "policy.";
+const std::string command_line = "command line";
+
+std::string origin_of(const Url& url) { return (url.tls ? "https://" : "http://") + url.authority; }
+
+bool has_wsdl_query(const Url& url) {
+  const std::string_view query = std::string_view(url.target).substr(url.path().size());
+  return equal_ignoring_case(query, "?wsdl") || equal_ignoring_case(query, "?singleWsdl");
+}
+
+// It names the host too, so that one partner's backlog is never sent to another.
+std::string endpoint_name(const Url& target) {
+  std::string name = target.authority + std::string(target.path());
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
+  return name.substr(0, name.find_last_not_of('-') + 1);
+}
+
+Node table_of(const std::map<std::string, std::string>& settings, bool of_policy) {
+  Node table{.origin = command_line};
+  for (const auto& [key, value] : settings) {
+    if (key.starts_with(policy_prefix) != of_policy) continue;
+    table.children.push_back({.kind = Node::Kind::scalar,
+                              .key = key.substr(of_policy ? policy_prefix.size() : 0),
+                              .text = value,
+                              .origin = command_line});
+  }
+  return table;
+}
+
+void write_table(std::string& out, std::string_view title, const Table& table) {
+  std::vector<core::ShownSetting> shown;
+  table.show("", shown);
+  std::erase_if(shown, [&](const core::ShownSetting& setting) { return !table.has(setting.name); });
+  if (!shown.empty()) out += fmt::format("\n[{}]\n", title);
+  for (const auto& [key, value, origin] : shown) {
+    out += fmt::format("{} = {}\n", key, toml_string(value));
+  }
+}
+
+class Discoverer {
+ public:
+  explicit Discoverer(const Request& request)
+      : request_(request),
+        store_((folder_ / request.store).lexically_normal()),
+        endpoint_("endpoint", endpoint_schema(draft_, folder_), table_of(request.settings, false),
+                  findings_),
+        policy_("policy", policy_schema(draft_, folder_), table_of(request.settings, true),
+                findings_) {}
+
+  Result<Discovery> run() {
+    for (const auto step : {&Discoverer::read_location, &Discoverer::find_wsdl,
+                            &Discoverer::settle_sides, &Discoverer::ask_partner}) {
+      if (findings_.errors.empty()) (this->*step)();
+    }
+    if (findings_.errors.empty()) return Discovery{configuration(), notes_};
+    return Error{fmt::format("{}", fmt::join(findings_.errors, "\n"))};
+  }
+
+ private:
+  bool reaching() const { return request_.direction == Direction::reach; }
+  void decide(std::string_view key, std::string value) {
+    endpoint_.imply(key, std::move(value), command_line);
+  }
+
+  void read_location() {
+    const std::string& location = request_.location;
+    transport_ = std::make_shared<const http::Transport>(draft_.transport);
+    if (!policy::is_remote(location) && std::filesystem::exists(location)) {
+      return decide("wsdl", location);
+    }
+    const Result<Url> url = Url::parse(encode_path(location));
+    if (!url) return findings_.errors.push_back(url.error().message + "; nor is it a WSDL file");
+    url_ = *url;
+    if (has_wsdl_query(*url) || url->target.ends_with(".wsdl") || url->target.ends_with(".xml"))
+      decide("wsdl", location);
+  }
+
+  Result<Fetched> fetch(const std::string& location) const {
+    return fetch_description(location, {transport_, draft_.allow_imports, store_});
+  }
+
+  void find_wsdl() {
+    if (endpoint_.has("wsdl")) {
+      const Result<Fetched> named = fetch(draft_.wsdl);
+      if (!named) return findings_.errors.push_back(named.error().message);
+      return use_wsdl(named->description);
+    }
+    // WCF's ?wsdl often imports from a host name of its own, which its ?singleWsdl does not.
+    const std::string base = origin_of(*url_) + std::string(url_->path());
+    std::string location = base == origin_of(*url_) + url_->target ? base + "?wsdl" : url_->text;
+    Result<Fetched> found = fetch(location);
+    if (found && !found->description.missing.empty()) {
+      if (Result<Fetched> single = fetch(base + "?singleWsdl")) {
+        if (single->description.missing.empty()) {
+          found = std::move(single);
+          location = base + "?singleWsdl";
+        }
+      }
+    }
+    if (!found) return notes_.push_back(fmt::format("No WSDL ({}).", found.error().message));
+    // A URL with a query of its own that serves a WSDL is the WSDL's, not the service's.
+    if (location != url_->text) decide("target", url_->text);
+    decide("wsdl", location);
+    use_wsdl(found->description);
+  }
+
+  void use_wsdl(const policy::Description& description) {
+    if (url_ && url_->text != draft_.wsdl) decide("target", url_->text);
+    const auto rank = [&](const policy::Port& port) {
+      const Result<Url> address = Url::parse(port.address);
+      const Url* target = draft_.settings.target.get();
+      const std::string& wanted = draft_.wsdl_port;
+      return std::tuple(wanted.empty() || (wanted != port.label && wanted != port.name), !port.soap,
+                        !(target != nullptr && address && address->path() == target->path()),
+                        !policy::choose(port, {.ignored = draft_.ignore_assertions}),
+                        (policy::rm_use(port.alternatives) == policy::RmUse::off) == reaching());
+    };
+    const auto port = std::ranges::min_element(description.ports, {}, rank);
+    if (port == description.ports.end()) {
+      return findings_.errors.push_back(draft_.wsdl + " has no binding");
+    }
+    port_ = *port;
+    decide("wsdl_port", port->label);
+    notes_.push_back(fmt::format("Using port {} of {}.", draft_.wsdl_port, draft_.wsdl));
+    if (!endpoint_.has("target")) settle_target(*port);
+  }
+
+  // A service often gives an address that works only on its own network. If it served the WSDL
+  // itself, the address that reached it is the better one.
+  void settle_target(const policy::Port& port) {
+    const Result<Url> address = Url::parse(encode_path(port.address));
+    const bool served_itself = url_ && has_wsdl_query(*url_);
+    if (address &&
+        (!served_itself || address->host == url_->host || (address->tls && !url_->tls))) {
+      decide("target", address->text);
+    } else if (served_itself) {
+      const bool is_below = address && address->path().starts_with(url_->path());
+      decide("target", origin_of(*url_) + std::string(is_below ? address->path() : url_->path()));
+      notes_.push_back(fmt::format("Not using the WSDL's address, {}.", port.address));
+    } else {
+      findings_.errors.push_back(
+          fmt::format("the WSDL's address \"{}\" is not a URL; give the service's with --target",
+                      port.address));
+    }
+  }
+
+  void settle_sides() {
+    decide("target", url_ ? url_->text : "");
+    if (!draft_.settings.target) return;
+    decide("path", std::string(draft_.settings.target->path()));
+    decide("accept", reaching() ? "plain" : "reliable");
+    // A WSDL that says which operations are reliable knows better.
+    const auto is_reliable = [&](const policy::Operation& operation) {
+      return policy::rm_use(*port_, operation) == policy::RmUse::required;
+    };
+    if (!port_ || std::ranges::none_of(port_->operations, is_reliable)) {
+      decide("send", reaching() ? "reliable" : "plain");
+    }
+  }
+
+  void ask_partner() {
+    const auto names_version = [](const policy::Terms& terms) {
+      return terms.rm_version.has_value();
+    };
+    if (!reaching() || policy_.has("version") || policy_.has("file") ||
+        (port_ && std::ranges::any_of(port_->alternatives, names_version))) {
+      return;
+    }
+    std::optional<soap::Version> soap = draft_.settings.policy.soap;
+    if (!soap && port_ && port_->soap) {
+      soap = port_->soap == policy::SoapVersion::v1_1 ? soap::Version::v1_1 : soap::Version::v1_2;
+    }
+    const Result<Probed, ProbeFailure> probed = probe(draft_.settings.target, transport_, soap);
+    if (probed) return take(*probed);
+    if (probed.error().inconclusive) {
+      return notes_.push_back(
+          fmt::format("The partner could not be asked ({}); messages will wait "
+                      "for it, and the versions be tried then.",
+                      probed.error().cause));
+    }
+    findings_.errors.push_back(fmt::format(
+        "{} made no sequence in any version of WS-RM. It answered: {}.\nFor a plain service, use "
+        "\"rmproxy front\". To go on without asking, add --set policy.version=1.1 (or 1.0).",
+        draft_.settings.target->text, probed.error().cause));
+  }
+
+  void take(const Probed& probed) {
+    const auto& [rm, soap, addressing] = probed.dialect;
+    const std::string rm_text = rm == rm::Version::v1_0 ? "1.0" : "1.1";
+    const std::string soap_text = soap == soap::Version::v1_1 ? "1.1" : "1.2";
+    const std::string addressing_text =
+        addressing == soap::AddressingVersion::v2004_08 ? "2004/08" : "2005/08";
+    policy_.imply("version", rm_text, command_line);
+    policy_.imply("addressing", addressing_text, command_line);
+    if (!probed.takes_either_soap) policy_.imply("soap", soap_text, command_line);
+    if (!probed.takes_offer && !port_) decide("exchange", "one-way");
+    notes_.push_back(fmt::format(
+        "The partner speaks WS-RM {} with Addressing {} over SOAP {}, and {}.", rm_text,
+        addressing_text, probed.takes_either_soap ? "1.1 or 1.2" : soap_text,
+        probed.takes_offer ? "takes an Offer for replies" : "takes no Offer, so it is one-way"));
+  }
+
+  std::string configuration() const {
+    std::string out = fmt::format("[server]\nlisten = {}\n", toml_string(request_.listen));
+    if (!request_.public_url.empty()) {
+      out += fmt::format("public_url = {}\n", toml_string(request_.public_url));
+    }
+    out +=
+        fmt::format("\n[admin]\nlisten = {}\ntoken_file = {}\n\n[store]\npath = {}\n",
+                    toml_string(request_.admin_listen),
+                    toml_string((store_ / "admin.token").string()), toml_string(store_.string()));
+    const std::string title = "endpoint." + endpoint_name(*draft_.settings.target);
+    write_table(out, title, endpoint_);
+    write_table(out, title + ".policy", policy_);
+    return out;
+  }
+
+  const Request& request_;
+  std::filesystem::path folder_ = std::filesystem::current_path();
+  std::filesystem::path store_;
+  Findings findings_;
+  EndpointDraft draft_;
+  Table endpoint_;
+  Table policy_;
+  std::shared_ptr<const http::Transport> transport_;
+  std::optional<Url> url_;  // The location, unless it is a file.
+  std::optional<policy::Port> port_;
+  std::vector<std::string> notes_;
+};
+
+}  // namespace
+
+Result<Discovery> discover(const Request& request) { return Discoverer(request).run(); }
+
+}  // namespace rmproxy::config

@@ -1,0 +1,182 @@
+// Completes an endpoint's settings, and refuses those that cannot work together.
+#include "proxy/config/endpoint.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <utility>
+
+#include "proxy/config/contract.h"
+#include "proxy/config/publication.h"
+#include "proxy/config/units.h"
+#include "proxy/net/client.h"
+
+namespace rmproxy::config {
+namespace {
+
+// A name stands in URLs, in metrics and on the command line.
+bool is_endpoint_name(std::string_view name) {
+  const auto is_allowed = [](unsigned char c) {
+    return c >= 0x80 || std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.';
+  };
+  return !name.empty() && !name.starts_with('.') && std::ranges::all_of(name, is_allowed);
+}
+
+class EndpointReader {
+ public:
+  EndpointReader(const Node& node, const Surroundings& around, Findings& findings)
+      : around_(around),
+        findings_(findings),
+        earlier_errors_(findings.errors.size()),
+        table_("endpoint." + node.key, endpoint_schema(draft_, around.folder), node, findings,
+               {"policy"}),
+        policy_(table_.title() + ".policy", policy_schema(draft_, around.folder), node["policy"],
+                findings) {
+    settings_.name = node.key;
+  }
+
+  std::shared_ptr<const core::EndpointSettings> read() {
+    // Each step relies on those before it.
+    for (const auto step : {&EndpointReader::check_path, &EndpointReader::settle_transport,
+                            &EndpointReader::settle_versions, &EndpointReader::read_contracts,
+                            &EndpointReader::check_target, &EndpointReader::settle_return_addresses,
+                            &EndpointReader::check_timers}) {
+      if (failed()) return nullptr;
+      (this->*step)();
+    }
+    if (failed()) return nullptr;
+    table_.show("", settings_.shown);
+    policy_.show("policy.", settings_.shown);
+    show_operations();
+    settings_.published = publish_endpoint(settings_, wsdl_, public_url());
+    return std::make_shared<const core::EndpointSettings>(std::move(settings_));
+  }
+
+ private:
+  bool failed() const { return findings_.errors.size() > earlier_errors_; }
+  const std::string& public_url() const { return around_.options.core.public_url; }
+
+  void check_path() {
+    if (!is_endpoint_name(settings_.name)) {
+      table_.refuse("name", "may have only letters, digits, \"-\", \"_\" and \".\"");
+    }
+    if (!table_.has("path")) {
+      table_.refuse("path", fmt::format("is missing; callers post to it, as in path = \"/{}\"",
+                                        settings_.name));
+    } else if ((settings_.path + "/").starts_with("/rmproxy/")) {
+      table_.refuse("path", "paths under /rmproxy/ are the proxy's own");
+    }
+  }
+
+  void settle_transport() {
+    table_.require_with("client_certificate", "client_key");
+    table_.require_with("client_key", "client_certificate");
+    if (failed()) return;
+    if (table_.has("ca") || table_.has("client_key")) {
+      if (const Result<> usable = net::check_transport(draft_.transport); !usable) {
+        table_.refuse(table_.has("client_key") ? "client_certificate" : "ca",
+                      usable.error().message);
+      }
+    }
+    settings_.transport = std::make_shared<const http::Transport>(draft_.transport);
+  }
+
+  void settle_versions() {
+    for (const std::string key : {"acknowledgement_address", "reply_address"}) {
+      if (policy_.text_of(key) != soap::anonymous_address(soap::AddressingVersion::v2004_08)) {
+        continue;
+      }
+      policy_.imply("addressing", "2004/08", key);
+      policy_.imply("version", "1.0", key);
+    }
+  }
+
+  void read_contracts() {
+    wsdl_ = apply_contracts(draft_, table_, policy_,
+                            {settings_.transport, draft_.allow_imports, around_.options.store_path,
+                             around_.keep_fetched});
+  }
+
+  void check_target() {
+    if (!settings_.target) {
+      table_.refuse("target", "is missing; give the service's URL, or a wsdl that has it");
+      return;
+    }
+    const Url& target = *settings_.target;
+    const Result<Url> own = Url::parse(public_url() + settings_.path);
+    if (own && own->covers(target) && own->path() == target.path()) {
+      table_.refuse("target",
+                    "is this endpoint's own address, so messages would go round for ever; listen "
+                    "on another port");
+    }
+    if (settings_.policy.uses_sequence_ssl && !target.tls) {
+      policy_.warn("uses_sequence_ssl", "the target is not an https address");
+    }
+  }
+
+  void settle_return_addresses() {
+    core::Policy& policy = settings_.policy;
+    // WCF refuses a sequence whose acknowledgements and replies go to different addresses.
+    if (sends_reliably(settings_) && policy_.has("acknowledgement_address")) {
+      policy_.imply("reply_address", policy_.text_of("acknowledgement_address"),
+                    "acknowledgement_address");
+    }
+    settle_callback("acknowledgement_address", policy.acknowledgement_address);
+    if (!failed()) settle_callback("reply_address", policy.reply_address);
+  }
+
+  void settle_callback(std::string_view key, core::ReturnAddress& address) {
+    if (address.kind != core::ReturnAddress::Kind::callback) return;
+    if (address.url.empty()) {
+      address.url = public_url() + encode_path(core::callback_path(settings_.name));
+    }
+    const Result<Url> url = Url::parse(address.url);
+    if (url && url->is_loopback() && !settings_.target->is_loopback()) {
+      policy_.refuse(key,
+                     fmt::format("{} cannot call back to the loopback address {}; set [server] "
+                                 "public_url to where partners reach this proxy",
+                                 settings_.target->host, address.url));
+    }
+  }
+
+  void check_timers() {
+    const core::Policy& policy = settings_.policy;
+    const Duration resend = policy.acknowledgement_interval + policy.base_retransmission_interval;
+    if (sends_reliably(settings_) && policy.inactivity_timeout <= resend) {
+      policy_.warn("inactivity_timeout",
+                   fmt::format("ends a silent sequence before its first resend, at {}; shorten "
+                               "base_retransmission_interval",
+                               format_duration(resend)));
+    }
+  }
+
+  void show_operations() {
+    for (const core::Operation& operation : settings_.operations) {
+      settings_.shown.push_back(
+          {.name = "operation." + operation.name,
+           .value = fmt::format("{}{}, {}", operation.one_way ? "one-way" : "request-reply",
+                                operation.send ? ", reliable" : "", operation.input_action),
+           .origin = "WSDL " + table_.text_of("wsdl")});
+    }
+  }
+
+  const Surroundings& around_;
+  Findings& findings_;
+  std::size_t earlier_errors_;
+  EndpointDraft draft_;
+  core::EndpointSettings& settings_ = draft_.settings;
+  Table table_;
+  Table policy_;
+  std::optional<Contract> wsdl_;
+};
+
+}  // namespace
+
+std::shared_ptr<const core::EndpointSettings> read_endpoint(const Node& node,
+                                                            const Surroundings& around,
+                                                            Findings& findings) {
+  return EndpointReader(node, around, findings).read();
+}
+
+}  // namespace rmproxy::config

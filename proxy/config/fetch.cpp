@@ -1,0 +1,123 @@
+// A description is read wholly from the network or wholly from kept copies, so that an old import
+// is not paired with a new WSDL.
+#include "proxy/config/fetch.h"
+
+#include <fmt/format.h>
+#include <openssl/sha.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <map>
+#include <utility>
+
+#include "proxy/config/files.h"
+#include "proxy/net/client.h"
+
+namespace rmproxy::config {
+namespace {
+
+constexpr Duration fetch_timeout{10'000};
+
+std::filesystem::path kept_copy(const std::filesystem::path& store, const std::string& url) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256(reinterpret_cast<const unsigned char*>(url.data()), url.size(), digest.data());
+  return store / "wsdl" / fmt::format("{:02x}.xml", fmt::join(digest, ""));
+}
+
+class Downloads {
+ public:
+  explicit Downloads(const FetchOptions& options) : options_(options) {}
+
+  Result<std::string> get(const std::string& location) {
+    Result<Url> url = Url::parse(location);
+    if (!url) return url.error();
+    const auto failure = [&](std::string_view cause) {
+      return Error{fmt::format("cannot fetch {}: {}", location, cause)};
+    };
+    // A host that is down costs one timeout, not one for each import.
+    if (const auto down = down_.find(url->authority); down != down_.end()) {
+      return failure(down->second);
+    }
+    const net::Exchanged answer = net::fetch({.method = "GET",
+                                              .url = std::make_shared<const Url>(*url),
+                                              .transport = options_.transport,
+                                              .timeout = fetch_timeout});
+    if (!answer) return failure(down_[url->authority] = answer.error().cause);
+    if (const auto moved = http::find(answer->headers, "Location"); answer->status / 100 == 3) {
+      return failure(fmt::format("it has moved to {}; use that address", moved));
+    }
+    if (answer->status != 200) return failure(fmt::format("HTTP {}", answer->status));
+    return bodies_[location] = answer->body.view();
+  }
+
+  Result<> keep() const {
+    if (bodies_.empty()) return {};
+    std::error_code ignored;  // Writing fails next, with the cause.
+    std::filesystem::create_directories(options_.store.parent_path(), ignored);
+    ::mkdir(options_.store.c_str(), S_IRWXU);
+    ::mkdir((options_.store / "wsdl").c_str(), S_IRWXU);
+    for (const auto& [location, body] : bodies_) {
+      if (Result<> kept = replace_file(kept_copy(options_.store, location), body); !kept) {
+        return kept;
+      }
+    }
+    return {};
+  }
+
+ private:
+  const FetchOptions& options_;
+  std::map<std::string, std::string> bodies_;
+  std::map<std::string, std::string> down_;  // The cause, by host.
+};
+
+Result<policy::Description> read_with(const std::string& first, const FetchOptions& options,
+                                      const decltype(policy::Sources::load)& load_remote) {
+  const auto load = [&](const std::string& location) -> Result<std::string> {
+    if (policy::is_remote(location)) return load_remote(location);
+    std::error_code ignored;
+    if (location != first && std::filesystem::is_other(location, ignored)) {
+      return Error{location + " is not an ordinary file"};
+    }
+    return read_file(location);
+  };
+  return policy::read_description(first, {load, options.allow_imports});
+}
+
+// Empty if the description is whole.
+std::vector<std::string> gaps_in(const policy::Description& description) {
+  std::vector<std::string> gaps = description.missing;
+  for (const policy::Port& port : description.ports) {
+    gaps.insert(gaps.end(), port.errors.begin(), port.errors.end());
+  }
+  return gaps;
+}
+
+}  // namespace
+
+Result<Fetched> fetch_description(const std::string& location, const FetchOptions& options) {
+  Downloads downloads(options);
+  Result<policy::Description> fresh =
+      read_with(location, options, [&](const std::string& url) { return downloads.get(url); });
+
+  if (!options.store.empty() && (!fresh || !gaps_in(*fresh).empty())) {
+    Result<policy::Description> kept = read_with(location, options, [&](const std::string& url) {
+      return read_file(kept_copy(options.store, url));
+    });
+    if (kept && (!fresh || gaps_in(*kept).size() < gaps_in(*fresh).size())) {
+      std::vector<std::string> warnings = kept->missing;
+      warnings.push_back(fmt::format("{}; using the copy kept in {}",
+                                     fresh ? gaps_in(*fresh).front() : fresh.error().message,
+                                     options.store.string()));
+      return Fetched{std::move(*kept), std::move(warnings)};
+    }
+  }
+  if (!fresh) return fresh.error();
+
+  std::vector<std::string> warnings = fresh->missing;
+  if (options.keep) {
+    if (const Result<> kept = downloads.keep(); !kept) warnings.push_back(kept.error().message);
+  }
+  return Fetched{std::move(*fresh), std::move(warnings)};
+}
+
+}  // namespace rmproxy::config

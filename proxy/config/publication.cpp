@@ -1,0 +1,76 @@
+// Decides which policy an endpoint shows to its callers.
+#include "proxy/config/publication.h"
+
+namespace rmproxy::config {
+namespace {
+
+// Bodies, attachments and credentials pass through, so callers must still provide those.
+policy::Terms passed_through(const std::optional<Contract>& wsdl, bool https) {
+  policy::Terms terms;
+  if (wsdl) {
+    terms.mtom = wsdl->terms.mtom;
+    terms.security = wsdl->terms.security;
+  }
+  terms.security.https = https;
+  terms.security.client_certificate = false;
+  return terms;
+}
+
+std::vector<policy::Terms> reliable_alternatives(const core::EndpointSettings& endpoint,
+                                                 policy::Terms terms) {
+  const core::Policy& own = endpoint.policy;
+  terms.inactivity_timeout = own.inactivity_timeout;
+  terms.base_retransmission_interval = own.base_retransmission_interval;
+  terms.acknowledgement_interval = own.acknowledgement_interval;
+  terms.exponential_backoff = own.exponential_backoff;
+  terms.assurance = policy::Assurance::exactly_once;  // Which meets the weaker ones too.
+  terms.in_order = own.in_order;
+
+  // We accept every version. One that is set speaks of callers unless it speaks of the target.
+  const bool is_for_callers = !sends_reliably(endpoint);
+  const bool old_addressing = is_for_callers && own.addressing == soap::AddressingVersion::v2004_08;
+  std::vector<policy::Terms> alternatives;
+  if (!is_for_callers || own.version != rm::Version::v1_0) {
+    terms.rm_version = policy::RmVersion::v1_1;
+    terms.addressing = policy::AddressingVersion::v2005_08;
+    alternatives.push_back(terms);
+  }
+  if (!is_for_callers || own.version != rm::Version::v1_1) {
+    terms.rm_version = policy::RmVersion::v1_0;
+    terms.addressing =
+        old_addressing ? policy::AddressingVersion::v2004_08 : policy::AddressingVersion::v2005_08;
+    alternatives.push_back(terms);
+  }
+  return alternatives;
+}
+
+policy::OpenContract open_contract(const core::EndpointSettings& endpoint) {
+  policy::OpenContract contract{.target_namespace = "urn:rmproxy:" + encode_path(endpoint.name),
+                                .one_way = endpoint.exchange == core::Exchange::one_way};
+  if (endpoint.policy.soap == soap::Version::v1_2) contract.soap = policy::SoapVersion::v1_2;
+  if (endpoint.policy.binding_style == core::BindingStyle::rpc_literal) {
+    contract.style = policy::BindingStyle::rpc_literal;
+  } else if (endpoint.policy.binding_style == core::BindingStyle::document_literal) {
+    contract.style = policy::BindingStyle::document_literal;
+  }
+  return contract;
+}
+
+}  // namespace
+
+policy::Published publish_endpoint(const core::EndpointSettings& endpoint,
+                                   const std::optional<Contract>& wsdl,
+                                   const std::string& public_url) {
+  const Result<Url> url = Url::parse(public_url);
+  const policy::Terms terms = passed_through(wsdl, url && url->tls);
+  const policy::Publication publication{
+      .address = public_url + endpoint.path,
+      .alternatives = endpoint.accept == core::Accept::plain
+                          ? std::vector{terms}
+                          : reliable_alternatives(endpoint, terms),
+      .rm_is_optional = endpoint.accept == core::Accept::either};
+  if (wsdl) return policy::publish(wsdl->description, wsdl->port, publication);
+  return policy::publish(open_contract(endpoint), publication);
+}
+
+}  // namespace rmproxy::config

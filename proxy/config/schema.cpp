@@ -1,0 +1,183 @@
+// The names and kinds of all settings. Their defaults are those of the fields that they set.
+#include "proxy/config/schema.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace rmproxy::config {
+namespace {
+
+using namespace field;
+using enum core::Accept;
+using enum core::Assurance;
+using enum core::BindingStyle;
+using enum core::Exchange;
+using enum core::InDoubt;
+using enum core::SequenceScope;
+
+constexpr std::uint64_t least_message_part = 1024;
+
+Field return_address(core::ReturnAddress& value) {
+  using Kind = core::ReturnAddress::Kind;
+  const Field by_name =
+      one_of(value.kind,
+             {{"anonymous", Kind::anonymous}, {"callback", Kind::callback}, {"poll", Kind::poll}});
+  const auto read = [&value, by_name](const std::string& given) -> Result<> {
+    if (given.find(':') == std::string::npos) {
+      if (by_name.read({.kind = Node::Kind::scalar, .text = given})) return {};
+      return Error{fmt::format(R"("{}" is not "anonymous", "callback", "poll" or a URL)", given)};
+    }
+    const soap::AddressKind kind = soap::kind_of(given);
+    if (kind == soap::AddressKind::anonymous) return {};
+    if (kind != soap::AddressKind::url) {
+      return Error{R"(nothing can be sent to that address; use "anonymous" or "poll")"};
+    }
+    const Result<Url> parsed = Url::parse(encode_path(given));
+    if (!parsed) return parsed.error();
+    value = {Kind::callback, parsed->text};
+    return {};
+  };
+  return scalar(read, [&value, by_name] { return value.url.empty() ? by_name.show() : value.url; });
+}
+
+}  // namespace
+
+std::vector<Schema> global_schemas(engine::Options& options, const std::filesystem::path& folder) {
+  core::Limits& limits = options.core.limits;
+  core::Retention& retention = options.core.retention;
+  return {
+      {"server",
+       {
+           {"listen", listen_address(options.listen)},
+           {"public_url", base_url(options.core.public_url)},
+           {"threads", count(options.threads, 1, 256)},
+           {"idle_timeout", duration(options.idle_timeout)},
+           {"request_timeout", duration(options.request_timeout)},
+           {"certificate", existing_file(options.tls.certificate_file, folder)},
+           {"key", existing_file(options.tls.key_file, folder)},
+           {"client_ca", existing_file(options.tls.client_ca_file, folder)},
+       }},
+      {"admin",
+       {
+           {"listen", listen_address(options.admin_listen)},
+           {"token_file", path(options.admin_token_file, folder)},
+           {"certificate", existing_file(options.admin_tls.certificate_file, folder)},
+           {"key", existing_file(options.admin_tls.key_file, folder)},
+       }},
+      {"store",
+       {
+           {"path", path(options.store_path, folder)},
+       }},
+      {"log",
+       {
+           {"level", one_of(options.log_level, {{"debug", log::Level::debug},
+                                                {"info", log::Level::info},
+                                                {"warning", log::Level::warning},
+                                                {"error", log::Level::error},
+                                                {"off", log::Level::off}})},
+           {"format",
+            one_of(options.log_format, {{"text", log::Format::text}, {"json", log::Format::json}})},
+       }},
+      {"limits",
+       {
+           {"max_message_size", size(limits.message.max_message_size, least_message_part)},
+           {"max_http_header_size", size(limits.max_http_header_size, least_message_part)},
+           {"max_soap_header_size", size(limits.message.max_header_size, least_message_part)},
+           {"max_xml_depth", count(limits.message.max_depth, 8)},
+           {"max_held_messages", count(limits.max_held_messages, 0)},
+           {"max_sequences", count(limits.max_sequences)},
+           {"max_connections", count(limits.max_connections)},
+           {"min_free_disk", size(limits.min_free_disk, 0)},
+       }},
+      {"retention",
+       {
+           {"outcomes", duration(retention.outcomes)},
+           {"max_outcomes", count(retention.max_outcomes)},
+           {"history_messages", count(retention.history_messages, 0)},
+           {"history_size", size(retention.history_size, 0)},
+           {"idle_response_queue", duration(retention.idle_response_queue)},
+       }},
+  };
+}
+
+Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder) {
+  core::EndpointSettings& endpoint = draft.settings;
+  return {"endpoint.NAME",
+          {
+              {"path", url_path(endpoint.path)},
+              {"accept", one_of(endpoint.accept,
+                                {{"plain", plain}, {"reliable", reliable}, {"either", either}})},
+              {"target", url(endpoint.target)},
+              {"send", one_of(endpoint.send,
+                              {{"plain", core::Send::plain}, {"reliable", core::Send::reliable}})},
+              {"exchange",
+               one_of(endpoint.exchange, {{"one-way", one_way}, {"request-reply", request_reply}})},
+              {"wsdl", file_or_url(draft.wsdl, folder)},
+              {"wsdl_port", text(draft.wsdl_port)},
+              {"allow_imports", urls(draft.allow_imports)},
+              {"reply_timeout", duration(endpoint.reply_timeout)},
+              {"sequence", one_of(endpoint.sequence, {{"per-caller", per_caller},
+                                                      {"per-exchange", per_exchange},
+                                                      {"shared", shared}})},
+              {"in_doubt", one_of(endpoint.in_doubt,
+                                  {{"by-policy", by_policy}, {"repeat", repeat}, {"hold", hold}})},
+              {"stop_on_failure", flag(endpoint.stop_on_failure)},
+              {"max_backlog", count(endpoint.max_backlog)},
+              {"allow_callbacks", urls(endpoint.allow_callbacks)},
+              {"correlation_timeout", duration(endpoint.correlation_timeout)},
+              {"ca", existing_file(draft.transport.ca_file, folder)},
+              {"client_certificate", existing_file(draft.transport.certificate_file, folder)},
+              {"client_key", existing_file(draft.transport.key_file, folder)},
+              {"proxy", url(draft.transport.proxy)},
+          }};
+}
+
+Schema policy_schema(EndpointDraft& draft, const std::filesystem::path& folder) {
+  core::Policy& policy = draft.settings.policy;
+  return {
+      "endpoint.NAME.policy",
+      {
+          {"file", existing_file(draft.policy_file, folder)},
+          {"ignore_assertions", texts(draft.ignore_assertions)},
+          {"version",
+           one_of(policy.version, {{"1.0", rm::Version::v1_0}, {"1.1", rm::Version::v1_1}})},
+          {"soap",
+           one_of(policy.soap, {{"1.1", soap::Version::v1_1}, {"1.2", soap::Version::v1_2}})},
+          {"addressing",
+           one_of(policy.addressing, {{"2004/08", soap::AddressingVersion::v2004_08},
+                                      {"2005/08", soap::AddressingVersion::v2005_08}})},
+          {"acknowledgement_address", return_address(policy.acknowledgement_address)},
+          {"reply_address", return_address(policy.reply_address)},
+          {"acknowledgement_interval", duration(policy.acknowledgement_interval, Duration(0))},
+          {"base_retransmission_interval", duration(policy.base_retransmission_interval)},
+          {"inactivity_timeout", duration(policy.inactivity_timeout)},
+          {"exponential_backoff", flag(policy.exponential_backoff)},
+          {"delivery_assurance", one_of(policy.delivery_assurance, {{"ExactlyOnce", exactly_once},
+                                                                    {"AtLeastOnce", at_least_once},
+                                                                    {"AtMostOnce", at_most_once}})},
+          {"in_order", flag(policy.in_order)},
+          {"window", count(policy.window, 1, 65'536)},
+          {"binding_style", one_of(policy.binding_style, {{"rpc-encoded", rpc_encoded},
+                                                          {"rpc-literal", rpc_literal},
+                                                          {"document-literal", document_literal}})},
+          {"uses_sequence_ssl", flag(policy.uses_sequence_ssl)},
+      }};
+}
+
+std::string tables_with(std::string_view key) {
+  engine::Options options;
+  EndpointDraft draft;
+  std::vector<Schema> schemas = global_schemas(options, {});
+  schemas.push_back(endpoint_schema(draft, {}));
+  schemas.push_back(policy_schema(draft, {}));
+
+  std::string tables;
+  for (const Schema& schema : schemas) {
+    if (std::ranges::count(schema.settings, key, &Setting::key) == 0) continue;
+    tables += fmt::format("{}[{}]", tables.empty() ? "" : " or ", schema.name);
+  }
+  return tables;
+}
+
+}  // namespace rmproxy::config

@@ -1,0 +1,44 @@
+// Every setting, by the table that it stands in. A new setting is one line in schema.cpp.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proxy/config/fields.h"
+#include "proxy/core/settings.h"
+#include "proxy/engine/options.h"
+
+namespace rmproxy::config {
+
+struct Setting {
+  std::string_view key;
+  Field field;
+};
+
+struct Schema {
+  std::string name;
+  std::vector<Setting> settings;
+};
+
+// An endpoint's settings, with those that matter only while the configuration is read.
+struct EndpointDraft {
+  core::EndpointSettings settings;
+  http::Transport transport;
+  std::string wsdl;
+  std::string wsdl_port;
+  std::vector<Url> allow_imports;
+  std::string policy_file;
+  std::vector<std::string> ignore_assertions;
+};
+
+// Each schema sets the fields of its first argument. Relative paths start at `folder`.
+std::vector<Schema> global_schemas(engine::Options& options, const std::filesystem::path& folder);
+Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder);
+Schema policy_schema(EndpointDraft& draft, const std::filesystem::path& folder);
+
+// The tables that have this key, as in "[server] or [admin]"; empty if none has.
+std::string tables_with(std::string_view key);
+
+}  // namespace rmproxy::config
