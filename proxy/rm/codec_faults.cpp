@@ -81,8 +81,9 @@ std::optional<RecognisedFault> recognise_fault(const soap::Message& message, soa
   if (!message.fault) return std::nullopt;
   const soap::Element detail = soap::detail_of(message.envelope.fault(), message.envelope.version);
   std::vector<soap::QName> codes = message.fault->subcodes;
-  if (const soap::Element code = header.child_named("FaultCode"))
+  if (const soap::Element code = header.child_named("FaultCode")) {
     codes.push_back(code.resolve(code.text()));
+  }
 
   const bool is_busy = detail.child(soap::ns::netrm, busy_name) ||
                        std::ranges::any_of(codes, [](const soap::QName& code) {

@@ -25,8 +25,9 @@ Element part_of(Element element, std::string_view name) {
 std::optional<std::uint64_t> parse_unsigned(std::string_view text) {
   if (text.starts_with('+')) text.remove_prefix(1);
   if (const auto number = parse_integer<std::uint64_t>(text)) return number;
-  if (text.empty() || text.find_first_not_of("0123456789") != std::string_view::npos)
+  if (text.empty() || text.find_first_not_of("0123456789") != std::string_view::npos) {
     return std::nullopt;
+  }
   return std::numeric_limits<std::uint64_t>::max();
 }
 
@@ -94,8 +95,9 @@ class ContentReader {
 
   std::uint64_t number_in(Element element, std::string_view what, std::string_view text) {
     const auto number = parse_unsigned(text);
-    if (!number)
+    if (!number) {
       refuse(element, fmt::format("needs a whole number as its {}, not {}", what, excerpt(text)));
+    }
     return number.value_or(0);
   }
 
@@ -176,8 +178,9 @@ class ContentReader {
     const Element element = part_of(parent, "Expires");
     if (!element) return std::nullopt;
     const std::optional<Duration> duration = soap::parse_duration(element.text());
-    if (!duration)
+    if (!duration) {
       refuse(element, "needs a duration such as PT10M, not " + excerpt(element.text()));
+    }
     return duration == Duration::zero() ? std::nullopt : duration;
   }
 
@@ -208,11 +211,13 @@ class ContentReader {
     CreateSequenceResponse response{.identifier = identifier_of(element),
                                     .expires = expires_in(element)};
     for (const auto& [behavior, name] : behavior_names) {
-      if (part_of(element, "IncompleteSequenceBehavior").text() == name)
+      if (part_of(element, "IncompleteSequenceBehavior").text() == name) {
         response.incomplete_behavior = behavior;
+      }
     }
-    if (const Element accept = part_of(element, "Accept"))
+    if (const Element accept = part_of(element, "Accept")) {
       response.accept = reference_in(accept, "AcksTo");
+    }
     return response;
   }
 
@@ -220,13 +225,16 @@ class ContentReader {
     const std::string_view name = element.name();
     if (name == "CreateSequence") return read_create(element);
     if (name == "CreateSequenceResponse") return read_create_response(element);
-    if (name == "TerminateSequence")
+    if (name == "TerminateSequence") {
       return TerminateSequence{identifier_of(element), last_number_in(element)};
-    if (name == "TerminateSequenceResponse")
+    }
+    if (name == "TerminateSequenceResponse") {
       return TerminateSequenceResponse{identifier_of(element)};
+    }
     if (content_.version == Version::v1_1) {
-      if (name == "CloseSequence")
+      if (name == "CloseSequence") {
         return CloseSequence{identifier_of(element), last_number_in(element)};
+      }
       if (name == "CloseSequenceResponse") return CloseSequenceResponse{identifier_of(element)};
     }
     refuse(soap::action_not_supported(

@@ -176,8 +176,9 @@ void write_headers(std::string& out, const Dialect& dialect, const Content& cont
     if (is_last && dialect.rm == Version::v1_0) out += "<r:LastMessage/>";
     out += "</r:Sequence>";
   }
-  for (const Acknowledgement& ack : content.acknowledgements)
+  for (const Acknowledgement& ack : content.acknowledgements) {
     write_acknowledgement(out, dialect.rm, ack);
+  }
   for (const std::string& identifier : content.ack_requests) {
     open_identified(out, dialect.rm, "AckRequested", identifier);
     out += "</r:AckRequested>";

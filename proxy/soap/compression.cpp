@@ -57,8 +57,9 @@ Result<Bytes, Fault> inflate_all(std::string_view input, int format, std::size_t
       return Fault{.reason = fmt::format("The message does not match its Content-Encoding: {}.",
                                          stream.msg != nullptr ? stream.msg : "it is cut short")};
     }
-    if (out.size() + produced.size() > max_size)
+    if (out.size() + produced.size() > max_size) {
       return too_large("Decompressed, the message", max_size);
+    }
     out += produced;
     if (status == Z_STREAM_END) {
       if (input.empty()) return Bytes(std::move(out));

@@ -3,6 +3,7 @@
 // The new Envelope, Header and Body take a prefix that the message does not use, so every prefix
 // that the content relies on keeps its meaning.
 
+#include <algorithm>
 #include <limits>
 
 #include "proxy/soap/envelope_scanner.h"
@@ -18,8 +19,21 @@ namespace {
 
 // Each entry of a Fault's detail repeats the declarations in scope. This bounds what that adds.
 constexpr std::size_t max_detail_growth = 1 << 20;
+// Each is a pass over the Body. Further prefixes are simply kept.
+constexpr int max_prefix_searches = 4;
 
 bool is_soap_attribute(const Name& attribute) { return ns::is_soap(attribute.ns); }
+
+// Whether "prefix:" starts a word somewhere in `content`.
+bool may_use_prefix(std::string_view content, std::string_view prefix) {
+  for (std::size_t colon = 0; (colon = content.find(':', colon + 1)) != std::string_view::npos;) {
+    const std::string_view before = content.substr(0, colon);
+    if (!before.ends_with(prefix)) continue;
+    const char previous = colon > prefix.size() ? to_lower(before[colon - prefix.size() - 1]) : ' ';
+    if (previous < 'a' || previous > 'z') return true;
+  }
+  return false;
+}
 
 class Conversion {
  public:
@@ -66,15 +80,17 @@ class Conversion {
   // may be used, because gSOAP takes a declaration of it for the message's version.
   void open_section(std::string& out, std::string_view name, Element old,
                     std::string_view content) const {
+    int searches = 0;
     const auto is_needed = [&](const Binding& binding) {
       return binding.uri != ns::of(envelope_.version) || binding.prefix.empty() ||
-             content.find(std::string(binding.prefix) + ':') != std::string_view::npos;
+             ++searches > max_prefix_searches || may_use_prefix(content, binding.prefix);
     };
     out.reserve(out.size() + content.size() + 1024);
     append(out, "<", prefix_, ":", name);
     for (const Binding& binding : old.inherited_bindings()) {
-      if (binding.uri == old.ns() && old && is_needed(binding))
+      if (binding.uri == old.ns() && old && is_needed(binding)) {
         append_binding(out, binding.prefix, binding.uri);
+      }
     }
     for (const Binding& binding : old.bindings()) {
       if (is_needed(binding)) append_binding(out, binding.prefix, binding.uri);
@@ -110,8 +126,9 @@ class Conversion {
               ? next_role(target_)
               : block.attribute(ns::of(version), role_attribute(version)).value_or(""));
     }
-    if (const auto style = block.attribute(ns::of(version), "encodingStyle"))
+    if (const auto style = block.attribute(ns::of(version), "encodingStyle")) {
       add("encodingStyle", *style);
+    }
     return out;
   }
 

@@ -27,11 +27,13 @@ std::string_view take_parameter_value(std::string_view& text) {
 }
 
 std::string unquoted(std::string_view value) {
-  if (value.size() < 2 || !value.starts_with('"') || !value.ends_with('"'))
+  if (value.size() < 2 || !value.starts_with('"') || !value.ends_with('"')) {
     return std::string(value);
+  }
   value = value.substr(1, value.size() - 2);
   std::string text;
-  for (std::size_t slash = 0; (slash = value.find('\\')) < value.size() - 1 && !value.empty();) {
+  for (std::size_t slash = value.find('\\'); slash < value.size() && slash + 1 < value.size();
+       slash = value.find('\\')) {
     append(text, value.substr(0, slash), value.substr(slash + 1, 1));
     value.remove_prefix(slash + 2);
   }

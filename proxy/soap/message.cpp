@@ -79,8 +79,9 @@ Result<Message, Unreadable> read_message(const http::Headers& headers, const Byt
   std::string head = package->opening(version);
   SortedHeaders sorted = sort_headers(envelope, head);
   if (role == Role::request) {
-    if (!sorted.problem)
+    if (!sorted.problem) {
       sorted.problem = check_action(sorted, transport_action(version, headers, *package));
+    }
     if (sorted.problem) return unreadable(std::move(*sorted.problem), version, sorted.addressing);
   }
   // People put the action where the other version wants it, too.

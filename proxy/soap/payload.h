@@ -17,7 +17,7 @@ struct Payload {
   Version version = Version::v1_1;
   std::string multipart_type;  // The Content-Type if there are MIME parts, less any action.
   Bytes head;                  // Ends inside the Header, after the blocks that are not ours.
-  Bytes tail;                  // Starts with the Header's end tag.
+  Bytes tail;                  // Starts with the Header's end tag, if there is a Header.
 
   std::size_t size() const { return head.size() + tail.size(); }
 };

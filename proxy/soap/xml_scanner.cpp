@@ -5,7 +5,7 @@
 #include <libxml/parser.h>
 #include <libxml/parserInternals.h>
 
-#include <algorithm>
+#include <cstring>
 #include <new>
 
 #include "proxy/soap/escape.h"
@@ -17,6 +17,9 @@ namespace {
 constexpr int max_attributes = 1024;
 constexpr int max_bindings_in_scope = 1024;
 constexpr int max_distinct_names = 100'000;
+
+// A namespace is written once but may be copied for each of its uses.
+constexpr std::size_t max_namespace_size = 4096;
 
 // A parser remembers every name that it has met, so one that has met this much is replaced.
 constexpr int names_worth_keeping = 4096;
@@ -64,6 +67,10 @@ class Pass {
   void check_bounds(int attribute_count);
   bool stopped();
   std::size_t position() const { return static_cast<std::size_t>(xmlByteConsumed(&parser_)); }
+  // No tag holds a second "<", not even in an attribute's value.
+  std::size_t tag_start_before(std::size_t offset) const {
+    return static_cast<const char*>(memrchr(source_.data(), '<', offset)) - source_.data();
+  }
 
   xmlParserCtxt& parser_;
   Outline& outline_;
@@ -136,13 +143,13 @@ int Pass::feed(char* buffer, std::size_t capacity) {
 
   std::string_view piece = source_.substr(fed_, capacity);
   if (fed_ + piece.size() == source_.size()) {
-    parser_.progressive =
-        1;  // Or it asks for more at each token near the end: a third of its time.
+    // Otherwise it asks for more at each token near the end, which costs a microsecond.
+    parser_.progressive = 1;
   } else {
     // It would miss a stray "]]>" that lay across two pieces.
     for (int n = 0; n < 2 && piece.ends_with(']'); ++n) piece.remove_suffix(1);
   }
-  std::ranges::copy(piece, buffer);
+  piece.copy(buffer, piece.size());
   fed_ += piece.size();
   return static_cast<int>(piece.size());
 }
@@ -177,10 +184,10 @@ void Pass::start(const StartTag& tag) {
   }
   if (stopped() || skipping_ != 0) return;
 
-  // The parser stands at the tag's ">" or "/>", and no attribute value can hold a "<".
+  // The parser stands at the tag's ">" or "/>".
   const std::size_t close = position();
   if (close >= source_.size() || (source_[close] != '>' && source_[close] != '/')) return;
-  const Span start_tag{source_.rfind('<', close), close + (source_[close] == '/' ? 2 : 1)};
+  const Span start_tag{tag_start_before(close), close + (source_[close] == '/' ? 2 : 1)};
   const Name name{view_of(tag.uri), view_of(tag.prefix), view_of(tag.local)};
 
   const ScanGuide::Keep keep = guide_.on_start(name, depth_, start_tag.begin);
@@ -194,6 +201,10 @@ void Pass::record(const Name& name, const StartTag& tag, Span start_tag) {
   const std::size_t first_binding = outline_.bindings.size();
   for (std::ptrdiff_t i = 0; i < tag.binding_count; ++i) {
     outline_.bindings.push_back({view_of(tag.bindings[2 * i]), view_of(tag.bindings[2 * i + 1])});
+    if (outline_.bindings.back().uri.size() > max_namespace_size) {
+      guide_.refuse({.reason = fmt::format("The message has a namespace longer than {} bytes.",
+                                           max_namespace_size)});
+    }
   }
   const std::size_t first_attribute = outline_.attributes.size();
   for (std::ptrdiff_t i = 0; i < tag.attribute_count; ++i) {
@@ -221,8 +232,9 @@ void Pass::end() {
 
   Outline::Node& node = outline_.nodes[open_];
   node.outer.end = position();
-  if (node.outer.end != node.content.begin)
-    node.content.end = source_.rfind('<', node.outer.end - 1);
+  if (node.outer.end != node.content.begin) {
+    node.content.end = tag_start_before(node.outer.end);
+  }
   if (keeping_text_) node.text.end = outline_.text.size();
   node.after = outline_.nodes.size();
   keeping_text_ = false;
