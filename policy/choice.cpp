@@ -65,23 +65,30 @@ bool requires_rm(const Port& port) {
 }
 
 Result<Terms> choose(const Port& port, const Wishes& wishes) {
-  if (!port.errors.empty()) return Error{fmt::format("{}", fmt::join(port.errors, "; "))};
-  const Error unsatisfiable{"its policy has no alternative, so nothing can satisfy it"};
-
   Names found;
   const Terms* best = best_of(port.alternatives, false, wishes, found);
-  if (best == nullptr) return unsatisfiable;
-  Terms terms = *best;
+  bool satisfiable = best != nullptr;
+  Terms terms = satisfiable ? *best : Terms{};
   for (const Operation& operation : port.operations) {
     const Terms* request = best_of(operation.request, terms.security.https, wishes, found);
     const Terms* response = best_of(operation.response, terms.security.https, wishes, found);
-    if (request == nullptr || response == nullptr) return unsatisfiable;
+    satisfiable = satisfiable && request != nullptr && response != nullptr;
+    if (!satisfiable) break;
     terms.needs_callback = terms.needs_callback || request->needs_callback;
     terms.security.username_token =
         std::max(terms.security.username_token, request->security.username_token);
   }
-  if (found.empty()) return terms;
-  return Error{fmt::format("it requires {}, which rmproxy cannot honour", fmt::join(found, ", "))};
+
+  std::vector<std::string> causes = port.errors;
+  if (!found.empty()) {
+    causes.push_back(
+        fmt::format("it requires {}, which rmproxy cannot honour", fmt::join(found, ", ")));
+  }
+  if (!satisfiable && causes.empty()) {
+    causes.emplace_back("its policy has no alternative, so nothing can satisfy it");
+  }
+  if (causes.empty()) return terms;
+  return Error{fmt::format("{}", fmt::join(causes, "; "))};
 }
 
 std::string suggest_binding(const Description& description, const Wishes& wishes) {
@@ -90,7 +97,7 @@ std::string suggest_binding(const Description& description, const Wishes& wishes
       return fmt::format("wsdl_port = \"{}\" would work", port.label);
     }
   }
-  return "a SOAP binding over HTTP or HTTPS would work, with no credentials or with HTTP Basic, a "
+  return "A SOAP binding over HTTP or HTTPS would work, with no credentials or with HTTP Basic, a "
          "client certificate or a UsernameToken (in WCF: a customBinding of reliableSession, "
          "textMessageEncoding and httpsTransport)";
 }

@@ -80,7 +80,22 @@ Result<> Documents::open_all() {
       }
     }
   }
+  note_unlocated_imports();
   return {};
+}
+
+// WCF writes these when it exports a contract, leaving the reader to find it by its namespace.
+void Documents::note_unlocated_imports() {
+  std::set<std::string_view> namespaces;
+  for (const xmlNode* root : roots_) namespaces.insert(xml::attribute(root, "targetNamespace"));
+  for (const xmlNode* root : roots_) {
+    for (const xmlNode* import : xml::children(root, ns::wsdl, "import")) {
+      if (xml::attribute(import, "location").empty() &&
+          !namespaces.contains(xml::attribute(import, "namespace"))) {
+        missing_.push_back(xml::place_of(import) + ": import not read: it has no location");
+      }
+    }
+  }
 }
 
 Result<const xmlNode*> Documents::open(const std::string& location) {

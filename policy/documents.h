@@ -42,6 +42,7 @@ class Documents {
   const std::vector<std::string>& missing() const { return missing_; }
 
  private:
+  void note_unlocated_imports();
   Result<> permit(const std::string& location) const;
   Result<xml::Document> load(const std::string& location);
 

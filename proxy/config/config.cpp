@@ -95,11 +95,12 @@ void read_endpoints(const Node& endpoints, const Surroundings& around, core::Set
                               ": each endpoint needs a name, as in [endpoint.orders]");
     return;
   }
-  std::map<std::string, std::string> owners;  // By path.
+  std::map<std::string, std::string> owners;  // By path, less any slash at its end.
   for (const Node& node : endpoints.children) {
     const auto endpoint = read_endpoint(node, around, findings);
     if (!endpoint) continue;
-    if (const auto [owner, is_new] = owners.emplace(endpoint->path, endpoint->name); !is_new) {
+    const std::string path = endpoint->path.substr(0, endpoint->path.find_last_not_of('/') + 1);
+    if (const auto [owner, is_new] = owners.emplace(path, endpoint->name); !is_new) {
       findings.errors.push_back(fmt::format("{}: [endpoint.{}] path: {} is taken by [endpoint.{}]",
                                             node["path"].origin, node.key, endpoint->path,
                                             owner->second));

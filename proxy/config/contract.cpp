@@ -43,7 +43,8 @@ class ContractReader {
     std::optional<Contract> wsdl;
     if (!draft_.wsdl.empty()) {
       wsdl = open(draft_.wsdl, endpoint_, "wsdl", &ContractReader::pick_port);
-      if (!wsdl || !take_port(wsdl->port)) return std::nullopt;
+      if (!wsdl) return std::nullopt;
+      take_port(wsdl->port);
     }
     if (!draft_.policy_file.empty()) {
       auto file = open(draft_.policy_file, policy_, "file", &ContractReader::pick_policy);
@@ -125,17 +126,16 @@ class ContractReader {
         "it has {} policies, and should have one, or one attached to the target", ports.size())};
   }
 
-  bool take_port(const policy::Port& port) {
+  void take_port(const policy::Port& port) {
     const std::string origin = wsdl_origin();
     endpoint_.imply("wsdl_port", port.label, origin);
-    if (!settings_.target && port.errors.empty()) {
-      if (!Url::parse(encode_path(port.address))) {
-        endpoint_.refuse("target", fmt::format("is missing, and the WSDL's address \"{}\" is not a "
-                                               "URL; give the service's",
-                                               port.address));
-        return false;
-      }
+    if (Url::parse(encode_path(port.address))) {
       endpoint_.imply("target", port.address, origin);
+    } else if (!settings_.target && port.errors.empty()) {
+      endpoint_.refuse(
+          "target",
+          fmt::format("is missing, and the WSDL's address \"{}\" is not a URL; give the service's",
+                      port.address));
     }
     if (port.soap) policy_.imply("soap", std::string(to_text(*port.soap)), origin);
     policy_.imply("binding_style", std::string(to_text(port.style)), origin);
@@ -160,7 +160,6 @@ class ContractReader {
       }
       settings_.operations.push_back(std::move(taken));
     }
-    return true;
   }
 
   bool choose(Contract& contract, Table& table, std::string_view key) const {
@@ -179,11 +178,9 @@ class ContractReader {
     const Result<policy::Terms> terms = policy::choose(contract.port, wishes);
     if (terms) {
       contract.terms = *terms;
-    } else if (contract.port.errors.empty()) {
-      table.refuse(key, fmt::format("{}: {}; {}", contract.port.label, terms.error().message,
-                                    suggest_binding(contract.description, wishes)));
     } else {
-      table.refuse(key, terms.error().message);
+      table.refuse(key, fmt::format("{}: {}\n  {}", contract.port.label, terms.error().message,
+                                    suggest_binding(contract.description, wishes)));
     }
     return static_cast<bool>(terms);
   }

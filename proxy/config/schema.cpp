@@ -123,6 +123,7 @@ Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder
               {"in_doubt", one_of(endpoint.in_doubt,
                                   {{"by-policy", by_policy}, {"repeat", repeat}, {"hold", hold}})},
               {"stop_on_failure", flag(endpoint.stop_on_failure)},
+              {"compress", flag(endpoint.compress)},
               {"max_backlog", count(endpoint.max_backlog)},
               {"allow_callbacks", urls(endpoint.allow_callbacks)},
               {"correlation_timeout", duration(endpoint.correlation_timeout)},

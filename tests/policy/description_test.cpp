@@ -113,6 +113,14 @@ TEST(Imports, LeaveThePolicyReadableWhenOneIsMissing) {
   EXPECT_THAT(to_json(description), HasSubstr(R"("rm_version":"1.0")"));
 }
 
+TEST(Imports, WithNoLocationCountAsMissingAndHideNoAssertion) {
+  const Shop shop{.binding = in_policy("<sp:SymmetricBinding/>")};
+  const Description description =
+      read(definitions("<import namespace='urn:other' location=''/>" + shop.implementation()));
+  EXPECT_THAT(description.missing, ElementsAre(HasSubstr("no location")));
+  EXPECT_THAT(choose(description.ports.at(0), {}).error().message, HasSubstr("SymmetricBinding"));
+}
+
 TEST(Imports, OfARemoteWsdlStayOnItsHost) {
   const std::string home = "http://partner.example/a/shop?wsdl";
   Shop shop{.binding = "<wsp:PolicyReference URI='file:///secret.xml#p'/>"};
