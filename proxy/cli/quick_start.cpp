@@ -1,0 +1,90 @@
+// Says what was decided and what to try next. What runs is the very text that --write saves.
+#include "proxy/cli/quick_start.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+#include "proxy/cli/output.h"
+#include "proxy/cli/run.h"
+#include "proxy/config/files.h"
+#include "proxy/soap/escape.h"
+
+namespace rmproxy::cli {
+namespace {
+
+// The commands hold a partner's text, and people paste them.
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("/:._-%").find(static_cast<char>(c)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? R"('\'')" : std::string(1, c);
+  return word + "'";
+}
+
+std::string curl_command(const std::string& url, const core::EndpointSettings& endpoint) {
+  core::Operation operation{.input = {"urn:example", "Hello"}, .input_action = "urn:example:Hello"};
+  if (!endpoint.operations.empty()) operation = endpoint.operations.front();
+  std::string body;
+  if (!operation.input.name.empty()) {
+    body = fmt::format("<{} xmlns=\"", operation.input.name);
+    soap::append_escaped(body, operation.input.ns);
+    body += "\"/>";
+  }
+  const std::string envelope =
+      R"(<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/"><s:Body>)" + body +
+      "</s:Body></s:Envelope>";
+  return fmt::format("curl -i {} -H 'Content-Type: text/xml' -H {} -d {}", shell_word(url),
+                     shell_word("SOAPAction: \"" + operation.input_action + "\""),
+                     shell_word(envelope));
+}
+
+void announce_endpoint(const std::string& url, const core::EndpointSettings& endpoint) {
+  std::vector<Row> rows;
+  for (const auto& [name, value, origin] : endpoint.shown) {
+    if (origin != "default" && !name.starts_with("operation.")) rows.push_back({name, value});
+  }
+  const bool plain = endpoint.accept == core::Accept::plain;
+  print_line(fmt::format("Serving {} callers at {} with:", plain ? "plain" : "WS-RM", url));
+  print_columns(rows);
+  print_line("Try:");
+  if (plain) {
+    print_line("  curl " + shell_word(url + "?wsdl"));
+    print_line("  " + curl_command(url, endpoint));
+  } else {
+    print_line("  rmproxy policy " + shell_word(url + "?wsdl"));
+  }
+}
+
+}  // namespace
+
+int quick_start(const config::Request& request, const std::string& write_to) {
+  if (std::filesystem::exists(write_to)) return fail({write_to + " exists; name a new file"});
+  const Result<config::Discovery> discovery = config::discover(request);
+  if (!discovery) return fail(discovery.error());
+  for (const std::string& note : discovery->notes) print_line(note);
+
+  const Load load = [&](const config::LoadOptions& how) {
+    return config::load_text(discovery->configuration, "", how);
+  };
+  if (write_to.empty()) {
+    return serve(load, [](const std::string& url, const core::Settings& settings) {
+      announce_endpoint(url + settings.endpoints.front()->path, *settings.endpoints.front());
+    });
+  }
+
+  const Result<config::Configuration> configuration = load({});
+  if (!configuration) return fail(configuration.error());
+  print_warnings(configuration->warnings);
+  const Result<> written = config::replace_file(write_to, discovery->configuration);
+  if (!written) return fail(written.error());
+  print_line(fmt::format("Wrote {}. Try:\n  rmproxy run {}", write_to, shell_word(write_to)));
+  return 0;
+}
+
+}  // namespace rmproxy::cli

@@ -1,0 +1,39 @@
+// Joins the configuration to the running proxy.
+#include "proxy/cli/run.h"
+
+#include <utility>
+
+#include "base/log.h"
+#include "proxy/admin/serve.h"
+#include "proxy/cli/output.h"
+
+namespace rmproxy::cli {
+
+int serve(const Load& load, const Announce& announce) {
+  config::LoadOptions how{.keep_fetched = true};
+  const auto load_options = [&]() -> Result<engine::Options> {
+    Result<config::Configuration> configuration = load(how);
+    if (!configuration) return configuration.error();
+    engine::Options& options = configuration->options;
+    log::configure(options.log_level, options.log_format);
+    for (const std::string& warning : configuration->warnings) log::warning({}, "{}", warning);
+    return std::move(options);
+  };
+  const Result<engine::Options> options = load_options();
+  if (!options) return fail(options.error());
+  return admin::serve(*options, load_options, [&](const std::string& url) {
+    how.bound_url = url;
+    announce(url, options->core);
+  });
+}
+
+int run(const std::string& file) {
+  return serve([&](const config::LoadOptions& how) { return config::load_file(file, how); },
+               [](const std::string& url, const core::Settings& settings) {
+                 for (const auto& endpoint : settings.endpoints) {
+                   log::info({.endpoint = endpoint->name}, "serving {}{}", url, endpoint->path);
+                 }
+               });
+}
+
+}  // namespace rmproxy::cli
