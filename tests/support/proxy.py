@@ -78,9 +78,16 @@ class Proxy:
         with self._log_file.open("ab") as log:
             self._process = subprocess.Popen(
                 [*self.wrapper, BINARY, *self._arguments], cwd=self.folder, stdout=log, stderr=log,
-                stdin=subprocess.DEVNULL, env=os.environ | self.environment)
+                stdin=subprocess.DEVNULL, env=os.environ | self.environment,
+                process_group=0)  # Ctrl-C is for us; close() then stops the proxy.
         eventually(self._is_ready, timeout=60)
         return self
+
+    def quick_start(self, command: str, url: str, *options: str) -> "Proxy":
+        """Runs `rmproxy front URL` or `rmproxy reach URL` on this proxy's ports."""
+        self.token_file = self.folder / "rmproxy-data" / self.token_file.name
+        return self.start(command, url, "--listen", f"{HOST}:{self.port}",
+                          "--admin", f"{HOST}:{self.admin_port}", *options)
 
     def _is_ready(self) -> bool:
         assert self.running, f"the proxy did not start:\n{self.log[-4000:]}"

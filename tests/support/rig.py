@@ -7,12 +7,14 @@ from typing import Any, TypeVar
 from . import answers
 from .answers import Answer
 from .link import Link
+from .programs import Program
 from .proxy import Proxy
 from .rm_server import RmServer
 from .service import Service
 from .web import Server, release_ports
 
 S = TypeVar("S", bound=Server)
+P = TypeVar("P", bound=Program)
 
 
 class Rig:
@@ -20,6 +22,7 @@ class Rig:
         self.folder = folder
         self.proxies: list[Proxy] = []
         self._servers: list[Server] = []
+        self._programs: list[Program] = []
 
     def proxy(self, toml: str | None = None) -> Proxy:
         """A proxy that runs `toml`. Without it, one that is yet to be configured and started."""
@@ -40,11 +43,17 @@ class Rig:
         self._servers.append(server)
         return server
 
+    def program(self, program: P) -> P:
+        self._programs.append(program)
+        return program
+
     def close(self) -> None:
         with ExitStack() as later:
             later.callback(release_ports)
             for proxy in self.proxies:
                 later.callback(proxy.close)
+            for program in self._programs:
+                later.callback(program.stop)
             for server in self._servers:  # First, so that no proxy waits for a stalled answer.
                 server.down()
         errors = [error for server in self._servers for error in server.errors]

@@ -4,8 +4,8 @@ import os
 from functools import cache
 from pathlib import Path
 from typing import Any, Iterable
+from unittest import SkipTest
 
-import pytest
 from lxml import etree
 
 from .message import WSA, Message
@@ -14,7 +14,7 @@ from .message import WSA, Message
 def corpus() -> Path:
     """The corpus folder. Skips the test if there is none."""
     if not os.environ.get("RMPROXY_CORPUS"):
-        pytest.skip("RMPROXY_CORPUS does not name a corpus")
+        raise SkipTest("RMPROXY_CORPUS does not name a corpus")
     return Path(os.environ["RMPROXY_CORPUS"]).resolve()
 
 
