@@ -25,3 +25,5 @@ rmproxy_tests(proxy/routing rmproxy::routing)
 rmproxy_tests(proxy/core rmproxy::core)
 rmproxy_tests(proxy/net rmproxy::net OpenSSL::SSL)
 rmproxy_tests(proxy/config rmproxy::config)
+
+add_subdirectory(bench)
