@@ -1,0 +1,45 @@
+# shellcheck shell=bash
+# What the scripts share. Source it: it moves to the top of the project.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Debian's Python is the one that sees Debian's Python packages.
+export PYTHON=/usr/bin/python3
+export PYTHONPATH=$PWD/tests
+
+# install_packages NAME... installs those that are missing, through sudo unless we are root.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt-get here. Going on as if these Debian packages were installed: $*" >&2
+    return
+  fi
+  local package missing=() sudo=()
+  for package in "$@"; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+      missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  echo "Installing ${missing[*]}"
+  [ "$(id -u)" = 0 ] || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq || echo "Going on with the package lists that are here." >&2
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -qq -y --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# install_build_packages [NAME...] installs what the product needs, and the packages named.
+install_build_packages() {
+  install_packages g++ cmake ninja-build pkg-config gsoap libgsoap-dev \
+    libboost{,-json,-url}1.81-dev libcli11-dev libfmt-dev libspdlog-dev libsqlite3-dev \
+    libssl-dev libtomlplusplus-dev libxml2-dev libxxhash-dev zlib1g-dev "$@"
+}
+
+install_test_packages() {
+  install_build_packages libgmock-dev libgtest-dev librapidcheck-dev openssl php-cli php-soap \
+    python3-lxml python3-pytest python3-pytest-xdist python3-zeep
+}
+
+# configure FOLDER [OPTION...]. Options stay in force, so the scripts share one compiled product.
+configure() { CMAKE_GENERATOR=Ninja cmake -S . -B "$@" --log-level=WARNING; }
+
+# compile FOLDER TARGET...
+compile() { cmake --build "$1" --parallel "$(nproc)" --target "${@:2}"; }
