@@ -45,7 +45,7 @@ std::vector<policy::Terms> reliable_alternatives(const core::EndpointSettings& e
 }
 
 policy::OpenContract open_contract(const core::EndpointSettings& endpoint) {
-  policy::OpenContract contract{.target_namespace = "urn:rmproxy:" + encode_path(endpoint.name),
+  policy::OpenContract contract{.target_namespace = "urn:rmproxy:endpoint",
                                 .one_way = endpoint.exchange == core::Exchange::one_way};
   if (endpoint.policy.soap == soap::Version::v1_2) contract.soap = policy::SoapVersion::v1_2;
   if (endpoint.policy.binding_style == core::BindingStyle::rpc_literal) {
