@@ -28,17 +28,20 @@ std::vector<policy::Terms> reliable_alternatives(const core::EndpointSettings& e
 
   // We accept every version. One that is set speaks of callers unless it speaks of the target.
   const bool is_for_callers = !sends_reliably(endpoint);
-  const bool old_addressing = is_for_callers && own.addressing == soap::AddressingVersion::v2004_08;
+  const std::optional<rm::Version> only = is_for_callers ? own.version : std::nullopt;
+  const auto addressing = is_for_callers && own.addressing == soap::AddressingVersion::v2004_08
+                              ? policy::AddressingVersion::v2004_08
+                              : policy::AddressingVersion::v2005_08;
   std::vector<policy::Terms> alternatives;
-  if (!is_for_callers || own.version != rm::Version::v1_0) {
+  if (only != rm::Version::v1_0) {
     terms.rm_version = policy::RmVersion::v1_1;
-    terms.addressing = policy::AddressingVersion::v2005_08;
+    // CXF cannot speak RM 1.1 over the older Addressing, so that pair must be asked for.
+    terms.addressing = only ? addressing : policy::AddressingVersion::v2005_08;
     alternatives.push_back(terms);
   }
-  if (!is_for_callers || own.version != rm::Version::v1_1) {
+  if (only != rm::Version::v1_1) {
     terms.rm_version = policy::RmVersion::v1_0;
-    terms.addressing =
-        old_addressing ? policy::AddressingVersion::v2004_08 : policy::AddressingVersion::v2005_08;
+    terms.addressing = addressing;
     alternatives.push_back(terms);
   }
   return alternatives;

@@ -110,6 +110,14 @@ TEST_F(Contracts, ThePublishedPolicyIsThatOfTheAcceptingSide) {
   EXPECT_EQ(generated.alternatives[0].base_retransmission_interval, 20s);
 }
 
+TEST_F(Contracts, VersionsThatAreSetForCallersArePublishedTogether) {
+  const policy::Port port = published(
+      orders + "accept = 'reliable'\npolicy = { version = '1.1', addressing = '2004/08' }");
+  ASSERT_EQ(port.alternatives.size(), 1U);
+  EXPECT_EQ(port.alternatives[0].rm_version, policy::RmVersion::v1_1);
+  EXPECT_EQ(port.alternatives[0].addressing, policy::AddressingVersion::v2004_08);
+}
+
 TEST_F(Contracts, AFetchedWsdlIsKeptForWhenThePartnerIsDown) {
   std::atomic<bool> in_maintenance = false;
   std::optional<TestServer> partner(std::in_place, [&](const http::ReceivedRequest& request) {
