@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(rmproxy VERSION 0.1.0 DESCRIPTION "A durable WS-ReliableMessaging proxy" LANGUAGES C CXX)
 
 option(RMPROXY_TESTS "Build the tests, the examples and the test peers" OFF)
+option(RMPROXY_FUZZERS "Build the libFuzzer targets, as scripts/fuzz does" OFF)
 option(RMPROXY_WERROR "Treat compiler warnings as errors" OFF)
 
 include(cmake/toolchain.cmake)
@@ -16,7 +17,8 @@ rmproxy_component(store USES rmproxy::base PRIVATELY SQLite::SQLite3 PkgConfig::
 rmproxy_component(proxy/soap USES rmproxy::base PRIVATELY LibXml2::LibXml2 ZLIB::ZLIB)
 rmproxy_component(proxy/rm USES rmproxy::soap)
 rmproxy_component(proxy/routing USES rmproxy::soap PRIVATELY LibXml2::LibXml2)
-rmproxy_component(proxy/core USES rmproxy::rm rmproxy::routing rmproxy::store
+rmproxy_component(proxy/security USES rmproxy::soap PRIVATELY OpenSSL::Crypto Boost::headers Boost::url)
+rmproxy_component(proxy/core USES rmproxy::rm rmproxy::routing rmproxy::security rmproxy::store
                   PRIVATELY OpenSSL::Crypto)
 rmproxy_component(proxy/net USES rmproxy::base PRIVATELY OpenSSL::SSL Threads::Threads)
 rmproxy_component(proxy/engine USES rmproxy::core rmproxy::net PRIVATELY OpenSSL::Crypto)
@@ -29,4 +31,7 @@ add_subdirectory(examples)
 if(RMPROXY_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(RMPROXY_FUZZERS)
+  add_subdirectory(tests/fuzz)
 endif()
