@@ -5,7 +5,6 @@
 #include <boost/asio/basic_waitable_timer.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/basic_descriptor.hpp>
 #include <boost/asio/posix/basic_stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <list>
@@ -34,7 +33,10 @@ class CurrentReactor {
 };
 
 struct SingleThreadContext : asio::io_context {
-  SingleThreadContext() : asio::io_context(1) {}
+  SingleThreadContext() : asio::io_context(1) {
+    // Asio opens its own descriptors on first use, and throws if by then none is left.
+    const asio::posix::basic_stream_descriptor<Executor> first_use(get_executor());
+  }
   using asio::execution_context::shutdown;
 };
 
