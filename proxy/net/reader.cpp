@@ -26,15 +26,18 @@ constexpr std::size_t first_body_capacity = 256 << 10;
 constexpr std::size_t header_bytes_per_field = 256;
 constexpr std::size_t fields_always_allowed = 100;
 
-// Grows by realloc, which writes no zeros and moves a large block by remapping its pages.
+// Grows by realloc, which writes no zeros and can often do without a copy.
 class BodyBuffer {
  public:
   std::size_t size() const { return size_; }
   std::span<char> spare() { return {data_.get() + size_, capacity_ - size_}; }
 
-  bool make_room(std::size_t extra, std::size_t final_size) {
+  // An announced size is believed only once the first block is full. Even then, the pages that
+  // no byte has reached are not in memory.
+  bool make_room(std::size_t extra, boost::optional<std::uint64_t> announced_size) {
     if (size_ + extra <= capacity_) return true;
-    const std::size_t ample = std::min(std::max(2 * capacity_, first_body_capacity), final_size);
+    std::size_t ample = std::max(2 * capacity_, first_body_capacity);
+    if (announced_size && (capacity_ > 0 || *announced_size < ample)) ample = *announced_size;
     return reallocate(std::max(size_ + extra, ample));
   }
 
@@ -243,9 +246,7 @@ class Parser final : public beast::http::basic_parser<is_request> {
 
   void on_finish_impl(Error& /*error*/) override { message.body = body_.take(); }
 
-  bool make_room(std::size_t extra) {
-    return body_.make_room(extra, this->content_length().value_or(limits_.body));
-  }
+  bool make_room(std::size_t extra) { return body_.make_room(extra, this->content_length()); }
 
   void refuse(Refusal reason, Error& error) {
     refusal = std::move(reason);
