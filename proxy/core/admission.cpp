@@ -181,7 +181,11 @@ void admit_plain(Incoming& in, Plan plan, const DeliveryPtr& earlier) {
 }
 
 void answer_sequenced(const Incoming& in, InboundSequence& sequence, rm::MessageNumber number,
-                      bool wants_ack) {
+                      Kind kind, bool wants_ack) {
+  if (kind == Kind::one_way) {
+    sequence.acknowledge_one_way(in.arrival.exchange, in.voice.dialect, wants_ack);
+    return;
+  }
   const DeliveryId call = sequence.call(number);
   if (!sequence.record().acks_address.empty() || call == DeliveryId{}) {
     sequence.acknowledge(call == DeliveryId{} ? in.arrival.exchange : ExchangeId::none,
@@ -208,7 +212,7 @@ void admit_sequenced(Incoming& in, Plan plan) {
                                   .last = in.content().sequence->last};
   const bool wants_ack = !in.content().ack_requests.empty() || header.last;
   if (is_duplicate) {
-    answer_sequenced(in, *sequence, header.number, wants_ack);
+    answer_sequenced(in, *sequence, header.number, plan.kind, wants_ack);
     return;
   }
   if (!sequence->destination().fills_gap(header.number)) {
@@ -228,7 +232,7 @@ void admit_sequenced(Incoming& in, Plan plan) {
                      .reply_sequence = offered != nullptr ? offered->id() : SequenceId{}});
   if (offered != nullptr) offered->expect_request();
   sequence->accept(header, delivery.get());
-  answer_sequenced(in, *sequence, header.number, wants_ack);
+  answer_sequenced(in, *sequence, header.number, plan.kind, wants_ack);
   // Its number is taken all the same, or the sequence would wait for it for ever.
   if (!plan.problem.empty()) give_up(in.context(), *delivery, plan.problem);
 }

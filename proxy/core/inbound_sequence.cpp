@@ -144,14 +144,32 @@ rm::Acknowledgement InboundSequence::acknowledgement() const {
 
 void InboundSequence::acknowledge(ExchangeId exchange, const rm::Dialect& dialect, bool at_once) {
   if (record_.acks_address.empty()) {
-    rm::Content content{.body = rm::HeadersOnly{}};
-    content.acknowledgements.push_back(acknowledgement());
-    Outgoing message = control_message(dialect, std::move(content));
-    message.to.parameter_headers = record_.acks_parameters;
-    context_.courier->respond(exchange, std::move(message));
+    acknowledge_on_response(exchange, dialect);
     return;
   }
   context_.courier->respond(exchange, accepted());
+  acknowledge_at_address(at_once);
+}
+
+void InboundSequence::acknowledge_one_way(ExchangeId exchange, const rm::Dialect& dialect,
+                                          bool at_once) {
+  if (soap::kind_of(record_.acks_address) != soap::AddressKind::mailbox) {
+    acknowledge(exchange, dialect, at_once);
+    return;
+  }
+  acknowledge_on_response(exchange, dialect);
+  acknowledge_at_address(at_once);
+}
+
+void InboundSequence::acknowledge_on_response(ExchangeId exchange, const rm::Dialect& dialect) {
+  rm::Content content{.body = rm::HeadersOnly{}};
+  content.acknowledgements.push_back(acknowledgement());
+  Outgoing message = control_message(dialect, std::move(content));
+  message.to = {record_.acks_address, record_.acks_parameters};
+  context_.courier->respond(exchange, std::move(message));
+}
+
+void InboundSequence::acknowledge_at_address(bool at_once) {
   const Duration delay =
       std::min(endpoint_.policy().acknowledgement_interval / 2, longest_ack_delay);
   acknowledgement_due_ =

@@ -39,6 +39,10 @@ class InboundSequence final : public Actor, public Persistent {
   rm::Acknowledgement acknowledgement() const;
   // Responds to `exchange`, and acknowledges there or at the sequence's address for that.
   void acknowledge(ExchangeId exchange, const rm::Dialect& dialect, bool at_once);
+  // The same for a one-way message. Metro, although it polls, repeats one until the response to it
+  // holds the acknowledgement.
+  void acknowledge_one_way(ExchangeId exchange, const rm::Dialect& dialect, bool at_once);
+  void acknowledge_at_address(bool at_once);
 
   // The request with that number, or its reply, for as long as its caller may ask again.
   DeliveryId call(rm::MessageNumber number) const;
@@ -60,6 +64,7 @@ class InboundSequence final : public Actor, public Persistent {
   bool holds_early_messages() const;
   void release_held();
   Numbered::iterator release_reply(Numbered::iterator reply);
+  void acknowledge_on_response(ExchangeId exchange, const rm::Dialect& dialect);
   void send_acknowledgement();
 
   Context& context_;

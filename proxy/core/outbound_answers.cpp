@@ -89,14 +89,20 @@ bool OutboundSequence::read_content(const rm::Content& content) {
     add_cookies(fault.http_headers, record_.cookies);
     context_.courier->send(endpoint_, record_.caller, {.message = std::move(fault)});
   }
-  // A reply and its number commit together, as nothing comes between them.
-  InboundSequence* replies = is_offered() ? nullptr : context_.inbound->find(record_.paired);
-  if (replies != nullptr && content.sequence &&
-      content.sequence->identifier == replies->record().identifier &&
-      replies->destination().admit(*content.sequence) == rm::Destination::Admission::fresh) {
+  if (content.sequence && !is_offered()) note_numbered_reply(content);
+  return acknowledged;
+}
+
+// A reply and its number commit together, as nothing comes between them.
+void OutboundSequence::note_numbered_reply(const rm::Content& content) {
+  InboundSequence* replies = context_.inbound->find(record_.paired);
+  if (replies == nullptr || content.sequence->identifier != replies->record().identifier) return;
+  if (replies->destination().admit(*content.sequence) == rm::Destination::Admission::fresh) {
     replies->accept(*content.sequence, nullptr);
   }
-  return acknowledged;
+  // Our next request would carry the acknowledgement, but until Metro has it, Metro withholds the
+  // replies to those that are on their way.
+  if (!content.ack_requests.empty() && numbered_.size() > 1) replies->acknowledge_at_address(true);
 }
 
 void OutboundSequence::on_message_answer(const Step& step, Answer answer,

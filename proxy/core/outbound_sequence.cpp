@@ -284,14 +284,12 @@ Outgoing OutboundSequence::compose(const Step& step) {
     outgoing = delivery_message(dialect, delivery, *delivery.message());
     if (outgoing.action.empty()) outgoing.action = "urn:rmproxy:message";
     outgoing.content.sequence = {identifier, step.number};
-    if (delivery.is_request()) {
-      outgoing.reply_to = record_.reply_to;
-    } else if (paired != nullptr && dialect.addressing == soap::AddressingVersion::v2005_08) {
-      outgoing.reply_to = soap::none_address;  // Else the Offer would make it look like a request.
-    }
+    // A one-way message names none: given the none address, Metro discards its acknowledgement.
+    if (delivery.is_request()) outgoing.reply_to = record_.reply_to;
     // Acknowledgements that go to an address are left to gather until the window wants one.
-    const bool asks =
-        is_back_channel(record_.acks_to) || numbered_.size() * 2 >= endpoint_.policy().window;
+    // Metro acknowledges a resend only if it is asked to.
+    const bool asks = is_back_channel(record_.acks_to) || delivery.progress.attempts > 1 ||
+                      numbered_.size() * 2 >= endpoint_.policy().window;
     if (!awaits_reply(delivery) && asks) outgoing.content.ack_requests = {identifier};
   } else {
     outgoing = control_message(dialect, rm::content_of(step, identifier));

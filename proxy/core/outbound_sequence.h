@@ -74,6 +74,7 @@ class OutboundSequence final : public Actor, public Persistent {
   Outgoing compose(const Step& step);
   void on_answer(const Step& step, Answer answer);
   bool read_content(const rm::Content& content);
+  void note_numbered_reply(const rm::Content& content);
   void on_message_answer(const Step& step, Answer answer, bool had_acknowledgement);
   void on_failure(const Step& step, const Answer& answer, const Judgement& judgement);
   void apply(const rm::Source::Verdict& verdict);

@@ -14,6 +14,11 @@ bool is_one_of(std::string_view name, std::initializer_list<std::string_view> na
   return std::ranges::any_of(names, [&](auto known) { return equal_ignoring_case(name, known); });
 }
 
+// Metro offers Fast Infoset, and given the offer answers in it, which we cannot read.
+bool invites_binary_xml(std::string_view name, std::string_view value) {
+  return equal_ignoring_case(name, "Accept") && value.find("fastinfoset") != std::string_view::npos;
+}
+
 template <typename Visit>
 void for_each_piece(std::string_view text, char separator, const Visit& visit) {
   while (!text.empty()) {
@@ -58,7 +63,8 @@ std::string passed_headers(const http::Headers& headers) {
     if (!is_one_of(name, {"Content-Type", "Content-Length", "Content-Encoding", "Content-MD5",
                           "Content-Digest", "Digest", "SOAPAction", "Host", "Accept-Encoding",
                           "Expect", "Prefer", "Preference-Applied", "MIME-Version", "Date",
-                          "Connection", "Keep-Alive", "Proxy-Authorization"})) {
+                          "Connection", "Keep-Alive", "Proxy-Authorization", "HTTP2-Settings"}) &&
+        !invites_binary_xml(name, value)) {
       append_header(lines, name, value);
     }
   }

@@ -1,3 +1,4 @@
+// A source's life, and what it sends when. What it hears is in source_answers.cpp.
 #include "proxy/rm/source.h"
 
 #include <algorithm>
@@ -8,8 +9,7 @@ namespace {
 using Kind = Source::Step::Kind;
 
 constexpr unsigned max_copies_in_flight = 3;
-constexpr unsigned max_empty_replays = 8;  // Some stacks never replay a reply.
-constexpr unsigned max_farewells = 4;      // Tries at a close or terminate that nothing hangs on.
+constexpr unsigned max_farewells = 4;  // Tries at a close or terminate that nothing hangs on.
 constexpr unsigned max_doublings = 6;
 
 Duration transfer_time(std::size_t size) { return std::chrono::seconds(size >> 20); }
@@ -98,12 +98,6 @@ void Source::enter(Phase phase) {
   if (phase == Phase::closing && numbered_ == 0) phase_ = Phase::terminating;
 }
 
-void Source::hear(Instant now) {
-  // An outage is not held against a partner that comes back knowing the sequence.
-  if (std::exchange(unreachable_, false) && has_unacknowledged()) last_progress_ = now;
-  backoff_.reset();
-}
-
 Duration Source::resend_interval(unsigned timeouts) const {
   const unsigned doublings = options_.exponential_backoff ? std::min(timeouts, max_doublings) : 0;
   return options_.acknowledgement_interval +
@@ -118,185 +112,6 @@ void Source::on_sent(const Step& step, Instant now) {
   message.sent_at = now;
   message.due = now + resend_interval(message.timeouts) + message.transfer_time;
 }
-
-void Source::on_answered(const Step& step, bool had_acknowledgement, Instant now) {
-  hear(now);
-  if (step.kind != Kind::message) {
-    control_in_flight_ = false;
-    control_answered(step.kind, had_acknowledgement, now);
-  } else if (const auto found = outstanding_.find(step.number); found != outstanding_.end()) {
-    message_answered(found, had_acknowledgement, now);
-  }
-}
-
-void Source::message_answered(Messages::iterator found, bool had_acknowledgement, Instant now) {
-  Outstanding& message = found->second;
-  --message.in_flight;
-  message.may_have_arrived = true;
-  if (message.in_flight > 0) return;
-  if (message.acknowledged) {
-    if (message.awaits_reply) request_answered_without_reply(found, had_acknowledgement, now);
-    return;
-  }
-
-  const Duration base = options_.base_retransmission_interval;
-  if (had_acknowledgement && buffer_remaining_ == 0U) {
-    message.due = message.replays.fail(now, base);
-    return;
-  }
-  if (message.sent_early && options_.acks_on_response && ever_acknowledged_ && now < message.due) {
-    drops_early_messages_ = true;
-    send_window_ = 1;
-    message.due = now;
-    return;
-  }
-
-  message.answered = true;
-  if (message.awaits_reply && message.response_lost) message.due = message.replays.fail(now, base);
-  if (phase_ >= Phase::closing) return;
-  const bool window_is_stuck = outstanding_.size() >= options_.window;
-  if (had_acknowledgement || ever_acknowledged_) {
-    control_due_ = std::min(control_due_, probes_.retry_at(now, base));
-  } else if (message.transmissions > 1 || window_is_stuck) {
-    control_due_ = now;
-  }
-}
-
-void Source::request_answered_without_reply(Messages::iterator found, bool had_acknowledgement,
-                                            Instant now) {
-  Outstanding& request = found->second;
-  if (had_acknowledgement) {
-    // An acknowledgement alone is how a partner says that there is no reply.
-    conclude(found, request.response_lost ? Fate::acknowledged_after_loss : Fate::acknowledged);
-  } else if (now - request.sent_at >= options_.acknowledgement_interval) {
-    request.due = now;  // The partner held the request open, so it is still at work.
-  } else if (request.replays.failures() >= max_empty_replays) {
-    conclude(found, request.response_lost ? Fate::reply_lost : Fate::acknowledged);
-  } else {
-    request.due = request.replays.fail(now, options_.base_retransmission_interval);
-  }
-}
-
-void Source::control_answered(Kind kind, bool had_acknowledgement, Instant now) {
-  if (kind == Kind::ack_request && phase_ < Phase::closing) {
-    const bool all_answered = std::ranges::all_of(outstanding_, [](const auto& entry) {
-      return entry.second.acknowledged || entry.second.answered;
-    });
-    if (!had_acknowledgement && options_.acks_on_response && has_unacknowledged() && all_answered) {
-      enter(Phase::closing);  // This partner acknowledges only when a sequence ends.
-    } else if (buffer_remaining_ == 0U || (has_unacknowledged() && all_answered)) {
-      control_due_ = probes_.fail(now, options_.base_retransmission_interval);
-    }
-    return;
-  }
-  const bool is_current =
-      kind == Kind::terminate ? phase_ == Phase::terminating : phase_ == Phase::closing;
-  if (!is_current || (kind == Kind::ack_request && !abandoned_)) return;
-  if (kind == Kind::terminate) {
-    enter(Phase::ended);
-  } else if (abandoned_ || (kind == Kind::last_message && options_.acks_on_response)) {
-    enter(Phase::terminating);
-  } else {
-    control_due_ = now + resend_interval(0);  // The response may yet come to our address.
-  }
-}
-
-void Source::on_confirmed(Kind kind, bool had_acknowledgement, Instant now) {
-  hear(now);
-  if (kind == Kind::terminate && phase_ == Phase::terminating) enter(Phase::ended);
-  if (kind != Kind::close || phase_ != Phase::closing) return;
-  // Some stacks leave out Final, but a closed sequence takes nothing more all the same.
-  final_ = final_ || had_acknowledgement;
-  if (final_ || !has_unacknowledged()) enter(Phase::terminating);
-}
-
-void Source::on_failed(const Step& step, Failure failure, Instant now) {
-  const Duration base = options_.base_retransmission_interval;
-  const auto found =
-      step.kind == Kind::message ? outstanding_.find(step.number) : outstanding_.end();
-  // Exchanges that fail together count as one failure.
-  if (found == outstanding_.end() || found->second.sent_at > last_failure_ ||
-      backoff_.failures() == 0) {
-    backoff_.fail(now, base);
-    last_failure_ = now;
-  }
-  const Instant retry_at = failure == Failure::denied ? now + base : backoff_.retry_at(now, base);
-  unreachable_ = failure != Failure::silent;
-
-  if (step.kind != Kind::message) {
-    control_in_flight_ = false;
-    const bool matters =
-        phase_ >= Phase::closing || buffer_remaining_ == 0U || has_unacknowledged();
-    if (matters) control_due_ = retry_at;
-    return;
-  }
-  if (found == outstanding_.end()) return;
-  Outstanding& message = found->second;
-  if (failure == Failure::broken || failure == Failure::silent) {
-    message.may_have_arrived = message.response_lost = true;
-  } else {
-    send_window_ = 1;
-  }
-  if (--message.in_flight == 0) message.due = retry_at;
-}
-
-bool Source::on_acknowledgement(const Acknowledgement& ack, Instant now) {
-  if (ack.ranges.highest() > numbered_) return false;
-  hear(now);
-  ever_acknowledged_ = true;
-  for (const Range& range : ack.ranges.list()) acknowledged_.add(range);
-  std::erase_if(holes_, [&](MessageNumber hole) { return ack.ranges.contains(hole); });
-
-  for (auto& [number, message] : outstanding_) {
-    if (number > ack.ranges.highest()) break;
-    if (message.acknowledged || !ack.ranges.contains(number)) continue;
-    message.acknowledged = message.may_have_arrived = made_progress_ = true;
-    if (message.awaits_reply && message.answered) message.due = now;
-    last_progress_ = now;
-    probes_.reset();
-    if (!drops_early_messages_) send_window_ = std::min(send_window_ + 1, options_.window);
-  }
-  for (const MessageNumber number : ack.nacks) {
-    const auto found = outstanding_.find(number);
-    if (found == outstanding_.end() || found->second.acknowledged) continue;
-    Outstanding& message = found->second;
-    // At once the first time; a partner that keeps asking must not make us spin.
-    const bool first = message.replays.failures() == 0;
-    const Instant later = message.replays.fail(now, options_.base_retransmission_interval);
-    message.due = std::min(message.due, first ? now : later);
-  }
-
-  buffer_remaining_ = ack.buffer_remaining;
-  if (phase_ < Phase::closing) {
-    if (buffer_remaining_ == 0U) {
-      control_due_ =
-          std::min(control_due_, probes_.retry_at(now, options_.base_retransmission_interval));
-    } else if (!has_unacknowledged()) {
-      control_due_ = never;
-    }
-  }
-  if (ack.final) {
-    final_ = true;
-    enter(Phase::closing);
-  }
-  if (phase_ == Phase::closing && options_.version == Version::v1_0 &&
-      ack.ranges.contiguous() == numbered_) {
-    enter(Phase::terminating);
-  }
-  release_acknowledged();
-  return true;
-}
-
-void Source::on_reply(MessageNumber number, Instant now) {
-  hear(now);
-  if (outstanding_.erase(number) == 0) return;
-  acknowledged_.add(number);
-  made_progress_ = true;
-  last_progress_ = now;
-  release_acknowledged();
-}
-
-void Source::on_lost() { enter(Phase::ended); }
 
 // A message that was acknowledged above a gap stays: many partners hold it in memory only, and
 // drop it if the gap is never filled.

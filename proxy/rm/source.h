@@ -124,6 +124,7 @@ class Source {
     unsigned transmissions = 0;
     unsigned in_flight = 0;
     unsigned timeouts = 0;
+    unsigned bare_answers = 0;  // With no acknowledgement of any kind.
     Backoff replays;
     bool acknowledged = false;
     bool answered = false;  // The last exchange went well, but brought no acknowledgement.
@@ -145,6 +146,7 @@ class Source {
   void request_answered_without_reply(Messages::iterator message, bool had_acknowledgement,
                                       Instant now);
   void control_answered(Step::Kind kind, bool had_acknowledgement, Instant now);
+  void ack_request_ignored(Instant now);
   void release_acknowledged();
   void judge_the_rest(bool acknowledgement_is_final);
   Messages::iterator conclude(Messages::iterator message, Fate fate);
@@ -167,6 +169,7 @@ class Source {
   bool drops_early_messages_ = false;
   std::optional<std::uint32_t> buffer_remaining_;
   bool ever_acknowledged_ = false;
+  bool acknowledges_messages_ = false;  // On their own responses, without being asked again.
   bool made_progress_ = false;
 
   Backoff backoff_;

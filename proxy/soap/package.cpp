@@ -83,6 +83,18 @@ bool describes_root_bytes(const http::Header& header) {
       [&](std::string_view name) { return equal_ignoring_case(header.name, name); });
 }
 
+// CXF resends an MTOM message as its envelope alone, still labelled multipart. If that refers to a
+// part, the part has been lost, and to accept the rest would hide it.
+bool is_whole_bare_envelope(std::string_view content_type, std::string_view body) {
+  const auto holds = [&](std::string_view text) {
+    return body.find(text) != std::string_view::npos;
+  };
+  return body.starts_with('<') &&
+         equal_ignoring_case(parameter_in(content_type, "type"), xop_type) &&
+         !find_delimiter(body, parameter_in(content_type, "boundary"), 0) && holds("Envelope") &&
+         !holds("cid:");
+}
+
 }  // namespace
 
 Result<Package, Fault> Package::open(std::string_view content_type, const Bytes& body,
@@ -92,11 +104,14 @@ Result<Package, Fault> Package::open(std::string_view content_type, const Bytes&
   package.envelope_ = body;
   const std::string_view media_type = media_type_in(content_type);
   if (equal_ignoring_case(media_type, "multipart/related")) {
-    if (const Result<> split = package.split(content_type); !split) {
+    if (is_whole_bare_envelope(content_type, body.view())) {
+      content_type = {};
+    } else if (const Result<> split = package.split(content_type); !split) {
       return Fault{.reason =
                        "The multipart message cannot be read: " + split.error().message + "."};
+    } else {
+      content_type = http::find(package.root_headers_, "Content-Type");
     }
-    content_type = http::find(package.root_headers_, "Content-Type");
   } else if (equal_ignoring_case(media_type.substr(0, 10), "multipart/")) {
     return Fault{.reason = "The Content-Type " + excerpt(media_type) +
                            " is not supported. Send attachments as multipart/related.",

@@ -26,9 +26,10 @@ _MTOM = ("<OptimizedMimeSerialization "
 class Case:
     dialect: Dialect
     exchange: str  # A key of OPERATION.
-    # "anonymous", "decoupled" and "poll" say how acks and replies come back. Two more are
-    # anonymous as well: in "wsdl" the client knows only the URL of the server's WSDL, and in
-    # "per-exchange" the proxy opens and ends a sequence for every message.
+    # "anonymous", "decoupled" and "poll" say how acks and replies come back. Three more are
+    # anonymous as well: in "wsdl" the client knows only the URL of the server's WSDL, in
+    # "per-exchange" the proxy opens and ends a sequence for every message, and in "concurrent" it
+    # is given all the calls at once.
     pattern: str = "anonymous"
     link: str = "clean"
 

@@ -33,6 +33,7 @@ CASES = [Case(dialect, exchange, pattern, link) for pattern, link, exchange, dia
          in product(("poll", "decoupled", "anonymous"), LINKS, OPERATION, DIALECTS)]
 CASES += [Case(dialect, exchange, pattern) for pattern, exchange, dialect
           in product(("wsdl", "per-exchange"), ("oneway", "echo"), DIALECTS)]
+CASES += [Case(dialect, "echo", "concurrent") for dialect in DIALECTS]
 
 
 @dataclass(frozen=True)

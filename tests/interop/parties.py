@@ -15,6 +15,7 @@ from .contract import COUNT
 from .jvm import BUILD, HERE, PeerFailed
 
 _START_SECONDS = 120
+_ONLY_THE_PROXY_CALLS = ("per-exchange", "concurrent")
 _WCF = HERE / "wcf/run.sh"
 
 
@@ -103,7 +104,7 @@ class Cxf(_JavaStack):
         if case.pattern == "wsdl" and (case.dialect.rm, case.dialect.addressing) == (
                 "1.0", "2005/08"):
             return False
-        return self.can_serve(case) and case.pattern != "per-exchange"
+        return self.can_serve(case) and case.pattern not in _ONLY_THE_PROXY_CALLS
 
     def endings(self, case):
         return ("CloseSequence", "LastMessage")
@@ -116,7 +117,7 @@ class Metro(_JavaStack):
         return case.pattern != "poll" or case.dialect.addressing == "2005/08"
 
     def can_call(self, case):
-        return self.can_serve(case) and case.pattern not in ("decoupled", "per-exchange")
+        return self.can_serve(case) and case.pattern not in ("decoupled", *_ONLY_THE_PROXY_CALLS)
 
 
 def _run(trial, log_name, *command):
@@ -148,7 +149,7 @@ class Gsoap(Party):
 
     def can_serve(self, case):
         return (case.dialect.addressing == "2005/08" and case.exchange in ("oneway", "echo")
-                and case.pattern in ("anonymous", "per-exchange"))
+                and case.pattern in ("anonymous", *_ONLY_THE_PROXY_CALLS))
 
     def can_call(self, case):
         return self.can_serve(case) and case.pattern == "anonymous"

@@ -4,6 +4,7 @@ import dataclasses
 import random
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from support import Body, Dialect, Message, Proxy, Service, endpoint, eventually, plain, post
 from support.envelopes import fault_status, orders_body
@@ -111,6 +112,7 @@ def _first_deliveries(service):
 def _new_proxy(trial, port=None):
     proxy = Proxy(trial.folder / "proxy")
     proxy.port = port or proxy.port
+    trial.wire.hides_offers = False  # Declining them is the proxy's job.
     trial.restart = lambda: proxy.restart(kill=True)
     trial.cleanup.callback(proxy.close)
     return proxy
@@ -158,12 +160,17 @@ class Product(Party):
         else:
             proxy.configure(self._sending(trial)).start()
 
+        def call_at_once():
+            with ThreadPoolExecutor(COUNT) as pool:
+                list(pool.map(lambda number: plain_call(proxy.url(), case, f"plain-{number}"),
+                              range(1, COUNT + 1)))
+
         def converse():
             for number in range(1, COUNT + 1):
                 plain_call(proxy.url(), case, f"plain-{number}")
                 if case.pattern == "per-exchange":  # Separate sequences have no common order.
                     eventually(lambda: number in trial.numbers, timeout=_CALL_SECONDS)
-        return in_background(converse)
+        return in_background(call_at_once if case.pattern == "concurrent" else converse)
 
     def _sending(self, trial):
         case = trial.case

@@ -54,7 +54,8 @@ class Trial:
     @property
     def numbers(self):
         """Every client's n-th text ends in -n."""
-        return tuple(int(text.rpartition("-")[2]) for text in self.delivered())
+        numbers = [int(text.rpartition("-")[2]) for text in self.delivered()]
+        return tuple(sorted(numbers) if self.case.pattern == "concurrent" else numbers)
 
     @property
     def messages(self):

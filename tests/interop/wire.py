@@ -21,6 +21,7 @@ _OUTAGE_SECONDS = 1
 class Wire(Link):
     def __init__(self, target, link, arrow, restart=None, delay=0):
         self.arrow = arrow  # Marks this direction in a transcript.
+        self.hides_offers = True  # Of CXF's HTTP/2 and Metro's Fast Infoset, which we cannot read.
         self._link = link
         self._restart = restart
         self._first = {}  # The first transmission of each number.
@@ -52,9 +53,8 @@ class Wire(Link):
         return response
 
     def _forward(self, request):
-        # This link speaks neither the HTTP/2 that CXF proposes nor Metro's Fast Infoset.
-        headers = [field for field in request.headers.items()
-                   if field[0].lower() not in ("upgrade", "http2-settings", "accept")]
+        hidden = ("upgrade", "http2-settings", "accept") if self.hides_offers else ()
+        headers = [field for field in request.headers.items() if field[0].lower() not in hidden]
         response = super()._forward(Message(request.body, headers, 0, request.method, request.path))
         return response and _readable(response)
 

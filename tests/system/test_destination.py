@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import (Dialect, RmClient, answers, assert_valid, call, echo, endpoint, eventually,
-                     stays, submit)
-from support.envelopes import NONE_ADDRESS
+from support import (Dialect, Message, RmClient, answers, assert_valid, call, echo, endpoint,
+                     eventually, stays, submit)
+from support.envelopes import NONE_ADDRESS, new_mailbox
 
 RM10, RM11 = Dialect("1.0"), Dialect("1.1")
 
@@ -312,3 +312,30 @@ def test_a_stalled_service_holds_up_neither_acks_nor_other_endpoints(rig, servic
         client.send(submit(str(n)))
     assert ranges(client, client.request_ack()) == [(1, 20)]
     assert call(proxy.url("/other"), echo("free")).text == "free"
+
+
+def test_a_polling_caller_finds_a_one_way_message_acknowledged_on_the_response_too(rig, service):
+    client = RmClient(front(rig, service).url(), reply_to=new_mailbox(), offer=True)
+    client.create()
+    eventually(lambda: client.poll().kind, equals="CreateSequenceResponse")
+    assert ranges(client, client.send(submit("one-way"), reply_to=NONE_ADDRESS)) == [(1, 1)]
+    eventually(lambda: client.poll().kind, equals="SequenceAcknowledgement")
+    # There, an acknowledgement alone would mean that there is no reply.
+    assert client.send(echo("two-way")).status == 202
+
+
+def test_offers_of_http2_and_binary_xml_do_not_reach_the_service(rig, service):
+    offers = {"Upgrade": "h2c", "HTTP2-Settings": "AAEAAEAA",
+              "Accept": "application/soap+fastinfoset, application/soap+xml"}
+    RmClient(front(rig, service).url(), headers=offers).open().send(submit("x"))
+    [request] = eventually(lambda: service.requests)
+    assert [request.headers[name] for name in offers] == [None] * len(offers)
+
+
+def test_a_caller_that_aborts_with_a_fault_loses_nothing_that_was_acknowledged(rig, service):
+    client = RmClient(front(rig, service).url(), RM11).open()
+    client.send(submit("early"), 2)
+    fault = RM11.fault("rm:SequenceTerminated", "aborted", client.sequence)
+    assert client.post(Message(fault.body, fault.headers.items())).status == 202
+    eventually(lambda: service.texts, equals=["early"])
+    assert client.send(submit("late"), 1).fault_code == "UnknownSequence"

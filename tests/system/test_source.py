@@ -1,13 +1,14 @@
 """The proxy as an RM source, for plain callers. The partner is a scripted one."""
 
+import threading
 import time
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import (ROOT, Dialect, RmClient, answers, assert_valid, call, echo, endpoint,
-                     eventually, stays, submit)
+from support import (ROOT, Dialect, Message, RmClient, answers, assert_valid, call, echo,
+                     endpoint, eventually, stays, submit)
 
 QUICK = {"acknowledgement_interval": 100, "base_retransmission_interval": 200}
 
@@ -164,6 +165,72 @@ def test_a_partner_that_drops_early_messages_needs_no_timer(rig):
     texts = send_all(one_way(rig, link.url), 60)
     eventually(lambda: partner.texts, equals=texts)
     assert len(partner.requests) < 2 * len(texts)
+
+
+def test_a_one_way_message_asks_for_its_acknowledgement_and_names_no_reply_address(rig):
+    partner = rig.rm_server(offers="demand")
+    send_all(one_way(rig, partner.url), 1)
+    [message] = eventually(lambda: partner.delivered)
+    assert message.find("s:Header/rm:AckRequested") and not message.find("s:Header/wsa:ReplyTo")
+
+
+def test_a_resend_asks_for_an_acknowledgement_even_if_those_go_to_an_address(rig, partner):
+    partner.script(partner.handle, answers.accept)
+    send_all(one_way(rig, partner.url, QUICK | {"acknowledgement_address": "callback"}), 1)
+    [resent] = eventually(lambda: partner.delivered)
+    assert resent.find("s:Header/rm:AckRequested")
+
+
+@pytest.mark.parametrize("version", ["1.0", "1.1"])
+def test_a_partner_that_acknowledges_only_at_the_end_gets_each_message_once(rig, partner, version):
+    def hide_acknowledgements(request):
+        response = partner.handle(request)
+        is_quiet = request.kind in ("Submit", "AckRequested")
+        return answers.accept(request) if is_quiet else response
+    partner.answer = hide_acknowledgements
+    texts = send_all(one_way(rig, partner.url, QUICK | {"version": version, "window": 4}), 10)
+    eventually(lambda: len(partner.received("TerminateSequence")) >= 3)
+    eventually(lambda: partner.texts, equals=texts)
+    assert not any(message.headers["Rmproxy-Redelivery"] for message in partner.requests)
+
+
+@pytest.mark.parametrize("version", ["1.0", "1.1"])
+def test_a_partner_that_ignores_ack_requested_is_asked_by_a_resend(rig, partner, version):
+    def acknowledge_only_a_resend(request):
+        response = partner.handle(request)
+        is_first_copy = request.number == 2 and len(partner.arrivals(2)) == 1
+        is_quiet = is_first_copy or request.kind == "AckRequested"
+        return answers.accept(request) if is_quiet else response
+    partner.answer = acknowledge_only_a_resend
+    proxy = one_way(rig, partner.url, {"version": version})
+    send_all(proxy, 2)
+    eventually(lambda: partner.arrivals(2)[1:])
+    call(proxy.url(), submit("3"))
+    eventually(lambda: partner.texts, equals=["1", "2", "3"])
+    assert len(partner.sequences) == 1
+
+
+def test_a_reply_is_acknowledged_at_once_if_the_partner_holds_the_next_for_that(rig, partner):
+    third_has_come, second_is_acknowledged = threading.Event(), threading.Event()
+
+    def reply_in_turn(request):
+        if any(2 in ack.numbers for ack in request.acks.values()):
+            second_is_acknowledged.set()
+        if request.number == 3:
+            third_has_come.set()
+            second_is_acknowledged.wait(20)
+        elif request.number == 2:
+            third_has_come.wait(20)
+        response = partner.handle(request)
+        asking = Dialect.of(request).ack_requested(response.sequence) if response.number else ""
+        return Message(response.body.replace(b"</s:Header>", f"{asking}</s:Header>".encode()),
+                       response.headers.items(), response.status)
+    partner.answer = reply_in_turn
+    proxy = reach(rig, partner.url)
+    call(proxy.url(), echo("opens the window"))
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(lambda text: call(proxy.url(), echo(text)).text, "ab")) == ["a", "b"]
+    assert len(partner.received("SequenceAcknowledgement")) == 1
 
 
 def test_a_closed_window_is_probed_until_it_opens(rig):

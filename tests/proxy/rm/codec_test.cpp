@@ -90,6 +90,11 @@ TEST(Codec, TellsAnEmptyApplicationBodyFromALoneAcknowledgement) {
             "application; message urn:a 1; ack urn:b []");
 }
 
+TEST(Codec, BelievesTheRangesOfAnAcknowledgementThatAlsoSaysNone) {
+  const std::string ack = ack_block("<r:AcknowledgementRange Lower='1' Upper='2'/><r:None/>");
+  EXPECT_EQ(read_back(envelope(ack, "")), "headers-only; ack urn:b [1-2]");
+}
+
 TEST(Codec, ReadsAZeroExpiresAsNever) {
   EXPECT_EQ(read_back(envelope(
                 "",

@@ -188,9 +188,15 @@ TEST(Attachments, SurviveAChangeOfSoapVersion) {
             Version::v1_1);
 }
 
+TEST(Attachments, AreNotNeededByABareEnvelopeThatIsOnlyLabelledMultipart) {
+  const Message message = accepted(envelope("", order), mtom);
+  EXPECT_EQ(message.payload.multipart_type, "");
+  EXPECT_EQ(sent(message.payload), envelope("", order));
+}
+
 TEST(Attachments, ThatAreBrokenAreNamed) {
   for (const auto& [body, cause] : http::Headers{
-           {accented, "starts no line"},
+           {envelope("", "<Include href='cid:lost'/>"), "starts no line"},
            {root_part(accented) + attachment, "no closing boundary"},
            {attachment + closing, "'<root>'"},
            {root_part("!!!!", "Content-Transfer-Encoding: base64\r\n") + closing, "base64"},
