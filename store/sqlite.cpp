@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "store/database.h"
+#include "store/gathering_vfs.h"
 
 namespace rmproxy::store::sqlite {
 namespace {
@@ -61,11 +62,13 @@ Connection::Connection(const std::filesystem::path& file, const char* vfs) {
   // The statistics take a global lock for each allocation.
   [[maybe_unused]] static const int configured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-  if (sqlite3_open_v2(file.c_str(), &database_, flags, vfs) != SQLITE_OK) {
+  if (sqlite3_open_v2(file.c_str(), &database_, flags, gathering_vfs(vfs)) != SQLITE_OK) {
     const std::string cause = failure_of(database_).what();
     sqlite3_close(database_);
     throw Failure(cause);
   }
+  // This spares each commit its lock calls; the folder's lock already keeps others out.
+  sqlite3_exec(database_, "PRAGMA locking_mode = EXCLUSIVE", nullptr, nullptr, nullptr);
 }
 
 Connection::~Connection() {

@@ -13,10 +13,8 @@
 namespace rmproxy::store {
 namespace {
 
-// Exclusive locking spares each commit its lock calls; the folder's lock already keeps others out.
 // Debian turns secure_delete on, which would write every freed page again.
 constexpr const char* settings = R"sql(
-PRAGMA locking_mode = EXCLUSIVE;
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;

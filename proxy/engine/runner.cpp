@@ -11,8 +11,6 @@
 namespace rmproxy::engine {
 namespace {
 
-// A batch this large is committed without waiting for the loop to go idle.
-constexpr std::size_t full_batch = 512;
 constexpr Duration housekeeping_period{1000};
 
 Instant calendar_now() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
@@ -28,6 +26,7 @@ Runner::Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, core::Set
       client_(loop, {.max_header_size = settings_.limits.max_http_header_size,
                      .max_body_size = settings_.limits.message.max_message_size}),
       timer_(loop),
+      pace_timer_(loop),
       housekeeping_(loop) {}
 
 Runner::~Runner() = default;
@@ -96,6 +95,7 @@ void Runner::on_arrival(core::Arrival arrival, Caller caller) {
   }
   arrival.exchange = core::ExchangeId{++last_exchange_};
   callers_.emplace(arrival.exchange, std::move(caller));
+  pace_.on_event();
   core_->on_arrival(std::move(arrival));
   advance();
 }
@@ -124,6 +124,7 @@ void Runner::reconfigure(core::Settings settings) {
 }
 
 void Runner::respond(core::ExchangeId exchange, http::Response response) {
+  pace_.on_output();
   if (auto entry = callers_.extract(exchange)) entry.mapped().respond(loop_, std::move(response));
 }
 
@@ -137,8 +138,10 @@ void Runner::watch(core::ExchangeId exchange) {
 }
 
 void Runner::transmit(core::TransmissionId transmission, http::Request request) {
+  pace_.on_output();
   auto on_answer = [this, transmission, generation = generation_](core::Answer answer) {
     if (generation != generation_) return;
+    pace_.on_event();
     core_->on_answer(transmission, std::move(answer));
     advance();
   };
@@ -159,7 +162,7 @@ void Runner::transmit(core::TransmissionId transmission, http::Request request) 
 void Runner::advance() {
   if (core_) {
     core_->run();
-    if (core_->pending_work() >= full_batch) commit();
+    if (pace_.is_full()) commit();
     if (const Instant due = core_->next_deadline(); due < timer_due_) {
       timer_due_ = due;
       timer_.set(std::max(Duration(0), due - now()), [this] {
@@ -172,11 +175,12 @@ void Runner::advance() {
 }
 
 void Runner::on_idle() {
-  if (core_ && core_->pending_work() > 0) commit();
+  if (core_ && !pace_.should_wait()) commit();
 }
 
 void Runner::commit() {
-  if (core_->is_committing()) return;
+  if (core_->is_committing() || core_->pending_work() == 0) return;
+  pace_.on_sealed();
   // The batch comes back, so that what this thread allocated is freed by this thread.
   auto batch = std::make_shared<store::Batch>(core_->seal());
   health_.commits += batch->writes.empty() ? 0 : 1;
@@ -188,7 +192,12 @@ void Runner::commit() {
 
 void Runner::on_commit(const store::Commit& commit) {
   if (commit.outcome == store::Commit::Outcome::committed) {
+    pace_.before_release();
     core_->on_committed();
+    pace_.after_release();
+    if (pace_.should_wait()) {
+      pace_timer_.set(CommitPace::longest_wait, [this] { pace_.on_waited(); });
+    }
     advance();
     return;
   }

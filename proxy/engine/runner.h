@@ -14,6 +14,7 @@
 
 #include "proxy/core/core.h"
 #include "proxy/engine/bodies.h"
+#include "proxy/engine/commit_pace.h"
 #include "proxy/net/client.h"
 #include "proxy/net/loop.h"
 #include "store/folder.h"
@@ -73,11 +74,13 @@ class Runner final : private core::Shell {
   std::uint64_t generation_ = 0;      // Tells an answer that is meant for an earlier core.
   std::unordered_map<core::ExchangeId, Caller> callers_;
   std::uint64_t last_exchange_ = 0;
+  CommitPace pace_;
   StoreHealth health_;
   std::function<void()> on_stopped_;
 
   net::Client client_;
   net::Timer timer_;
+  net::Timer pace_timer_;
   net::Timer housekeeping_;
   Instant timer_due_ = never;
 
