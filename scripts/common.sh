@@ -30,7 +30,7 @@ install_packages() {
 install_build_packages() {
   install_packages g++ cmake ninja-build pkg-config gsoap libgsoap-dev \
     libboost{,-json,-url}1.81-dev libcli11-dev libfmt-dev libspdlog-dev libsqlite3-dev \
-    libssl-dev libtomlplusplus-dev libxml2-dev libxxhash-dev zlib1g-dev "$@"
+    libmimalloc-dev libssl-dev libtomlplusplus-dev libxml2-dev libxxhash-dev zlib1g-dev "$@"
 }
 
 install_test_packages() {
