@@ -1,4 +1,4 @@
-"""Measures rmproxy, with default settings, beside a gSOAP gateway and nginx.
+"""Measures rmproxy, with default settings, beside a gSOAP gateway, nginx and Apache CXF.
 
 The subjects take turns, each started afresh, and every figure is the median of the rounds. Only
 messages that reached the service count. Latency is the caller's wait for its answer.
@@ -15,7 +15,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from subjects import ROWS, SUBJECTS, Row
+from subjects import DEFAULT_ROWS, ROWS, SUBJECTS, Row
 from support import Rig, free_port
 from support.programs import Program, run
 from support.proxy import BINARY
@@ -26,7 +26,7 @@ Figures = dict[str, float]
 
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=DEFAULT_ROWS)
     parser.add_argument("--subjects", nargs="+", choices=SUBJECTS, default=list(SUBJECTS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=2, help="of sending, in each turn")
@@ -40,6 +40,17 @@ def read_options() -> argparse.Namespace:
 def peak_mebibytes(pid: int) -> float:
     status = Path(f"/proc/{pid}/status").read_text()
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+
+
+def unspread_shares(pid: int) -> Figures:
+    """With two network threads. The main one has half of the connections, and the core too."""
+    tasks = Path(f"/proc/{pid}/task")
+    spent = {task: int((task / "schedstat").read_text().split()[0]) for task in tasks.iterdir()}
+    total = sum(spent.values())
+    main = spent.pop(tasks / str(pid))
+    store = sum(spent.pop(task) for task in list(spent) if "store" in (task / "comm").read_text())
+    return {"% in the core": 100 * (main - max(spent.values())) / total,
+            "% in the store": 100 * store / total}
 
 
 def sync_microseconds(folder: Path) -> float:
@@ -67,9 +78,11 @@ def take_turn(name: str, row_name: str, options: argparse.Namespace) -> Figures:
             BUILD / "tests/bench/bench_traffic", "--port", subject.port, "--pid", subject.pid,
             "--sink-port", sink_port, "--callers", row.callers, "--size", row.size,
             "--reliable", row.accept == "reliable", "--echo", row.echo,
-            "--pause-ms", row.pause_ms, "--seconds", options.seconds,
-            timeout=options.seconds + 180))
-        return {
+            "--sequences", row.sequences or row.callers, "--endpoints", row.endpoints,
+            "--pause-ms", row.pause_ms, "--warm-up", subject.warm_up, "--seconds", options.seconds,
+            *(["--sync-log", subject.sync_log] if subject.sync_log else []),
+            timeout=options.seconds + 300))
+        figures = {
             "messages/s": result["messages"] / result["seconds"],
             "CPU us/message": result["cpu"] / result["messages"] * 1e6,
             "p50 us": result["p50"] * 1e6,
@@ -77,6 +90,13 @@ def take_turn(name: str, row_name: str, options: argparse.Namespace) -> Figures:
             "peak MiB": peak_mebibytes(subject.pid),
             "resent": result["resent"],
         }
+        if row.slow_disk:
+            figures["messages/sync"] = result["messages"] / result["syncs"]
+        if row.sequences and row.endpoints == 1:
+            figures["bytes/idle sequence"] = result["memory_of_sequences"] / row.sequences
+        if row.threads:
+            figures |= unspread_shares(subject.pid)
+        return figures
 
 
 def print_table(rounds: dict[str, list[Figures]]) -> None:
@@ -105,7 +125,8 @@ def main() -> None:
           f" a sync takes {sync_microseconds(options.folder):.0f} us in {options.folder}")
     for row_name in options.rows:
         print(f"\n{row_name}: {ROWS[row_name].title}\n", flush=True)
-        rounds: dict[str, list[Figures]] = {name: [] for name in options.subjects}
+        rounds: dict[str, list[Figures]] = {name: [] for name in ROWS[row_name].subjects
+                                            if name in options.subjects}
         for _ in range(options.rounds):
             for name, turns in rounds.items():
                 try:

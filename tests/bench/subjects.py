@@ -1,10 +1,16 @@
-"""The work that is measured, and the three programs that do it."""
+"""The work that is measured, and the programs that do it."""
 
+import sys
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Callable
 
+from interop.cxf_gateway import start_gateway
 from support import Rig, endpoint, free_port
 from support.programs import GsoapServer, Program
+from support.proxy import BINARY
+
+ALONE = ("rmproxy",)
 
 
 @dataclass(frozen=True)
@@ -16,6 +22,12 @@ class Row:
     size: int = 1024
     callers: int = 64
     pause_ms: int = 0
+    sequences: int | None = None  # Unset: one for each caller.
+    endpoints: int = 1
+    slow_disk: bool = False
+    round_trip_ms: int = 0  # To a second proxy, which delivers to the service.
+    threads: int | None = None
+    subjects: tuple[str, ...] = ("rmproxy", "gsoap", "nginx")
 
 
 ROWS = {
@@ -24,19 +36,57 @@ ROWS = {
     "request-reply": Row("reliable -> plain, request-reply, 64 sequences, 1 KiB", echo=True),
     "outbound": Row("plain -> reliable, one-way, 64 callers, 1 KiB", "plain", "reliable"),
     "latency": Row("reliable -> plain, one-way, one caller, 1 KiB, idle", callers=1, pause_ms=2),
+    "distance": Row("one ordered sequence between two proxies, 20 ms round trip", "plain",
+                    "reliable", callers=1, round_trip_ms=20, subjects=ALONE),
+    "slow-disk": Row("a sync of 5 ms, 256 sequences", callers=256, slow_disk=True, subjects=ALONE),
+    "sequences": Row("10,000 sequences, in turn", sequences=10_000, subjects=ALONE),
+    "endpoints": Row("1,000 endpoints, in turn", sequences=1000, endpoints=1000, subjects=ALONE),
+    "threads": Row("the first row with threads = 2", threads=2, subjects=ALONE),
+    "cxf": Row("the first row beside Apache CXF on its JDBC store", subjects=("rmproxy", "cxf")),
 }
+DEFAULT_ROWS = [name for name in ROWS if name != "cxf"]  # That one needs Java and Maven.
 
 
 @dataclass(frozen=True)
 class Subject:
     pid: int
     port: int
+    warm_up: float = 1  # Seconds; long enough for the proxy's history to reach its bound.
+    sync_log: Path | None = None
+
+
+def distant_proxy(rig: Rig, target: str, round_trip_ms: int) -> str:
+    proxy = rig.proxy(endpoint(target, accept="reliable", exchange="one-way"))
+    port = free_port()
+    rig.program(Program(rig.folder / "distance.log", sys.executable,
+                        Path(__file__).with_name("distance.py"), port, proxy.port,
+                        round_trip_ms)).wait_for_port(port)
+    return f"http://127.0.0.1:{port}/orders"
 
 
 def start_rmproxy(rig: Rig, row: Row, sink_port: int) -> Subject:
-    proxy = rig.proxy(endpoint(f"http://127.0.0.1:{sink_port}/orders", accept=row.accept,
-                               send=row.send, exchange="request-reply" if row.echo else "one-way"))
-    return Subject(proxy.pid, proxy.port)
+    target = f"http://127.0.0.1:{sink_port}/orders"
+    if row.round_trip_ms:
+        target = distant_proxy(rig, target, row.round_trip_ms)
+    config = f"[server]\nthreads = {row.threads}\n" if row.threads else ""
+    for index in range(row.endpoints):
+        config += endpoint(target, f"orders{index or ''}", accept=row.accept, send=row.send,
+                           exchange="request-reply" if row.echo else "one-way")
+    proxy = rig.proxy().configure(config)
+    sync_log = rig.folder / "syncs" if row.slow_disk else None
+    if sync_log:
+        proxy.environment = {"LD_PRELOAD": str(BINARY.parent / "tests/bench/libslow_disk.so"),
+                             "SYNC_LOG": str(sync_log)}
+    proxy.start()
+    return Subject(proxy.pid, proxy.port, sync_log=sync_log)
+
+
+def start_cxf(rig: Rig, row: Row, sink_port: int) -> Subject:
+    """Durable, on embedded Derby."""
+    port = free_port()
+    jvm = rig.adopt(start_gateway(rig.folder, f"http://127.0.0.1:{port}/orders",
+                                  f"http://127.0.0.1:{sink_port}/orders"))
+    return Subject(jvm.process.pid, port, warm_up=40)
 
 
 def start_gsoap(rig: Rig, row: Row, sink_port: int) -> Subject:
@@ -77,5 +127,5 @@ def start_nginx(rig: Rig, row: Row, sink_port: int) -> Subject:
 
 
 SUBJECTS: dict[str, Callable[[Rig, Row, int], Subject]] = {
-    "rmproxy": start_rmproxy, "gsoap": start_gsoap, "nginx": start_nginx,
+    "rmproxy": start_rmproxy, "gsoap": start_gsoap, "nginx": start_nginx, "cxf": start_cxf,
 }

@@ -12,6 +12,8 @@
 #include <boost/beast/http.hpp>
 #include <chrono>
 #include <ctime>
+#include <filesystem>
+#include <fstream>
 
 #include "messages.h"
 
@@ -27,7 +29,6 @@ using asio::ip::tcp;
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
-constexpr Seconds warm_up = 300ms;
 constexpr auto patience = 120s;
 
 struct Options {
@@ -36,7 +37,11 @@ struct Options {
   std::uint16_t sink_port = 0;
   pid_t pid = 0;
   std::size_t callers = 64;
+  std::size_t sequences = 64;
+  std::size_t endpoints = 1;
+  double warm_up = 1;
   double seconds = 3;
+  std::string sync_log;
   int pause_ms = 0;
 };
 
@@ -48,6 +53,13 @@ double cpu_seconds(pid_t pid) {
     throw std::runtime_error("the subject has gone");
   }
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
+}
+
+std::int64_t resident_bytes(pid_t pid) {
+  std::int64_t size = 0;
+  std::int64_t resident = 0;
+  std::ifstream(fmt::format("/proc/{}/statm", pid)) >> size >> resident;
+  return resident * sysconf(_SC_PAGESIZE);
 }
 
 awaitable<void> sleep_for(Clock::duration time) {
@@ -89,14 +101,13 @@ class Connection {
 class Run {
  public:
   explicit Run(const Options& options)
-      : options_(options),
-        request_start_(fmt::format("POST /orders HTTP/1.1\r\nHost: 127.0.0.1:{}", options.port)),
-        sink_(options.callers, options.workload.size) {}
+      : options_(options), sink_(options.sequences, options.workload.size) {}
 
   void to_the_end() {
     spawn(accept());
     spawn(measure());
-    io_.run_for(std::chrono::ceil<Clock::duration>(Seconds(options_.seconds) + patience));
+    io_.run_for(std::chrono::ceil<Clock::duration>(Seconds(options_.warm_up + options_.seconds) +
+                                                   patience));
     if (!finished_) {
       throw std::runtime_error(
           fmt::format("only {} of {} messages arrived in time", sink_.delivered(), sent_));
@@ -104,9 +115,15 @@ class Run {
   }
 
  private:
-  struct Line {
+  struct Conversation {
     Caller caller;
+    std::string request_start;
+  };
+  // A connection, whose conversations take turns.
+  struct Line {
     Connection connection;
+    std::vector<Conversation> conversations;
+    std::size_t turn = 0;
   };
 
   void spawn(awaitable<void> task) {
@@ -139,27 +156,36 @@ class Run {
   // Each caller has a loopback address of its own, since a proxy tells callers apart by that.
   awaitable<void> open_line(std::size_t index) {
     const auto loopback = asio::ip::address_v4::loopback();
-    const asio::ip::address_v4 own(loopback.to_uint() + static_cast<std::uint32_t>(index));
-    tcp::socket socket(io_, tcp::endpoint(own, 0));
+    const asio::ip::address_v4 address(loopback.to_uint() + static_cast<std::uint32_t>(index));
+    tcp::socket socket(io_, tcp::endpoint(address, 0));
     const tcp::endpoint subject(loopback, options_.port);
     co_await socket.async_connect(subject, use_awaitable);
-    lines_.push_back({Caller(options_.workload, index), Connection(std::move(socket))});
-    if (!options_.workload.reliable) co_return;
+    lines_.push_back({Connection(std::move(socket))});
     Line& line = lines_.back();
-    const Envelope request = line.caller.create_sequence();
-    co_await line.connection.write(request_start_, request);
-    const auto response = co_await line.connection.read<false>();
-    line.caller.on_created(response.body());
+    for (std::size_t own = index; own < options_.sequences; own += options_.callers) {
+      const std::size_t endpoint = own % options_.endpoints;
+      line.conversations.push_back(
+          {Caller(options_.workload, own),
+           fmt::format("POST /orders{} HTTP/1.1\r\nHost: 127.0.0.1:{}",
+                       endpoint == 0 ? "" : std::to_string(endpoint), options_.port)});
+      if (!options_.workload.reliable) continue;
+      Conversation& conversation = line.conversations.back();
+      const Envelope request = conversation.caller.create_sequence();
+      co_await line.connection.write(conversation.request_start, request);
+      const auto response = co_await line.connection.read<false>();
+      conversation.caller.on_created(response.body());
+    }
   }
 
   awaitable<void> call_until(Line& line, Clock::time_point end) {
     for (auto start = Clock::now(); start < end; start = Clock::now()) {
-      const Envelope message = line.caller.message();
+      Conversation& conversation = line.conversations[line.turn++ % line.conversations.size()];
+      const Envelope message = conversation.caller.message();
       ++sent_;
       for (;;) {
-        co_await line.connection.write(request_start_, message);
+        co_await line.connection.write(conversation.request_start, message);
         const auto response = co_await line.connection.read<false>();
-        if (line.caller.on_response(response.result_int(), response.body())) break;
+        if (conversation.caller.on_response(response.result_int(), response.body())) break;
         ++resent_;
         co_await sleep_for(1ms);
       }
@@ -180,11 +206,14 @@ class Run {
   }
 
   awaitable<void> measure() {
+    const std::int64_t memory_before = resident_bytes(options_.pid);
     for (std::size_t index = 0; index < options_.callers; ++index) co_await open_line(index);
-    co_await load_for(warm_up);
+    const std::int64_t memory_of_sequences = resident_bytes(options_.pid) - memory_before;
+    co_await load_for(Seconds(options_.warm_up));
 
     const auto delivered_before = sink_.delivered();
     const double cpu_before = cpu_seconds(options_.pid);
+    const std::uintmax_t syncs_before = syncs();
     const auto start = Clock::now();
     co_await load_for(Seconds(options_.seconds));
     const Seconds elapsed = Clock::now() - start;
@@ -194,16 +223,19 @@ class Run {
     const auto percentile = [&](std::size_t percent) {
       return Seconds(latencies_.at(latencies_.size() * percent / 100)).count();
     };
-    fmt::print(
-        R"({{"messages": {}, "resent": {}, "seconds": {}, "cpu": {}, "p50": {}, "p99": {}}})",
-        sink_.delivered() - delivered_before, resent_, elapsed.count(), cpu, percentile(50),
-        percentile(99));
+    fmt::print(R"({{"messages": {}, "resent": {}, "seconds": {}, "cpu": {}, "p50": {}, "p99": {}, )"
+               R"("syncs": {}, "memory_of_sequences": {}}})",
+               sink_.delivered() - delivered_before, resent_, elapsed.count(), cpu, percentile(50),
+               percentile(99), syncs() - syncs_before, memory_of_sequences);
     finished_ = true;
     io_.stop();
   }
 
+  std::uintmax_t syncs() const {
+    return options_.sync_log.empty() ? 0 : std::filesystem::file_size(options_.sync_log);
+  }
+
   Options options_;
-  std::string request_start_;
   asio::io_context io_{1};
   Sink sink_;
   std::vector<Line> lines_;
@@ -223,7 +255,11 @@ int main(int argc, char** argv) try {
   app.add_option("--port", options.port, "Where the subject listens")->required();
   app.add_option("--sink-port", options.sink_port, "Where the subject delivers")->required();
   app.add_option("--pid", options.pid, "The subject's process")->required();
-  app.add_option("--callers", options.callers, "Connections, each with its own sequence");
+  app.add_option("--callers", options.callers, "Connections, each from its own address");
+  app.add_option("--sequences", options.sequences, "Conversations, shared out among the callers");
+  app.add_option("--endpoints", options.endpoints, "Paths: /orders, /orders1, /orders2 and so on");
+  app.add_option("--warm-up", options.warm_up, "Seconds of sending that are not measured");
+  app.add_option("--sync-log", options.sync_log, "A file that grows by a byte with each sync");
   app.add_option("--size", options.workload.size, "Bytes of text in a message");
   app.add_option("--seconds", options.seconds, "How long to send");
   app.add_option("--pause-ms", options.pause_ms, "A caller's rest between messages");

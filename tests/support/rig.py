@@ -1,6 +1,6 @@
 """Owns everything that one test starts, ends it afterwards, and reports what went wrong in it."""
 
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +14,7 @@ from .service import Service
 from .web import Server, release_ports
 
 S = TypeVar("S", bound=Server)
+T = TypeVar("T")
 P = TypeVar("P", bound=Program)
 
 
@@ -23,6 +24,7 @@ class Rig:
         self.proxies: list[Proxy] = []
         self._servers: list[Server] = []
         self._programs: list[Program] = []
+        self._adopted = ExitStack()
 
     def proxy(self, toml: str | None = None) -> Proxy:
         """A proxy that runs `toml`. Without it, one that is yet to be configured and started."""
@@ -47,8 +49,11 @@ class Rig:
         self._programs.append(program)
         return program
 
+    def adopt(self, context: AbstractContextManager[T]) -> T:
+        return self._adopted.enter_context(context)
+
     def close(self) -> None:
-        with ExitStack() as later:
+        with self._adopted, ExitStack() as later:
             later.callback(release_ports)
             for proxy in self.proxies:
                 later.callback(proxy.close)
