@@ -24,7 +24,9 @@ rmproxy_component(proxy/net USES rmproxy::base PRIVATELY OpenSSL::SSL Threads::T
 rmproxy_component(proxy/engine USES rmproxy::core rmproxy::net PRIVATELY OpenSSL::Crypto)
 rmproxy_component(proxy/config USES rmproxy::core rmproxy::policy rmproxy::net
                   PRIVATELY tomlplusplus::tomlplusplus)
-rmproxy_component(proxy/admin USES rmproxy::engine PRIVATELY Boost::json OpenSSL::Crypto)
+rmproxy_component(proxy/tracking USES rmproxy::engine)
+rmproxy_component(proxy/admin USES rmproxy::engine rmproxy::tracking
+                  PRIVATELY Boost::json OpenSSL::Crypto)
 rmproxy_component(proxy/cli USES rmproxy::admin rmproxy::config PRIVATELY CLI11::CLI11 Boost::json)
 
 add_subdirectory(examples)

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "proxy/engine/engine.h"
+#include "proxy/tracking/service.h"
 
 namespace rmproxy::admin {
 namespace {
@@ -23,6 +24,7 @@ int serve(engine::Options options, const std::function<Result<engine::Options>()
     return 1;
   }
   engine::Engine& engine = **started;
+  tracking::mount_service(engine.front_door(), loop);
 
   auto admin = net::Server::listen(
       loop, {.listen = options.admin_listen, .tls = options.admin_tls},

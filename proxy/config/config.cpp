@@ -72,7 +72,7 @@ void read_globals(const Node& root, const std::filesystem::path& folder, const L
   options.admin_token_file = folder / "admin.token";
 
   const std::vector<Schema> schemas = global_schemas(options, folder);
-  std::vector<std::string_view> known{"endpoint"};
+  std::vector<std::string_view> known{"endpoint", "namespaces", "property"};
   for (const Schema& schema : schemas) {
     known.push_back(schema.name);
     Table table(schema.name, schema, root[schema.name], findings);
@@ -121,7 +121,8 @@ Result<Configuration> load_text(std::string_view text, const std::filesystem::pa
   Configuration configuration;
   Findings findings;
   read_globals(*root, folder, how, configuration, findings);
-  const Surroundings around{folder, configuration.options, how.keep_fetched};
+  const Vocabulary vocabulary = read_vocabulary(*root, findings, configuration.shown);
+  const Surroundings around{folder, configuration.options, vocabulary, how.keep_fetched};
   read_endpoints((*root)["endpoint"], around, configuration.options.core, findings);
 
   if (!findings.errors.empty()) return Error{fmt::format("{}", fmt::join(findings.errors, "\n"))};

@@ -41,7 +41,7 @@ class EndpointReader {
     for (const auto step : {&EndpointReader::check_path, &EndpointReader::settle_transport,
                             &EndpointReader::settle_versions, &EndpointReader::read_contracts,
                             &EndpointReader::check_target, &EndpointReader::settle_return_addresses,
-                            &EndpointReader::check_timers}) {
+                            &EndpointReader::check_timers, &EndpointReader::settle_correlation}) {
       if (failed()) return nullptr;
       (this->*step)();
     }
@@ -149,6 +149,15 @@ class EndpointReader {
                                "base_retransmission_interval",
                                format_duration(resend)));
     }
+  }
+
+  void settle_correlation() {
+    if (!table_.has("correlate")) return;
+    Result<routing::CorrelationSet> set = around_.vocabulary.correlation_set(draft_.correlate);
+    if (!set) return table_.refuse("correlate", set.error().message);
+    settings_.correlate = std::make_shared<const routing::CorrelationSet>(std::move(*set));
+    settings_.properties = std::make_shared<const routing::Properties>(
+        around_.vocabulary.properties.only(draft_.correlate));
   }
 
   void show_operations() {

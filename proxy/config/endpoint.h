@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "proxy/config/table.h"
+#include "proxy/config/vocabulary.h"
 #include "proxy/engine/options.h"
 
 namespace rmproxy::config {
@@ -14,6 +15,7 @@ namespace rmproxy::config {
 struct Surroundings {
   std::filesystem::path folder;
   const engine::Options& options;
+  const Vocabulary& vocabulary;
   bool keep_fetched = false;
 };
 

@@ -126,6 +126,7 @@ Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder
               {"compress", flag(endpoint.compress)},
               {"max_backlog", count(endpoint.max_backlog)},
               {"allow_callbacks", urls(endpoint.allow_callbacks)},
+              {"correlate", texts(draft.correlate)},
               {"correlation_timeout", duration(endpoint.correlation_timeout)},
               {"ca", existing_file(draft.transport.ca_file, folder)},
               {"client_certificate", existing_file(draft.transport.certificate_file, folder)},

@@ -29,6 +29,7 @@ struct EndpointDraft {
   std::string wsdl;
   std::string wsdl_port;
   std::vector<Url> allow_imports;
+  std::vector<std::string> correlate;
   std::string policy_file;
   std::vector<std::string> ignore_assertions;
 };

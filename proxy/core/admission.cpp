@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "proxy/core/courier.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/lanes.h"
@@ -35,7 +37,11 @@ const soap::EndpointReference* addressed(const std::optional<soap::EndpointRefer
 }
 
 bool wants_ticket(const Incoming& in) {
-  return http::find(in.arrival.headers, "Prefer").find("respond-async") != std::string_view::npos;
+  return std::ranges::any_of(in.arrival.headers, [](const http::Header& header) {
+    return equal_ignoring_case(header.name, "Prefer") &&
+           !std::ranges::search(header.value, std::string_view("respond-async"), {}, to_lower)
+                .empty();
+  });
 }
 
 Kind kind_of(const Incoming& in, const Operation* operation, const InboundSequence* sequence) {
@@ -74,10 +80,12 @@ std::string body_digest(const soap::Message& message) {
                                                       message.body_end - message.body_begin));
 }
 
-void plan_correlation(const Incoming& in, Plan& plan) {
+void plan_correlation(Incoming& in, Plan& plan) {
   const std::shared_ptr<const routing::CorrelationSet>& set = in.endpoint().settings().correlate;
   if (!set || plan.kind != Kind::request) return;
-  Result<std::string> values = set->values_of(in.message());
+  read_properties(in.endpoint().settings(), in.arrival);
+  if (!set->applies_to(*in.arrival.reading)) return;
+  Result<std::string> values = set->values_in(*in.arrival.reading);
   if (values) {
     plan.correlation = correlation_key(in.endpoint(), *values);
     plan.correlation_values = std::move(*values);

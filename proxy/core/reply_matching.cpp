@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "proxy/core/inbound_sequences.h"
+#include "proxy/core/names.h"
 #include "proxy/core/sequence_control.h"
 #include "proxy/core/settlement.h"
 #include "proxy/routing/correlation_set.h"
@@ -25,7 +26,12 @@ bool can_be_answered(const Delivery& request) {
          (!is_concluded(state) || state == State::in_doubt);
 }
 
-void keep_unmatched(Incoming& in, const std::string& looked_for) {
+void keep_unmatched(Incoming& in, const Match& match) {
+  std::string cause = "it matches no open request: " + match.looked_for;
+  if (match.request) {
+    cause += fmt::format("; message {} fits, but is {}", to_string(match.request->id()),
+                         name_of(match.request->state()));
+  }
   Deliveries& deliveries = *in.context().deliveries;
   const DeliveryPtr reply =
       deliveries.create(in.endpoint(),
@@ -34,7 +40,7 @@ void keep_unmatched(Incoming& in, const std::string& looked_for) {
                          .caller_message_id = in.voice.message_id,
                          .caller_format = static_cast<int>(in.voice.dialect.soap)},
                         to_stored(std::move(in.arrival.decoded), {}));
-  deliveries.set_aside(*reply, State::unmatched, "it matches no open request: " + looked_for);
+  deliveries.set_aside(*reply, State::unmatched, std::move(cause));
 }
 
 void take_reply(Incoming& in, const Match& match) {
@@ -62,7 +68,7 @@ void take_reply(Incoming& in, const Match& match) {
     in.refuse_for_now("it matches no open request, and there is no room to keep it");
     return;
   } else {
-    keep_unmatched(in, match.looked_for);
+    keep_unmatched(in, match);
   }
 
   if (standing.sequence == nullptr) {
@@ -91,7 +97,8 @@ void match_by_correlation(Incoming in, Match match) {
                .http_status = 403});
     return;
   }
-  const Result<std::string> values = set->values_of(in.message());
+  read_properties(in.endpoint().settings(), in.arrival);
+  const Result<std::string> values = set->values_in(*in.arrival.reading);
   match.looked_for += "; " + (values ? *values : values.error().message);
   if (!values) {
     take_reply(in, match);

@@ -16,7 +16,8 @@
 
 namespace rmproxy::routing {
 class CorrelationSet;
-}
+class Properties;
+}  // namespace rmproxy::routing
 
 namespace rmproxy::core {
 
@@ -92,6 +93,7 @@ struct EndpointSettings {
   std::size_t max_backlog = 10'000'000;  // Undelivered messages.
   std::vector<Url> allow_callbacks;
   std::shared_ptr<const routing::CorrelationSet> correlate;  // Null: by RelatesTo alone.
+  std::shared_ptr<const routing::Properties> properties;     // Those that it uses, if any.
   Duration correlation_timeout = std::chrono::days(7);
   Policy policy;
 

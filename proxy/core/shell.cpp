@@ -1,9 +1,17 @@
 #include "proxy/core/shell.h"
 
 #include "proxy/core/outgoing.h"
+#include "proxy/core/settings.h"
 #include "proxy/rm/codec.h"
+#include "proxy/routing/properties.h"
 
 namespace rmproxy::core {
+
+void read_properties(const EndpointSettings& endpoint, Arrival& arrival) {
+  if (!endpoint.properties || arrival.reading) return;
+  const soap::Message& message = arrival.decoded.message;
+  arrival.reading = endpoint.properties->read(message.body_element, message.payload);
+}
 
 Result<Decoded, soap::Unreadable> decode(const http::Headers& headers, const Bytes& body,
                                          soap::Role role, const soap::Limits& limits) {

@@ -14,7 +14,13 @@
 #include "proxy/soap/message.h"
 #include "store/records.h"
 
+namespace rmproxy::routing {
+struct Reading;
+}
+
 namespace rmproxy::core {
+
+struct EndpointSettings;
 
 enum class ExchangeId : std::uint64_t { none = 0 };  // A request that awaits our response.
 enum class TransmissionId : std::uint64_t {};        // A request of ours.
@@ -53,7 +59,12 @@ struct Arrival {
   bool from_target = false;
   http::Headers headers;
   Decoded decoded;
+  std::shared_ptr<const routing::Reading> reading;
 };
+
+// Sets `reading`, unless it is set or the endpoint uses no property. It is pure, so the shell can
+// spare the core this work by doing it first.
+void read_properties(const EndpointSettings& endpoint, Arrival& arrival);
 
 // What came of a transmission.
 struct Answer {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/http.h"
 #include "store/records.h"
@@ -32,6 +33,9 @@ struct TicketStatus {
   // What the caller would have got on its own connection; unset if pending or delivered.
   std::optional<http::Response> response;
 };
+
+inline constexpr std::string_view unknown_ticket =
+    "This ticket is unknown, has expired, or is another caller's.";
 
 // `use` gets nothing if the ticket is unknown or has expired.
 void look_up_ticket(Context& context, const std::string& ticket,

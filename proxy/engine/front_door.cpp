@@ -143,6 +143,7 @@ void FrontDoor::take_message(const Routes& routes, const Route& route,
                         .from_target = from_target,
                         .headers = std::move(request.headers),
                         .decoded = std::move(*decoded)};
+  core::read_properties(*route.endpoint, arrival);
   loop_.dispatch([this, arrival = std::move(arrival), caller = std::move(caller)]() mutable {
     runner_.on_arrival(std::move(arrival), std::move(caller));
   });
@@ -165,20 +166,19 @@ void FrontDoor::look_up_ticket(std::string ticket, const http::ReceivedRequest& 
 
 void FrontDoor::serve_ticket(std::string ticket, const http::ReceivedRequest& request,
                              std::shared_ptr<net::Responder> responder) {
-  look_up_ticket(
-      std::move(ticket), request, [responder = std::move(responder)](TicketResult result) {
-        http::Response response;
-        if (!result) {
-          response = plain_text(503, result.error().message);
-        } else if (!*result) {
-          response =
-              plain_text(404, "This ticket is unknown, has expired, or is another caller's.");
-        } else {
-          response = ticket_response(std::move(**result));
-        }
-        response.headers.push_back({"Cache-Control", "no-store"});
-        responder->respond(std::move(response));
-      });
+  look_up_ticket(std::move(ticket), request,
+                 [responder = std::move(responder)](TicketResult result) {
+                   http::Response response;
+                   if (!result) {
+                     response = plain_text(503, result.error().message);
+                   } else if (!*result) {
+                     response = plain_text(404, std::string(core::unknown_ticket));
+                   } else {
+                     response = ticket_response(std::move(**result));
+                   }
+                   response.headers.push_back({"Cache-Control", "no-store"});
+                   responder->respond(std::move(response));
+                 });
 }
 
 }  // namespace rmproxy::engine

@@ -24,6 +24,7 @@ class FrontDoor {
   void configure(const core::Settings& settings);
   // Serves one more path, below /rmproxy/. Call before the loop runs.
   void mount(std::string path, net::Server::Handler handler);
+  std::string public_url() const { return routes()->public_url; }
   void handle(http::ReceivedRequest request, std::shared_ptr<net::Responder> responder);
 
   // `use` runs on the main loop. It gets nothing unless the ticket is known and is the sender's

@@ -1,0 +1,78 @@
+#include "proxy/tracking/service.h"
+
+#include "proxy/core/outgoing.h"
+#include "proxy/tracking/contract.h"
+
+namespace rmproxy::tracking {
+namespace {
+
+constexpr const char* service_path = "/rmproxy/tracking";
+// A question is one ticket, so gSOAP is never shown much.
+constexpr soap::Limits question_limits{.max_message_size = 64 << 10, .max_depth = 32};
+
+core::Voice voice_of(const soap::Message& message) {
+  core::Voice voice{.addressed = message.addressing.version.has_value(),
+                    .message_id = message.addressing.message_id};
+  voice.dialect.soap = message.payload.version;
+  if (voice.addressed) voice.dialect.addressing = *message.addressing.version;
+  return voice;
+}
+
+http::Response refusal(const core::Voice& voice, const soap::Fault& fault) {
+  return core::to_response(core::fault_message(voice, fault, {}));
+}
+
+http::Response answer(const core::Voice& voice, const Question& question,
+                      const engine::FrontDoor::TicketResult& result) {
+  if (!result) {
+    return refusal(
+        voice,
+        {.code = soap::FaultCode::receiver, .reason = result.error().message, .http_status = 503});
+  }
+  if (!*result) return refusal(voice, {.reason = std::string(core::unknown_ticket)});
+  return core::to_response(
+      {.dialect = voice.dialect,
+       .payload = soap::make_payload(voice.dialect.soap, write_answer(question, **result)),
+       .addressed = voice.addressed,
+       .action = action_of_answer(question),
+       .relates_to = voice.message_id});
+}
+
+void take_question(engine::FrontDoor& door, net::Loop& loop, const http::ReceivedRequest& request,
+                   const std::shared_ptr<net::Responder>& responder) {
+  const auto message =
+      soap::read_message(request.headers, request.body, soap::Role::request, question_limits);
+  if (!message) {
+    responder->respond(core::refusal(message.error(), {}));
+    return;
+  }
+  const core::Voice voice = voice_of(*message);
+  const Result<Question> question = read_question(*message);
+  if (!question) {
+    responder->respond(refusal(voice, {.reason = question.error().message}));
+    return;
+  }
+  door.look_up_ticket(question->ticket, request,
+                      [&loop, responder, voice, question = *question](auto result) {
+                        // A reply may be large, and the main loop has better things to do.
+                        loop.offload([responder, voice, question, result = std::move(result)] {
+                          responder->respond(answer(voice, question, result));
+                        });
+                      });
+}
+
+}  // namespace
+
+void mount_service(engine::FrontDoor& door, net::Loop& loop) {
+  door.mount(service_path, [&door, &loop](const http::ReceivedRequest& request,
+                                          const std::shared_ptr<net::Responder>& responder) {
+    if (request.method == "POST") {
+      take_question(door, loop, request, responder);
+    } else {
+      responder->respond({.headers = {{"Content-Type", "text/xml; charset=utf-8"}},
+                          .body = {Bytes(wsdl_for(door.public_url() + service_path))}});
+    }
+  });
+}
+
+}  // namespace rmproxy::tracking
