@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "proxy/core/shell.h"
 
@@ -19,6 +20,12 @@ struct Judgement {
   Kind kind = Kind::taken;
   std::string cause;
 };
+
+// What a caller is told when the store fails under its request. It comes with a 503, which RM
+// clients retry, so a proxy in front of this one knows it by its words.
+inline constexpr std::string_view store_failed_reason =
+    "outcome unknown: the proxy's store failed; send it again with the same MessageID, "
+    "Idempotency-Key or message number";
 
 Judgement judge(const Answer& answer);
 

@@ -1,0 +1,237 @@
+#include "tests/simulation/node.h"
+
+#include <algorithm>
+
+#include "proxy/core/judgement.h"
+
+namespace rmproxy::simulation {
+namespace {
+
+http::Response unavailable(std::string_view reason) {
+  const soap::Fault fault{
+      .code = soap::FaultCode::receiver, .reason = std::string(reason), .http_status = 503};
+  return core::refusal({fault}, {});
+}
+
+}  // namespace
+
+Node::Node(World& world, Ledger& ledger, std::string name, core::Settings settings,
+           const Faults& faults)
+    : world_(world),
+      ledger_(ledger),
+      name_(std::move(name)),
+      settings_(std::move(settings)),
+      faults_(faults) {
+  world_.add_host(name_, *this);
+  world_.after(0ms, [this] { start(); });
+}
+
+void Node::start() {
+  world_.trace("{} starts", name_);
+  store::Snapshot snapshot = database_.load();
+  check_doubts(snapshot);
+  core::Settings settings = settings_;
+  if (!has_endpoint_) settings.endpoints.clear();
+  core::Shell& shell = *this;
+  core_ = std::make_unique<core::Core>(shell, std::move(settings), std::move(snapshot));
+  if (disk_is_full_) core_->on_free_disk(0);
+  advance();
+}
+
+void Node::check_doubts(const store::Snapshot& snapshot) const {
+  std::map<store::QueueId, int> sending;
+  for (const store::Loaded& loaded : snapshot.under_way) {
+    const store::Progress& progress = loaded.delivery.progress;
+    if (progress.state != store::State::sending) continue;
+    require(!stopped_cleanly_, "a clean stop of {} left a message in doubt", name_);
+    const bool is_ordered = settings_.endpoints.front()->policy.in_order &&
+                            database_.all<store::Lane>().at(progress.queue).kind <=
+                                store::LaneKind::one_way;
+    require(++sending[progress.queue] == 1 || !is_ordered,
+            "a crash of {} left two messages of one ordered lane in doubt", name_);
+  }
+}
+
+void Node::later(Duration wait, std::function<void()> event) {
+  world_.after(wait, [this, life = life_, event = std::move(event)] {
+    if (life == life_) event();
+  });
+}
+
+void Node::serve(const ExchangePtr& exchange, core::Decoded message) {
+  if (!has_endpoint_) {
+    exchange->respond({.status = 404});
+    return;
+  }
+  const core::ExchangeId id{++last_exchange_};
+  incoming_.emplace(id, exchange);
+  const bool is_callback = exchange->request.url->path() == core::callback_path(endpoint_name);
+  core_->on_arrival({.exchange = id,
+                     .endpoint = endpoint_name,
+                     .side = is_callback ? core::Side::target : core::Side::caller,
+                     .peer = {.address = exchange->from},
+                     .from_target = is_callback,
+                     .headers = exchange->request.headers,
+                     .decoded = std::move(message)});
+  advance();
+}
+
+bool Node::with_core(const std::function<void(core::Context&)>& work) {
+  if (!is_listening()) return false;
+  work(core_->context());
+  advance();
+  return true;
+}
+
+bool Node::is_at_rest() const {
+  return is_listening() && !batch_ && core_->pending_work() == 0 && incoming_.empty();
+}
+
+void Node::fill_random(std::span<unsigned char> bytes) {
+  for (unsigned char& byte : bytes) byte = static_cast<unsigned char>(world_.chance.next());
+}
+
+void Node::respond(core::ExchangeId exchange, http::Response response) {
+  const auto entry = incoming_.extract(exchange);
+  require(!entry.empty(), "{} answered one request twice", name_);
+  entry.mapped()->respond(std::move(response));
+}
+
+void Node::watch(core::ExchangeId exchange) {
+  auto on_hangup = [this, exchange, life = life_] {
+    if (life != life_) return;
+    core_->on_hangup(exchange);
+    advance();
+  };
+  Exchange& watched = *incoming_.at(exchange);
+  if (watched.is_over()) {
+    world_.after(1ms, on_hangup);
+  } else {
+    watched.on_hangup = on_hangup;
+  }
+}
+
+void Node::transmit(core::TransmissionId transmission, http::Request request) {
+  outgoing_[transmission] =
+      world_.send(name_, std::move(request), [this, transmission](core::Answer answer) {
+        outgoing_.erase(transmission);
+        core_->on_answer(transmission, std::move(answer));
+        advance();
+      });
+}
+
+void Node::advance() {
+  core_->run();
+  if (stopping_ && core_->has_stopped()) {
+    world_.trace("{} has stopped", name_);
+    go_down(*stopping_);
+    stopped_cleanly_ = true;
+    return;
+  }
+  if (world_.strikes(faults_.crash)) later(0ms, [this] { crash(world_.chance.between(1ms, 300ms)); });
+  if (core_->pending_work() > 0 && !batch_ && !std::exchange(will_commit_, true)) {
+    later(world_.chance.between(0ms, 2ms), [this] { commit(); });
+  }
+  if (const Instant due = core_->next_deadline(); due < timer_) {
+    timer_ = due;
+    later(due - world_.now(), [this, due] {
+      if (timer_ != due) return;
+      timer_ = never;
+      advance();
+    });
+  }
+}
+
+void Node::commit() {
+  will_commit_ = false;
+  batch_ = core_->seal();
+  later(world_.chance.between(1ms, world_.strikes(faults_.commit * 3) ? 200ms : 4ms),
+        [this] { finish_commit(); });
+}
+
+void Node::finish_commit() {
+  if (world_.strikes(faults_.commit)) {
+    world_.trace("{}: a commit fails", name_);
+    for (const auto& [id, exchange] : std::exchange(incoming_, {})) {
+      exchange->respond(unavailable(core::store_failed_reason));
+    }
+    crash(1s);
+    return;
+  }
+  perform_batch();
+  core_->on_committed();
+  advance();
+}
+
+void Node::perform_batch() {
+  const store::Commit commit = store::perform(database_, *batch_);
+  require(commit.outcome == store::Commit::Outcome::committed, "{}", commit.cause);
+  ledger_.on_committed(name_, database_, batch_->writes);
+  batch_.reset();
+}
+
+void Node::crash(Duration downtime) {
+  if (!core_) return;
+  world_.trace("{} crashes", name_);
+  if (batch_ && world_.chance.percent(50)) perform_batch();
+  go_down(downtime);
+}
+
+void Node::go_down(Duration downtime) {
+  ++life_;
+  core_.reset();
+  batch_.reset();
+  stopping_.reset();
+  will_commit_ = stopped_cleanly_ = false;
+  timer_ = never;
+  for (const auto& [id, exchange] : std::exchange(outgoing_, {})) exchange->hang_up();
+  for (const auto& [id, exchange] : std::exchange(incoming_, {})) {
+    exchange->fail(http::Failure::Kind::unanswered);
+  }
+  world_.after(downtime, [this] { start(); });
+}
+
+void Node::restart_cleanly(Duration downtime) {
+  if (!is_listening()) return;
+  world_.trace("{} is asked to stop", name_);
+  stopping_ = downtime;
+  core_->stop();
+  advance();
+}
+
+void Node::fill_disk(Duration time) {
+  const auto set = [this](bool is_full) {
+    world_.trace("{}: disk full: {}", name_, is_full);
+    disk_is_full_ = is_full;
+    if (!core_) return;
+    core_->on_free_disk(is_full ? 0 : settings_.limits.min_free_disk);
+    advance();
+  };
+  set(true);
+  world_.after(time, [set] { set(false); });
+}
+
+void Node::drop_endpoint(Duration time) {
+  world_.trace("{} loses its endpoint for {} ms", name_, time.count());
+  has_endpoint_ = false;
+  reconfigure();
+  world_.after(time, [this] {
+    has_endpoint_ = true;
+    reconfigure();
+  });
+}
+
+void Node::set_retention(const core::Retention& retention) {
+  settings_.retention = retention;
+  reconfigure();
+}
+
+void Node::reconfigure() {
+  if (!core_) return;
+  core::Settings settings = settings_;
+  if (!has_endpoint_) settings.endpoints.clear();
+  core_->reconfigure(std::move(settings));
+  advance();
+}
+
+}  // namespace rmproxy::simulation

@@ -1,0 +1,182 @@
+#include "tests/simulation/scenario.h"
+
+#include "tests/simulation/letters.h"
+
+namespace rmproxy::simulation {
+namespace {
+
+using core::Accept;
+using core::Send;
+using Return = core::ReturnAddress::Kind;
+
+rm::Dialect draw_dialect(Chance& chance) {
+  return {chance.pick({rm::Version::v1_0, rm::Version::v1_1}),
+          chance.pick({soap::Version::v1_1, soap::Version::v1_2}),
+          chance.pick({soap::AddressingVersion::v2005_08, soap::AddressingVersion::v2005_08,
+                       soap::AddressingVersion::v2004_08})};
+}
+
+core::Operation operation(std::string_view name) {
+  return {.name = std::string(name),
+          .input = {std::string(letter_namespace), std::string(name)},
+          .soap_action = action_of(name),
+          .input_action = action_of(name),
+          .output_action = name == ask ? action_of(answer_to_ask) : std::string(),
+          .one_way = name == tell};
+}
+
+core::Policy draw_policy(Chance& chance) {
+  core::Policy policy;
+  const rm::Dialect dialect = draw_dialect(chance);
+  if (chance.percent(60)) policy.version = dialect.rm;
+  if (chance.percent(30)) policy.soap = dialect.soap;
+  policy.addressing = dialect.addressing;
+  policy.acknowledgement_interval = chance.between(50ms, 300ms);
+  policy.base_retransmission_interval = chance.between(150ms, 600ms);
+  policy.inactivity_timeout = chance.between(1500ms, 6000ms);
+  policy.exponential_backoff = chance.percent(20);
+  policy.delivery_assurance =
+      chance.pick({core::Assurance::unset, core::Assurance::unset, core::Assurance::exactly_once,
+                   core::Assurance::at_least_once});
+  if (chance.percent(5)) policy.delivery_assurance = core::Assurance::at_most_once;
+  policy.in_order = chance.percent(90);
+  policy.window = chance.pick({1, 2, 4, 64, 64});
+  return policy;
+}
+
+core::EndpointSettings draw_endpoint(Chance& chance, int asks) {
+  core::EndpointSettings endpoint{.name = endpoint_name, .path = "/letters"};
+  if ((asks != 0 && asks != 100) || chance.percent(40)) {
+    endpoint.operations = {operation(tell), operation(ask)};
+  } else {
+    endpoint.exchange = asks == 0 ? core::Exchange::one_way : core::Exchange::request_reply;
+  }
+  endpoint.reply_timeout = chance.between(500ms, 2500ms);
+  endpoint.correlation_timeout = chance.between(4000ms, 8000ms);
+  endpoint.sequence = chance.pick({core::SequenceScope::per_caller, core::SequenceScope::per_caller,
+                                   core::SequenceScope::per_caller, core::SequenceScope::shared,
+                                   core::SequenceScope::per_exchange});
+  endpoint.in_doubt = chance.pick({core::InDoubt::by_policy, core::InDoubt::by_policy,
+                                   core::InDoubt::repeat, core::InDoubt::hold});
+  endpoint.stop_on_failure = chance.percent(15);
+  if (chance.percent(15)) endpoint.max_backlog = chance.between(1, 3);
+  endpoint.policy = draw_policy(chance);
+  return endpoint;
+}
+
+core::Settings draw_settings(Chance& chance, const std::string& name) {
+  core::Settings settings{.public_url = "http://" + name};
+  if (chance.percent(20)) settings.limits.max_held_messages = chance.between(2, 3);
+  if (chance.percent(50)) settings.retention.history_messages = chance.between(0, 2);
+  settings.retention.idle_response_queue = 20s;
+  return settings;
+}
+
+// A scripted target can call back only as a plain service, and has no queue to poll.
+void draw_return_addresses(Chance& chance, const core::Settings& settings,
+                           core::EndpointSettings& endpoint, bool target_is_proxy) {
+  const auto address = [&](Return kind) {
+    return core::ReturnAddress{kind, settings.public_url + core::callback_path(endpoint_name)};
+  };
+  core::Policy& policy = endpoint.policy;
+  if (target_is_proxy && chance.percent(40)) {
+    policy.reply_address = address(chance.pick({Return::callback, Return::callback, Return::poll}));
+    policy.acknowledgement_address = policy.reply_address;
+    if (chance.percent(20)) policy.acknowledgement_address = {};
+  } else if (!target_is_proxy && endpoint.send == Send::plain && chance.percent(20)) {
+    policy.reply_address = address(Return::callback);
+  }
+}
+
+CallerPlan draw_caller(Chance& chance, Accept accept, int number, int letters) {
+  using Key = CallerPlan::Key;
+  using Reply = CallerPlan::Reply;
+  CallerPlan plan{
+      .name = "caller" + std::to_string(number),
+      .is_reliable = accept == Accept::reliable || (accept == Accept::either && chance.percent(50)),
+      .dialect = draw_dialect(chance),
+      .key = chance.pick({Key::none, Key::message_id, Key::idempotency_key}),
+      .reply = chance.pick({Reply::on_response, Reply::on_response, Reply::ticket, Reply::callback}),
+      .letters = letters};
+  if (plan.reply == Reply::callback) plan.key = Key::message_id;
+  return plan;
+}
+
+Faults draw_faults(Chance& chance) {
+  if (chance.percent(5)) return {};
+  const auto odds = [&](int share, int most) {
+    return chance.percent(share) ? chance.between(1, most) : 0;
+  };
+  return {odds(65, 10), odds(55, 4),  odds(30, 5), odds(45, 35),
+          odds(50, 12), odds(30, 20), odds(60, 3)};
+}
+
+}  // namespace
+
+Scenario Scenario::draw(Chance& chance) {
+  Scenario scenario{.asks = chance.pick({0, 0, 50, 100})};
+  const std::size_t count = chance.percent(55) ? 2 : 1;
+  Accept accept = chance.pick({Accept::plain, Accept::plain, Accept::reliable, Accept::either});
+  const int callers = chance.percent(30) ? 2 : 1;
+  for (int number = 1; number <= callers; ++number) {
+    scenario.callers.push_back(draw_caller(chance, accept, number, chance.between(2, 7) / callers));
+  }
+
+  scenario.habits = {chance.pick({rm::Version::v1_0, rm::Version::v1_1}),
+                     chance.pick({TargetHabits::Early::holds, TargetHabits::Early::drops,
+                                  TargetHabits::Early::holds_and_promises}),
+                     chance.percent(20), chance.percent(70)};
+  if (scenario.habits.acknowledges_only_at_end) scenario.habits.early = TargetHabits::Early::drops;
+
+  for (std::size_t proxy = 0; proxy < count; ++proxy) {
+    const bool is_last = proxy + 1 == count;
+    core::Settings settings = draw_settings(chance, proxy_name(proxy));
+    core::EndpointSettings endpoint = draw_endpoint(chance, scenario.asks);
+    endpoint.accept = accept;
+    endpoint.send =
+        chance.percent(!is_last ? 85 : count == 1 ? 60 : 15) ? Send::reliable : Send::plain;
+    endpoint.target = url_of(address_of(is_last ? "target" : proxy_name(proxy + 1)));
+    for (const char* host : {"http://caller1/", "http://caller2/", "http://near/"}) {
+      endpoint.allow_callbacks.push_back(*url_of(host));
+    }
+    if (is_last && endpoint.policy.version) endpoint.policy.version = scenario.habits.version;
+    draw_return_addresses(chance, settings, endpoint, !is_last);
+    accept = endpoint.send == Send::plain ? Accept::plain : Accept::reliable;
+    settings.endpoints = {std::make_shared<const core::EndpointSettings>(std::move(endpoint))};
+    scenario.proxies.push_back(std::move(settings));
+  }
+  scenario.faults = draw_faults(chance);
+  scenario.storm = chance.between(500ms, 4000ms);
+  return scenario;
+}
+
+std::string Scenario::describe() const {
+  const auto number = [](auto value) { return static_cast<int>(value); };
+  std::string text = fmt::format(
+      "asks {}%, storm {} ms: network {} crash {} commit {} service {} amnesia {} caller {} "
+      "upheavals {}\ntarget: RM {} early {} only_at_end {} replays {}",
+      asks, storm.count(), faults.network, faults.crash, faults.commit, faults.service,
+      faults.amnesia, faults.caller, faults.upheavals, number(habits.version), number(habits.early),
+      habits.acknowledges_only_at_end, habits.replays);
+  for (const CallerPlan& caller : callers) {
+    text += fmt::format("\n{}: reliable {} RM {} key {} reply {}", caller.name, caller.is_reliable,
+                        number(caller.dialect.rm), number(caller.key), number(caller.reply));
+  }
+  for (std::size_t proxy = 0; proxy < proxies.size(); ++proxy) {
+    const core::EndpointSettings& settings = endpoint(proxy);
+    const core::Policy& policy = settings.policy;
+    text += fmt::format(
+        "\n{}: send {} RM {} operations {} acks {} replies {} sequence {} in_doubt {} assurance {} "
+        "in_order {} stop {} window {} backlog {} held {} timers {} {} {} {}",
+        proxy_name(proxy), number(settings.send), number(policy.version.value_or(rm::Version{})),
+        settings.operations.size(), number(policy.acknowledgement_address.kind),
+        number(policy.reply_address.kind), number(settings.sequence), number(settings.in_doubt),
+        number(policy.delivery_assurance), policy.in_order, settings.stop_on_failure, policy.window,
+        settings.max_backlog, proxies[proxy].limits.max_held_messages,
+        policy.acknowledgement_interval.count(), policy.base_retransmission_interval.count(),
+        policy.inactivity_timeout.count(), settings.reply_timeout.count());
+  }
+  return text;
+}
+
+}  // namespace rmproxy::simulation

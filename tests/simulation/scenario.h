@@ -1,0 +1,68 @@
+// What one run is made of: who talks to whom, with which settings, and which faults may strike.
+//
+//     callers -> proxy "near" -> [proxy "far"] -> target
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "proxy/core/settings.h"
+#include "tests/simulation/world.h"
+
+namespace rmproxy::simulation {
+
+struct CallerPlan {
+  enum class Key { none, message_id, idempotency_key };
+  enum class Reply { on_response, ticket, callback };
+
+  std::string name;
+  bool is_reliable = false;
+  rm::Dialect dialect;
+  Key key = Key::none;
+  Reply reply = Reply::on_response;
+  int letters = 0;
+};
+
+// How a reliable target behaves. Each of these is some real stack's way.
+struct TargetHabits {
+  enum class Early { holds, holds_and_promises, drops };
+
+  rm::Version version = rm::Version::v1_1;
+  Early early = Early::holds;
+  bool acknowledges_only_at_end = false;
+  bool replays = true;
+};
+
+// The odds, in percent, while the storm lasts.
+struct Faults {
+  int network = 0;
+  int crash = 0;  // At each step of a proxy.
+  int commit = 0;
+  int service = 0;
+  int amnesia = 0;
+  int caller = 0;
+  int upheavals = 0;  // A count: outages, clean restarts, full disks, reloads.
+
+  bool any() const { return network + crash + commit + service + amnesia + caller + upheavals > 0; }
+};
+
+struct Scenario {
+  static Scenario draw(Chance& chance);
+  std::string describe() const;
+  const core::EndpointSettings& endpoint(std::size_t proxy) const {
+    return *proxies[proxy].endpoints.front();
+  }
+
+  std::vector<core::Settings> proxies;
+  std::vector<CallerPlan> callers;
+  int asks = 0;  // The share of letters that want a reply, in percent.
+  TargetHabits habits;
+  Faults faults;
+  Duration storm{};
+};
+
+inline const std::string endpoint_name = "letters";
+inline std::string proxy_name(std::size_t proxy) { return proxy == 0 ? "near" : "far"; }
+inline std::string address_of(const std::string& host) { return "http://" + host + "/letters"; }
+
+}  // namespace rmproxy::simulation

@@ -1,0 +1,260 @@
+#include "tests/simulation/targets.h"
+
+#include "proxy/rm/codec.h"
+#include "proxy/rm/destination.h"
+#include "tests/simulation/callers.h"
+#include "tests/simulation/letters.h"
+
+namespace rmproxy::simulation {
+namespace {
+
+core::Voice voice_in(const core::Decoded& request) {
+  const soap::Addressing& addressing = request.message.addressing;
+  return {{request.content.version.value_or(rm::Version::v1_1), request.message.payload.version,
+           addressing.version.value_or(soap::AddressingVersion::v2005_08)},
+          addressing.version.has_value(),
+          addressing.message_id};
+}
+
+http::Response fault_for(const core::Decoded& request, const soap::Fault& fault) {
+  return core::to_response(core::fault_message(voice_in(request), fault, {}));
+}
+
+core::Outgoing reply_to(const core::Decoded& request) {
+  const core::Voice voice = voice_in(request);
+  core::Outgoing reply = letter_message(voice.dialect, answer_to_ask, letter_in(request.message));
+  reply.addressed = voice.addressed;
+  reply.relates_to = voice.message_id;
+  return reply;
+}
+
+class Target : public Host {
+ public:
+  Target(World& world, Ledger& ledger, const Scenario& scenario)
+      : world_(world), ledger_(ledger), scenario_(scenario) {}
+
+ protected:
+  // Unset if the service will act on it.
+  std::optional<http::Response> refusal_of(const core::Decoded& request) {
+    Letter& letter = ledger_.letter(letter_in(request.message));
+    if (world_.strikes(scenario_.faults.service / 8)) sick_until_ = world_.now() + 1500ms;
+    const bool is_sick = world_.now() < sick_until_;
+    if (!letter.is_poison && !is_sick && !world_.strikes(scenario_.faults.service)) {
+      return std::nullopt;
+    }
+    const bool faults = letter.is_poison || is_sick || world_.chance.percent(40);
+    letter.refused_by_service = letter.refused_by_service || faults || letter.is_ask;
+    if (!faults) return http::Response{.status = world_.chance.pick({401, 404, 500, 503, 503})};
+    return fault_for(request,
+                     {.code = letter.is_poison ? soap::FaultCode::sender : soap::FaultCode::receiver,
+                      .reason = "the service refuses it"});
+  }
+
+  World& world_;
+  Ledger& ledger_;
+  const Scenario& scenario_;
+
+ private:
+  Instant sick_until_{};
+};
+
+class PlainTarget final : public Target {
+ public:
+  using Target::Target;
+
+  void serve(const ExchangePtr& exchange, core::Decoded request) override {
+    require(!request.content.version, "a plain service was sent an RM header");
+    if (std::optional<http::Response> refusal = refusal_of(request)) {
+      exchange->respond(std::move(*refusal));
+      return;
+    }
+    ledger_.on_receipt(request.message, exchange->request.headers);
+    const Duration work = world_.chance.between(0ms, world_.strikes(scenario_.faults.service) ? 2000ms : 20ms);
+    const std::optional<soap::EndpointReference>& address = request.message.addressing.reply_to;
+    http::Response response = core::accepted();
+    if (world_.strikes(scenario_.faults.service / 3)) {
+      response.status = 502;
+    } else if (request.message.body_element.name == ask) {
+      if (address && soap::kind_of(address->address) == soap::AddressKind::url) {
+        call_back(request_to(address->address, reply_to(request)));
+      } else {
+        response = core::to_response(reply_to(request));
+      }
+    }
+    world_.after(work, [exchange, response] { exchange->respond(response); });
+  }
+
+ private:
+  void call_back(const http::Request& reply) {
+    world_.after(world_.chance.between(1ms, 300ms), [this, reply] {
+      world_.send("target", reply, [this, reply](const core::Answer& answer) {
+        if (answer.response.status != 202) call_back(reply);
+      });
+    });
+  }
+};
+
+class ReliableTarget final : public Target {
+ public:
+  using Target::Target;
+
+  void serve(const ExchangePtr& exchange, core::Decoded request) override {
+    if (world_.strikes(scenario_.faults.amnesia)) forget();
+    exchange->respond(answer(exchange->request.headers, request));
+  }
+
+ private:
+  using Early = TargetHabits::Early;
+  struct Sequence {
+    std::string offered;
+    rm::Destination destination;
+    std::map<rm::MessageNumber, std::pair<core::Decoded, http::Headers>> held;
+    std::map<rm::MessageNumber, core::Outgoing> replies;
+  };
+
+  const TargetHabits& habits() const { return scenario_.habits; }
+
+  void forget() {
+    world_.trace("the target forgets its sequences");
+    for (auto& [identifier, sequence] : sequences_) end(sequence);
+    sequences_.clear();
+  }
+
+  void end(Sequence& sequence) {
+    sequence.destination.close();
+    if (habits().early != Early::holds_and_promises || sequence.held.empty()) return;
+    ledger_.excuse_order();
+    deliver(sequence, rm::max_message_number);
+  }
+
+  void deliver(Sequence& sequence, rm::MessageNumber up_to) {
+    while (!sequence.held.empty() && sequence.held.begin()->first <= up_to) {
+      const auto entry = sequence.held.extract(sequence.held.begin());
+      const auto& [request, headers] = entry.mapped();
+      ledger_.on_receipt(request.message, headers);
+      if (request.message.body_element.name != ask) continue;
+      core::Outgoing reply = reply_to(request);
+      reply.content.sequence = {sequence.offered, sequence.replies.size() + 1};
+      sequence.replies.emplace(entry.key(), std::move(reply));
+    }
+  }
+
+  static std::string identifier_in(const rm::Content& content) {
+    if (content.sequence) return content.sequence->identifier;
+    if (const auto* close = std::get_if<rm::CloseSequence>(&content.body)) return close->identifier;
+    if (const auto* end = std::get_if<rm::TerminateSequence>(&content.body)) return end->identifier;
+    return content.ack_requests.empty() ? std::string() : content.ack_requests.front();
+  }
+
+  static http::Response control(const core::Decoded& request, rm::Content content) {
+    core::Outgoing response = core::control_message(voice_in(request).dialect, std::move(content));
+    response.relates_to = request.message.addressing.message_id;
+    return core::to_response(std::move(response));
+  }
+
+  static http::Response rm_fault(const core::Decoded& request, rm::FaultKind kind) {
+    return fault_for(request, rm::make_fault(voice_in(request).dialect,
+                                             {kind, identifier_in(request.content)}, "no"));
+  }
+
+  http::Response create(const core::Decoded& request, const rm::CreateSequence& wish) {
+    if (request.content.version != habits().version) return fault_for(request, {.reason = "what?"});
+    if (world_.strikes(scenario_.faults.service)) {
+      return rm_fault(request, rm::FaultKind::connection_limit_reached);
+    }
+    rm::CreateSequenceResponse response{.identifier = fmt::format("urn:t:{:04}", ++created_)};
+    if (habits().early == Early::holds_and_promises) {
+      response.incomplete_behavior = rm::IncompleteBehavior::no_discard;
+    }
+    if (wish.offer) response.accept = soap::EndpointReference{address_of("target")};
+    sequences_[response.identifier].offered = wish.offer ? wish.offer->identifier : std::string();
+    return control(request, {.body = std::move(response)});
+  }
+
+  http::Response answer(const http::Headers& headers, const core::Decoded& request) {
+    const rm::Content& content = request.content;
+    if (content.fault) return core::accepted();
+    if (const auto* wish = std::get_if<rm::CreateSequence>(&content.body)) {
+      return create(request, *wish);
+    }
+    const std::string identifier = identifier_in(content);
+    const auto found = sequences_.find(identifier);
+    if (found == sequences_.end()) return rm_fault(request, rm::FaultKind::unknown_sequence);
+    Sequence& sequence = found->second;
+    if (content.sequence) return take(sequence, headers, request);
+
+    rm::Content response{.body = rm::HeadersOnly{}};
+    if (std::holds_alternative<rm::HeadersOnly>(content.body)) return acknowledge(sequence, request);
+    end(sequence);
+    response.acknowledgements.push_back(acknowledgement(sequence, request));
+    if (std::holds_alternative<rm::CloseSequence>(content.body)) {
+      response.body = rm::CloseSequenceResponse{identifier};
+      return control(request, std::move(response));
+    }
+    sequences_.erase(found);
+    if (habits().version == rm::Version::v1_1) {
+      response.body = rm::TerminateSequenceResponse{identifier};
+    } else if (!habits().acknowledges_only_at_end) {
+      return core::accepted();
+    }
+    return control(request, std::move(response));
+  }
+
+  http::Response take(Sequence& sequence, const http::Headers& headers,
+                      const core::Decoded& request) {
+    using enum rm::Destination::Admission;
+    const rm::SequenceHeader& header = *request.content.sequence;
+    const rm::Destination::Admission admission = sequence.destination.admit(header);
+    if (admission != fresh && admission != duplicate) {
+      return rm_fault(request, rm::FaultKind::sequence_terminated);
+    }
+    if (admission == fresh) {
+      if (habits().early == Early::drops && sequence.destination.is_early(header.number)) {
+        return core::accepted();
+      }
+      if (letter_in(request.message) != 0) {
+        if (std::optional<http::Response> refusal = refusal_of(request)) return *refusal;
+        sequence.held.try_emplace(header.number, request, headers);
+      }
+      sequence.destination.record(header);
+      deliver(sequence, sequence.destination.received().contiguous());
+    }
+    if (request.message.body_element.name != ask) return acknowledge(sequence, request);
+    const auto reply = sequence.replies.find(header.number);
+    if (reply == sequence.replies.end()) return core::accepted();
+    if (admission == duplicate && !habits().replays) return core::accepted();
+    core::Outgoing numbered = reply->second;
+    numbered.content.acknowledgements.push_back(acknowledgement(sequence, request));
+    return core::to_response(std::move(numbered));
+  }
+
+  static rm::Acknowledgement acknowledgement(const Sequence& sequence,
+                                             const core::Decoded& request) {
+    return {.identifier = identifier_in(request.content),
+            .ranges = sequence.destination.received(),
+            .final = sequence.destination.phase() != rm::Destination::Phase::open};
+  }
+
+  http::Response acknowledge(const Sequence& sequence, const core::Decoded& request) {
+    if (habits().acknowledges_only_at_end) return core::accepted();
+    rm::Acknowledgement ack = acknowledgement(sequence, request);
+    if (world_.strikes(scenario_.faults.amnesia / 2)) ack.ranges.add({1, 1000});
+    if (world_.strikes(scenario_.faults.amnesia)) ack.buffer_remaining = 0;
+    return control(request, {.acknowledgements = {std::move(ack)}, .body = rm::HeadersOnly{}});
+  }
+
+  std::map<std::string, Sequence> sequences_;
+  int created_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Host> make_plain_target(World& world, Ledger& ledger, const Scenario& scenario) {
+  return std::make_unique<PlainTarget>(world, ledger, scenario);
+}
+
+std::unique_ptr<Host> make_reliable_target(World& world, Ledger& ledger, const Scenario& scenario) {
+  return std::make_unique<ReliableTarget>(world, ledger, scenario);
+}
+
+}  // namespace rmproxy::simulation
