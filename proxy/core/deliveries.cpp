@@ -10,6 +10,7 @@ namespace rmproxy::core {
 namespace {
 
 constexpr std::size_t max_bytes_in_memory = 32 << 20;
+constexpr std::size_t bytes_beside_a_body = 2048;  // Its records, and the headers it came with.
 constexpr std::size_t max_story_size = 2048;
 constexpr std::size_t max_cause_size = 600;
 
@@ -193,6 +194,8 @@ void Deliveries::note_setback(Delivery& delivery, std::string cause) {
   touch(delivery);
 }
 
-bool Deliveries::has_room() const { return bytes_in_memory_ < max_bytes_in_memory; }
+bool Deliveries::has_room() const {
+  return bytes_in_memory_ + in_memory_.size() * bytes_beside_a_body < max_bytes_in_memory;
+}
 
 }  // namespace rmproxy::core

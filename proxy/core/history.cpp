@@ -57,6 +57,11 @@ std::size_t History::surplus(QueueId queue) {
 }
 
 void History::advance() {
+  if (!swept_.empty()) {
+    let_go_of_swept();
+    wake_by(next_expiry_);
+    return;
+  }
   if (sweeps_under_way_ > 0 || context_.stopping) return;
   const Instant now = context_.now();
   const bool expire = now >= next_expiry_;
@@ -85,15 +90,20 @@ void History::sweep(QueueId queue, Instant older_than, std::size_t limit) {
   const store::Span span{
       .queue = queue, .up_to = older_than.time_since_epoch().count(), .limit = limit};
   context_.journal.read([span](store::Reader& reader) { return reader.remnants(span); },
-                        [this, queue](const std::vector<store::Remnant>& remnants) {
-                          std::size_t gone = 0;
-                          for (const store::Remnant& remnant : remnants) {
-                            gone += let_go(queue, remnant) ? 1 : 0;
-                          }
-                          --sweeps_under_way_;
-                          if (gone > max_sweep / 2) next_expiry_ = context_.now();
-                          wake_by(next_expiry_);
+                        [this, queue](std::vector<store::Remnant> remnants) {
+                          swept_.emplace_back(queue, std::move(remnants));
+                          wake();
                         });
+}
+
+// Only now, when every other read of that batch has taken into memory the rows that it found.
+void History::let_go_of_swept() {
+  for (const auto& [queue, remnants] : std::exchange(swept_, {})) {
+    std::size_t gone = 0;
+    for (const store::Remnant& remnant : remnants) gone += let_go(queue, remnant) ? 1 : 0;
+    --sweeps_under_way_;
+    if (gone > max_sweep / 2) next_expiry_ = context_.now();
+  }
 }
 
 bool History::let_go(QueueId queue, const store::Remnant& remnant) {

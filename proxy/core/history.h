@@ -21,11 +21,13 @@ class History final : public Actor {
   store::QueueTotals* totals(store::QueueId queue);
   std::size_t surplus(store::QueueId queue);
   void sweep(store::QueueId queue, Instant older_than, std::size_t limit);
+  void let_go_of_swept();
   bool let_go(store::QueueId queue, const store::Remnant& remnant);
 
   Context& context_;
   std::array<store::QueueTotals, 4> totals_{};
   unsigned sweeps_under_way_ = 0;
+  std::vector<std::pair<store::QueueId, std::vector<store::Remnant>>> swept_;
   Instant next_expiry_{};
 };
 

@@ -18,6 +18,8 @@ constexpr Duration afterlife{60'000};
 // Sources resend after a second or two, whatever our policy says.
 constexpr Duration longest_ack_delay{200};
 constexpr std::size_t largest_buffer_that_wcf_accepts = 4096;
+// Some callers never acknowledge a reply. This is far more than any caller keeps open at once.
+constexpr std::size_t max_unconfirmed_replies = 4096;
 
 }  // namespace
 
@@ -218,10 +220,7 @@ void InboundSequence::keep_for_replay(Delivery& reply) {
   context_.journal.touch(*this);
   context_.deliveries->set_state(reply, State::unconfirmed);
   restore(reply.shared_from_this());
-  // Some callers never acknowledge a reply.
-  if (unconfirmed_.size() > context_.settings.limits.max_held_messages) {
-    release_reply(unconfirmed_.begin());
-  }
+  if (unconfirmed_.size() > max_unconfirmed_replies) release_reply(unconfirmed_.begin());
 }
 
 bool InboundSequence::on_replies_acknowledged(const rm::Acknowledgement& ack) {

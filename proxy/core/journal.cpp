@@ -17,8 +17,8 @@ store::Batch Journal::seal() {
 
 void Journal::committed() {
   committing_ = false;
-  for (const std::function<void()>& effect : after_committing_) effect();
-  after_committing_.clear();
+  // Taken out first: an effect may lead to the next batch being sealed.
+  for (const std::function<void()>& effect : std::exchange(after_committing_, {})) effect();
 }
 
 }  // namespace rmproxy::core

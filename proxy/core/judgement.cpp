@@ -21,6 +21,7 @@ Judgement judge(const Answer& answer) {
                          fault->code == soap::FaultCode::receiver ? "Receiver" : "Sender",
                          fault->reason);
   }
+  if (fault != nullptr && fault->reason == store_failed_reason) return {in_doubt, cause};
   if (status == 401 || status == 403 || status == 407) return {denied, cause};
   if (status == 404 || status == 408 || status == 429 || status == 503) return {not_taken, cause};
   if (fault != nullptr) {

@@ -17,6 +17,9 @@ constexpr std::size_t max_waiting_in_memory = 256;
 constexpr std::size_t page_deliveries = 64;
 constexpr std::uint64_t page_bytes = 1 << 20;
 constexpr Duration idle_lane_lifetime{60'000};
+// Starts the cause of a suspect while the next message is on its way. Should that message's fate
+// be lost in a crash, this shows that the suspect can no longer be sent in order.
+constexpr std::string_view passed_over = "passed over, as it keeps failing: ";
 
 struct Page {
   std::vector<store::Loaded> loaded;
@@ -169,6 +172,7 @@ void Lane::advance() {
       (suspect_ && waiting_.size() < 2)) {
     load_more();
   }
+  if (suspect_ && waiting_.size() < 2 && active_.empty() && !has_more_on_disk()) suspect_.reset();
   if (is_empty()) {
     retire_if_idle();
     return;
@@ -231,6 +235,10 @@ bool Lane::hand_on(const DeliveryPtr& delivery) {
     give_up(context_, *delivery, "its stored body is damaged");
     return true;
   }
+  if (delivery->progress.cause.starts_with(passed_over)) {
+    give_up(context_, *delivery, delivery->progress.cause.substr(passed_over.size()));
+    return true;
+  }
   if (!context_.waiters->is_awaited(delivery->id()) && try_to_withdraw(context_, *delivery)) {
     return true;
   }
@@ -243,8 +251,11 @@ bool Lane::hand_on(const DeliveryPtr& delivery) {
   const Operation* operation = endpoint_.operation_for(delivery->message()->action);
   const Send send =
       operation != nullptr && operation->send ? *operation->send : endpoint_.settings().send;
-  if (send == Send::plain) return send_plain(delivery);
+  return send == Send::plain ? send_plain(delivery) : hand_on_reliably(delivery);
+}
 
+bool Lane::hand_on_reliably(const DeliveryPtr& delivery) {
+  if (suspect_) judge_suspect(true);
   OutboundSequence* sequence = context_.outbound->current_for(*delivery);
   if (is_ordered() && !active_.empty()) {
     const auto is_on_it = [&](const Queue::value_type& entry) {
@@ -253,8 +264,26 @@ bool Lane::hand_on(const DeliveryPtr& delivery) {
     };
     if (sequence == nullptr || !std::ranges::all_of(active_, is_on_it)) return false;
   }
+  const bool changes_sequence = sequence == nullptr || sequence->id() != last_sequence_;
+  if (OutboundSequence* ending = changes_sequence ? ending_predecessor(*delivery) : nullptr) {
+    ending->wake_when_ready(id());
+    return false;
+  }
   return hand_to_sequence(delivery,
                           sequence != nullptr ? *sequence : context_.outbound->open_for(*delivery));
+}
+
+// A partner with a backlog can keep two sequences in order only if the first has ended before the
+// second begins.
+OutboundSequence* Lane::ending_predecessor(const Delivery& delivery) const {
+  using Phase = rm::Source::Phase;
+  const bool is_known = last_sequence_ != SequenceId{};
+  OutboundSequence* previous =
+      is_known ? context_.outbound->find(last_sequence_) : context_.outbound->latest_for(delivery);
+  if (!is_ordered() || previous == nullptr || previous->source() == nullptr) return nullptr;
+  const Phase phase = previous->source()->phase();
+  const bool is_ending = phase != Phase::open && phase != Phase::ended;
+  return is_ending && (is_known || previous->unsettled() == 0) ? previous : nullptr;
 }
 
 bool Lane::hand_to_sequence(const DeliveryPtr& delivery, OutboundSequence& sequence) {
@@ -263,6 +292,7 @@ bool Lane::hand_to_sequence(const DeliveryPtr& delivery, OutboundSequence& seque
     return false;
   }
   activate(delivery);
+  last_sequence_ = sequence.id();
   sequence.take(delivery);
   return true;
 }
@@ -272,6 +302,10 @@ bool Lane::send_plain(const DeliveryPtr& delivery) {
   const bool one_at_a_time = is_ordered() || backoff_.failures() > 0;
   if (active_.size() >= (one_at_a_time ? 1 : endpoint_.policy().window)) return false;
   activate(delivery);
+  if (suspect_ && !suspect_->progress.cause.starts_with(passed_over)) {
+    context_.deliveries->note_setback(*suspect_,
+                                      std::string(passed_over) + suspect_->progress.cause);
+  }
 
   Dispatch dispatch{.message = plain_message(context_, *delivery),
                     .timeout = patience_for(*delivery),
@@ -304,10 +338,7 @@ void Lane::on_plain_answer(Delivery& delivery, Answer answer) {
     backoff_.reset();
     endpoint_.note_success();
   }
-  if (const DeliveryPtr suspect = std::exchange(suspect_, nullptr)) {
-    suspect->service_faults = 0;
-    if (went_well) give_up(context_, *suspect, suspect->progress.cause);
-  }
+  if (suspect_) judge_suspect(went_well || judgement.kind == in_doubt);
 
   if (was_answered && delivery.is_request()) {
     conclude_answered(context_, delivery, std::move(answer));
@@ -322,6 +353,18 @@ void Lane::on_plain_answer(Delivery& delivery, Answer answer) {
     resolve_doubt(context_, delivery, Blame::receiver, judgement.cause);
   } else {
     retry_later(delivery, judgement);
+  }
+}
+
+void Lane::judge_suspect(bool is_overtaken) {
+  const DeliveryPtr suspect = std::exchange(suspect_, nullptr);
+  std::string cause = suspect->progress.cause;
+  if (cause.starts_with(passed_over)) cause.erase(0, passed_over.size());
+  suspect->service_faults = 0;
+  if (is_overtaken) {
+    give_up(context_, *suspect, cause);
+  } else {
+    context_.deliveries->note_setback(*suspect, cause);
   }
 }
 

@@ -54,10 +54,13 @@ class Lane final : public Actor {
   void retire_if_idle();
   DeliveryPtr next_up() const;
   bool hand_on(const DeliveryPtr& delivery);
+  bool hand_on_reliably(const DeliveryPtr& delivery);
+  OutboundSequence* ending_predecessor(const Delivery& delivery) const;
   bool hand_to_sequence(const DeliveryPtr& delivery, OutboundSequence& sequence);
   bool send_plain(const DeliveryPtr& delivery);
   void activate(const DeliveryPtr& delivery);
   void on_plain_answer(Delivery& delivery, Answer answer);
+  void judge_suspect(bool is_overtaken);
   void on_service_fault(Delivery& delivery, const std::string& cause);
   void retry_later(Delivery& delivery, const Judgement& judgement);
   void back_off(const Judgement& judgement);
@@ -74,6 +77,7 @@ class Lane final : public Actor {
   bool retired_ = false;
   Instant last_used_;
 
+  SequenceId last_sequence_{};
   Backoff backoff_;
   Instant retry_at_{};
   // It keeps meeting Receiver faults, and is passed over once to see whether the next one does.

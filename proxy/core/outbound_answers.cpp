@@ -150,6 +150,7 @@ void OutboundSequence::on_message_answer(const Step& step, Answer answer,
   } else if (is_refusal && (has_arrived || judgement.kind == bad_message ||
                             (has_faulted_for_long(context_, *delivery) &&
                              !std::exchange(endpoint_.faults_everything, true)))) {
+    if (source_->earlier_copy_may_have_arrived(step.number)) ++delivery->progress.redeliveries;
     release(*delivery, has_arrived);
     give_up(context_, *delivery, judgement.cause);
   } else {

@@ -189,7 +189,11 @@ void OutboundSequence::advance() {
   }
   if (may_send) {
     decide_lifetime();
-    while (const std::optional<Step> step = source_->next(context_.now())) transmit(*step);
+    while (const std::optional<Step> step = source_->next(context_.now())) {
+      // First, so that no close leaves, and no LastMessage takes a number, that a crash would undo.
+      if (source_->progress() != saved_) context_.journal.touch(*this);
+      transmit(*step);
+    }
     wake_by(source_->deadline());
   }
   for (const rm::Source::Verdict& verdict : source_->take_verdicts()) apply(verdict);

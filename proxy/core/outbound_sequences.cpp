@@ -56,8 +56,12 @@ OutboundSequence& OutboundSequences::open_offered(store::Outbound record) {
   return restore(std::move(record), {});
 }
 
+OutboundSequence* OutboundSequences::latest_for(const Delivery& delivery) const {
+  return outbound_in(by_scope_, scope_of(delivery));
+}
+
 OutboundSequence* OutboundSequences::current_for(const Delivery& delivery) const {
-  OutboundSequence* sequence = outbound_in(by_scope_, scope_of(delivery));
+  OutboundSequence* sequence = latest_for(delivery);
   return sequence != nullptr && sequence->is_open() ? sequence : nullptr;
 }
 

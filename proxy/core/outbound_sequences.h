@@ -19,6 +19,8 @@ class OutboundSequences {
   OutboundSequence& open_offered(store::Outbound record);
   // The sequence that takes this delivery's like, if there is one.
   OutboundSequence* current_for(const Delivery& delivery) const;
+  // The one that last did, even if it is ending.
+  OutboundSequence* latest_for(const Delivery& delivery) const;
   OutboundSequence& open_for(const Delivery& delivery);
 
   OutboundSequence* find(SequenceId id) const;

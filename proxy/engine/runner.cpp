@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/log.h"
+#include "proxy/core/judgement.h"
 #include "store/sqlite_database.h"
 
 namespace rmproxy::engine {
@@ -90,7 +91,9 @@ void Runner::fill_random(std::span<unsigned char> bytes) {
 
 void Runner::on_arrival(core::Arrival arrival, Caller caller) {
   if (!core_) {
-    caller.refuse(503, "not delivered: the proxy's store is unavailable; send it again later");
+    caller.refuse(503,
+                  "not delivered, unless it was accepted before: the proxy's store is "
+                  "unavailable; send it again later");
     return;
   }
   arrival.exchange = core::ExchangeId{++last_exchange_};
@@ -207,9 +210,7 @@ void Runner::on_commit(const store::Commit& commit) {
   ++generation_;
   core_.reset();
   for (auto& [exchange, caller] : std::exchange(callers_, {})) {
-    caller.refuse(503,
-                  "outcome unknown: the proxy's store failed; send it again with the same "
-                  "MessageID, Idempotency-Key or message number");
+    caller.refuse(503, std::string(core::store_failed_reason));
   }
   reopen_store();
   advance();

@@ -68,7 +68,8 @@ void Ledger::on_request(const Exchange& exchange, const core::Decoded& request) 
   const std::optional<rm::SequenceHeader>& header = request.content.sequence;
   if (!header) return;
   const int number = letter_in(request.message);
-  const int first = numbered_.try_emplace({header->identifier, header->number}, number).first->second;
+  const int first =
+      numbered_.try_emplace({header->identifier, header->number}, number).first->second;
   require(first == number, "{} gave number {} to both letter {} and letter {}", exchange.from,
           header->number, first, number);
 
@@ -146,15 +147,16 @@ void Ledger::on_outcome(Letter& letter, const soap::Message* outcome) {
   if (!outcome->fault) {
     require(letter_in(*outcome) == letter.number, "letter {} got the reply to letter {}",
             letter.number, letter_in(*outcome));
-    require(letter.receipts > 0, "letter {} has a reply that the service never gave", letter.number);
+    require(letter.receipts > 0, "letter {} has a reply that the service never gave",
+            letter.number);
     letter.replied = true;
     return;
   }
   letter.told_failure = true;
   const std::string& reason = outcome->fault->reason;
   // The far proxy speaks only of the copy that it was given.
-  const bool is_of_one_copy = scenario_.proxies.size() > 1 &&
-                              scenario_.endpoint(0).in_doubt == core::InDoubt::repeat;
+  const bool is_of_one_copy =
+      scenario_.proxies.size() > 1 && scenario_.endpoint(0).in_doubt == core::InDoubt::repeat;
   if (!says(reason, "not delivered:") || is_of_one_copy) return;
   require(letter.receipts == 0, "letter {} arrived, yet its caller was told: {}", letter.number,
           reason);

@@ -41,7 +41,9 @@ inline int letter_in(std::string_view text) {
   return parse_integer<int>(text.substr(0, text.find('~'))).value_or(0);
 }
 
-inline int letter_in(const soap::Message& message) { return letter_in(message.payload.tail.view()); }
+inline int letter_in(const soap::Message& message) {
+  return letter_in(message.payload.tail.view());
+}
 
 inline bool is_flagged(const http::Headers& headers) {
   return !http::find(headers, core::redelivery_header).empty();

@@ -44,9 +44,9 @@ void Node::check_doubts(const store::Snapshot& snapshot) const {
     const store::Progress& progress = loaded.delivery.progress;
     if (progress.state != store::State::sending) continue;
     require(!stopped_cleanly_, "a clean stop of {} left a message in doubt", name_);
-    const bool is_ordered = settings_.endpoints.front()->policy.in_order &&
-                            database_.all<store::Lane>().at(progress.queue).kind <=
-                                store::LaneKind::one_way;
+    const bool is_ordered =
+        settings_.endpoints.front()->policy.in_order &&
+        database_.all<store::Lane>().at(progress.queue).kind <= store::LaneKind::one_way;
     require(++sending[progress.queue] == 1 || !is_ordered,
             "a crash of {} left two messages of one ordered lane in doubt", name_);
   }
@@ -128,7 +128,8 @@ void Node::advance() {
     stopped_cleanly_ = true;
     return;
   }
-  if (world_.strikes(faults_.crash)) later(0ms, [this] { crash(world_.chance.between(1ms, 300ms)); });
+  if (world_.strikes(faults_.crash))
+    later(0ms, [this] { crash(world_.chance.between(1ms, 300ms)); });
   if (core_->pending_work() > 0 && !batch_ && !std::exchange(will_commit_, true)) {
     later(world_.chance.between(0ms, 2ms), [this] { commit(); });
   }

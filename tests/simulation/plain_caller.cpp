@@ -37,11 +37,13 @@ class PlainCaller final : public Caller, public Host, private Stage {
   void go_on() {
     if (++written_ > plan_.letters) return;
     const Duration pause = world.chance.percent(60) ? 2ms : scenario.storm / plan_.letters;
-    world.after(world.chance.between(1ms, pause), [this] { send(ledger.write_letter(plan_.name)); });
+    world.after(world.chance.between(1ms, pause),
+                [this] { send(ledger.write_letter(plan_.name)); });
   }
 
   void send(Letter& letter) {
-    core::Outgoing message = letter_message(plan_.dialect, letter.is_ask ? ask : tell, letter.number);
+    core::Outgoing message =
+        letter_message(plan_.dialect, letter.is_ask ? ask : tell, letter.number);
     const std::string key = fmt::format("urn:key:~{}~", letter.number);
     message.addressed = plan_.key == Key::message_id;
     message.message_id = key;

@@ -43,20 +43,22 @@ class ReliableCaller final : public Caller, private Stage {
         std::string(soap::anonymous_address(plan_.dialect.addressing))};
     rm::CreateSequence request{.acks_to = anonymous};
     if (scenario.asks > 0) request.offer = rm::Offer{offered_, anonymous};
-    post(core::control_message(plan_.dialect, {.body = request}), [this](const core::Answer& answer) {
-      const auto* made = answer.decoded
-                             ? std::get_if<rm::CreateSequenceResponse>(&answer.decoded->content.body)
-                             : nullptr;
-      if (made == nullptr) {
-        again([this] { create(); });
-        return;
-      }
-      identifier_ = made->identifier;
-      const Duration spread = world.chance.pick({5ms, 50ms, std::min(scenario.storm, 1000ms)});
-      for (rm::MessageNumber number = 1; number <= slots_.size(); ++number) {
-        world.after(world.chance.between(1ms, spread), [this, number] { begin(number); });
-      }
-    });
+    post(core::control_message(plan_.dialect, {.body = request}),
+         [this](const core::Answer& answer) {
+           const auto* made =
+               answer.decoded
+                   ? std::get_if<rm::CreateSequenceResponse>(&answer.decoded->content.body)
+                   : nullptr;
+           if (made == nullptr) {
+             again([this] { create(); });
+             return;
+           }
+           identifier_ = made->identifier;
+           const Duration spread = world.chance.pick({5ms, 50ms, std::min(scenario.storm, 1000ms)});
+           for (rm::MessageNumber number = 1; number <= slots_.size(); ++number) {
+             world.after(world.chance.between(1ms, spread), [this, number] { begin(number); });
+           }
+         });
   }
 
   void begin(rm::MessageNumber number) {

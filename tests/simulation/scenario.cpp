@@ -96,7 +96,8 @@ CallerPlan draw_caller(Chance& chance, Accept accept, int number, int letters) {
       .is_reliable = accept == Accept::reliable || (accept == Accept::either && chance.percent(50)),
       .dialect = draw_dialect(chance),
       .key = chance.pick({Key::none, Key::message_id, Key::idempotency_key}),
-      .reply = chance.pick({Reply::on_response, Reply::on_response, Reply::ticket, Reply::callback}),
+      .reply =
+          chance.pick({Reply::on_response, Reply::on_response, Reply::ticket, Reply::callback}),
       .letters = letters};
   if (plan.reply == Reply::callback) plan.key = Key::message_id;
   return plan;
@@ -107,7 +108,7 @@ Faults draw_faults(Chance& chance) {
   const auto odds = [&](int share, int most) {
     return chance.percent(share) ? chance.between(1, most) : 0;
   };
-  return {odds(65, 10), odds(55, 4),  odds(30, 5), odds(45, 35),
+  return {odds(65, 10), odds(60, 6),  odds(30, 5), odds(50, 40),
           odds(50, 12), odds(30, 20), odds(60, 3)};
 }
 
@@ -119,7 +120,8 @@ Scenario Scenario::draw(Chance& chance) {
   Accept accept = chance.pick({Accept::plain, Accept::plain, Accept::reliable, Accept::either});
   const int callers = chance.percent(30) ? 2 : 1;
   for (int number = 1; number <= callers; ++number) {
-    scenario.callers.push_back(draw_caller(chance, accept, number, chance.between(2, 7) / callers));
+    scenario.callers.push_back(
+        draw_caller(chance, accept, number, chance.between(2, 12) / callers));
   }
 
   scenario.habits = {chance.pick({rm::Version::v1_0, rm::Version::v1_1}),
@@ -133,8 +135,11 @@ Scenario Scenario::draw(Chance& chance) {
     core::Settings settings = draw_settings(chance, proxy_name(proxy));
     core::EndpointSettings endpoint = draw_endpoint(chance, scenario.asks);
     endpoint.accept = accept;
-    endpoint.send =
-        chance.percent(!is_last ? 85 : count == 1 ? 60 : 15) ? Send::reliable : Send::plain;
+    endpoint.send = chance.percent(!is_last     ? 85
+                                   : count == 1 ? 60
+                                                : 15)
+                        ? Send::reliable
+                        : Send::plain;
     endpoint.target = url_of(address_of(is_last ? "target" : proxy_name(proxy + 1)));
     for (const char* host : {"http://caller1/", "http://caller2/", "http://near/"}) {
       endpoint.allow_callbacks.push_back(*url_of(host));

@@ -22,7 +22,9 @@ bool needs_operator(State state) { return core::is_concluded(state) && !core::is
 class Simulation {
  public:
   Simulation(std::uint64_t seed, bool tracing)
-      : world_(seed, tracing), scenario_(Scenario::draw(world_.chance)), ledger_(world_, scenario_) {
+      : world_(seed, tracing),
+        scenario_(Scenario::draw(world_.chance)),
+        ledger_(world_, scenario_) {
     if (tracing) fmt::print("{}\n", scenario_.describe());
     world_.calm_at = world_.now() + scenario_.storm;
     world_.network_faults = scenario_.faults.network;
@@ -38,7 +40,8 @@ class Simulation {
     world_.add_host("target", *target_);
     const Stage stage{world_, ledger_, scenario_, *nodes_.front()};
     for (const CallerPlan& plan : scenario_.callers) {
-      callers_.push_back((plan.is_reliable ? make_reliable_caller : make_plain_caller)(stage, plan));
+      callers_.push_back(
+          (plan.is_reliable ? make_reliable_caller : make_plain_caller)(stage, plan));
     }
     for (int count = 0; count < scenario_.faults.upheavals; ++count) {
       world_.after(world_.chance.between(1ms, scenario_.storm / world_.chance.pick({1, 10})),
@@ -142,7 +145,8 @@ class Simulation {
   }
 
   void check_that_all_is_let_go() {
-    for (const auto& node : nodes_) node->set_retention({.outcomes = 1s, .idle_response_queue = 1s});
+    for (const auto& node : nodes_)
+      node->set_retention({.outcomes = 1s, .idle_response_queue = 1s});
     world_.run_until(world_.now() + time_to_forget);
     for (const auto& node : nodes_) {
       const store::MemoryDatabase& database = node->database();

@@ -37,7 +37,7 @@ class Target : public Host {
   // Unset if the service will act on it.
   std::optional<http::Response> refusal_of(const core::Decoded& request) {
     Letter& letter = ledger_.letter(letter_in(request.message));
-    if (world_.strikes(scenario_.faults.service / 8)) sick_until_ = world_.now() + 1500ms;
+    if (world_.strikes(scenario_.faults.service / 4)) sick_until_ = world_.now() + 1500ms;
     const bool is_sick = world_.now() < sick_until_;
     if (!letter.is_poison && !is_sick && !world_.strikes(scenario_.faults.service)) {
       return std::nullopt;
@@ -45,9 +45,9 @@ class Target : public Host {
     const bool faults = letter.is_poison || is_sick || world_.chance.percent(40);
     letter.refused_by_service = letter.refused_by_service || faults || letter.is_ask;
     if (!faults) return http::Response{.status = world_.chance.pick({401, 404, 500, 503, 503})};
-    return fault_for(request,
-                     {.code = letter.is_poison ? soap::FaultCode::sender : soap::FaultCode::receiver,
-                      .reason = "the service refuses it"});
+    return fault_for(
+        request, {.code = letter.is_poison ? soap::FaultCode::sender : soap::FaultCode::receiver,
+                  .reason = "the service refuses it"});
   }
 
   World& world_;
@@ -69,7 +69,8 @@ class PlainTarget final : public Target {
       return;
     }
     ledger_.on_receipt(request.message, exchange->request.headers);
-    const Duration work = world_.chance.between(0ms, world_.strikes(scenario_.faults.service) ? 2000ms : 20ms);
+    const Duration work =
+        world_.chance.between(0ms, world_.strikes(scenario_.faults.service) ? 2000ms : 20ms);
     const std::optional<soap::EndpointReference>& address = request.message.addressing.reply_to;
     http::Response response = core::accepted();
     if (world_.strikes(scenario_.faults.service / 3)) {
@@ -184,7 +185,8 @@ class ReliableTarget final : public Target {
     if (content.sequence) return take(sequence, headers, request);
 
     rm::Content response{.body = rm::HeadersOnly{}};
-    if (std::holds_alternative<rm::HeadersOnly>(content.body)) return acknowledge(sequence, request);
+    if (std::holds_alternative<rm::HeadersOnly>(content.body))
+      return acknowledge(sequence, request);
     end(sequence);
     response.acknowledgements.push_back(acknowledgement(sequence, request));
     if (std::holds_alternative<rm::CloseSequence>(content.body)) {

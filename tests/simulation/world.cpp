@@ -83,7 +83,7 @@ void Exchange::finish(Result<http::ReceivedResponse, http::Failure> outcome) {
   core::Answer answer = core::decode(std::move(outcome), soap::Limits{});
   if (world_.is_tracing()) {
     world_.trace("{} <- {}: {} {}", from, request.url->host,
-                 !answer.failure                             ? std::to_string(answer.response.status)
+                 !answer.failure ? std::to_string(answer.response.status)
                  : answer.failure->kind == Failure::not_sent ? "not sent"
                                                              : "unanswered",
                  answer.decoded ? describe(*answer.decoded) : "");
