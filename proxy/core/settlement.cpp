@@ -166,7 +166,8 @@ void resolve_doubt(Context& context, Delivery& delivery, Blame blame, const std:
                        (settings.in_doubt == InDoubt::by_policy && !delivery.is_request() &&
                         !at_most_once && delivery.progress.doubts <= max_repeats);
   Lane& lane = *context.lanes->find(delivery.progress.queue);
-  if (repeats) {
+  // The settings of an endpoint that has left the configuration may forbid a repeat.
+  if (repeats && delivery.endpoint().is_configured()) {
     repeat(context, delivery, lane, cause);
   } else if (delivery.is_request()) {
     fail_in_doubt(context, delivery, cause);

@@ -72,7 +72,7 @@ void Source::request_answered_without_reply(Messages::iterator found, bool had_a
   } else if (now - request.sent_at >= options_.acknowledgement_interval) {
     request.due = now;  // The partner held the request open, so it is still at work.
   } else if (request.replays.failures() >= max_empty_replays) {
-    conclude(found, request.response_lost ? Fate::reply_lost : Fate::acknowledged);
+    conclude(found, request.response_lost ? Fate::reply_lost : Fate::acknowledged_after_loss);
   } else {
     request.due = request.replays.fail(now, options_.base_retransmission_interval);
   }
