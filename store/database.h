@@ -71,6 +71,8 @@ struct Span {
   std::size_t limit = 1;
 };
 
+class Inspection;
+
 class Reader {
  public:
   virtual ~Reader() = default;
@@ -86,6 +88,8 @@ class Reader {
   virtual std::vector<Remnant> remnants(const Span& span) = 0;
   // In order of id.
   virtual std::vector<Delivery> in_state(State state, DeliveryId after, std::size_t limit) = 0;
+
+  virtual Inspection& inspection() { throw Failure("this store cannot be inspected"); }
 };
 
 using StateCounts = std::array<std::uint64_t, state_count>;

@@ -91,6 +91,7 @@ class Connection {
   // `sql` must live as long as the connection: it is prepared once and found by its address.
   Query query(const char* sql);
   void roll_back() noexcept;
+  sqlite3* handle() const { return database_; }
 
  private:
   sqlite3* database_ = nullptr;

@@ -9,6 +9,7 @@
 #include "store/columns.h"
 #include "store/schema.h"
 #include "store/sqlite.h"
+#include "store/sqlite_inspection.h"
 
 namespace rmproxy::store {
 namespace {
@@ -81,7 +82,7 @@ class SqliteDatabase final : public Database {
     if (epoch != epoch_) return {Commit::Outcome::rejected, "the store has a newer owner"};
     if (writes.empty()) return {};
     auto if_it_fails = Commit::Outcome::rejected;
-    freed_files_.clear();
+    const std::size_t freed_earlier = freed_files_.size();
     try {
       connection_.query("BEGIN").step();
       for (const Write& write : writes) {
@@ -91,9 +92,11 @@ class SqliteDatabase final : public Database {
       connection_.query("COMMIT").step();
     } catch (const Failure& failure) {
       connection_.roll_back();
+      freed_files_.resize(freed_earlier);
       return {if_it_fails, failure.what()};
     }
-    for (const std::string& name : freed_files_) {
+    if (inspection_.is_backing_up()) return {};
+    for (const std::string& name : std::exchange(freed_files_, {})) {
       std::error_code swept_at_next_start;
       std::filesystem::remove(folder_->bodies() / name, swept_at_next_start);
     }
@@ -185,6 +188,8 @@ class SqliteDatabase final : public Database {
     sqlite::Query rows = connection_.query((state >= State::held ? rare : common).c_str());
     return read_records<Delivery>(rows.bind(state, after, limit));
   }
+
+  Inspection& inspection() override { return inspection_; }
 
  private:
   static constexpr const char* in_span =
@@ -325,6 +330,7 @@ class SqliteDatabase final : public Database {
 
   std::shared_ptr<const Folder> folder_;
   sqlite::Connection connection_;
+  SqliteInspection inspection_{connection_, *this};
   Epoch epoch_{};
   bool has_files_ = true;
   std::vector<std::string> freed_files_;  // Removed once the batch that freed them is committed.

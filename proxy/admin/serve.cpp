@@ -1,8 +1,12 @@
 #include "proxy/admin/serve.h"
 
+#include <unistd.h>
+
 #include <csignal>
+#include <cstdio>
 
 #include "base/log.h"
+#include "proxy/admin/listener.h"
 #include "proxy/engine/engine.h"
 #include "proxy/tracking/service.h"
 
@@ -11,6 +15,28 @@ namespace {
 
 // What is still unanswered after this long is in doubt at the next start, as after a crash.
 constexpr Duration stop_grace{30'000};
+
+void warn_of_fixed_settings(const engine::Options& running, const engine::Options& fresh) {
+  const auto compare = [&](std::string_view name, const auto& setting) {
+    if (setting(running) != setting(fresh))
+      log::warning({}, "a change to {} needs a restart", name);
+  };
+  using Options = const engine::Options&;
+  compare("[server] listen", [](Options o) { return o.listen; });
+  compare("[server] threads", [](Options o) { return o.threads; });
+  compare("[server] timeouts",
+          [](Options o) { return std::pair(o.idle_timeout, o.request_timeout); });
+  compare("whether [server] uses TLS", [](Options o) { return o.tls.certificate_file.empty(); });
+  compare("[admin] listen", [](Options o) { return o.admin_listen; });
+  compare("whether [admin] uses TLS",
+          [](Options o) { return o.admin_tls.certificate_file.empty(); });
+  compare("[store] path", [](Options o) { return o.store_path; });
+  compare("the limits on connections and sizes", [](Options o) {
+    const core::Limits& limits = o.core.limits;
+    return std::tuple(limits.max_connections, limits.max_http_header_size,
+                      limits.message.max_message_size);
+  });
+}
 
 }  // namespace
 
@@ -26,15 +52,12 @@ int serve(engine::Options options, const std::function<Result<engine::Options>()
   engine::Engine& engine = **started;
   tracking::mount_service(engine.front_door(), loop);
 
-  auto admin = net::Server::listen(
-      loop, {.listen = options.admin_listen, .tls = options.admin_tls},
-      [](const http::ReceivedRequest& request, const std::shared_ptr<net::Responder>& responder) {
-        responder->respond({.status = request.target == "/healthz" ? 200 : 404});
-      });
-  if (!admin) {
-    log::error({}, "{}", admin.error().message);
+  auto listening = Listener::start(loop, engine, options);
+  if (!listening) {
+    log::error({}, "{}", listening.error().message);
     return 1;
   }
+  Listener& admin = **listening;
 
   net::Timer deadline(loop);
   bool stopping = false;
@@ -49,14 +72,36 @@ int serve(engine::Options options, const std::function<Result<engine::Options>()
   };
   loop.on_signal(SIGTERM, stop);
   loop.on_signal(SIGINT, stop);
+
+  // Reading the settings may fetch a WSDL, so it is done aside, and one reading at a time.
+  unsigned reloads_wanted = 0;
+  std::function<void()> read_settings;
+  const auto apply = [&](const Result<engine::Options>& fresh) {
+    const Result<> applied =
+        fresh ? admin.reconfigure(*fresh, [&] { return engine.reconfigure(*fresh); })
+              : fresh.error();
+    admin.api().note_reload(applied ? "" : applied.error().message);
+    if (applied) {
+      warn_of_fixed_settings(options, *fresh);
+      log::info({}, "the settings are reloaded");
+    } else {
+      log::error({}, "the old settings stay: {}", applied.error().message);
+    }
+    if (--reloads_wanted > 0) read_settings();
+  };
+  read_settings = [&] {
+    reloads_wanted = 1;
+    loop.offload([&] { loop.post([&apply, fresh = reload()] { apply(fresh); }); });
+  };
   loop.on_signal(SIGHUP, [&] {
-    const Result<engine::Options> fresh = reload();
-    const Result<> applied = fresh ? engine.reconfigure(*fresh) : fresh.error();
-    if (!applied) log::error({}, "the old settings stay: {}", applied.error().message);
+    if (reloads_wanted++ == 0) read_settings();
   });
 
-  log::info({}, "listening on {}", engine.url());
+  log::info({}, "listening on {}; the status page is at {}", engine.url(), admin.url());
   if (on_ready) on_ready(engine.url());
+  if (::isatty(STDOUT_FILENO) != 0) {
+    fmt::print("Status page: {}\n", login_link(admin.url(), admin.token()));
+  }
   loop.run([&] { engine.runner().on_idle(); });
   return 0;
 }

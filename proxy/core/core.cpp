@@ -20,7 +20,10 @@ Core::Core(Shell& shell, Settings settings, store::Snapshot snapshot)
 
 Core::~Core() = default;
 
-void Core::on_arrival(Arrival arrival) { receive(*context_, std::move(arrival)); }
+void Core::on_arrival(Arrival arrival) {
+  context_->courier->trace.on_arrival(arrival);
+  receive(*context_, std::move(arrival));
+}
 
 void Core::on_hangup(ExchangeId exchange) { context_->waiters->on_hangup(exchange); }
 

@@ -6,6 +6,7 @@ namespace rmproxy::core {
 
 void Courier::respond(ExchangeId exchange, http::Response response) {
   if (exchange == ExchangeId::none) return;
+  trace.on_response(exchange, response);
   context_.journal.then([this, exchange, response = std::move(response)]() mutable {
     context_.shell.respond(exchange, std::move(response));
   });
@@ -38,6 +39,7 @@ void Courier::send(const Endpoint& endpoint, const std::string& caller, Dispatch
   request.url = std::move(url);
   request.transport = endpoint.settings().transport;
   request.timeout = dispatch.timeout;
+  trace.on_request(endpoint.name(), request, dispatch.on_answer);
   const TransmissionId transmission{++last_transmission_};
   in_flight_.emplace(transmission, std::move(dispatch.on_answer));
   context_.journal.then([this, transmission, request = std::move(request),

@@ -7,6 +7,7 @@
 
 #include "proxy/core/context.h"
 #include "proxy/core/outgoing.h"
+#include "proxy/core/trace.h"
 
 namespace rmproxy::core {
 
@@ -33,6 +34,8 @@ class Courier {
 
   void on_answer(TransmissionId transmission, Answer answer);
   bool is_idle() const { return in_flight_.empty(); }
+
+  Trace trace;
 
  private:
   Context& context_;

@@ -11,7 +11,6 @@ namespace {
 constexpr std::size_t max_sweep = 1024;
 constexpr std::size_t min_sweep = 128;  // Under load, so that a sweep frees whole pages.
 constexpr Duration expiry_period{1000};
-constexpr Duration undo_period = std::chrono::days(1);
 
 }  // namespace
 

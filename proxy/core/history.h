@@ -9,6 +9,9 @@
 
 namespace rmproxy::core {
 
+// How long a discarded message is kept.
+inline constexpr Duration undo_period = std::chrono::days(1);
+
 class History final : public Actor {
  public:
   History(Context& context, const std::map<store::QueueId, store::QueueTotals>& queues);

@@ -22,6 +22,7 @@ struct Options {
   std::string admin_listen = "127.0.0.1:8081";
   net::ServerTls admin_tls;
   std::filesystem::path admin_token_file;
+  std::vector<std::string> admin_hosts;  // Its names, besides localhost and IP addresses.
 
   log::Level log_level = log::Level::info;
   log::Format log_format = log::Format::text;

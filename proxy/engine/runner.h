@@ -46,6 +46,7 @@ class Runner final : private core::Shell {
   void stop(std::function<void()> done);
 
   const StoreHealth& health() const { return health_; }
+  const store::Folder& folder() const { return *folder_; }
   Instant now() override;
 
  private:

@@ -1,0 +1,71 @@
+// The JSON API behind the status page and the commands.
+//
+// Promise: a call does a bounded amount of work, however large the backlog. A list may therefore
+//          come back short, with a `next` to go on from.
+// Threads: the main loop.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "proxy/admin/call.h"
+#include "proxy/admin/jobs.h"
+#include "proxy/admin/status.h"
+#include "proxy/admin/trends.h"
+#include "proxy/engine/engine.h"
+
+namespace rmproxy::admin {
+
+class Api {
+ public:
+  Api(net::Loop& loop, engine::Engine& engine);
+
+  // For a path below /api. May throw a Refusal.
+  void handle(const Call& call);
+  Status status(core::Depth depth);
+  void note_reload(std::string failure) { reload_failure_ = std::move(failure); }
+
+ private:
+  struct Route {
+    std::string_view method;
+    std::string_view path;        // A segment in capitals stands for any.
+    std::string_view parameters;  // Those that it takes.
+    void (Api::*serve)(const Call&);
+    std::string_view help;
+  };
+  struct Listing;
+
+  static std::span<const Route> routes();
+  void with_core(const std::function<void(core::Context&)>& work);
+  void sample();
+
+  void get_routes(const Call& call);
+  void get_status(const Call& call);
+  void get_trends(const Call& call);
+  void get_causes(const Call& call);
+  void get_settings(const Call& call);
+  void get_sequences(const Call& call);
+  void get_messages(const Call& call);
+  void continue_listing(const std::shared_ptr<Listing>& listing);
+  void get_message(const Call& call);
+  void get_job(const Call& call);
+  void act_on_message(const Call& call);
+  void act_on_messages(const Call& call);
+  void act_on_endpoint(const Call& call);
+  void act_on_sequence(const Call& call);
+  void start_backup(const Call& call);
+  void cancel_job(const Call& call);
+
+  net::Loop& loop_;
+  engine::Engine& engine_;
+  engine::Runner& runner_;
+  const Instant started_at_;
+  std::string reload_failure_;
+  Jobs jobs_;
+  Trends trends_;
+  net::Timer sampling_;
+};
+
+}  // namespace rmproxy::admin

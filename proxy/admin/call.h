@@ -1,0 +1,43 @@
+// One request to the admin listener: its path, its parameters, and the way back.
+#pragma once
+
+#include <boost/json/value.hpp>
+#include <map>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "proxy/admin/access.h"
+#include "proxy/net/server.h"
+
+namespace rmproxy::admin {
+
+// Ends the handling of a call with this status.
+struct Refusal : std::runtime_error {
+  Refusal(int status, const std::string& cause) : std::runtime_error(cause), status(status) {}
+  int status;
+};
+
+// Adds the headers that keep a browser from caching, framing or reinterpreting a response.
+void respond(net::Responder& responder, http::Response response);
+
+struct Call {
+  // Parameters come from the query and from a body, which is a JSON object of strings.
+  static Call parse(const http::ReceivedRequest& request,
+                    std::shared_ptr<net::Responder> responder);
+
+  std::string text(const std::string& name) const;  // Empty if it is absent.
+  std::int64_t number(const std::string& name, std::int64_t fallback, std::int64_t least,
+                      std::int64_t most) const;
+  void reply(boost::json::value body, int status = 200) const;
+  void refuse(int status, std::string_view cause) const;
+
+  std::string method;
+  std::vector<std::string> path;  // Its decoded segments.
+  std::map<std::string, std::string> parameters;
+  Role role = Role::nobody;
+  std::shared_ptr<net::Responder> responder;
+};
+
+}  // namespace rmproxy::admin

@@ -1,0 +1,266 @@
+#include "proxy/admin/json.h"
+
+#include <fmt/chrono.h>
+
+#include <boost/json/serialize.hpp>
+#include <boost/nowide/utf/convert.hpp>
+#include <sstream>
+
+#include "proxy/core/names.h"
+#include "proxy/core/outgoing.h"
+#include "proxy/core/passed_headers.h"
+#include "proxy/core/redaction.h"
+
+namespace rmproxy::admin {
+namespace {
+
+namespace json = boost::json;
+
+constexpr std::size_t max_shown_ranges = 64;
+
+json::value time_or_null(Instant time) {
+  if (time == never || time == Instant{}) return nullptr;
+  return json::string(fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z",
+                                  fmt::gmtime(std::chrono::system_clock::to_time_t(time)),
+                                  time.time_since_epoch().count() % 1000));
+}
+
+json::value text_or_null(std::string_view text) {
+  return text.empty() ? json::value() : json::value(text);
+}
+
+template <typename Id>
+json::value id_or_null(Id id) {
+  return text_or_null(id == Id{} ? std::string() : core::to_string(id));
+}
+
+// Partners' text need not be UTF-8, as JSON must be.
+void mend_text(json::value& value) {
+  if (json::string* text = value.if_string()) {
+    *text = boost::nowide::utf::convert_string<char>(text->begin(), text->end());
+  } else if (json::array* items = value.if_array()) {
+    for (json::value& item : *items) mend_text(item);
+  } else if (json::object* members = value.if_object()) {
+    for (auto& member : *members) mend_text(member.value());
+  }
+}
+
+json::object endpoint_json(const core::EndpointView& endpoint, const Period& lately) {
+  const core::Totals& totals = endpoint.totals;
+  json::object counts;
+  for (const store::State state : open_states) counts[core::name_of(state)] = endpoint.count(state);
+  const core::EndpointSettings* settings = endpoint.settings.get();
+  return {{"name", endpoint.name},
+          {"health", health_of(endpoint)},
+          {"path", text_or_null(settings != nullptr ? settings->path : "")},
+          {"target",
+           text_or_null(settings != nullptr && settings->target ? settings->target->text : "")},
+          {"paused", endpoint.paused},
+          {"traced", endpoint.traced},
+          {"failing", endpoint.failing},
+          {"counts", std::move(counts)},
+          {"backlog", endpoint.backlog},
+          {"blocked_lanes", endpoint.stopped_lanes},
+          {"totals",
+           {{"accepted", totals.accepted},
+            {"refused", totals.refused},
+            {"duplicates", totals.duplicates},
+            {"attempts", totals.attempts},
+            {"redeliveries", totals.redeliveries},
+            {"delivered", totals.delivered}}},
+          {"accepted_per_second", lately.per_second(lately.accepted)},
+          {"delivered_per_second", lately.per_second(lately.delivered)},
+          {"oldest_at", time_or_null(endpoint.oldest)},
+          {"next_attempt_at", time_or_null(endpoint.next_attempt)},
+          {"last_error", text_or_null(endpoint.last_error)},
+          {"last_error_at", time_or_null(endpoint.last_error_at)}};
+}
+
+json::value place_in(store::SequenceId sequence, const std::string& identifier,
+                     std::uint64_t number) {
+  if (sequence == store::SequenceId{}) return nullptr;
+  return json::object{
+      {"id", id_or_null(sequence)}, {"identifier", text_or_null(identifier)}, {"number", number}};
+}
+
+std::string ending_of(const store::Delivery& delivery) {
+  const store::Progress& progress = delivery.progress;
+  std::string ending(core::name_of(progress.state));
+  std::ranges::replace(ending, '_', ' ');
+  if (progress.state == store::State::delivered && progress.outbound != store::SequenceId{}) {
+    ending = "acknowledged";
+  }
+  if (progress.attempts == 0) return ending;
+  return fmt::format("{}, after {} attempt{}", ending, progress.attempts,
+                     progress.attempts == 1 ? "" : "s");
+}
+
+json::array story_of(const store::Delivery& delivery) {
+  json::array story;
+  const auto tell = [&](Instant at, std::string_view text) {
+    story.push_back(json::object{{"at", time_or_null(at)}, {"text", text}});
+  };
+  tell(delivery.origin.accepted_at, "accepted");
+  std::istringstream lines(delivery.progress.story);
+  std::int64_t milliseconds = 0;
+  for (std::string text; lines >> milliseconds && std::getline(lines, text);) {
+    tell(Instant(Duration(milliseconds)), trim(text));
+  }
+  tell(delivery.progress.changed_at, ending_of(delivery));
+  return story;
+}
+
+void add_content(json::object& out, const store::Message& message, std::size_t body_limit) {
+  json::array headers;
+  for (const auto& [name, value] : core::redacted(core::to_headers(message.http_headers))) {
+    headers.push_back(json::object{{"name", name}, {"value", value}});
+  }
+  const Bytes body =
+      core::is_soap(message) ? Bytes(soap::envelope_of(core::payload_of(message))) : message.tail;
+  out["action"] = text_or_null(message.action);
+  out["relates_to"] = text_or_null(message.relates_to);
+  out["has_attachments"] = core::is_soap(message) && !message.content_type.empty();
+  out["headers"] = std::move(headers);
+  out["body"] = core::redacted(body, body_limit);
+}
+
+}  // namespace
+
+json::object to_json(const Status& status, const Trends& trends) {
+  json::array endpoints;
+  bool is_well =
+      status.store_failure.empty() && status.reload_failure.empty() && !status.disk_is_low;
+  for (const core::EndpointView& endpoint : status.endpoints) {
+    endpoints.push_back(endpoint_json(endpoint, trends.lately(endpoint.name)));
+    is_well = is_well && health_of(endpoint) == "ok";
+  }
+  return {{"version", RMPROXY_VERSION},
+          {"healthy", is_well},
+          {"now", time_or_null(status.now)},
+          {"started_at", time_or_null(status.started_at)},
+          {"url", status.url},
+          {"stopping", status.stopping},
+          {"reload_failure", text_or_null(status.reload_failure)},
+          {"store",
+           {{"failure", text_or_null(status.store_failure)},
+            {"disk_is_low", status.disk_is_low},
+            {"free_bytes", status.free_disk},
+            {"commits", status.commits}}},
+          {"connections", status.connections},
+          {"inbound_sequences", status.inbound_sequences},
+          {"outbound_sequences", status.outbound_sequences},
+          {"endpoints", std::move(endpoints)}};
+}
+
+json::object to_json(const core::ShownSetting& setting) {
+  return {{"name", setting.name}, {"value", setting.value}, {"origin", setting.origin}};
+}
+
+json::object to_json(const core::SequenceView& sequence) {
+  json::array ranges;
+  for (const auto& [lower, upper] : sequence.acknowledged.list()) {
+    if (ranges.size() < max_shown_ranges) ranges.push_back(json::array{lower, upper});
+  }
+  const int version = sequence.rm_version;
+  return {{"id", id_or_null(sequence.id)},
+          {"direction", sequence.outbound ? "outbound" : "inbound"},
+          {"carries", sequence.carries_replies ? "replies" : "requests"},
+          {"identifier", text_or_null(sequence.identifier)},
+          {"endpoint", sequence.endpoint},
+          {"caller", sequence.caller},
+          {"phase", sequence.phase},
+          {"version", text_or_null(version == 0 ? "" : fmt::format("1.{}", version % 10))},
+          {"created_at", time_or_null(sequence.created_at)},
+          {"ranges", std::move(ranges)},
+          {"range_count", sequence.acknowledged.list().size()},
+          {"highest", sequence.highest},
+          {"waiting", sequence.waiting},
+          {"next_resend_at", time_or_null(sequence.next_resend)},
+          {"last_heard_at", time_or_null(sequence.last_heard)}};
+}
+
+json::object to_json(const store::CauseCount& group) {
+  return {{"endpoint", group.endpoint},
+          {"state", core::name_of(group.state)},
+          {"cause", group.cause},
+          {"count", group.count},
+          {"first", id_or_null(group.first)}};
+}
+
+json::object to_json(const Period& period) {
+  json::value latency;
+  if (period.delivered > 0) {
+    latency = static_cast<double>(period.latency.count()) / static_cast<double>(period.delivered);
+  }
+  return {{"at", time_or_null(period.at)},
+          {"accepted_per_second", period.per_second(period.accepted)},
+          {"delivered_per_second", period.per_second(period.delivered)},
+          {"backlog", period.backlog},
+          {"mean_latency_ms", std::move(latency)}};
+}
+
+json::object to_json(const Job& job) {
+  constexpr std::array states = {"running", "done", "failed", "cancelled"};
+  return {{"id", id_or_null(job.id)},
+          {"title", job.title},
+          {"state", states.at(static_cast<std::size_t>(job.state))},
+          {"started_at", time_or_null(job.started_at)},
+          {"ended_at", time_or_null(job.ended_at)},
+          {"progress", job.progress},
+          {"changed", job.changed},
+          {"skipped", job.skipped},
+          {"outcome", text_or_null(job.outcome)},
+          {"path", text_or_null(job.path)}};
+}
+
+json::object to_json(const store::Delivery& delivery, Instant now) {
+  constexpr std::array kinds = {"one-way", "request", "reply"};
+  const auto& [progress, origin] = delivery;
+  json::array actions;
+  for (std::size_t i = 0; i < message_actions.size(); ++i) {
+    if (core::obstacle_to(static_cast<core::MessageAction>(i), delivery, now).empty()) {
+      actions.emplace_back(message_actions.at(i));
+    }
+  }
+  return {{"id", id_or_null(progress.id)},
+          {"endpoint", origin.endpoint},
+          {"state", core::name_of(progress.state)},
+          {"kind", kinds.at(static_cast<std::size_t>(origin.kind))},
+          {"cause", text_or_null(progress.cause)},
+          {"caller", origin.caller},
+          {"message_id", core::message_id_of(delivery)},
+          {"caller_message_id", text_or_null(origin.caller_message_id)},
+          {"accepted_at", time_or_null(origin.accepted_at)},
+          {"changed_at", time_or_null(progress.changed_at)},
+          {"attempts", progress.attempts},
+          {"redeliveries", progress.redeliveries},
+          {"size", origin.size},
+          {"actions", std::move(actions)}};
+}
+
+json::object to_json(const core::MessageView& message, Instant now, std::size_t body_limit) {
+  const store::Delivery& delivery = message.loaded.delivery;
+  const auto& [progress, origin] = delivery;
+  json::object out = to_json(delivery, now);
+  out["inbound"] = place_in(origin.inbound, message.inbound_identifier, origin.inbound_number);
+  out["outbound"] =
+      place_in(progress.outbound, message.outbound_identifier, progress.outbound_number);
+  out["reply"] = id_or_null(progress.reply);
+  out["correlation"] = text_or_null(origin.correlation.substr(origin.correlation.find('\n') + 1));
+  out["next_attempt_at"] = time_or_null(message.next_attempt);
+  out["story"] = story_of(delivery);
+  out["body"] = nullptr;
+  if (message.loaded.message) add_content(out, *message.loaded.message, body_limit);
+  return out;
+}
+
+http::Response json_response(int status, json::value body) {
+  mend_text(body);
+  return {status, {{"Content-Type", "application/json"}}, {Bytes(json::serialize(body) + '\n')}};
+}
+
+http::Response error_response(int status, std::string_view cause) {
+  return json_response(status, json::object{{"error", cause}});
+}
+
+}  // namespace rmproxy::admin

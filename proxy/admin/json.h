@@ -1,0 +1,43 @@
+// The API's JSON. Ids are strings, times are ISO 8601 in UTC, and what is unknown is null.
+//
+// Promise: it holds no credentials and no tickets.
+#pragma once
+
+#include <array>
+#include <boost/json/object.hpp>
+#include <string_view>
+
+#include "base/http.h"
+#include "proxy/admin/jobs.h"
+#include "proxy/admin/status.h"
+#include "proxy/admin/trends.h"
+
+namespace rmproxy::admin {
+
+// By the numbers of core's enumerators.
+inline constexpr std::array<std::string_view, 3> message_actions = {"retry", "discard", "restore"};
+inline constexpr std::array<std::string_view, 5> endpoint_actions = {"pause", "resume", "retry",
+                                                                     "trace", "untrace"};
+inline constexpr std::array<std::string_view, 3> sequence_actions = {"retry", "close", "terminate"};
+
+boost::json::object to_json(const Status& status, const Trends& trends);
+boost::json::object to_json(const core::ShownSetting& setting);
+boost::json::object to_json(const core::SequenceView& sequence);
+boost::json::object to_json(const store::CauseCount& group);
+boost::json::object to_json(const Period& period);
+boost::json::object to_json(const Job& job);
+boost::json::object to_json(const store::Delivery& delivery, Instant now);
+// With its story, its headers and up to `body_limit` bytes of its envelope. Slow for a large one.
+boost::json::object to_json(const core::MessageView& message, Instant now, std::size_t body_limit);
+
+template <typename Items, typename... Arguments>
+boost::json::array to_json_array(const Items& items, const Arguments&... arguments) {
+  boost::json::array array;
+  for (const auto& item : items) array.push_back(to_json(item, arguments...));
+  return array;
+}
+
+http::Response json_response(int status, boost::json::value body);
+http::Response error_response(int status, std::string_view cause);
+
+}  // namespace rmproxy::admin

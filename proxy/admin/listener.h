@@ -1,0 +1,43 @@
+// The admin listener: health, metrics, the status page and the API.
+//
+// Threads: the main loop.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "proxy/admin/access.h"
+#include "proxy/admin/api.h"
+
+namespace rmproxy::admin {
+
+class Listener {
+ public:
+  static Result<std::unique_ptr<Listener>> start(net::Loop& loop, engine::Engine& engine,
+                                                 const engine::Options& options);
+  Listener(net::Loop& loop, engine::Engine& engine, Access access);
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  ~Listener();
+
+  const std::string& url() const { return url_; }
+  const std::string& token() const { return access_.token(); }
+  Api& api() { return api_; }
+
+  // Reads the token and the certificate again. They are taken only if `rest` succeeds too.
+  Result<> reconfigure(const engine::Options& options, const std::function<Result<>()>& rest);
+
+ private:
+  void handle(const http::ReceivedRequest& request,
+              const std::shared_ptr<net::Responder>& responder);
+  http::Response health();
+
+  Access access_;
+  Api api_;
+  std::string url_;
+  std::filesystem::path address_file_;
+  net::ServerTls tls_;
+  std::unique_ptr<net::Server> server_;
+};
+
+}  // namespace rmproxy::admin

@@ -1,0 +1,64 @@
+#include "store/backup.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+namespace rmproxy::store {
+namespace {
+
+void sync_path(const std::filesystem::path& path) {
+  const FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file || ::fsync(file.get()) != 0) {
+    throw std::filesystem::filesystem_error("cannot sync", path, {errno, std::generic_category()});
+  }
+}
+
+}  // namespace
+
+Result<BackupFolder> BackupFolder::create(const Folder& store, const std::string& name,
+                                          std::uint64_t reserve) {
+  const std::filesystem::path database = store.database_file();
+  std::error_code unknown_size;
+  const std::uint64_t size = std::filesystem::file_size(database, unknown_size);
+  if (!unknown_size && store.free_space() < size + reserve) {
+    return Error{fmt::format("a copy of {} MiB would leave the disk less than limits.min_free_disk",
+                             size >> 20)};
+  }
+  BackupFolder backup;
+  backup.partial_ = database.parent_path() / "backups" / (name + ".partial");
+  backup.database_name_ = database.filename();
+  if (const auto made = Folder::open(backup.partial_); !made) return made.error();
+  return backup;
+}
+
+Result<std::filesystem::path> BackupFolder::complete(const Folder& store) const {
+  const std::filesystem::path bodies = partial_ / store.bodies().filename();
+  const std::filesystem::path whole = std::filesystem::path(partial_).replace_extension();
+  try {
+    for (const auto& body : std::filesystem::directory_iterator(store.bodies())) {
+      std::error_code error;
+      std::filesystem::create_hard_link(body, bodies / body.path().filename(), error);
+      // One that has just gone was never claimed by a message.
+      if (error && error != std::errc::no_such_file_or_directory) {
+        throw std::filesystem::filesystem_error("cannot link", body, error);
+      }
+    }
+    for (const auto& path : {database_file(), bodies, partial_}) sync_path(path);
+    std::filesystem::rename(partial_, whole);
+    sync_path(whole.parent_path());
+  } catch (const std::filesystem::filesystem_error& error) {
+    return Error{error.what()};
+  }
+  return whole;
+}
+
+void BackupFolder::remove() const {
+  std::error_code left_for_the_operator;
+  std::filesystem::remove_all(partial_, left_for_the_operator);
+}
+
+}  // namespace rmproxy::store

@@ -1,0 +1,29 @@
+// A backup is a folder that is itself a store. Inspection copies the database into it.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "base/result.h"
+#include "store/folder.h"
+
+namespace rmproxy::store {
+
+class BackupFolder {
+ public:
+  // Below the store's own folder, unless that would leave less than `reserve` bytes free. Until
+  // it is complete, its name ends in ".partial".
+  static Result<BackupFolder> create(const Folder& store, const std::string& name,
+                                     std::uint64_t reserve);
+
+  std::filesystem::path database_file() const { return partial_ / database_name_; }
+  // Links the body files, syncs everything and returns the folder's final path. Slow.
+  Result<std::filesystem::path> complete(const Folder& store) const;
+  void remove() const;
+
+ private:
+  std::filesystem::path partial_;
+  std::filesystem::path database_name_;
+};
+
+}  // namespace rmproxy::store
