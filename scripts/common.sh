@@ -34,8 +34,8 @@ install_build_packages() {
 }
 
 install_test_packages() {
-  install_build_packages libgmock-dev libgtest-dev librapidcheck-dev openssl php-cli php-soap \
-    python3-lxml python3-pytest python3-pytest-xdist python3-zeep
+  install_build_packages libgmock-dev libgtest-dev librapidcheck-dev curl openssl xmlsec1 \
+    php-cli php-soap python3-lxml python3-pytest python3-pytest-xdist python3-zeep
 }
 
 # configure FOLDER [OPTION...]. Options stay in force, so the scripts share one compiled product.

@@ -45,26 +45,39 @@ int deflate_format_of(std::string_view data) {
   return (data[0] & 0x0F) == Z_DEFLATED && header % 31 == 0 ? zlib_format : raw_format;
 }
 
-Result<Bytes, Fault> inflate_all(std::string_view input, int format, std::size_t max_size) {
+// Returns the whole size, and appends to `out` only for as long as that stays within `room`.
+Result<std::size_t, Fault> inflate_into(std::string& out, std::size_t room, std::string_view input,
+                                        int format, std::size_t max_size) {
   z_stream stream{};
   if (inflateInit2(&stream, format) != Z_OK) throw std::bad_alloc();
   const ZlibGuard guard(&stream, inflateEnd);
   ZlibBlock block;
-  std::string out;
-  while (true) {
+  for (std::size_t size = 0;;) {
     const auto [status, produced] = run_zlib(inflate, stream, Z_NO_FLUSH, input, block);
     if (status != Z_OK && status != Z_STREAM_END) {
       return Fault{.reason = fmt::format("The message does not match its Content-Encoding: {}.",
                                          stream.msg != nullptr ? stream.msg : "it is cut short")};
     }
-    if (out.size() + produced.size() > max_size) {
-      return too_large("Decompressed, the message", max_size);
-    }
-    out += produced;
+    size += produced.size();
+    if (size > max_size) return too_large("Decompressed, the message", max_size);
+    if (size <= room) out += produced;
     if (status == Z_STREAM_END) {
-      if (input.empty()) return Bytes(std::move(out));
+      if (input.empty()) return size;
       inflateReset(&stream);  // A gzip file may have several members.
     }
+  }
+}
+
+// A large body is measured first, so that one past the limit takes no memory.
+Result<Bytes, Fault> inflate_all(std::string_view input, int format, std::size_t max_size) {
+  std::string out;
+  for (std::size_t room = 1 << 20;;) {
+    const Result<std::size_t, Fault> size = inflate_into(out, room, input, format, max_size);
+    if (!size) return size.error();
+    if (*size <= room) return Bytes(std::move(out));
+    room = *size;
+    out.clear();
+    out.reserve(room);
   }
 }
 

@@ -140,6 +140,11 @@ class Proxy:
         return self._process is not None and self._process.poll() is None
 
     @property
+    def is_sanitized(self) -> bool:
+        """Whether it was built with a sanitizer, which changes its time and memory."""
+        return bool(re.search(rb"__[at]san_init", BINARY.read_bytes()))
+
+    @property
     def pid(self) -> int:
         assert self._process, "the proxy is not running"
         return self._process.pid
