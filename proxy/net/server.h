@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/http.h"
@@ -40,6 +41,9 @@ struct ServerOptions {
   Duration request_timeout{30'000};  // For a header, and for a body or response that stalls.
   // Words a refusal made before the handler saw the request. Unset: plain text.
   std::function<http::Response(int status, const std::string& cause, const http::Headers&)> refuse;
+  // Sees the head of a request whose body turns out to be large. Given a response, the rest of the
+  // body is not kept.
+  std::function<std::optional<http::Response>(http::ReceivedRequest)> screen;
 };
 
 class Server {

@@ -24,6 +24,7 @@ constexpr Duration unseated_patience{500};
 constexpr Duration response_safe_from_eviction{1'000};
 constexpr Duration linger_silence{2'000};
 constexpr std::size_t max_read_ahead = 8 << 10;
+constexpr std::size_t size_worth_screening = 64 << 10;
 
 }  // namespace
 
@@ -105,7 +106,7 @@ void ServerConnection::shake_hands() {
 
 void ServerConnection::await_request() {
   phase_ = Phase::request;
-  request_has_begun_ = body_has_begun_ = false;
+  request_has_begun_ = body_has_begun_ = is_screened_ = false;
   const Moment now = Clock::now();
   const Duration patience =
       has_served_ ? site_->options.idle_timeout
@@ -134,7 +135,28 @@ void ServerConnection::read_request() {
   if (has_ended(transfer.progress)) return close();
   if (state == Reader::State::nothing) return stream().await_input();
   if (!has_seat()) return refuse({503, site_->no_seat_cause});
+  if (std::optional<http::Response> response = screen()) return refuse_with(std::move(*response));
   await_rest_of_request(transfer.size);
+}
+
+std::optional<http::Response> ServerConnection::screen() {
+  std::optional<http::Response> response;
+  if (site_->options.screen && reader().state() == Reader::State::body &&
+      reader().bytes_held() >= size_worth_screening && !std::exchange(is_screened_, true)) {
+    owner()->call(*reactor(),
+                  [&] { response = site_->options.screen(request_with(reader().message())); });
+  }
+  return response;
+}
+
+http::ReceivedRequest ServerConnection::request_with(Incoming message) {
+  return {.method = std::move(message.method),
+          .target = std::move(message.target),
+          .headers = std::move(message.headers),
+          .body = std::move(message.body),
+          .peer_address = peer_address_,
+          .tls = stream().tls() != nullptr,
+          .client_certificate = client_certificate_};
 }
 
 void ServerConnection::await_rest_of_request(std::size_t received) {
@@ -169,13 +191,8 @@ void ServerConnection::call_handler() {
   Incoming& message = reader().message();
   answers_head_ = message.method == "HEAD";
   keep_alive_ = message.keep_alive;
-  http::ReceivedRequest request{.method = std::move(message.method),
-                                .target = std::move(message.target),
-                                .headers = std::move(message.headers),
-                                .body = std::move(message.body),
-                                .peer_address = peer_address_,
-                                .tls = stream().tls() != nullptr,
-                                .client_certificate = client_certificate_};
+  // Of what stays behind, only the flags are read again.
+  http::ReceivedRequest request = request_with(std::move(message));
   auto responder = std::make_shared<PendingResponse>(
       std::static_pointer_cast<ServerConnection>(shared_from_this()), site_->connections);
   pending_ = responder;
@@ -204,14 +221,18 @@ void ServerConnection::report_hangup() {
 
 void ServerConnection::refuse(const Refusal& refusal) {
   log::warning({}, "refused a request from {}: {}", peer_address_, refusal.cause);
-  share_->release();
   const Incoming& message = reader().message();
   http::Response response = plain_text_response(refusal.status, refusal.cause);
   if (const auto& word = site_->options.refuse) {
     owner()->call(*reactor(),
                   [&] { response = word(refusal.status, refusal.cause, message.headers); });
   }
-  answers_head_ = message.method == "HEAD";
+  refuse_with(std::move(response));
+}
+
+void ServerConnection::refuse_with(http::Response response) {
+  share_->release();
+  answers_head_ = reader().message().method == "HEAD";
   keep_alive_ = false;
   refused_ = true;
   reader().discard();

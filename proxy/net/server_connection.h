@@ -56,7 +56,10 @@ class ServerConnection final : public Connection {
   void call_handler();
   void watch_for_hangup();
   void report_hangup();
+  http::ReceivedRequest request_with(Incoming message);
+  std::optional<http::Response> screen();
   void refuse(const Refusal& refusal);
+  void refuse_with(http::Response response);
   void write_response();
   void linger();
   void discard();
@@ -80,6 +83,7 @@ class ServerConnection final : public Connection {
   Moment paid_until_;
   bool request_has_begun_ = false;
   bool body_has_begun_ = false;
+  bool is_screened_ = false;
   bool answers_head_ = false;
   bool keep_alive_ = false;
   bool has_served_ = false;

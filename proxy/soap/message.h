@@ -44,8 +44,8 @@ enum class Role { request, response };
 Result<Message, Unreadable> read_message(const http::Headers& headers, const Bytes& body, Role role,
                                          const Limits& limits);
 
-// Takes every UsernameToken and Timestamp out of the payload, and a Security header that has
-// nothing else. What `message.security` says of them stays.
+// Takes every UsernameToken and unsigned Timestamp out of the payload, and a Security header that
+// has nothing else. What `message.security` says of them stays.
 void remove_credentials(Message& message);
 
 }  // namespace rmproxy::soap

@@ -5,6 +5,8 @@
 namespace rmproxy::soap {
 namespace {
 
+constexpr std::string_view xmldsig = "http://www.w3.org/2000/09/xmldsig#";
+
 UsernameToken read_token(Element token) {
   const Element password = token.child(ns::wsse, "Password");
   return {.user = std::string(token.child(ns::wsse, "Username").text()),
@@ -21,9 +23,12 @@ Timestamp read_timestamp(Element timestamp) {
 
 }  // namespace
 
+bool holds_signature(Element block) { return static_cast<bool>(block.child(xmldsig, "Signature")); }
+
 void read_security(Element block, Span place, Security& security) {
   const std::size_t earlier = security.credentials.size();
   bool holds_more = false;
+  const bool is_signed = holds_signature(block);
   for (const Element child : block.children()) {
     if (child.is(ns::wsse, "UsernameToken")) {
       security.ambiguous = security.ambiguous || security.token;
@@ -31,6 +36,7 @@ void read_security(Element block, Span place, Security& security) {
     } else if (child.is(ns::wsu, "Timestamp")) {
       security.ambiguous = security.ambiguous || security.timestamp;
       if (!security.timestamp) security.timestamp = read_timestamp(child);
+      if (is_signed) continue;
     } else {
       holds_more = true;
       continue;

@@ -30,6 +30,9 @@ struct Security {
   std::vector<Span> credentials;  // What remove_credentials() takes out of the payload's head.
 };
 
+// Such a Security header keeps its Timestamp, which a signature usually covers.
+bool holds_signature(Element block);
+
 // Adds a Security header block, which lies at `place` in the payload's head.
 void read_security(Element block, Span place, Security& security);
 

@@ -8,6 +8,8 @@
 #include <cstdlib>
 
 #include "proxy/soap/message.h"
+#include "proxy/soap/namespaces.h"
+#include "proxy/soap/renewal.h"
 
 namespace rmproxy::soap {
 namespace {
@@ -29,11 +31,12 @@ http::Headers headers_for(std::uint8_t choice) {
   return {choices.at(choice % choices.size())};
 }
 
-Message sent_and_read(const Payload& payload) {
+Message sent_and_read(const Payload& payload, const FreshCredentials& fresh = {}) {
   std::string blocks;
   write_addressing(blocks, payload.version, {.action = "urn:again"});
   http::Response response;
   fill(response, payload, std::move(blocks));
+  renew_credentials(response.headers, response.body, fresh);
   auto message = read_message(response.headers, Bytes(join(response.body)), Role::response, {});
   require(message && message->action == "urn:again");
   return std::move(*message);
@@ -51,6 +54,10 @@ void check(const http::Headers& headers, const Bytes& body) {
     require(sent_and_read(make_payload(problem.version, problem.fault, "")).fault.has_value());
     return;
   }
+  const std::string token = "<UsernameToken xmlns=\"" + std::string(ns::wsse) + "\"/>";
+  const Message renewed = sent_and_read(message->payload, {.token = token});
+  require(body_of(renewed) == body_of(*message) && renewed.security && renewed.security->token);
+
   remove_credentials(*message);
   require(body_of(sent_and_read(message->payload)) == body_of(*message));
 

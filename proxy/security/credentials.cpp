@@ -1,0 +1,120 @@
+#include "proxy/security/credentials.h"
+
+#include <fmt/chrono.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "proxy/security/digests.h"
+#include "proxy/soap/escape.h"
+#include "proxy/soap/namespaces.h"
+
+namespace rmproxy::security {
+namespace {
+
+namespace chrono = std::chrono;
+
+constexpr std::string_view password_text_type =
+    "http://docs.oasis-open.org/wss/2004/01/"
+    "oasis-200401-wss-username-token-profile-1.0#PasswordText";
+constexpr std::string_view password_digest_type =
+    "http://docs.oasis-open.org/wss/2004/01/"
+    "oasis-200401-wss-username-token-profile-1.0#PasswordDigest";
+constexpr std::string_view base64_encoding =
+    "http://docs.oasis-open.org/wss/2004/01/"
+    "oasis-200401-wss-soap-message-security-1.0#Base64Binary";
+
+constexpr chrono::minutes timestamp_life{5};
+
+// In `shape`, a 0 stands for any digit.
+bool has_shape(std::string_view text, std::string_view shape) {
+  return std::ranges::equal(text, shape, [](char c, char wanted) {
+    return wanted == '0' ? c >= '0' && c <= '9' : c == wanted;
+  });
+}
+
+int number_at(std::string_view text, std::size_t offset, std::size_t digits = 2) {
+  return parse_integer<int>(text.substr(offset, digits)).value_or(0);
+}
+
+std::optional<chrono::minutes> parse_zone(std::string_view zone) {
+  if (zone.empty() || zone == "Z") return chrono::minutes(0);
+  if (!has_shape(zone, "+00:00") && !has_shape(zone, "-00:00")) return std::nullopt;
+  return chrono::minutes(number_at(zone, 1) * 60 + number_at(zone, 4)) * (zone[0] == '+' ? 1 : -1);
+}
+
+}  // namespace
+
+std::optional<UserAndPassword> read_basic(std::string_view authorization) {
+  constexpr std::string_view scheme = "Basic ";
+  if (!equal_ignoring_case(authorization.substr(0, scheme.size()), scheme)) return std::nullopt;
+  const std::string pair = from_base64(trim(authorization.substr(scheme.size()))).value_or("");
+  const std::size_t colon = pair.find(':');
+  if (colon == std::string::npos) return UserAndPassword{};
+  return UserAndPassword{pair.substr(0, colon), pair.substr(colon + 1)};
+}
+
+std::string write_basic(const UserAndPassword& credentials) {
+  return "Basic " + to_base64(credentials.user + ':' + credentials.password);
+}
+
+std::optional<Scheme> scheme_of(const soap::UsernameToken& token) {
+  if (token.type.empty() || token.type == password_text_type) return Scheme::token_text;
+  if (token.type == password_digest_type) return Scheme::token_digest;
+  return std::nullopt;
+}
+
+std::string password_digest(std::string_view nonce, std::string_view created,
+                            std::string_view password) {
+  return sha1(fmt::format("{}{}{}", nonce, created, password));
+}
+
+std::string write_token(Scheme scheme, const UserAndPassword& credentials, std::string_view nonce,
+                        Instant now) {
+  const std::string created = format_date_time(now);
+  const bool is_digest = scheme == Scheme::token_digest;
+  return fmt::format(R"(<wsse:UsernameToken xmlns:wsse="{}" xmlns:wsu="{}">)"
+                     R"(<wsse:Username>{}</wsse:Username>)"
+                     R"(<wsse:Password Type="{}">{}</wsse:Password>)"
+                     R"(<wsse:Nonce EncodingType="{}">{}</wsse:Nonce>)"
+                     R"(<wsu:Created>{}</wsu:Created></wsse:UsernameToken>)",
+                     soap::ns::wsse, soap::ns::wsu, soap::escaped(credentials.user),
+                     is_digest ? password_digest_type : password_text_type,
+                     is_digest ? to_base64(password_digest(nonce, created, credentials.password))
+                               : soap::escaped(credentials.password),
+                     base64_encoding, to_base64(nonce), created);
+}
+
+std::string write_timestamp(Instant now) {
+  return fmt::format(R"(<wsu:Timestamp xmlns:wsu="{}"><wsu:Created>{}</wsu:Created>)"
+                     R"(<wsu:Expires>{}</wsu:Expires></wsu:Timestamp>)",
+                     soap::ns::wsu, format_date_time(now), format_date_time(now + timestamp_life));
+}
+
+std::optional<Instant> parse_date_time(std::string_view text) {
+  constexpr std::string_view shape = "0000-00-00T00:00:00";
+  if (!has_shape(text.substr(0, shape.size()), shape)) return std::nullopt;
+  std::string_view rest = text.substr(shape.size());
+  std::string fraction;
+  if (rest.starts_with('.')) {
+    const std::size_t end = std::min(rest.find_first_not_of("0123456789", 1), rest.size());
+    fraction = rest.substr(1, end - 1);
+    rest.remove_prefix(end);
+  }
+  fraction.resize(3, '0');
+
+  const auto date = chrono::year(number_at(text, 0, 4)) / number_at(text, 5) / number_at(text, 8);
+  const auto time = chrono::hours(number_at(text, 11)) + chrono::minutes(number_at(text, 14)) +
+                    chrono::seconds(number_at(text, 17));
+  const std::optional<chrono::minutes> zone = parse_zone(rest);
+  if (!date.ok() || time > chrono::days(1) || !zone) return std::nullopt;
+  return chrono::sys_days(date) + time + Duration(number_at(fraction, 0, 3)) - *zone;
+}
+
+std::string format_date_time(Instant instant) {
+  const auto second = chrono::floor<chrono::seconds>(instant);
+  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z", fmt::gmtime(second.time_since_epoch().count()),
+                     (instant - second).count());
+}
+
+}  // namespace rmproxy::security

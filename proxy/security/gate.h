@@ -1,0 +1,55 @@
+// Who may use an endpoint, and the checks that tell who a request is from.
+//
+// Promise: a refusal never says whether it was the name or the password that was wrong.
+// Threads: any.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/http.h"
+#include "base/result.h"
+#include "proxy/security/addresses.h"
+#include "proxy/security/credentials.h"
+#include "proxy/soap/message.h"
+
+namespace rmproxy::security {
+
+// A caller that has both a password and a certificate must show both.
+struct Account {
+  std::string name;
+  std::string password;
+  std::string subject;  // Of its certificate, as in RFC 2253.
+};
+
+// The caller, or null if no check so far has asked for one.
+using Verdict = Result<const Account*, soap::Fault>;
+
+struct Gate {
+  std::vector<AddressRange> allow_from;    // Empty: any address.
+  std::vector<AddressRange> replies_from;  // Taken for the target, at its callback address.
+  std::map<std::string, Account, std::less<>> accounts;  // By name. Empty: anybody.
+  std::vector<Scheme> schemes;                           // How a password may come.
+  bool require_timestamp = false;
+  Duration clock_tolerance = std::chrono::minutes(5);
+  bool public_wsdl = false;
+
+  bool takes(Scheme scheme) const;
+
+  Verdict check_address(const http::ReceivedRequest& request) const;
+  // All that can be told without the body.
+  Verdict check_head(const http::ReceivedRequest& request) const;
+  // All but whether a token has been used before. `message` is null if there is no envelope.
+  Verdict check(const http::ReceivedRequest& request, const soap::Message* message,
+                Instant now) const;
+};
+
+// Takes out the credentials in the caller's own name. Any others are meant for the target.
+void remove_own_credentials(const Account& account, http::Headers& headers, soap::Message& message);
+
+// A fault with one of WS-Security's codes, such as "FailedAuthentication".
+soap::Fault security_fault(std::string code, std::string reason, int http_status = 403);
+
+}  // namespace rmproxy::security
