@@ -204,6 +204,7 @@ class ContractReader {
     flag("exponential_backoff", terms.exponential_backoff);
     flag("in_order", terms.in_order);
     if (terms.sequence_transport_security) flag("uses_sequence_ssl", true);
+    if (terms.mtom) flag("mtom", true);
     if (terms.needs_callback) {
       policy_.imply(sends_reliably(settings_) ? "acknowledgement_address" : "reply_address",
                     "callback", origin);

@@ -164,6 +164,7 @@ Schema policy_schema(EndpointDraft& draft, const std::filesystem::path& folder) 
                                                           {"rpc-literal", rpc_literal},
                                                           {"document-literal", document_literal}})},
           {"uses_sequence_ssl", flag(policy.uses_sequence_ssl)},
+          {"mtom", flag(policy.mtom)},
       }};
 }
 

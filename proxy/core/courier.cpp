@@ -31,6 +31,9 @@ void Courier::send(const Endpoint& endpoint, const std::string& caller, Dispatch
     return;
   }
 
+  if (endpoint.policy().mtom && is_for_target) {
+    dispatch.message.payload = soap::as_mtom(std::move(dispatch.message.payload));
+  }
   http::Request request = to_request(std::move(dispatch.message), url->text);
   if (endpoint.settings().compress && is_for_target) {
     request.headers.push_back({"Content-Encoding", "gzip"});  // The shell does the compressing.

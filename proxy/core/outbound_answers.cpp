@@ -171,7 +171,7 @@ void OutboundSequence::on_failure(const Step& step, const Answer& answer,
     failure = Failure::broken;
   }
   source_->on_failed(step, failure, context_.now());
-  if (soap::kind_of(record_.address) != soap::AddressKind::mailbox) {
+  if (!is_polled()) {
     endpoint_.note_error(context_.now(), record_.identifier, judgement.cause);
   } else if (step.kind != Step::Kind::message || numbered_.contains(step.number)) {
     source_->on_lost();  // Its response queue has expired.

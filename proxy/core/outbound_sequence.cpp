@@ -64,12 +64,11 @@ void OutboundSequence::start(const store::OutboundProgress& progress) {
 
 rm::Source::Options OutboundSequence::options() const {
   const Policy& policy = endpoint_.policy();
-  const bool is_polled = soap::kind_of(record_.address) == soap::AddressKind::mailbox;
   return {.version = dialect_of(record_).rm,
           .acknowledgement_interval = policy.acknowledgement_interval,
           .base_retransmission_interval = policy.base_retransmission_interval,
-          .inactivity_timeout = is_polled ? context_.settings.retention.idle_response_queue
-                                          : policy.inactivity_timeout,
+          .inactivity_timeout = is_polled() ? context_.settings.retention.idle_response_queue
+                                            : policy.inactivity_timeout,
           .exponential_backoff = policy.exponential_backoff,
           .window = policy.window,
           .acks_on_response = is_back_channel(record_.acks_to),
@@ -95,6 +94,10 @@ void OutboundSequence::save(std::vector<store::Write>& writes) {
   saved_ = source_->progress();
   writes.emplace_back(store::OutboundProgress{id(), static_cast<int>(saved_.phase), saved_.numbered,
                                               saved_.first_hole, requests_});
+}
+
+bool OutboundSequence::is_polled() const {
+  return soap::kind_of(record_.address) == soap::AddressKind::mailbox;
 }
 
 bool OutboundSequence::awaits_reply(const Delivery& delivery) const {
@@ -243,6 +246,10 @@ void OutboundSequence::decide_lifetime() {
     source_->stay_open_until(never);
   } else if (requests_ > 0) {
     source_->stay_open_until(last_request_ + endpoint_.settings().correlation_timeout);
+  } else if (is_polled()) {
+    // As on the back channel, it ends with the caller's own, and without a word: a caller that is
+    // leaving polls only for its last response.
+    if (source_->is_idle()) source_->on_lost();
   } else if (is_offered() || single_use_) {
     source_->retire();
   } else {

@@ -64,6 +64,7 @@ class OutboundSequence final : public Actor, public Persistent {
 
   void advance() override;
   bool is_offered() const { return !record_.address.empty(); }
+  bool is_polled() const;
   bool awaits_reply(const Delivery& delivery) const;
   rm::Source::Options options() const;
   void start(const store::OutboundProgress& progress);

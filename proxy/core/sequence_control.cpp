@@ -105,6 +105,14 @@ bool end_outbound(const Incoming& in, const std::string& identifier, FaultKind a
   return sequence != nullptr;
 }
 
+// RM 1.0 has no response to TerminateSequence, but a caller that we cannot call waits for the end
+// of its offered sequence in that place.
+bool ends_offered_sequence_too(const Incoming& in, const InboundSequence& sequence) {
+  const std::optional<soap::EndpointReference>& reply_to = in.message().addressing.reply_to;
+  const bool polls = reply_to && soap::kind_of(reply_to->address) == soap::AddressKind::mailbox;
+  return sequence.replays() || (polls && !sequence.record().offered.empty());
+}
+
 }  // namespace
 
 void create_sequence(const Incoming& in, const rm::CreateSequence& request) {
@@ -162,8 +170,7 @@ void terminate_sequence(const Incoming& in, const rm::TerminateSequence& request
 
   if (in.voice.dialect.rm == rm::Version::v1_1) {
     in.answer(std::move(response));
-  } else if (sequence != nullptr && sequence->replays()) {
-    // RM 1.0 has no response, but the back channel is the only way to end the offered sequence.
+  } else if (sequence != nullptr && ends_offered_sequence_too(in, *sequence)) {
     response.body = rm::TerminateSequence{sequence->record().offered};
     in.answer(std::move(response));
   } else {
@@ -225,7 +232,7 @@ void accept_last_message(const Incoming& in) {
   if (!is_duplicate) sequence->accept(header, nullptr);
 
   if (!sequence->replays() || !sequence->record().acks_address.empty()) {
-    sequence->acknowledge(in.arrival.exchange, in.voice.dialect, true);
+    sequence->acknowledge_one_way(in.arrival.exchange, in.voice.dialect, true);
     return;
   }
   in.respond(to_response(

@@ -56,6 +56,7 @@ struct Policy {
   std::size_t window = 64;
   BindingStyle binding_style = BindingStyle::rpc_encoded;
   bool uses_sequence_ssl = false;  // The target's policy has SequenceTransportSecurity.
+  bool mtom = false;               // The target takes no message in any other form.
 };
 
 // An operation of the target's WSDL.

@@ -226,6 +226,12 @@ class ContentReader {
     if (name == "CreateSequence") return read_create(element);
     if (name == "CreateSequenceResponse") return read_create_response(element);
     if (name == "TerminateSequence") {
+      // In RM 1.0 gSOAP acknowledges on the termination of an offered sequence, even if it has
+      // none.
+      const bool names_none = content_.version == Version::v1_0 &&
+                              !content_.acknowledgements.empty() &&
+                              part_of(element, "Identifier").text().empty();
+      if (names_none) return HeadersOnly{};
       return TerminateSequence{identifier_of(element), last_number_in(element)};
     }
     if (name == "TerminateSequenceResponse") {

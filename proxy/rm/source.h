@@ -109,6 +109,7 @@ class Source {
 
   Phase phase() const { return phase_; }
   Progress progress() const { return {phase_, numbered_, holes_.empty() ? 0 : *holes_.begin()}; }
+  bool is_idle() const { return outstanding_.empty(); }
   bool is_finished() const { return phase_ == Phase::ended && outstanding_.empty(); }
   bool made_progress() const { return made_progress_; }
   std::size_t send_window() const { return send_window_; }

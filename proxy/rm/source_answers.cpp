@@ -56,7 +56,7 @@ void Source::message_answered(Messages::iterator found, bool had_acknowledgement
   if (message.awaits_reply && message.response_lost) message.due = message.replays.fail(now, base);
   if (phase_ >= Phase::closing) return;
   const bool window_is_stuck = outstanding_.size() >= options_.window;
-  if (had_acknowledgement || ever_acknowledged_) {
+  if (had_acknowledgement || (ever_acknowledged_ && options_.acks_on_response)) {
     control_due_ = std::min(control_due_, probes_.retry_at(now, base));
   } else if (message.transmissions > 1 || window_is_stuck) {
     control_due_ = now;

@@ -8,6 +8,7 @@
 #include "proxy/soap/fault_xml.h"
 #include "proxy/soap/headers.h"
 #include "proxy/soap/media_type.h"
+#include "proxy/soap/namespaces.h"
 #include "proxy/soap/package.h"
 #include "proxy/soap/splice.h"
 
@@ -47,6 +48,10 @@ std::optional<Fault> check_action(const SortedHeaders& sorted, std::string_view 
       in_http == action_for_http(sorted.action)) {
     return std::nullopt;
   }
+  // RM's own messages end here, and Metro sends them with a placeholder or another message's
+  // action.
+  if (sorted.action.starts_with(ns::rm10) || sorted.action.starts_with(ns::rm11))
+    return std::nullopt;
   return invalid_header(sorted.addressing.version.value_or(AddressingVersion::v2005_08), "Action",
                         "ActionMismatch",
                         fmt::format("wsa:Action is {}, but the action in the HTTP headers is {}.",

@@ -193,6 +193,16 @@ Package Package::reopen(const Payload& payload) {
   return package;
 }
 
+Package Package::for_mtom(std::string boundary) {
+  Package package;
+  package.other_parts_ = {Bytes("\r\n--" + boundary + "--\r\n")};
+  package.boundary_ = std::move(boundary);
+  package.start_ = "<root@rmproxy>";
+  package.type_ = xop_type;
+  package.root_headers_ = {{"Content-ID", package.start_}};
+  return package;
+}
+
 bool Package::is_xop() const {
   return equal_ignoring_case(media_type_in(type_), xop_type) ||
          equal_ignoring_case(media_type_in(http::find(root_headers_, "Content-Type")), xop_type);

@@ -22,6 +22,7 @@ class Package {
   static Result<Package, Fault> open(std::string_view content_type, const Bytes& body,
                                      std::size_t max_size);
   static Package reopen(const Payload& payload);
+  static Package for_mtom(std::string boundary);  // With no part but the root.
 
   const Bytes& envelope() const { return envelope_; }  // In UTF-8.
 

@@ -54,6 +54,22 @@ Payload make_payload(Version version, std::string_view body) {
   return {version, {}, head, Bytes(std::move(tail))};
 }
 
+Payload as_mtom(Payload payload) {
+  if (!payload.multipart_type.empty()) return payload;
+  std::string boundary = "rmproxy";
+  const auto holds_boundary = [&](const Bytes& bytes) {
+    return bytes.view().find("--" + boundary) != std::string_view::npos;
+  };
+  while (holds_boundary(payload.head) || holds_boundary(payload.tail)) {
+    boundary =
+        "rmproxy" +
+        std::to_string(std::hash<std::string>()(boundary + join({payload.head, payload.tail})));
+  }
+  const Package package = Package::for_mtom(std::move(boundary));
+  return package.close(payload.version,
+                       package.opening(payload.version).append(payload.head.view()), payload.tail);
+}
+
 void fill(http::Request& request, const Payload& payload, std::string header_blocks,
           std::string_view action) {
   const std::string safe_action = action_for_http(action);

@@ -29,6 +29,9 @@ Payload make_payload(Version version, std::string_view body);
 // bytes, unless the content is a Fault.
 Result<Payload> convert(const Payload& payload, Version version);
 
+// The same message as an MTOM package of one part, unless it has parts already.
+Payload as_mtom(Payload payload);
+
 // Each splices in `header_blocks` and sets the body and the HTTP headers that describe it.
 void fill(http::Request& request, const Payload& payload, std::string header_blocks,
           std::string_view action);

@@ -2,6 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 
 import pytest
 
@@ -339,3 +340,23 @@ def test_a_caller_that_aborts_with_a_fault_loses_nothing_that_was_acknowledged(r
     assert client.post(Message(fault.body, fault.headers.items())).status == 202
     eventually(lambda: service.texts, equals=["early"])
     assert client.send(submit("late"), 1).fault_code == "UnknownSequence"
+
+
+@pytest.mark.parametrize("dialect, last_word", [(RM10, "TerminateSequence"),
+                                                (RM11, "TerminateSequenceResponse")])
+def test_a_polling_caller_that_leaves_finds_only_the_answers_to_its_own_messages(
+        rig, service, dialect, last_word):
+    client = RmClient(front(rig, service).url(), dialect, reply_to=new_mailbox(), offer=True)
+    client.create()
+    eventually(lambda: client.poll().kind, equals="CreateSequenceResponse")
+    client.send(echo("hello"))
+    eventually(lambda: client.poll().kind, equals="EchoResponse")
+
+    closed = client.close()
+    client.terminate()
+
+    assert dialect.rm == "1.1" or ranges(client, closed) == [(1, 2)]
+    fetched = iter(client.poll, None)
+    messages = [message for message in takewhile(lambda message: message.body, fetched)
+                if message.kind != "SequenceAcknowledgement"]
+    assert all(message.relates_to for message in messages) and messages[-1].kind == last_word

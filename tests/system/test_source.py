@@ -185,7 +185,11 @@ def test_a_resend_asks_for_an_acknowledgement_even_if_those_go_to_an_address(rig
 def test_a_partner_that_acknowledges_only_at_the_end_gets_each_message_once(rig, partner, version):
     def hide_acknowledgements(request):
         response = partner.handle(request)
-        is_quiet = request.kind in ("Submit", "AckRequested")
+        is_quiet = request.kind in ("Submit", "AckRequested", "LastMessage")
+        if version == "1.0" and request.kind == "TerminateSequence":  # Of no sequence, as gSOAP's.
+            dialect, sequence = Dialect.of(request), request.value("s:Body/*/rm:Identifier")
+            return dialect.message(dialect.control("TerminateSequence", "<rm:Identifier/>"),
+                                   dialect.ack(sequence, partner.sequences[sequence].received))
         return answers.accept(request) if is_quiet else response
     partner.answer = hide_acknowledgements
     texts = send_all(one_way(rig, partner.url, QUICK | {"version": version, "window": 4}), 10)
@@ -231,6 +235,12 @@ def test_a_reply_is_acknowledged_at_once_if_the_partner_holds_the_next_for_that(
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(lambda text: call(proxy.url(), echo(text)).text, "ab")) == ["a", "b"]
     assert len(partner.received("SequenceAcknowledgement")) == 1
+
+
+def test_a_partner_that_demands_mtom_gets_control_messages_in_it_too(rig, partner):
+    assert call(reach(rig, partner.url, {"mtom": True}).url(), echo("hello")).text == "hello"
+    assert [(request.kind, request.headers.get_param("type")) for request in partner.requests] == [
+        ("CreateSequence", "application/xop+xml"), ("Echo", "application/xop+xml")]
 
 
 def test_a_closed_window_is_probed_until_it_opens(rig):

@@ -162,6 +162,12 @@ TEST(Action, ComesFromHttpHoweverItIsWritten) {
   EXPECT_FALSE(from_curl.addressing.version);
 }
 
+TEST(Action, OfAnRmMessageCountsWhateverHttpSays) {
+  const std::string action = "http://schemas.xmlsoap.org/ws/2005/02/rm/SequenceAcknowledgement";
+  const std::string xml = envelope("<a:Action>" + action + "</a:Action>", "", soap11);
+  EXPECT_EQ(accepted(xml, {{"SOAPAction", "urn:not-set"}}).action, action);
+}
+
 TEST(Action, MustAgreeWithHttpInARequest) {
   const std::string xml = envelope("<a:Action>urn:a</a:Action>", order, soap11);
   const Fault fault = refused(xml, {{"SOAPAction", "\"urn:b\""}}).fault;

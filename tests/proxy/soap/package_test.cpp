@@ -194,6 +194,15 @@ TEST(Attachments, AreNotNeededByABareEnvelopeThatIsOnlyLabelledMultipart) {
   EXPECT_EQ(sent(message.payload), envelope("", order));
 }
 
+TEST(Attachments, AreNotNeededToSendAMessageAsMtom) {
+  const std::string xml = envelope("", "<a>\r\n--rmproxy--\r\n</a>");
+  const Payload wrapped = as_mtom(accepted(xml).payload);
+  EXPECT_THAT(wrapped.multipart_type, HasSubstr("type=\"application/xop+xml\""));
+  const Message read = accepted(sent(wrapped), {{"Content-Type", wrapped.multipart_type}});
+  EXPECT_EQ(envelope_of(read.payload), xml);
+  EXPECT_EQ(sent(as_mtom(wrapped)), sent(wrapped));
+}
+
 TEST(Attachments, ThatAreBrokenAreNamed) {
   for (const auto& [body, cause] : http::Headers{
            {envelope("", "<Include href='cid:lost'/>"), "starts no line"},
