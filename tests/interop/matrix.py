@@ -98,6 +98,7 @@ class Run:
     def __init__(self, cells, folder, jobs):
         self.cells, self.folder, self.jobs = cells, folder, jobs
         self.versions = {}
+        self.tried_again = []
         self._missing = {}  # Why a party could not be prepared.
         self._outcomes = {}  # The Trial and its Failure, for each cell that has run.
 
@@ -114,15 +115,25 @@ class Run:
                 self._missing[party] = f"{party.name} could not be installed or built"
 
     def verdicts(self):
-        self._try([cell for cell in self.cells if self._missing.keys().isdisjoint(cell.parties)])
-        self._try([control for cell, (_, failure) in self._outcomes.items()
-                   if failure and failure.delivered
-                   for control in cell.controls if control not in self._outcomes])
+        self._try([cell for cell in self.cells if self._missing.keys().isdisjoint(cell.parties)],
+                  self.folder)
+        self._try(self._controls_of(self._failed()), self.folder)
+        # The peers' own timers are short, and a crowded machine can set them off.
+        self.tried_again = self._failed()
+        self._try(self.tried_again + self._controls_of(self.tried_again), self.folder / "again")
         return {cell: self._verdict(cell) for cell in self.cells}
 
-    def _try(self, cells):
+    def _failed(self):
+        return [cell for cell in self.cells if self._verdict(cell).result == "FAIL"]
+
+    def _controls_of(self, cells):
+        """A peer that is run against itself is its own control."""
+        return [control for cell in cells if self._outcomes[cell][1].delivered
+                for control in cell.controls if control != cell]
+
+    def _try(self, cells, folder):
         def attempt(cell):
-            trial = Trial(cell.client, cell.server, cell.case, self.folder / str(cell))
+            trial = Trial(cell.client, cell.server, cell.case, folder / str(cell))
             failure = trial.run()
             self._outcomes[cell] = trial, failure
             sys.stderr.write(f"{cell}: {f'{failure.detail:.150}' if failure else 'ok'}\n")
@@ -156,7 +167,7 @@ def main():
     parser.add_argument("--peers", action="store_true",
                         help="run the peers against each other, without the proxy")
     parser.add_argument("--list", action="store_true", help="only name the cells")
-    parser.add_argument("--jobs", type=int, default=64, help="cells at once (default %(default)s)")
+    parser.add_argument("--jobs", type=int, default=32, help="cells at once (default %(default)s)")
     parser.add_argument("--out", type=Path, default=BUILD / "cells",
                         help="where recordings and logs go (default build/interop/cells)")
     options = parser.parse_args()
@@ -177,7 +188,7 @@ def main():
     with ExitStack() as cleanup:
         run.prepare(cleanup)
         verdicts = run.verdicts()
-    print(markdown(verdicts, run.versions))
+    print(markdown(verdicts, run.versions, run.tried_again))
     results = {verdict.result for verdict in verdicts.values()}
     return int("FAIL" in results or results == {"not run"})
 

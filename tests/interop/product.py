@@ -177,6 +177,8 @@ class Product(Party):
         back = _RETURN_ADDRESS.get(case.pattern, "anonymous")
         policy = {"version": case.dialect.rm, "addressing": case.dialect.addressing,
                   "acknowledgement_address": back, "reply_address": back, **_TIMERS}
+        if case.exchange == "mtom":  # As the partner's policy demands.
+            policy["mtom"] = True
         server = _public_url(trial.callback_wire) if case.pattern == "decoupled" else ""
         return server + endpoint(
             trial.wire.url, send="reliable", policy=policy,

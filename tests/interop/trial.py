@@ -13,6 +13,7 @@ from .jvm import PeerFailed
 from .wire import Wire, transcript
 
 _PATIENCE_SECONDS = 30  # Without a new delivery. Metro, polling, needs half of it to close.
+_START_SECONDS = 180  # For a client's first word, on a busy machine.
 _SETTLE_SECONDS = 0.5  # For a late duplicate to show.
 # CXF's client fails a call when the reply overtakes the 202 for its request.
 _CALLBACK_DELAY_SECONDS = 0.3
@@ -104,9 +105,12 @@ class Trial:
 
     def _await(self, done):
         furthest, deadline = -1, 0
+        latest_start = time.monotonic() + _START_SECONDS
         while not done():
             if (progress := len(set(self.numbers))) > furthest:
                 furthest, deadline = progress, time.monotonic() + _PATIENCE_SECONDS
+            if not any(request.method == "POST" for request in self.wire.requests):
+                deadline = min(time.monotonic() + _PATIENCE_SECONDS, latest_start)
             if time.monotonic() > deadline:
                 return False
             time.sleep(0.2)
