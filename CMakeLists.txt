@@ -29,6 +29,8 @@ rmproxy_component(proxy/admin USES rmproxy::engine rmproxy::tracking
                   PRIVATELY Boost::json OpenSSL::Crypto)
 rmproxy_component(proxy/cli USES rmproxy::admin rmproxy::config PRIVATELY CLI11::CLI11 Boost::json)
 
+include(cmake/packaging.cmake)
+
 add_subdirectory(examples)
 if(RMPROXY_TESTS)
   enable_testing()

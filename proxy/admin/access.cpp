@@ -9,6 +9,8 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/url/encode.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
 #include <cerrno>
 #include <fstream>
 #include <system_error>
@@ -79,13 +81,12 @@ std::string read_only_token(std::string_view token) {
   return "ro-" + core::digest_of(fmt::format("read-only {}", token));
 }
 
+std::string percent_encoded(std::string_view text) {
+  return boost::urls::encode(text, boost::urls::unreserved_chars);
+}
+
 std::string login_link(const std::string& url, std::string_view token) {
-  std::string link = url + "/?token=";
-  for (const unsigned char c : token) {
-    link += std::isalnum(c) != 0 || c == '-' ? std::string(1, static_cast<char>(c))
-                                             : fmt::format("%{:02X}", c);
-  }
-  return link;
+  return url + "/?token=" + percent_encoded(token);
 }
 
 Result<Access> Access::load(const engine::Options& options) {

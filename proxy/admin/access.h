@@ -26,6 +26,7 @@ inline std::filesystem::path address_file(const std::filesystem::path& store) {
   return store / "admin.url";
 }
 
+std::string percent_encoded(std::string_view text);
 std::string login_link(const std::string& url, std::string_view token);
 
 class Access {

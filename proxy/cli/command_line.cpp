@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "proxy/cli/check.h"
+#include "proxy/cli/operate.h"
 #include "proxy/cli/output.h"
 #include "proxy/cli/quick_start.h"
 #include "proxy/cli/run.h"
@@ -18,8 +19,6 @@
 
 namespace rmproxy::cli {
 namespace {
-
-constexpr int exit_usage = 2;
 
 // Options of front and reach that each give the endpoint's setting of the same name.
 constexpr std::array<std::pair<const char*, const char*>, 10> endpoint_options{{
@@ -87,6 +86,87 @@ void add_quick_start(CLI::App& command, config::Direction direction, int& exit_c
   command.callback([=, &exit_code] { exit_code = quick_start(*request, *write_to); });
 }
 
+// Adds a command that works on a proxy's state, with the options that say which proxy.
+std::shared_ptr<Order> add_order(CLI::App& command, int (*perform)(const Order&), int& exit_code) {
+  auto order = std::make_shared<Order>(Order{.verb = command.get_name()});
+  Whereabouts& where = order->where;
+  command.add_option("-c,--config", where.configuration, "The proxy's configuration file");
+  command.add_option("--store", where.store, "Or its store, if it has no such file");
+  command.add_option("--admin", where.admin, "Or the URL of its admin listener");
+  command.add_option("--token-file", where.token_file, "The file that holds the token");
+  command.add_option("--ca", where.ca_file, "The certificate authority to trust");
+  command.add_flag("--json", order->json, "Print JSON");
+  command.callback([=, &exit_code] { exit_code = carry_out(perform, *order); });
+  return order;
+}
+
+void add_filters(CLI::App& command, const std::shared_ptr<Order>& order, bool for_listing) {
+  const auto add = [&](const std::string& name, const char* help) {
+    const auto set = [order, name](const std::string& value) {
+      // An unset shell variable must not widen a bulk action.
+      if (value.empty()) throw CLI::ValidationError("--" + name, "it is empty");
+      order->filter[name] = value;
+    };
+    command.add_option_function<std::string>("--" + name, set, help);
+  };
+  add("state", "Those in this state, such as dead, in_doubt or queued");
+  add("endpoint", "Those of this endpoint");
+  add("cause", "Those whose last setback is exactly this");
+  add("sequence", "Those on the sequence with this id");
+  if (!for_listing) return;
+  add("search", "Those with this identifier, or this value in their Body");
+  add("order", "oldest or newest first");
+  add("after", "Go on after this id");
+}
+
+void add_operations(CLI::App& app, int& exit_code) {
+  CLI::App& status = *app.add_subcommand("status", "Show what a running proxy is doing");
+  status.add_option("CONFIG", add_order(status, show_status, exit_code)->where.configuration,
+                    "The same as --config");
+
+  CLI::App& messages = *app.add_subcommand("messages", "List messages, or tell one's story");
+  const auto listing = add_order(messages, show_messages, exit_code);
+  messages.add_option("ID", listing->subjects, "The messages to show in full");
+  messages.add_option("--limit", listing->limit, "The most to list")->check(CLI::PositiveNumber);
+  add_filters(messages, listing, true);
+
+  for (const auto& [name, help] :
+       {std::pair("retry", "Send messages again; with --endpoint alone, try its target now"),
+        std::pair("discard", "Give messages up; for a day they can be restored"),
+        std::pair("restore", "Undo a discard")}) {
+    CLI::App& command = *app.add_subcommand(name, help);
+    const auto order = add_order(command, act_on_messages, exit_code);
+    command.add_option("ID", order->subjects, "The messages; or give --state");
+    add_filters(command, order, false);
+  }
+
+  for (const auto& [name, help] :
+       {std::pair("pause", "Keep accepting for an endpoint, but send nothing"),
+        std::pair("resume", "Send again after a pause"),
+        std::pair("trace", "Write an endpoint's traffic to the log")}) {
+    CLI::App& command = *app.add_subcommand(name, help);
+    const auto order = add_order(command, act_on_endpoints, exit_code);
+    command.add_option("ENDPOINT", order->subjects, "Its name")->required();
+    if (order->verb == "trace") command.add_flag("--off", order->off, "Stop the trace");
+  }
+
+  CLI::App& token = *app.add_subcommand("token", "Print the admin token");
+  token.add_flag("--read-only", add_order(token, show_token, exit_code)->read_only,
+                 "The one that can look but not act");
+}
+
+void add_store_commands(CLI::App& store, int& exit_code) {
+  store.require_subcommand(1);
+  CLI::App& check = *store.add_subcommand("check", "Verify a stopped proxy's store, or a backup");
+  check.add_option("FOLDER", add_order(check, check_store, exit_code)->where.store,
+                   "The same as --store");
+  add_order(*store.add_subcommand("backup", "Copy a running proxy's store"), back_up_store,
+            exit_code);
+  CLI::App& dump =
+      *store.add_subcommand("export", "Print messages as JSON lines, without credentials");
+  add_filters(dump, add_order(dump, export_store, exit_code), true);
+}
+
 int parse_and_run(int argc, const char* const* argv) {
   CLI::App app("A durable WS-ReliableMessaging proxy.", "rmproxy");
   app.set_version_flag("--version", "rmproxy " RMPROXY_VERSION);
@@ -102,6 +182,8 @@ int parse_and_run(int argc, const char* const* argv) {
   add_quick_start(*app.add_subcommand("reach", "Give a WS-RM partner a plain address"),
                   config::Direction::reach, exit_code);
   add_policy(*app.add_subcommand("policy", "Show the policy of each port of a WSDL"), exit_code);
+  add_operations(app, exit_code);
+  add_store_commands(*app.add_subcommand("store", "Check, back up or export the store"), exit_code);
 
   try {
     app.parse(argc, argv);

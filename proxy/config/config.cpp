@@ -123,7 +123,8 @@ Result<Configuration> load_text(std::string_view text, const std::filesystem::pa
   read_globals(*root, folder, how, configuration, findings);
   const Vocabulary vocabulary = read_vocabulary(*root, findings, configuration.shown);
   const Surroundings around{folder, configuration.options, vocabulary, how.keep_fetched};
-  read_endpoints((*root)["endpoint"], around, configuration.options.core, findings);
+  if (how.with_endpoints)
+    if (how.with_endpoints) read_endpoints((*root)["endpoint"], around, configuration.options.core, findings);
 
   if (!findings.errors.empty()) return Error{fmt::format("{}", fmt::join(findings.errors, "\n"))};
   if (configuration.options.core.endpoints.empty()) {

@@ -22,6 +22,7 @@ struct Configuration {
 struct LoadOptions {
   bool keep_fetched = false;  // Whether to write fetched WSDLs to the store's folder.
   std::string bound_url;      // The listener's address, once the system has chosen its port.
+  bool with_endpoints = true;
 };
 
 Result<Configuration> load_file(const std::filesystem::path& file, const LoadOptions& how = {});

@@ -62,6 +62,7 @@ std::vector<Schema> global_schemas(engine::Options& options, const std::filesyst
        {
            {"listen", listen_address(options.admin_listen)},
            {"token_file", path(options.admin_token_file, folder)},
+           {"hosts", texts(options.admin_hosts)},
            {"certificate", existing_file(options.admin_tls.certificate_file, folder)},
            {"key", existing_file(options.admin_tls.key_file, folder)},
        }},

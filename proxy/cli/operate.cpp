@@ -1,0 +1,185 @@
+#include "proxy/cli/operate.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <boost/json/serialize.hpp>
+#include <functional>
+#include <limits>
+#include <thread>
+
+#include "proxy/admin/access.h"
+#include "proxy/cli/output.h"
+#include "proxy/cli/remote.h"
+#include "proxy/cli/tables.h"
+#include "store/inspection.h"
+#include "store/sqlite_database.h"
+
+namespace rmproxy::cli {
+namespace {
+
+using boost::json::object;
+
+constexpr std::size_t page_size = 500;
+constexpr Duration job_poll_period{100};
+
+void print_json(const object& body) { print_line(boost::json::serialize(body)); }
+
+void print_outcome(const Order& order, const object& answer) {
+  order.json ? print_json(answer) : print_line(cell(answer, "outcome"));
+}
+
+// Returns where to go on from; empty at the end.
+std::string for_each_message(const Remote& remote, Parameters query, std::size_t limit,
+                             const std::function<void(const object&)>& use) {
+  do {
+    query["limit"] = std::to_string(std::min(limit, page_size));
+    const object page = remote.get({"messages"}, query);
+    for (const auto& message : page.at("messages").as_array()) use(message.as_object());
+    limit -= std::min(limit, page.at("messages").as_array().size());
+    query["after"] = page.at("next").is_null() ? "" : cell(page, "next");
+  } while (limit > 0 && !query["after"].empty());
+  return query["after"];
+}
+
+// The job goes on in the proxy if this is interrupted.
+int await_job(const Remote& remote, const Order& order, object job) {
+  const bool shows_progress = ::isatty(STDERR_FILENO) != 0;
+  while (job.at("state") == "running") {
+    if (shows_progress)
+      fmt::print(stderr, "{:3.0f}%\r", 100 * job.at("progress").to_number<double>());
+    std::this_thread::sleep_for(job_poll_period);
+    job = remote.get({"jobs", cell(job, "id")});
+  }
+  if (job.at("state") != "done") throw Stop(exit_failed, cell(job, "outcome"));
+  print_outcome(order, job);
+  return 0;
+}
+
+// One that is refused does not keep the others from being tried.
+int act_on_each(const Order& order, const std::string& collection, const std::string& verb) {
+  const Remote remote(order.where);
+  int exit_code = 0;
+  for (const std::string& subject : order.subjects) {
+    try {
+      print_outcome(order, remote.post({collection, subject, verb}));
+    } catch (const Refused& refused) {
+      exit_code = fail({refused.what()});
+    }
+  }
+  return exit_code;
+}
+
+}  // namespace
+
+int show_status(const Order& order) {
+  const Remote remote(order.where);
+  object status = remote.get({"status"});
+  const bool has_store = status.at("store").at("failure").is_null();
+  status["causes"] = has_store ? remote.get({"causes"}).at("causes") : boost::json::array();
+  if (order.json) {
+    print_json(status);
+  } else {
+    print_status(status);
+    print_line("\nStatus page: " + remote.login_link());
+  }
+  return status.at("healthy").as_bool() ? 0 : exit_unwell;
+}
+
+int show_messages(const Order& order) {
+  const Remote remote(order.where);
+  for (const std::string& id : order.subjects) {
+    const object message = remote.get({"messages", id});
+    order.json ? print_json(message) : print_message(message);
+  }
+  if (!order.subjects.empty()) return 0;
+
+  boost::json::array messages;
+  const std::string next = for_each_message(remote, order.filter, order.limit,
+                                            [&](const object& one) { messages.push_back(one); });
+  if (order.json) {
+    print_json({{"messages", messages},
+                {"next", next.empty() ? boost::json::value() : boost::json::value(next)}});
+  } else {
+    print_messages(messages);
+    if (!next.empty()) print_line("There may be more: add --after " + next);
+  }
+  return 0;
+}
+
+int show_token(const Order& order) {
+  const std::string token = token_of(order.where);
+  print_line(order.read_only ? admin::read_only_token(token) : token);
+  return 0;
+}
+
+int act_on_messages(const Order& order) {
+  if (order.subjects.empty() == order.filter.empty()) {
+    throw Stop(exit_usage, "give either the messages' ids, or --state and any other filter");
+  }
+  if (order.filter.empty()) return act_on_each(order, "messages", order.verb);
+  const Remote remote(order.where);
+  if (order.verb == "retry" && order.filter.size() == 1 && order.filter.contains("endpoint")) {
+    print_outcome(order, remote.post({"endpoints", order.filter.at("endpoint"), "retry"}));
+    return 0;
+  }
+  return await_job(remote, order, remote.post({"messages", order.verb}, order.filter));
+}
+
+int act_on_endpoints(const Order& order) {
+  return act_on_each(order, "endpoints", order.off ? "untrace" : order.verb);
+}
+
+int check_store(const Order& order) {
+  const std::filesystem::path path = store_of(order.where);
+  if (!std::filesystem::exists(path / "rmproxy.db")) {
+    throw Stop(exit_failed, "there is no store in " + path.string());
+  }
+  const auto folder = store::Folder::open(path);
+  if (!folder) {
+    throw Stop(exit_failed, folder.error().message +
+                                "\nTo check a running proxy, make a backup and check that: "
+                                "rmproxy store backup");
+  }
+  const auto database = store::open_sqlite(*folder);
+  const std::vector<std::string> damage =
+      database ? (*database)->inspection().find_damage() : std::vector{database.error().message};
+  if (order.json) {
+    print_json(
+        {{"sound", damage.empty()}, {"damage", boost::json::array(damage.begin(), damage.end())}});
+  } else {
+    for (const std::string& line : damage) print_line(line);
+    print_line(
+        fmt::format("the store {} is {}", path.string(), damage.empty() ? "sound" : "damaged"));
+  }
+  return damage.empty() ? 0 : exit_failed;
+}
+
+int back_up_store(const Order& order) {
+  const Remote remote(order.where);
+  return await_job(remote, order, remote.post({"backups"}));
+}
+
+int export_store(const Order& order) {
+  const Remote remote(order.where);
+  const auto print_whole = [&](const object& message) {
+    try {
+      print_json(remote.get({"messages", cell(message, "id")}, {{"body", "whole"}}));
+    } catch (const Refused& refused) {
+      if (refused.status != 404) throw;  // Else it has left the history since it was listed.
+    }
+  };
+  for_each_message(remote, order.filter, std::numeric_limits<std::size_t>::max(), print_whole);
+  return 0;
+}
+
+int carry_out(int (*command)(const Order&), const Order& order) {
+  try {
+    return command(order);
+  } catch (const Stop& stop) {
+    fail({stop.what()});
+    return stop.exit_code;
+  }
+}
+
+}  // namespace rmproxy::cli

@@ -1,0 +1,119 @@
+#include "proxy/cli/remote.h"
+
+#include <fmt/core.h>
+
+#include <boost/json/parse.hpp>
+#include <cstdlib>
+
+#include "proxy/admin/access.h"
+#include "proxy/config/config.h"
+#include "proxy/config/discover.h"
+#include "proxy/config/files.h"
+#include "proxy/net/client.h"
+
+namespace rmproxy::cli {
+namespace {
+
+constexpr const char* local_configuration = "rmproxy.toml";
+constexpr const char* system_configuration = "/etc/rmproxy/rmproxy.toml";
+
+engine::Options options_beside(const std::filesystem::path& store) {
+  return {.store_path = store, .admin_token_file = store / "admin.token"};
+}
+
+engine::Options options_in(const std::string& file) {
+  Result<config::Configuration> loaded = config::load_file(file, {.with_endpoints = false});
+  if (!loaded) throw Stop(exit_unreachable, loaded.error().message);
+  return std::move(loaded->options);
+}
+
+engine::Options locate(const Whereabouts& where) {
+  if (!where.configuration.empty()) return options_in(where.configuration);
+  if (!where.store.empty()) return options_beside(where.store);
+  const std::filesystem::path quick_store = config::Request{}.store;
+  if (std::filesystem::exists(admin::address_file(quick_store))) return options_beside(quick_store);
+  if (std::filesystem::exists(local_configuration)) return options_in(local_configuration);
+  if (std::filesystem::exists(quick_store)) return options_beside(quick_store);
+  if (std::filesystem::exists(system_configuration)) return options_in(system_configuration);
+  throw Stop(exit_unreachable,
+             "no proxy was found: run this in its folder, or name its configuration with --config");
+}
+
+}  // namespace
+
+std::filesystem::path store_of(const Whereabouts& where) { return locate(where).store_path; }
+
+std::string token_of(const Whereabouts& where) {
+  const Result<std::string> token = admin::read_token(
+      where.token_file.empty() ? locate(where).admin_token_file.string() : where.token_file);
+  if (!token) throw Stop(exit_unreachable, token.error().message);
+  return *token;
+}
+
+Remote::Remote(const Whereabouts& where) : url_(where.admin), ca_file_(where.ca_file) {
+  if (url_.empty()) {
+    const engine::Options options = locate(where);
+    const Result<std::string> address = config::read_file(admin::address_file(options.store_path));
+    if (!address) {
+      throw Stop(exit_unreachable,
+                 fmt::format("no proxy is seen running on the store {}: {}",
+                             options.store_path.string(), address.error().message));
+    }
+    url_ = trim(*address);
+    if (ca_file_.empty()) ca_file_ = options.admin_tls.certificate_file;
+  }
+  if (url_.find("://") == std::string::npos) url_.insert(0, "http://");
+  if (url_.ends_with('/')) url_.pop_back();
+  token_ = token_of(where);
+}
+
+std::string Remote::login_link() const { return admin::login_link(url_, token_); }
+
+boost::json::object Remote::get(const std::vector<std::string>& path,
+                                const Parameters& query) const {
+  return exchange("GET", path, query);
+}
+
+boost::json::object Remote::post(const std::vector<std::string>& path,
+                                 const Parameters& query) const {
+  return exchange("POST", path, query);
+}
+
+boost::json::object Remote::exchange(const std::string& method,
+                                     const std::vector<std::string>& path,
+                                     const Parameters& query) const {
+  std::string address = url_ + "/api";
+  for (const std::string& segment : path) address += '/' + admin::percent_encoded(segment);
+  char separator = '?';
+  for (const auto& [name, value] : query) {
+    if (!value.empty())
+      address += std::exchange(separator, '&') + name + '=' + admin::percent_encoded(value);
+  }
+  const Result<Url> url = Url::parse(address);
+  if (!url) throw Stop(exit_unreachable, url.error().message);
+
+  const net::Exchanged response =
+      net::fetch({.method = method,
+                  .url = std::make_shared<Url>(*url),
+                  .transport = std::make_shared<http::Transport>(http::Transport{ca_file_}),
+                  .headers = {{"Authorization", "Bearer " + token_}}});
+  if (!response) {
+    throw Stop(exit_unreachable,
+               fmt::format("the proxy at {} does not answer: {}", url_, response.error().cause));
+  }
+  boost::json::error_code not_json;
+  boost::json::value body = boost::json::parse(response->body.view(), not_json);
+  if (!body.is_object() || (response->status >= 300 && !body.get_object().contains("error"))) {
+    throw Stop(exit_unreachable,
+               fmt::format("{} is not the admin listener: HTTP {}", url_, response->status));
+  }
+  if (response->status == 401) {
+    throw Stop(exit_unreachable,
+               "the proxy does not know this token; SIGHUP makes it read a new one");
+  }
+  if (response->status >= 300)
+    throw Refused(response->status, body.at("error").as_string().c_str());
+  return std::move(body.get_object());
+}
+
+}  // namespace rmproxy::cli

@@ -1,0 +1,49 @@
+// How a command finds a running proxy, and asks its API.
+#pragma once
+
+#include <boost/json/object.hpp>
+#include <filesystem>
+#include <stdexcept>
+#include <string>
+
+#include "proxy/cli/operate.h"
+
+namespace rmproxy::cli {
+
+// Ends a command with this text and exit code.
+struct Stop : std::runtime_error {
+  Stop(int exit_code, const std::string& cause) : std::runtime_error(cause), exit_code(exit_code) {}
+  int exit_code;
+};
+
+// The API refused a call.
+struct Refused : Stop {
+  Refused(int status, const std::string& cause)
+      : Stop(status == 400 ? exit_usage : exit_failed, cause), status(status) {}
+  int status;
+};
+
+// Each reads no more of the configuration than it needs, so it works while a partner is down.
+std::filesystem::path store_of(const Whereabouts& where);
+std::string token_of(const Whereabouts& where);
+
+class Remote {
+ public:
+  explicit Remote(const Whereabouts& where);
+
+  // `path` is below /api/ and need not be encoded. Empty parameters are left out.
+  boost::json::object get(const std::vector<std::string>& path, const Parameters& query = {}) const;
+  boost::json::object post(const std::vector<std::string>& path,
+                           const Parameters& query = {}) const;
+  std::string login_link() const;
+
+ private:
+  boost::json::object exchange(const std::string& method, const std::vector<std::string>& path,
+                               const Parameters& query) const;
+
+  std::string url_;
+  std::string token_;
+  std::string ca_file_;
+};
+
+}  // namespace rmproxy::cli
