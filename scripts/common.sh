@@ -35,7 +35,18 @@ install_build_packages() {
 
 install_test_packages() {
   install_build_packages libgmock-dev libgtest-dev librapidcheck-dev curl openssl xmlsec1 \
-    php-cli php-soap python3-lxml python3-pytest python3-pytest-xdist python3-zeep
+    php-cli php-soap python3-lxml python3-pytest python3-pytest-xdist python3-zeep \
+    chromium chromium-driver python3-selenium dpkg-dev file
+}
+
+# Puts promtool on the PATH. Installing its package would also start a Prometheus server.
+provide_promtool() {
+  PATH+=:$PWD/build/promtool/usr/bin
+  command -v promtool >/dev/null && return
+  mkdir -p build/promtool
+  (cd build/promtool && apt-get download -qq prometheus &&
+    dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool) ||
+    echo "Going on without promtool; its test will be skipped." >&2
 }
 
 # configure FOLDER [OPTION...]. Options stay in force, so the scripts share one compiled product.
