@@ -157,7 +157,7 @@ void Ledger::on_outcome(Letter& letter, const soap::Message* outcome) {
   // The far proxy speaks only of the copy that it was given.
   const bool is_of_one_copy =
       scenario_.proxies.size() > 1 && scenario_.endpoint(0).in_doubt == core::InDoubt::repeat;
-  if (!says(reason, "not delivered:") || is_of_one_copy) return;
+  if (!says(reason, "not delivered:") || is_of_one_copy || letter.retried_by_operator) return;
   require(letter.receipts == 0, "letter {} arrived, yet its caller was told: {}", letter.number,
           reason);
   letter.told_not_delivered = true;
@@ -171,7 +171,9 @@ void Ledger::on_operator_saw(const store::Delivery& delivery, int number, bool r
   if (delivery.origin.kind == store::Kind::reply) return;
   require(delivery.progress.state != store::State::dead || kept.refused_by_service,
           "letter {} is dead, though the service never refused it", number);
-  kept.retried_by_operator = kept.retried_by_operator || retries;
+  if (!retries) return;
+  kept.retried_by_operator = true;
+  kept.told_not_delivered = false;
 }
 
 void Ledger::check_end() const {

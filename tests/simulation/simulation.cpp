@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "proxy/core/deliveries.h"
 #include "proxy/core/history.h"
 #include "proxy/core/names.h"
-#include "proxy/core/settlement.h"
+#include "proxy/core/operations.h"
 #include "tests/simulation/callers.h"
 #include "tests/simulation/letters.h"
 #include "tests/simulation/targets.h"
@@ -18,6 +19,8 @@ constexpr Duration time_to_drain = 150s;
 constexpr Duration time_to_forget = 200s;
 
 bool needs_operator(State state) { return core::is_concluded(state) && !core::is_final(state); }
+
+void ignore(const core::Outcome& /*outcome*/) {}
 
 class Simulation {
  public:
@@ -73,10 +76,23 @@ class Simulation {
         [&] { world_.cut_off("target", time); },
         [&] { world_.cut_off(node.name(), time); },
         [&] { node.crash(time); },
+        [&] { end_a_sequence(node); },
         [&] { node.restart_cleanly(time); },
         [&] { node.fill_disk(time); },
         [&] { node.drop_endpoint(time); }};
     upheavals[chance.next() % upheavals.size()]();
+  }
+
+  void end_a_sequence(Node& node) {
+    std::vector<store::SequenceId> ids;
+    for (const auto& [id, record] : node.database().all<store::Inbound>()) ids.push_back(id);
+    for (const auto& [id, record] : node.database().all<store::Outbound>()) ids.push_back(id);
+    if (ids.empty()) return;
+    const store::SequenceId id = ids[world_.chance.next() % ids.size()];
+    const auto action =
+        world_.chance.pick({core::SequenceAction::close, core::SequenceAction::terminate});
+    world_.trace("an operator ends sequence {} of {}", core::to_string(id), node.name());
+    node.with_core([&](core::Context& context) { core::act_on(context, id, action, ignore); });
   }
 
   void drain() {
@@ -124,8 +140,12 @@ class Simulation {
     const store::Message& message = *delivery.message();
     const int number = std::max(letter_in(message.tail.view()), letter_in(message.relates_to));
     world_.trace("an operator deals with letter {}", number);
-    ledger_.on_operator_saw(delivery, number, false);
-    core::discard(context, delivery);
+    const bool retries =
+        world_.chance.percent(50) &&
+        core::obstacle_to(core::MessageAction::retry, delivery, context.now()).empty();
+    ledger_.on_operator_saw(delivery, number, retries);
+    core::act_on(context, delivery.id(),
+                 retries ? core::MessageAction::retry : core::MessageAction::discard, ignore);
   }
 
   static void check_counters(Node& node) {
