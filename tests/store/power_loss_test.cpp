@@ -1,0 +1,151 @@
+// Killing a process leaves the page cache intact. These tests cut the power instead.
+#include "store/sqlite_database.h"
+#include "tests/store/fragile_disk.h"
+#include "tests/store/samples.h"
+
+namespace rmproxy::store::testing {
+namespace {
+
+using Loss = FragileDisk::Loss;
+
+struct Workload {
+  std::int64_t batches = 0;
+  std::size_t body_size = 0;
+  std::int64_t kept = 0;  // A batch erases the message that is this much older than its own.
+  std::int64_t batches_between_restarts = 0;
+};
+
+constexpr Workload small_with_restarts{12, 3000, 4, 5};
+// Its log fills, is copied to the database, and is written over from its start.
+constexpr Workload wrapping_the_log{20, 1'000'000, 2, 100};
+
+class PowerLoss : public ::testing::Test {
+ protected:
+  static std::string body_of(std::int64_t number, const Workload& workload) {
+    return std::string(workload.body_size, static_cast<char>('a' + number % 26));
+  }
+
+  static std::vector<Write> batch(std::int64_t number, const Workload& workload) {
+    return {message_of(number, body_of(number, workload)), shared(delivery_of(number)),
+            Erase<Message>{MessageId{number - workload.kept}},
+            Erase<Progress>{DeliveryId{number - workload.kept}},
+            Fact{"batches", std::to_string(number)}};
+  }
+
+  // How many batches it holds; nothing if it cannot be loaded.
+  std::optional<std::int64_t> reopen() {
+    database_.reset();
+    Result<std::unique_ptr<Database>> opened = open_sqlite(folder_, FragileDisk::name);
+    if (!opened) {
+      failure_ = opened.error().message;
+      return std::nullopt;
+    }
+    database_ = std::move(*opened);
+    try {
+      Snapshot snapshot = database_->load();
+      epoch_ = snapshot.epoch;
+      return std::stoll("0" + snapshot.facts["batches"]);
+    } catch (const Failure& failure) {
+      failure_ = failure.what();
+      return std::nullopt;
+    }
+  }
+
+  // Goes on from what the store holds, until it is done or something fails.
+  bool work(const Workload& workload) {
+    for (bool fresh = true; promised_ < workload.batches; fresh = false) {
+      if (fresh || promised_ % workload.batches_between_restarts == 0) {
+        const std::optional<std::int64_t> held = reopen();
+        if (!held) return false;
+        expect_whole(*held, workload);
+        promised_ = possible_ = *held;  // What was read back may be acknowledged, too.
+        if (promised_ == workload.batches) break;
+      }
+      const Commit::Outcome outcome =
+          database_->commit(epoch_, batch(promised_ + 1, workload)).outcome;
+      if (outcome != Commit::Outcome::rejected) possible_ = promised_ + 1;
+      if (outcome != Commit::Outcome::committed) return false;
+      ++promised_;
+    }
+    return true;
+  }
+
+  void expect_whole(std::int64_t held, const Workload& workload) {
+    EXPECT_GE(held, promised_) << "a committed batch is lost";
+    EXPECT_LE(held, possible_) << "a rejected batch is there";
+    for (std::int64_t number = 1; number <= workload.batches; ++number) {
+      const bool is_kept = number <= held && number > held - workload.kept;
+      const auto message = database_->message(MessageId{number});
+      EXPECT_EQ(message && message->tail.view() == body_of(number, workload), is_kept) << number;
+      EXPECT_EQ(database_->delivery(DeliveryId{number}).has_value(), is_kept) << number;
+    }
+  }
+
+  void cut_power_and_check(FragileDisk& disk, Loss loss, const Workload& workload) {
+    disk.lose_power_at(1);
+    database_.reset();
+    disk.restart(loss);
+    const std::optional<std::int64_t> held = reopen();
+    EXPECT_TRUE(held) << failure_;
+    if (held) expect_whole(*held, workload);
+    database_.reset();
+    promised_ = possible_ = 0;
+  }
+
+  // Calls `attempt` with a fresh disk for every `stride`-th step of the workload.
+  template <typename Attempt>
+  void at_each_step(const Workload& workload, std::size_t stride, const Attempt& attempt) {
+    std::size_t steps = 0;
+    {
+      FragileDisk disk(1);
+      ASSERT_TRUE(work(workload));
+      steps = disk.steps();
+      cut_power_and_check(disk, Loss::all, workload);
+    }
+    RecordProperty("steps", static_cast<int>(steps));
+    for (std::size_t step = 1; step <= steps && !HasFailure(); step += stride) {
+      SCOPED_TRACE("step " + std::to_string(step));
+      FragileDisk disk(step);
+      attempt(disk, step);
+    }
+  }
+
+ private:
+  TemporaryFolder place_;
+  std::shared_ptr<Folder> folder_ = *Folder::open(place_.path());
+  std::unique_ptr<Database> database_;
+  Epoch epoch_{};
+  std::string failure_;
+  std::int64_t promised_ = 0;
+  std::int64_t possible_ = 0;
+};
+
+TEST_F(PowerLoss, AtAnyStepKeepsAllThatWasCommittedAndNoHalfBatch) {
+  for (const Loss loss : {Loss::all, Loss::some_writes, Loss::some_sectors}) {
+    at_each_step(small_with_restarts, 1, [&](FragileDisk& disk, std::size_t step) {
+      disk.lose_power_at(step);
+      work(small_with_restarts);
+      cut_power_and_check(disk, loss, small_with_restarts);
+    });
+  }
+}
+
+TEST_F(PowerLoss, WhileTheLogIsReusedKeepsAllThatWasCommitted) {
+  const std::size_t stride = std::getenv("RMPROXY_THOROUGH") != nullptr ? 1 : 17;
+  at_each_step(wrapping_the_log, stride, [&](FragileDisk& disk, std::size_t step) {
+    disk.lose_power_at(step);
+    work(wrapping_the_log);
+    cut_power_and_check(disk, static_cast<Loss>(step % 3), wrapping_the_log);
+  });
+}
+
+TEST_F(PowerLoss, AfterAnyFailedWriteOrSyncKeepsAllThatWasCommittedSince) {
+  at_each_step(small_with_restarts, 1, [&](FragileDisk& disk, std::size_t step) {
+    disk.fail_at(step);
+    EXPECT_TRUE(work(small_with_restarts) || work(small_with_restarts)) << "it does not recover";
+    cut_power_and_check(disk, Loss::all, small_with_restarts);
+  });
+}
+
+}  // namespace
+}  // namespace rmproxy::store::testing
