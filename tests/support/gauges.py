@@ -1,0 +1,25 @@
+"""What a proxy's process and its store take up."""
+
+import os
+import re
+from pathlib import Path
+
+from .proxy import Proxy
+
+
+def memory_mib(proxy: Proxy, field: str = "VmRSS") -> float:
+    status = Path(f"/proc/{proxy.pid}/status").read_text()
+    return int(re.findall(field + r":\s*(\d+)", status)[0]) / 1024
+
+
+def open_files(proxy: Proxy) -> int:
+    return len(os.listdir(f"/proc/{proxy.pid}/fd"))
+
+
+def cpu_seconds(proxy: Proxy) -> float:
+    fields = Path(f"/proc/{proxy.pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def store_mib(proxy: Proxy) -> float:
+    return sum(file.stat().st_size for file in (proxy.folder / "data").rglob("*")) / 2**20
