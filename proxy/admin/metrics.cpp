@@ -113,7 +113,7 @@ std::string metrics_of(const Status& status) {
   out.total("redeliveries_total", "Messages sent again while in doubt.", &Totals::redeliveries);
   out.total("delivered_total", "Messages delivered.", &Totals::delivered);
   out.states();
-  out.per_endpoint("oldest_message_age_seconds", "Age of the oldest message at a lane's head.",
+  out.per_endpoint("oldest_message_age_seconds", "Age of the oldest message that waits its turn.",
                    [&](const EndpointView& endpoint) {
                      return endpoint.oldest == never ? 0 : seconds_in(status.now - endpoint.oldest);
                    });

@@ -16,6 +16,7 @@ namespace {
 
 constexpr const char* local_configuration = "rmproxy.toml";
 constexpr const char* system_configuration = "/etc/rmproxy/rmproxy.toml";
+constexpr std::size_t max_answer_size = std::size_t{4} << 30;  // An export has whole messages.
 
 engine::Options options_beside(const std::filesystem::path& store) {
   return {.store_path = store, .admin_token_file = store / "admin.token"};
@@ -96,7 +97,8 @@ boost::json::object Remote::exchange(const std::string& method,
       net::fetch({.method = method,
                   .url = std::make_shared<Url>(*url),
                   .transport = std::make_shared<http::Transport>(http::Transport{ca_file_}),
-                  .headers = {{"Authorization", "Bearer " + token_}}});
+                  .headers = {{"Authorization", "Bearer " + token_}}},
+                 {.max_body_size = max_answer_size});
   if (!response) {
     throw Stop(exit_unreachable,
                fmt::format("the proxy at {} does not answer: {}", url_, response.error().cause));

@@ -24,6 +24,9 @@ class InboundSequence final : public Actor, public Persistent {
     return !record_.offered.empty() && record_.reply_sequence == SequenceId{};
   }
   std::size_t held() const { return held_.size(); }
+  const Delivery* first_held() const {
+    return held_.empty() ? nullptr : held_.begin()->second.get();
+  }
   bool can_hold(rm::MessageNumber number) const;
   Instant last_heard() const { return last_heard_; }
 

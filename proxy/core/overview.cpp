@@ -112,6 +112,12 @@ std::vector<EndpointView> view_endpoints(const Context& context, Depth depth) {
     for (const auto& [id, lane] : context.lanes->all()) {
       if (!lane->is_empty()) add_lane(*lane, now, of_lanes[&lane->endpoint()]);
     }
+    for (const auto& [id, sequence] : context.inbound->all()) {
+      const Delivery* held = sequence->first_held();
+      if (held == nullptr || held->state() != State::held) continue;
+      Instant& oldest = of_lanes[&sequence->endpoint()].oldest;
+      oldest = std::min(oldest, held->origin.accepted_at);
+    }
   }
   std::map<std::string_view, std::shared_ptr<const EndpointSettings>> configured;
   for (const auto& settings : context.settings.endpoints) configured[settings->name] = settings;

@@ -98,9 +98,9 @@ void Client::send(http::Request request, std::function<void(Exchanged)> done) {
                          {std::move(request), std::move(done), deadline});
 }
 
-Exchanged fetch(http::Request request) {
+Exchanged fetch(http::Request request, ClientOptions options) {
   Loop loop;
-  Client client(loop, {});
+  Client client(loop, options);
   Exchanged outcome;
   client.send(std::move(request), [&](Exchanged exchanged) {
     outcome = std::move(exchanged);

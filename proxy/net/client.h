@@ -35,7 +35,7 @@ class Client {
 };
 
 // One blocking exchange, for commands and start-up.
-Exchanged fetch(http::Request request);
+Exchanged fetch(http::Request request, ClientOptions options = {});
 
 // Whether the files that `transport` names can be used.
 Result<> check_transport(const http::Transport& transport);

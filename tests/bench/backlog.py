@@ -8,10 +8,10 @@ import argparse
 import sqlite3
 import statistics
 import sys
-import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from support import Proxy, Rig, call, endpoint, submit
@@ -53,9 +53,10 @@ def time_calls(proxy: Proxy, count: int, timings: Timings) -> None:
     middle = FIRST_ID + count // 2
     for path in ("/", "/metrics", "/api/status", "/api/causes", "/api/trends?minutes=60",
                  "/api/sequences", "/api/endpoints/orders", "/api/messages?order=newest",
-                 f"/api/messages?state=queued&after={middle}&limit=1000", "/api/messages?state=dead",
-                 "/api/messages?state=replied", "/api/messages?search=absent",
-                 f"/api/messages?search={middle}", f"/api/messages/{middle}"):
+                 f"/api/messages?state=queued&after={middle}&limit=1000",
+                 "/api/messages?state=dead", "/api/messages?state=replied",
+                 "/api/messages?search=absent", f"/api/messages?search={middle}",
+                 f"/api/messages/{middle}"):
         timed(proxy, "GET", path, timings)
     timed(proxy, "POST", "/api/endpoints/orders/pause", timings)
 
@@ -89,7 +90,7 @@ def main() -> int:
     count = parser.parse_args().messages
     idle: Timings = {}
     busy: Timings = {}
-    with tempfile.TemporaryDirectory(dir=BINARY.parent) as folder, closing(Rig(Path(folder))) as rig:
+    with TemporaryDirectory(dir=BINARY.parent) as folder, closing(Rig(Path(folder))) as rig:
         proxy = rig.proxy(endpoint(rig.service().url, exchange="one-way"))
         fill(proxy, count)
         start = time.monotonic()

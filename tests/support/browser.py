@@ -11,6 +11,6 @@ def open_browser() -> webdriver.Chrome:
                      "--disable-background-networking", "--no-proxy-server",
                      "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
                      "--window-size=1400,1000"):
-        options.add_argument(argument)
+        options.add_argument(argument)  # type: ignore[no-untyped-call]
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     return webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options)

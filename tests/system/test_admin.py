@@ -178,7 +178,7 @@ def test_credentials_are_hidden_from_the_api_the_export_and_the_trace(rig, servi
     proxy.api("endpoints/orders/trace", "POST")
     security = (f"<w:Security xmlns:w='{WSSE}'><w:UsernameToken><w:Username>u</w:Username>"
                 "<w:Password>hunter2</w:Password></w:UsernameToken></w:Security>")
-    body = Body("<Login xmlns='urn:x'><who>visible</who><passWord>hunter2</passWord></Login>", "a:b")
+    body = Body("<In xmlns='urn:x'><who>visible</who><passWord>hunter2</passWord></In>", "a:b")
     headers = {"Authorization": "Bearer hunter2", "Cookie": "s=hunter2", "X-Api-Key": "hunter2",
                "X-Tenant": "seven"}
     post(proxy.url(), plain(body, headers=security).with_headers(headers))
@@ -214,7 +214,7 @@ def test_a_gap_is_shown_and_closing_its_sequence_releases_what_is_held(rig, serv
         client.send(submit(str(number)), number)
     [sequence] = proxy.api("sequences")["sequences"]
     assert (sequence["ranges"], sequence["waiting"]) == ([[1, 1], [3, 4]], 2)
-    assert row(proxy)["counts"]["held"] == 2
+    assert row(proxy)["counts"]["held"] == 2 and row(proxy)["oldest_at"]
 
     proxy.api(f"sequences/{sequence['id']}/close", "POST")
     eventually(lambda: service.texts, equals=["1", "3", "4"])
@@ -237,6 +237,29 @@ def test_an_outbound_sequence_shows_its_next_resend_and_resends_when_told(rig, p
     eventually(lambda: partner.texts, equals=["a", "b"])
     proxy.api(f"sequences/{sequence['id']}/close", "POST")
     eventually(lambda: partner.received("TerminateSequence"))
+
+
+def test_discarding_a_held_message_keeps_the_order_of_the_rest(rig, service):
+    proxy = forward(rig, service, accept="reliable")
+    client = RmClient(proxy.url()).open()
+    for number in (2, 3):
+        client.send(submit(str(number)), number)
+    proxy.api(f"messages/{ids(proxy, 'state=held')[0]}/discard", "POST")
+    client.send(submit("1"), 1)
+    eventually(lambda: service.texts, equals=["1", "3"])
+
+
+def test_discarding_an_unacknowledged_message_frees_those_behind_it(rig, partner):
+    proxy = forward(rig, partner, send="reliable", policy=SLOW)
+    send(proxy, "a")
+    eventually(lambda: proxy.messages("delivered"))
+    partner.script(answers.status(401))
+    send(proxy, "b")
+    eventually(lambda: row(proxy)["health"], equals="failing")
+    proxy.api(f"messages/{ids(proxy, 'state=unacknowledged')[0]}/discard", "POST")
+    send(proxy, "c")
+    proxy.api("endpoints/orders/retry", "POST")
+    eventually(lambda: partner.texts, equals=["a", "c"])
 
 
 def test_retry_now_does_not_wait_for_the_timer(rig, service):
@@ -289,7 +312,8 @@ def test_a_removed_endpoints_messages_stay_visible_and_go_when_it_returns(rig, s
 
 
 def test_the_history_is_bounded(rig, service):
-    proxy = rig.proxy(endpoint(service.url, exchange="one-way") + "[retention]\nhistory_messages = 3\n")
+    retention = "[retention]\nhistory_messages = 3\n"
+    proxy = rig.proxy(endpoint(service.url, exchange="one-way") + retention)
     send(proxy, *"abcdefgh")
     eventually(lambda: len(service.texts), equals=8)
     eventually(lambda: len(ids(proxy, "")), equals=3)

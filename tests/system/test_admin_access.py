@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 
 from support import endpoint, eventually
+from support.proxy import BINARY
 
 
 @pytest.fixture
@@ -84,18 +85,29 @@ def test_an_empty_token_file_stops_the_start(rig, service):
     assert result.returncode == 1 and "delete the file" in result.stdout + result.stderr
 
 
-def test_a_reload_takes_a_renewed_certificate(rig, service):
-    def issue():
-        subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=x",
-                        "-keyout", "key.pem", "-out", "cert.pem"],
-                       cwd=proxy.folder, check=True, capture_output=True)
-        return (proxy.folder / "cert.pem").read_text()
+def issue_certificate(folder):
+    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=x",
+                    "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", "key.pem", "-out",
+                    "cert.pem"], cwd=folder, check=True, capture_output=True)
+    return (folder / "cert.pem").read_text()
+
+
+def test_a_reload_renews_both_listeners_certificates_and_the_commands_trust_them(rig, service):
+    def served():
+        return [ssl.get_server_certificate(("127.0.0.1", port))
+                for port in (proxy.port, proxy.admin_port)]
 
     proxy = rig.proxy()
-    first = issue()
-    proxy.configure(endpoint(service.url) + '[server]\ncertificate = "cert.pem"\nkey = "key.pem"')
-    proxy.start()
-    assert ssl.get_server_certificate(("127.0.0.1", proxy.port)) == first
-    second = issue()
-    os.kill(proxy.pid, signal.SIGHUP)
-    eventually(lambda: ssl.get_server_certificate(("127.0.0.1", proxy.port)), equals=second)
+    first = issue_certificate(proxy.folder)
+    tls = 'certificate = "cert.pem"\nkey = "key.pem"\n'
+    proxy.configure(f"{endpoint(service.url)}[server]\n{tls}[admin]\n{tls}")
+    with subprocess.Popen([BINARY, "run", proxy.config]) as process:
+        try:
+            eventually(lambda: proxy.command("status").returncode, equals=0)
+            assert served() == [first, first]
+            second = issue_certificate(proxy.folder)
+            process.send_signal(signal.SIGHUP)
+            eventually(served, equals=[second, second])
+            assert "https://127.0.0.1" in proxy.command("status").stdout
+        finally:
+            process.terminate()

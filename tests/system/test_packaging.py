@@ -42,7 +42,8 @@ def test_what_is_installed_runs_outside_the_checkout(tmp_path, service, put_in):
         run(binary, "check", tmp_path / "usr/share/rmproxy" / example)
 
     def status():
-        return subprocess.run([binary, "status", "--json"], cwd=tmp_path, capture_output=True).stdout
+        return subprocess.run([binary, "status", "--json"], cwd=tmp_path,
+                              capture_output=True).stdout
 
     with subprocess.Popen([binary, "front", service.url, "--listen", f"127.0.0.1:{free_port()}",
                            "--admin", "127.0.0.1:0"], cwd=tmp_path) as proxy:

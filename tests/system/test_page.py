@@ -22,7 +22,8 @@ class Page:
                                           selector) or ""
 
     def shows(self, text, selector="body"):
-        eventually(lambda: text if text in self.read(selector) else self.read(selector), equals=text)
+        eventually(lambda: text if text in self.read(selector) else self.read(selector),
+                   equals=text)
 
     def all(self, selector):
         return self.driver.find_elements(By.CSS_SELECTOR, selector)

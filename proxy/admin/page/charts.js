@@ -1,7 +1,7 @@
 // Line charts of rate, backlog and latency.
 import { call, withQuery } from "./api.js";
 import { html, svg } from "./dom.js";
-import { bar, brief, duration, tabs } from "./parts.js";
+import { age, bar, brief, duration, tabs } from "./parts.js";
 
 /** @typedef {import("./api.js").Point} Point */
 /** @typedef {{label: string, tone: string, value: (point: Point) => ?number}} Series */
@@ -50,14 +50,13 @@ function chart(title, points, lines, format) {
   });
   const labels = (/** @type {string[]} */ texts) =>
     html("div.axis", { "aria-hidden": "true" }, ...texts.map((text) => html("span", {}, text)));
-  const span = points.length > 1 ? Date.parse(points[points.length - 1].at) - Date.parse(points[0].at) : 0;
   return html("section.card.chart", {},
     bar(html("h2", {}, title), html("div.legend", {}, ...legend)),
     html("div.plot", {}, labels([format(top), format(top / 2), "0"]),
       svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": title },
         ...[0, 50, 100].map((y) => svg("line", { x1: 0, x2: 100, y1: y, y2: y })),
         ...points.length > 0 ? lines.map((series) => draw(points, series, top)) : [])),
-    labels([span > 0 ? `${duration(span)} ago` : "", "now"]));
+    labels([points.length > 1 ? `${age(points[0].at)} ago` : "", "now"]));
 }
 
 /**

@@ -61,7 +61,8 @@ async function refresh() {
     const status = await call("status");
     take(status);
     const view = VIEWS.get(name) ?? overview;
-    content = [jobs(status), ...await view(Object.fromEntries(new URLSearchParams(query)), status, () => { delay = 0; })];
+    const parameters = Object.fromEntries(new URLSearchParams(query));
+    content = [jobs(status), ...await view(parameters, status, () => { delay = 0; })];
   } catch (error) {
     if (!(error instanceof ApiError)) pulse = "offline";
     else content = [error.status === 401 ? signInForm() : empty(causeOf(error))];

@@ -74,7 +74,9 @@ export async function messagesView(query, status, comeBackSoon) {
   const { messages, next } = listing;
   const { endpoint, state, cause, sequence, search } = query;
   if (isUnfinished()) comeBackSoon();
-  else if (search && !state && !query.after && messages.length === 1) return messageView({ id: messages[0].id }, status, comeBackSoon);
+  if (search && !state && !query.after && next === null && messages.length === 1) {
+    return messageView({ id: messages[0].id }, status, comeBackSoon);
+  }
 
   const counts = status.endpoints.filter(({ name }) => !endpoint || name === endpoint).map((one) => one.counts);
   /** @type {[string, string][]} */
@@ -111,6 +113,18 @@ function story({ story, state, next_attempt_at }) {
   return html("ol.story", {}, ...events);
 }
 
+/** Breaks an envelope that came on one line between its tags, for the eye only. @param {string} xml */
+function indented(xml) {
+  if (/>\s*\n\s+</.test(xml) || xml.includes("<![CDATA[")) return xml;
+  let depth = 0;
+  return xml.split(/(?<=>)(?=<)/).map((piece) => {
+    if (piece.startsWith("</")) depth = Math.max(0, depth - 1);
+    const line = "  ".repeat(Math.min(depth, 20)) + piece;
+    if (/^<[^/?!][^<]*(?<!\/)>$/.test(piece)) depth += 1;
+    return line;
+  }).join("\n");
+}
+
 /** @type {import("./main.js").View} */
 export async function messageView({ id }) {
   /** @type {import("./api.js").Message} */
@@ -136,7 +150,7 @@ export async function messageView({ id }) {
       ]))),
     card("Body", message.body === null
       ? empty("Its body is no longer kept, or is damaged.")
-      : html("pre", { tabindex: 0 }, message.body)),
+      : html("pre", { tabindex: 0 }, indented(message.body))),
     Boolean(message.headers?.length) &&
       card("HTTP headers", facts((message.headers ?? []).map(({ name, value }) => [name, code(value)]))),
   ];

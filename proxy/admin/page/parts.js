@@ -50,8 +50,11 @@ export const duration = (milliseconds) =>
 export const bytes = (count) =>
   inUnits(count, [["B", 1], ["KiB", 2 ** 10], ["MiB", 2 ** 20], ["GiB", 2 ** 30]]);
 
-/** @param {number} milliseconds */
-const roughly = (milliseconds) => duration(Math.max(1, Math.round(milliseconds / 1000)) * 1000);
+/** In whole units. @param {number} milliseconds */
+function roughly(milliseconds) {
+  const size = [864e5, 36e5, 6e4].find((size) => milliseconds >= size) ?? 1e3;
+  return duration(Math.max(1, Math.floor(milliseconds / size)) * size);
+}
 /** @param {string} time */
 export const age = (time) => roughly(session.now - Date.parse(time));
 /** @param {string} time */

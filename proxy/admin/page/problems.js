@@ -40,8 +40,8 @@ function ofProxy({ store, reload_failure }) {
 
 /** @param {Endpoint} endpoint */
 function ofEndpoint(endpoint) {
-  const { name, health, counts } = endpoint;
-  const waiting = counted(endpoint.backlog, "message") + " waiting" +
+  const { name, health, backlog } = endpoint;
+  const waiting = counted(backlog, "message") + " waiting" +
     (endpoint.oldest_at ? `, the oldest for ${age(endpoint.oldest_at)}` : "");
   const say = (/** @type {string} */ text) => [endpointLink(name), ` ${text}`];
   const next = endpoint.next_attempt_at ? ` · next try ${due(endpoint.next_attempt_at)}` : "";
@@ -54,11 +54,16 @@ function ofEndpoint(endpoint) {
       problem(health, say("keeps order, so it waits until a message below is retried or discarded"), waiting),
     health === "full" && problem(health, say("has reached max_backlog, and refuses new messages"), waiting),
     endpoint.failing && (health === "failing" || health === "full") &&
-      problem("failing", say(`cannot deliver: ${waiting}`), endpoint.last_error + next,
-        action("Retry now", endpointPath(endpoint, "retry"))),
-    counts.held > 0 && problem("held", say(`holds ${counted(counts.held, "message")} past a gap`),
-      "They go on when their sender resends what is missing.", link("Sequences", "sequences", { endpoint: name })),
+      problem("failing", say(backlog > 0 ? `cannot deliver: ${waiting}` : "failed in its last exchange"),
+        endpoint.last_error + next, backlog > 0 && action("Retry now", endpointPath(endpoint, "retry"))),
   ];
+}
+
+/** @param {Endpoint} endpoint */
+function ofGaps({ name, counts }) {
+  return counts.held > 0 &&
+    problem("held", [endpointLink(name), ` holds ${counted(counts.held, "message")} past a gap`],
+      "They go on when their sender resends what is missing.", link("Sequences", "sequences", { endpoint: name }));
 }
 
 /**
@@ -108,7 +113,8 @@ export async function problems(status, endpoints) {
   const uncounted = endpoints.flatMap(({ name, counts }) => Object.keys(NOUNS).map((state) =>
     counts[state] > 0 && !causes.some((group) => group.endpoint === name && group.state === state) &&
     ofCause({ endpoint: name, state, cause: "", count: counts[state], first: "" }, true)));
-  return [...ofProxy(status), ...endpoints.flatMap(ofEndpoint), ...groups, ...uncounted].filter(Boolean);
+  return [...ofProxy(status), ...endpoints.flatMap(ofEndpoint), ...groups, ...uncounted,
+    ...endpoints.map(ofGaps)].filter(Boolean);
 }
 
 /** Those that run or have just ended. @param {Status} status */
