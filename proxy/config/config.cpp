@@ -33,6 +33,7 @@ void settle_server(Table& server, const engine::Options& options, const LoadOpti
   server.require_with("certificate", "key");
   server.require_with("key", "certificate");
   server.require_with("client_ca", "certificate");
+  server.require_with("certificate_header", "trusted_proxies");
 
   Listener listener(options.listen);
   if (listener.port == "0" && !how.bound_url.empty()) listener.port = Listener(how.bound_url).port;
@@ -124,7 +125,8 @@ Result<Configuration> load_text(std::string_view text, const std::filesystem::pa
   const Vocabulary vocabulary = read_vocabulary(*root, findings, configuration.shown);
   const Surroundings around{folder, configuration.options, vocabulary, how.keep_fetched};
   if (how.with_endpoints)
-    if (how.with_endpoints) read_endpoints((*root)["endpoint"], around, configuration.options.core, findings);
+    if (how.with_endpoints)
+      read_endpoints((*root)["endpoint"], around, configuration.options.core, findings);
 
   if (!findings.errors.empty()) return Error{fmt::format("{}", fmt::join(findings.errors, "\n"))};
   if (configuration.options.core.endpoints.empty()) {

@@ -7,6 +7,7 @@
 #include <cctype>
 #include <utility>
 
+#include "proxy/config/access.h"
 #include "proxy/config/contract.h"
 #include "proxy/config/publication.h"
 #include "proxy/config/units.h"
@@ -26,11 +27,12 @@ bool is_endpoint_name(std::string_view name) {
 class EndpointReader {
  public:
   EndpointReader(const Node& node, const Surroundings& around, Findings& findings)
-      : around_(around),
+      : node_(node),
+        around_(around),
         findings_(findings),
         earlier_errors_(findings.errors.size()),
         table_("endpoint." + node.key, endpoint_schema(draft_, around.folder), node, findings,
-               {"policy"}),
+               {"policy", "caller"}),
         policy_(table_.title() + ".policy", policy_schema(draft_, around.folder), node["policy"],
                 findings) {
     settings_.name = node.key;
@@ -41,12 +43,14 @@ class EndpointReader {
     for (const auto step : {&EndpointReader::check_path, &EndpointReader::settle_transport,
                             &EndpointReader::settle_versions, &EndpointReader::read_contracts,
                             &EndpointReader::check_target, &EndpointReader::settle_return_addresses,
-                            &EndpointReader::check_timers, &EndpointReader::settle_correlation}) {
+                            &EndpointReader::check_timers, &EndpointReader::settle_access,
+                            &EndpointReader::settle_correlation}) {
       if (failed()) return nullptr;
       (this->*step)();
     }
     if (failed()) return nullptr;
     table_.show("", settings_.shown);
+    settings_.shown.insert(settings_.shown.end(), callers_shown_.begin(), callers_shown_.end());
     policy_.show("policy.", settings_.shown);
     show_operations();
     settings_.published = publish_endpoint(settings_, wsdl_, public_url());
@@ -72,6 +76,7 @@ class EndpointReader {
   void settle_transport() {
     table_.require_with("client_certificate", "client_key");
     table_.require_with("client_key", "client_certificate");
+    settle_proxy_login(draft_, table_);
     if (failed()) return;
     if (table_.has("ca") || table_.has("client_key")) {
       if (const Result<> usable = net::check_transport(draft_.transport); !usable) {
@@ -95,7 +100,7 @@ class EndpointReader {
   void read_contracts() {
     wsdl_ = apply_contracts(draft_, table_, policy_,
                             {settings_.transport, draft_.allow_imports, around_.options.store_path,
-                             around_.keep_fetched});
+                             around_.keep_fetched, wsdl_authorization(draft_)});
   }
 
   void check_target() {
@@ -151,6 +156,11 @@ class EndpointReader {
     }
   }
 
+  void settle_access() {
+    settle_login(draft_, table_, wsdl_ ? wsdl_->terms.security : policy::Security());
+    callers_shown_ = settle_gate(draft_, table_, node_, around_, findings_);
+  }
+
   void settle_correlation() {
     if (!table_.has("correlate")) return;
     Result<routing::CorrelationSet> set = around_.vocabulary.correlation_set(draft_.correlate);
@@ -170,6 +180,7 @@ class EndpointReader {
     }
   }
 
+  const Node& node_;
   const Surroundings& around_;
   Findings& findings_;
   std::size_t earlier_errors_;
@@ -178,6 +189,7 @@ class EndpointReader {
   Table table_;
   Table policy_;
   std::optional<Contract> wsdl_;
+  std::vector<core::ShownSetting> callers_shown_;
 };
 
 }  // namespace

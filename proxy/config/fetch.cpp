@@ -38,10 +38,17 @@ class Downloads {
     if (const auto down = down_.find(url->authority); down != down_.end()) {
       return failure(down->second);
     }
-    const net::Exchanged answer = net::fetch({.method = "GET",
-                                              .url = std::make_shared<const Url>(*url),
-                                              .transport = options_.transport,
-                                              .timeout = fetch_timeout});
+    http::Request request{.method = "GET",
+                          .url = std::make_shared<const Url>(*url),
+                          .transport = options_.transport,
+                          .timeout = fetch_timeout};
+    if (!first_) first_ = request.url;
+    net::Exchanged answer = net::fetch(request);
+    if (answer && answer->status == 401 && !options_.authorization.empty() &&
+        have_same_origin(*url, *first_)) {
+      request.headers.push_back({"Authorization", options_.authorization});
+      answer = net::fetch(request);
+    }
     if (!answer) return failure(down_[url->authority] = answer.error().cause);
     if (const auto moved = http::find(answer->headers, "Location"); answer->status / 100 == 3) {
       return failure(fmt::format("it has moved to {}; use that address", moved));
@@ -66,6 +73,7 @@ class Downloads {
 
  private:
   const FetchOptions& options_;
+  std::shared_ptr<const Url> first_;
   std::map<std::string, std::string> bodies_;
   std::map<std::string, std::string> down_;  // The cause, by host.
 };
@@ -93,6 +101,10 @@ std::vector<std::string> gaps_in(const policy::Description& description) {
 }
 
 }  // namespace
+
+bool have_same_origin(const Url& one, const Url& other) {
+  return one.tls == other.tls && one.host == other.host && one.port == other.port;
+}
 
 Result<Fetched> fetch_description(const std::string& location, const FetchOptions& options) {
   Downloads downloads(options);

@@ -16,7 +16,10 @@ struct FetchOptions {
   std::vector<Url> allow_imports;
   std::filesystem::path store;  // If set, copies in it stand in for what cannot be fetched.
   bool keep = false;            // Whether to write those copies.
+  std::string authorization;    // For the first document's own origin, if that asks for it.
 };
+
+bool have_same_origin(const Url& one, const Url& other);
 
 struct Fetched {
   policy::Description description;

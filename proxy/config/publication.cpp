@@ -1,6 +1,8 @@
 // Decides which policy an endpoint shows to its callers.
 #include "proxy/config/publication.h"
 
+#include "proxy/config/access.h"
+
 namespace rmproxy::config {
 namespace {
 
@@ -65,7 +67,8 @@ policy::Published publish_endpoint(const core::EndpointSettings& endpoint,
                                    const std::optional<Contract>& wsdl,
                                    const std::string& public_url) {
   const Result<Url> url = Url::parse(public_url);
-  const policy::Terms terms = passed_through(wsdl, url && url->tls);
+  policy::Terms terms = passed_through(wsdl, url && url->tls);
+  terms.security = security_for_callers(endpoint, terms.security);
   const policy::Publication publication{
       .address = public_url + endpoint.path,
       .alternatives = endpoint.accept == core::Accept::plain

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "proxy/config/access.h"
+
 namespace rmproxy::config {
 namespace {
 
@@ -57,6 +59,8 @@ std::vector<Schema> global_schemas(engine::Options& options, const std::filesyst
            {"certificate", existing_file(options.tls.certificate_file, folder)},
            {"key", existing_file(options.tls.key_file, folder)},
            {"client_ca", existing_file(options.tls.client_ca_file, folder)},
+           {"trusted_proxies", address_ranges(options.core.forwarding.trusted_proxies)},
+           {"certificate_header", text(options.core.forwarding.certificate_header)},
        }},
       {"admin",
        {
@@ -104,36 +108,39 @@ std::vector<Schema> global_schemas(engine::Options& options, const std::filesyst
 
 Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder) {
   core::EndpointSettings& endpoint = draft.settings;
-  return {"endpoint.NAME",
-          {
-              {"path", url_path(endpoint.path)},
-              {"accept", one_of(endpoint.accept,
-                                {{"plain", plain}, {"reliable", reliable}, {"either", either}})},
-              {"target", url(endpoint.target)},
-              {"send", one_of(endpoint.send,
-                              {{"plain", core::Send::plain}, {"reliable", core::Send::reliable}})},
-              {"exchange",
-               one_of(endpoint.exchange, {{"one-way", one_way}, {"request-reply", request_reply}})},
-              {"wsdl", file_or_url(draft.wsdl, folder)},
-              {"wsdl_port", text(draft.wsdl_port)},
-              {"allow_imports", urls(draft.allow_imports)},
-              {"reply_timeout", duration(endpoint.reply_timeout)},
-              {"sequence", one_of(endpoint.sequence, {{"per-caller", per_caller},
-                                                      {"per-exchange", per_exchange},
-                                                      {"shared", shared}})},
-              {"in_doubt", one_of(endpoint.in_doubt,
-                                  {{"by-policy", by_policy}, {"repeat", repeat}, {"hold", hold}})},
-              {"stop_on_failure", flag(endpoint.stop_on_failure)},
-              {"compress", flag(endpoint.compress)},
-              {"max_backlog", count(endpoint.max_backlog)},
-              {"allow_callbacks", urls(endpoint.allow_callbacks)},
-              {"correlate", texts(draft.correlate)},
-              {"correlation_timeout", duration(endpoint.correlation_timeout)},
-              {"ca", existing_file(draft.transport.ca_file, folder)},
-              {"client_certificate", existing_file(draft.transport.certificate_file, folder)},
-              {"client_key", existing_file(draft.transport.key_file, folder)},
-              {"proxy", url(draft.transport.proxy)},
-          }};
+  Schema schema{
+      "endpoint.NAME",
+      {
+          {"path", url_path(endpoint.path)},
+          {"accept",
+           one_of(endpoint.accept, {{"plain", plain}, {"reliable", reliable}, {"either", either}})},
+          {"target", url(endpoint.target)},
+          {"send", one_of(endpoint.send,
+                          {{"plain", core::Send::plain}, {"reliable", core::Send::reliable}})},
+          {"exchange",
+           one_of(endpoint.exchange, {{"one-way", one_way}, {"request-reply", request_reply}})},
+          {"wsdl", file_or_url(draft.wsdl, folder)},
+          {"wsdl_port", text(draft.wsdl_port)},
+          {"allow_imports", urls(draft.allow_imports)},
+          {"reply_timeout", duration(endpoint.reply_timeout)},
+          {"sequence", one_of(endpoint.sequence, {{"per-caller", per_caller},
+                                                  {"per-exchange", per_exchange},
+                                                  {"shared", shared}})},
+          {"in_doubt", one_of(endpoint.in_doubt,
+                              {{"by-policy", by_policy}, {"repeat", repeat}, {"hold", hold}})},
+          {"stop_on_failure", flag(endpoint.stop_on_failure)},
+          {"compress", flag(endpoint.compress)},
+          {"max_backlog", count(endpoint.max_backlog)},
+          {"allow_callbacks", urls(endpoint.allow_callbacks)},
+          {"correlate", texts(draft.correlate)},
+          {"correlation_timeout", duration(endpoint.correlation_timeout)},
+          {"ca", existing_file(draft.transport.ca_file, folder)},
+          {"client_certificate", existing_file(draft.transport.certificate_file, folder)},
+          {"client_key", existing_file(draft.transport.key_file, folder)},
+          {"proxy", url(draft.transport.proxy)},
+      }};
+  add_access_settings(schema, draft, folder);
+  return schema;
 }
 
 Schema policy_schema(EndpointDraft& draft, const std::filesystem::path& folder) {
@@ -175,6 +182,8 @@ std::string tables_with(std::string_view key) {
   std::vector<Schema> schemas = global_schemas(options, {});
   schemas.push_back(endpoint_schema(draft, {}));
   schemas.push_back(policy_schema(draft, {}));
+  security::Account account;
+  schemas.push_back(caller_schema(account, {}));
 
   std::string tables;
   for (const Schema& schema : schemas) {

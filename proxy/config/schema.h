@@ -9,6 +9,8 @@
 #include "proxy/config/fields.h"
 #include "proxy/core/settings.h"
 #include "proxy/engine/options.h"
+#include "proxy/security/gate.h"
+#include "proxy/security/login.h"
 
 namespace rmproxy::config {
 
@@ -26,6 +28,9 @@ struct Schema {
 struct EndpointDraft {
   core::EndpointSettings settings;
   http::Transport transport;
+  security::UserAndPassword proxy_login;
+  security::Login login;
+  security::Gate gate;
   std::string wsdl;
   std::string wsdl_port;
   std::vector<Url> allow_imports;

@@ -1,8 +1,36 @@
 #include "proxy/core/courier.h"
 
+#include <array>
+
 #include "proxy/core/mailboxes.h"
+#include "proxy/security/login.h"
+#include "proxy/soap/renewal.h"
 
 namespace rmproxy::core {
+namespace {
+
+// Many services say with an ordinary Sender fault that they did not like our credentials. That is
+// no fault of the message, so it must not become a dead letter.
+void treat_security_faults_as_denials(std::function<void(Answer)>& on_answer) {
+  if (!on_answer) return;
+  on_answer = [next = std::move(on_answer)](Answer answer) {
+    if (answer.decoded && answer.decoded->message.fault &&
+        security::is_about_security(*answer.decoded->message.fault)) {
+      answer.response.status = 403;
+    }
+    next(std::move(answer));
+  };
+}
+
+void log_in(Shell& shell, const security::Login& login, http::Request& request,
+            std::function<void(Answer)>& on_answer) {
+  std::array<unsigned char, 16> nonce{};
+  shell.fill_random(nonce);
+  login.secure(request, shell.calendar(), std::string(nonce.begin(), nonce.end()));
+  if (login.is_in_envelope()) treat_security_faults_as_denials(on_answer);
+}
+
+}  // namespace
 
 void Courier::respond(ExchangeId exchange, http::Response response) {
   if (exchange == ExchangeId::none) return;
@@ -43,6 +71,15 @@ void Courier::send(const Endpoint& endpoint, const std::string& caller, Dispatch
   request.transport = endpoint.settings().transport;
   request.timeout = dispatch.timeout;
   trace.on_request(endpoint.name(), request, dispatch.on_answer);
+  if (const security::Login* login = endpoint.settings().login.get()) {
+    // The target may name an address of its own, but no caller may name one for it.
+    const std::shared_ptr<const Url>& target = endpoint.settings().target;
+    if (is_for_target || (caller.empty() && target && target->covers(*request.url))) {
+      log_in(context_.shell, *login, request, dispatch.on_answer);
+    } else if (login->is_in_envelope()) {
+      soap::renew_credentials(request.headers, request.body, {});  // Its Timestamp was for us.
+    }
+  }
   const TransmissionId transmission{++last_transmission_};
   in_flight_.emplace(transmission, std::move(dispatch.on_answer));
   context_.journal.then([this, transmission, request = std::move(request),

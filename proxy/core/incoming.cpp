@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/log.h"
 #include "proxy/core/courier.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/rm/codec.h"
@@ -91,6 +92,19 @@ void Incoming::refuse(const soap::Fault& fault, const InboundSequence* sequence)
 void Incoming::refuse(rm::FaultKind kind, const std::string& identifier, std::string reason,
                       const InboundSequence* sequence) const {
   refuse(rm::make_fault(voice.dialect, {kind, identifier}, std::move(reason)), sequence);
+}
+
+bool Incoming::refuse_stranger(std::string_view deed) const {
+  if (arrival.side == Side::caller || arrival.from_target) return false;
+  ++endpoint_->totals.refused;
+  const soap::Fault fault{
+      .reason = fmt::format("only the target of endpoint '{}' may {}; if {} is the target, add it "
+                            "to replies_from",
+                            endpoint_->name(), deed, arrival.peer.address),
+      .http_status = 403};
+  log::warning({.endpoint = endpoint_->name()}, "{}", fault.reason);
+  respond(to_response(fault_message(voice, fault, context_->settings.public_url)));
+  return true;
 }
 
 void Incoming::refuse_for_now(std::string reason, const InboundSequence* sequence) const {

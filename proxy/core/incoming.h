@@ -32,6 +32,8 @@ class Incoming {
   void refuse(const soap::Fault& fault, const InboundSequence* sequence = nullptr) const;
   void refuse(rm::FaultKind kind, const std::string& identifier, std::string reason,
               const InboundSequence* sequence = nullptr) const;
+  // True, after a refusal, unless the sender is a caller or is known to be the target.
+  bool refuse_stranger(std::string_view deed) const;
   // It may be sent again later.
   void refuse_for_now(std::string reason, const InboundSequence* sequence = nullptr) const;
 

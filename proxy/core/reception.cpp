@@ -115,10 +115,14 @@ struct Sorter {
   }
   void operator()(const rm::HeadersOnly& /*body*/) const { answer_headers(in); }
   void operator()(const rm::LastMessage& /*body*/) const { accept_last_message(in); }
-  void operator()(const rm::CreateSequence& body) const { create_sequence(in, body); }
+  void operator()(const rm::CreateSequence& body) const {
+    if (!in.refuse_stranger("open a sequence here")) create_sequence(in, body);
+  }
   void operator()(const rm::CloseSequence& body) const { close_sequence(in, body); }
   void operator()(const rm::TerminateSequence& body) const { terminate_sequence(in, body); }
-  void operator()(const rm::MakeConnection& body) const { take_poll(in, body); }
+  void operator()(const rm::MakeConnection& body) const {
+    if (!in.refuse_stranger("poll here")) take_poll(in, body);
+  }
   // One that nobody waits for any more.
   void operator()(const rm::CreateSequenceResponse& /*body*/) const { in.respond(accepted()); }
   void operator()(const rm::CloseSequenceResponse& body) const {

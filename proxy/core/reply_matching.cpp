@@ -11,7 +11,7 @@
 namespace rmproxy::core {
 namespace {
 
-// The callback address is open to anyone, so what it keeps unasked is bounded.
+// What even the target may leave unasked is bounded.
 constexpr std::uint64_t max_unmatched = 10'000;
 
 struct Match {
@@ -63,6 +63,9 @@ void take_reply(Incoming& in, const Match& match) {
                      in.arrival.headers);
   } else if (match.by_relates_to && match.request->state() == State::replied) {
     ++in.endpoint().totals.duplicates;
+  } else if (standing.sequence == nullptr && !match.by_relates_to &&
+             in.refuse_stranger("leave a reply that matches no open request")) {
+    return;
   } else if (in.arrival.exchange != ExchangeId::none &&
              (in.context().disk_is_low || in.endpoint().count(State::unmatched) >= max_unmatched)) {
     in.refuse_for_now("it matches no open request, and there is no room to keep it");
@@ -90,13 +93,7 @@ void match_by_correlation(Incoming in, Match match) {
   const bool knows_our_offer =
       sequence != nullptr && sequence->record().role == store::InboundRole::offered_replies;
   // Values such as an order number are easy to guess, so they prove nothing about the sender.
-  if (!in.arrival.from_target && !knows_our_offer) {
-    in.refuse({.reason = fmt::format("only the target of endpoint '{}' may answer by correlation "
-                                     "set; to let {} answer, add it to replies_from",
-                                     in.endpoint().name(), in.arrival.peer.address),
-               .http_status = 403});
-    return;
-  }
+  if (!knows_our_offer && in.refuse_stranger("answer by correlation set")) return;
   read_properties(in.endpoint().settings(), in.arrival);
   const Result<std::string> values = set->values_in(*in.arrival.reading);
   match.looked_for += "; " + (values ? *values : values.error().message);

@@ -12,12 +12,18 @@
 #include "base/time.h"
 #include "base/url.h"
 #include "proxy/rm/wire.h"
+#include "proxy/security/forwarding.h"
 #include "proxy/soap/message.h"
 
 namespace rmproxy::routing {
 class CorrelationSet;
 class Properties;
 }  // namespace rmproxy::routing
+
+namespace rmproxy::security {
+struct Gate;
+struct Login;
+}  // namespace rmproxy::security
 
 namespace rmproxy::core {
 
@@ -83,6 +89,8 @@ struct EndpointSettings {
   Accept accept = Accept::plain;
   std::shared_ptr<const Url> target;
   std::shared_ptr<const http::Transport> transport;
+  std::shared_ptr<const security::Gate> gate;    // Null: open to anybody.
+  std::shared_ptr<const security::Login> login;  // Null: only the caller's credentials go on.
   Send send = Send::plain;
   std::optional<Exchange> exchange;  // Unset: per operation, else request-reply.
   std::vector<Operation> operations;
@@ -122,6 +130,7 @@ struct Retention {
 
 struct Settings {
   std::string public_url;  // With no slash at its end.
+  security::Forwarding forwarding;
   Limits limits;
   Retention retention;
   std::vector<std::shared_ptr<const EndpointSettings>> endpoints;

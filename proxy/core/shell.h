@@ -80,6 +80,8 @@ class Shell {
   virtual ~Shell() = default;
 
   virtual Instant now() = 0;
+  // For times that a partner compares with its own clock. Unlike now(), it may step.
+  virtual Instant calendar() { return now(); }
   virtual void fill_random(std::span<unsigned char> bytes) = 0;
   virtual void respond(ExchangeId exchange, http::Response response) = 0;
   // Asks for Core::on_hangup(), should that caller hang up before the response.

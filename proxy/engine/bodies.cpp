@@ -1,7 +1,9 @@
 #include "proxy/engine/bodies.h"
 
 #include "base/log.h"
+#include "proxy/security/credentials.h"
 #include "proxy/soap/compression.h"
+#include "proxy/soap/renewal.h"
 
 namespace rmproxy::engine {
 namespace {
@@ -16,7 +18,14 @@ std::size_t size_of(const Chunks& body) {
 
 }  // namespace
 
+Instant calendar_time() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
+
 void Caller::respond(net::Loop& loop, http::Response response) const {
+  if (hides_timestamp) {
+    soap::renew_credentials(
+        response.headers, response.body,
+        {.timestamp = wants_timestamp ? security::write_timestamp(calendar_time()) : ""});
+  }
   if (!wants_gzip || response.body.empty() ||
       !http::find(response.headers, "Content-Encoding").empty()) {
     responder->respond(std::move(response));

@@ -19,10 +19,16 @@ struct Caller {
   std::shared_ptr<net::Responder> responder;
   soap::Version version = soap::Version::v1_1;
   bool wants_gzip = false;
+  // Set where a Timestamp from the target would be meant for the proxy, or the caller's was.
+  bool hides_timestamp = false;
+  bool wants_timestamp = false;
 
   void respond(net::Loop& loop, http::Response response) const;
   void refuse(int status, std::string reason) const;
 };
+
+// The wall clock, steps and all, for what other machines compare with theirs.
+Instant calendar_time();
 
 // A fault for a request that was never decoded.
 http::Response fault_response(int status, std::string reason, soap::Version version);

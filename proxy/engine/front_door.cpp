@@ -5,10 +5,15 @@
 #include "proxy/core/context.h"
 #include "proxy/core/names.h"
 #include "proxy/core/replies.h"
+#include "proxy/security/gate.h"
+#include "proxy/security/login.h"
 #include "proxy/soap/escape.h"
 
 namespace rmproxy::engine {
 namespace {
+
+// In bytes. Without a bound, bodies could arrive faster than they are decoded.
+constexpr std::size_t max_awaiting_workers = 192 << 20;
 
 http::Response document(std::string_view content_type, std::string text, int status = 200) {
   return {status, {{"Content-Type", std::string(content_type)}}, {Bytes(std::move(text))}};
@@ -23,6 +28,10 @@ std::string_view without_last_slash(std::string_view path) {
   return path.size() > 1 && path.ends_with('/') ? path.substr(0, path.size() - 1) : path;
 }
 
+std::string_view path_of(std::string_view target) {
+  return without_last_slash(target.substr(0, target.find('?')));
+}
+
 http::Response published_contract(const core::EndpointSettings& endpoint, std::string_view query) {
   for (const auto& [name, text] : endpoint.published) {
     if (equal_ignoring_case(name, query)) return document("text/xml; charset=utf-8", text);
@@ -34,16 +43,25 @@ http::Response published_contract(const core::EndpointSettings& endpoint, std::s
   return response;
 }
 
-core::Peer peer_of(const http::ReceivedRequest& request) {
-  return {.address = request.peer_address,
-          .authorization = std::string(http::find(request.headers, "Authorization")),
-          .tls = request.tls};
+// The callback address is not for callers, and so not behind their gate.
+std::optional<http::Response> refusal_by_head(const core::EndpointSettings& endpoint,
+                                              core::Side side,
+                                              const http::ReceivedRequest& request) {
+  const security::Gate* gate = endpoint.gate.get();
+  if (gate == nullptr || side == core::Side::target) return std::nullopt;
+  const security::Verdict verdict = request.method != "POST" && gate->public_wsdl
+                                        ? gate->check_address(request)
+                                        : gate->check_head(request);
+  if (verdict) return std::nullopt;
+  return turn_away(endpoint, request, verdict.error());
 }
 
-bool is_target(const core::EndpointSettings& endpoint, const core::Peer& peer) {
-  if (!endpoint.target) return false;
-  const bool is_local = peer.address == "127.0.0.1" || peer.address == "::1";
-  return peer.address == endpoint.target->host || (is_local && endpoint.target->is_loopback());
+void note_timestamps(Caller& caller, const core::EndpointSettings& endpoint,
+                     const soap::Message& message) {
+  const bool has_callers = endpoint.gate && !endpoint.gate->accounts.empty();
+  caller.wants_timestamp = message.security && message.security->timestamp;
+  caller.hides_timestamp = (has_callers && caller.wants_timestamp) ||
+                           (endpoint.login && endpoint.login->is_in_envelope());
 }
 
 bool wants_gzip(const core::EndpointSettings& endpoint, const http::Headers& headers) {
@@ -66,7 +84,9 @@ http::Response ticket_response(core::TicketStatus status) {
 }  // namespace
 
 void FrontDoor::configure(const core::Settings& settings) {
-  Routes routes{.public_url = settings.public_url, .limits = settings.limits};
+  Routes routes{.public_url = settings.public_url,
+                .limits = settings.limits,
+                .forwarding = settings.forwarding};
   for (const auto& endpoint : settings.endpoints) {
     routes.by_path.emplace(core::callback_path(endpoint->name),
                            Route{endpoint, core::Side::target});
@@ -89,22 +109,24 @@ void FrontDoor::mount(std::string path, net::Server::Handler handler) {
 void FrontDoor::handle(http::ReceivedRequest request, std::shared_ptr<net::Responder> responder) {
   const std::string_view target = request.target;
   const std::size_t mark = std::min(target.find('?'), target.size());
-  const std::string_view path = without_last_slash(target.substr(0, mark));
+  const std::string_view path = path_of(target);
   const std::string_view query = target.substr(std::min(mark + 1, target.size()));
   const bool is_post = request.method == "POST";
   const bool is_get = request.method == "GET" || request.method == "HEAD";
 
   std::shared_ptr<const Routes> known = routes();
+  known->forwarding.apply(request);
   if (const auto found = known->by_path.find(path); found != known->by_path.end()) {
     const Route& route = found->second;
-    if (!is_post) {
-      responder->respond(published_contract(*route.endpoint, is_get ? query : std::string_view()));
-    } else if (is_heavy(request.headers, request.body)) {
-      loop_.offload([this, known, &route, request = std::move(request), responder]() mutable {
-        take_message(*known, route, std::move(request), std::move(responder));
-      });
+    if (auto refusal = refusal_by_head(*route.endpoint, route.side, request)) {
+      responder->respond(std::move(*refusal));
+    } else if (!is_post) {
+      const bool is_for_contract = is_get && route.side == core::Side::caller;
+      responder->respond(published_contract(*route.endpoint, is_for_contract ? query : ""));
+    } else if (route.side == core::Side::target) {
+      take_callback({std::move(known), &route, std::move(request), std::move(responder)});
     } else {
-      take_message(*known, route, std::move(request), std::move(responder));
+      take({std::move(known), &route, std::move(request), std::move(responder)});
     }
   } else if (const auto mounted = mounted_.find(path); mounted != mounted_.end()) {
     mounted->second(std::move(request), std::move(responder));
@@ -118,29 +140,75 @@ void FrontDoor::handle(http::ReceivedRequest request, std::shared_ptr<net::Respo
   }
 }
 
-void FrontDoor::take_message(const Routes& routes, const Route& route,
-                             http::ReceivedRequest request,
-                             std::shared_ptr<net::Responder> responder) {
+std::optional<http::Response> FrontDoor::screen(http::ReceivedRequest head) const {
+  const std::shared_ptr<const Routes> known = routes();
+  const auto found = known->by_path.find(path_of(head.target));
+  if (found == known->by_path.end()) return std::nullopt;
+  known->forwarding.apply(head);
+  return refusal_by_head(*found->second.endpoint, found->second.side, head);
+}
+
+void FrontDoor::take_callback(Posting posting) {
+  const std::shared_ptr<const core::EndpointSettings> endpoint = posting.route->endpoint;
+  posting.from_target = endpoint->gate && security::is_within(endpoint->gate->replies_from,
+                                                              posting.request.peer_address);
+  if (posting.from_target || !endpoint->target) return take(std::move(posting));
+  resolver_.addresses_of(
+      endpoint->target->host, [this, posting = std::move(posting)](const auto& addresses) mutable {
+        posting.from_target = std::ranges::count(addresses, posting.request.peer_address) != 0;
+        take(std::move(posting));
+      });
+}
+
+void FrontDoor::take(Posting posting) {
+  const http::ReceivedRequest& request = posting.request;
+  if (!is_heavy(request.headers, request.body)) return take_message(std::move(posting));
+  const std::size_t size = request.body.size();
+  if (const std::size_t ahead = awaiting_workers_.fetch_add(size);
+      ahead > 0 && ahead + size > max_awaiting_workers) {
+    awaiting_workers_ -= size;
+    posting.responder->respond(fault_response(
+        503, "not delivered: too many large messages are arriving at once; send it again later",
+        soap_version_in(request.headers)));
+    return;
+  }
+  loop_.offload([this, size, posting = std::move(posting)]() mutable {
+    take_message(std::move(posting));
+    awaiting_workers_ -= size;
+  });
+}
+
+void FrontDoor::take_message(Posting posting) {
+  const Routes& routes = *posting.routes;
+  const Route& route = *posting.route;
+  http::ReceivedRequest& request = posting.request;
   auto decoded =
       core::decode(request.headers, request.body, soap::Role::request, routes.limits.message);
   request.body = {};
   if (!decoded) {
-    responder->respond(core::refusal(decoded.error(), routes.public_url));
+    posting.responder->respond(core::refusal(decoded.error(), routes.public_url));
     return;
   }
-  Caller caller{.responder = std::move(responder),
+  Result<core::Peer, soap::Fault> peer =
+      route.side == core::Side::caller ? doorkeeper_.admit(*route.endpoint, request, &*decoded)
+                                       : unchecked_peer(request);
+  if (!peer) {
+    posting.responder->respond(
+        turn_away(*route.endpoint, request, peer.error(), &decoded->message));
+    return;
+  }
+  Caller caller{.responder = std::move(posting.responder),
                 .version = decoded->message.payload.version,
                 .wants_gzip = wants_gzip(*route.endpoint, request.headers)};
-  core::Peer peer = peer_of(request);
-  const bool from_target = route.side == core::Side::target && is_target(*route.endpoint, peer);
+  note_timestamps(caller, *route.endpoint, decoded->message);
   if (!spool(folder_, *decoded)) {
     caller.refuse(503, "not delivered: the proxy cannot write to its disk; send it again later");
     return;
   }
   core::Arrival arrival{.endpoint = route.endpoint->name,
                         .side = route.side,
-                        .peer = std::move(peer),
-                        .from_target = from_target,
+                        .peer = std::move(*peer),
+                        .from_target = posting.from_target,
                         .headers = std::move(request.headers),
                         .decoded = std::move(*decoded)};
   core::read_properties(*route.endpoint, arrival);
@@ -149,18 +217,41 @@ void FrontDoor::take_message(const Routes& routes, const Route& route,
   });
 }
 
+Result<core::Peer, soap::Fault> FrontDoor::ticket_holder(const std::string& endpoint,
+                                                         http::ReceivedRequest request) {
+  const std::shared_ptr<const Routes> known = routes();
+  const auto found = known->by_path.find(core::callback_path(endpoint));
+  if (found == known->by_path.end() || !found->second.endpoint->gate)
+    return unchecked_peer(request);
+  const core::EndpointSettings& settings = *found->second.endpoint;
+
+  // A question to the tracking service may carry a UsernameToken.
+  const Bytes envelope = request.method == "POST" ? request.body : Bytes();
+  auto decoded =
+      core::decode(request.headers, envelope, soap::Role::request, known->limits.message);
+  auto peer = doorkeeper_.admit(settings, request, decoded ? &*decoded : nullptr);
+  if (!peer) log_refusal(settings, request, peer.error());
+  return peer;
+}
+
 void FrontDoor::look_up_ticket(std::string ticket, const http::ReceivedRequest& request,
                                std::function<void(TicketResult)> use) {
-  loop_.dispatch([this, ticket = std::move(ticket), peer = peer_of(request), use = std::move(use)] {
+  loop_.dispatch([this, ticket = std::move(ticket), request, use = std::move(use)] {
     const bool is_up = runner_.with_core([&](core::Context& context) {
-      core::look_up_ticket(
-          context, ticket,
-          [use, caller = context.ids.caller_of(peer)](std::optional<core::TicketStatus> status) {
-            if (status && status->caller != caller) status.reset();
-            use(std::move(status));
-          });
+      const auto tell = [this, &context, request, use](std::optional<core::TicketStatus> status) {
+        if (status) {
+          const Result<core::Peer, soap::Fault> peer = ticket_holder(status->endpoint, request);
+          if (!peer) return use(peer.error());
+          if (status->caller != context.ids.caller_of(*peer)) status.reset();
+        }
+        use(std::move(status));
+      };
+      core::look_up_ticket(context, ticket, tell);
     });
-    if (!is_up) use(Error{"the proxy's store is unavailable; ask again later"});
+    if (is_up) return;
+    use(soap::Fault{.code = soap::FaultCode::receiver,
+                    .reason = "the proxy's store is unavailable; ask again later",
+                    .http_status = 503});
   });
 }
 
@@ -170,7 +261,8 @@ void FrontDoor::serve_ticket(std::string ticket, const http::ReceivedRequest& re
                  [responder = std::move(responder)](TicketResult result) {
                    http::Response response;
                    if (!result) {
-                     response = plain_text(503, result.error().message);
+                     response = plain_text(result.error().http_status, result.error().reason);
+                     add_challenge(response);
                    } else if (!*result) {
                      response = plain_text(404, std::string(core::unknown_ticket));
                    } else {

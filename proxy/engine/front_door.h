@@ -1,8 +1,10 @@
-// The partners' listener: finds what a request is for, and decodes it for the core.
+// The partners' listener: finds what a request is for and who it is from, and decodes it for the
+// core.
 //
 // Threads: handle() runs on any connection's thread.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -11,7 +13,9 @@
 
 #include "proxy/core/settings.h"
 #include "proxy/core/tickets.h"
+#include "proxy/engine/doorkeeper.h"
 #include "proxy/engine/runner.h"
+#include "proxy/net/resolver.h"
 #include "proxy/net/server.h"
 
 namespace rmproxy::engine {
@@ -19,17 +23,19 @@ namespace rmproxy::engine {
 class FrontDoor {
  public:
   FrontDoor(net::Loop& loop, const store::Folder& folder, Runner& runner)
-      : loop_(loop), folder_(folder), runner_(runner) {}
+      : loop_(loop), folder_(folder), runner_(runner), resolver_(loop) {}
 
   void configure(const core::Settings& settings);
   // Serves one more path, below /rmproxy/. Call before the loop runs.
   void mount(std::string path, net::Server::Handler handler);
   std::string public_url() const { return routes()->public_url; }
   void handle(http::ReceivedRequest request, std::shared_ptr<net::Responder> responder);
+  // The refusal of a request, if its head is enough to tell.
+  std::optional<http::Response> screen(http::ReceivedRequest head) const;
 
   // `use` runs on the main loop. It gets nothing unless the ticket is known and is the sender's
-  // own, and an error while the store is down.
-  using TicketResult = Result<std::optional<core::TicketStatus>>;
+  // own, and a fault if its endpoint does not admit the sender or while the store is down.
+  using TicketResult = Result<std::optional<core::TicketStatus>, soap::Fault>;
   void look_up_ticket(std::string ticket, const http::ReceivedRequest& request,
                       std::function<void(TicketResult)> use);
 
@@ -42,17 +48,32 @@ class FrontDoor {
     std::map<std::string, Route, std::less<>> by_path;
     std::string public_url;
     core::Limits limits;
+    security::Forwarding forwarding;
+  };
+  // A message on its way to the core.
+  struct Posting {
+    std::shared_ptr<const Routes> routes;
+    const Route* route;
+    http::ReceivedRequest request;
+    std::shared_ptr<net::Responder> responder;
+    bool from_target = false;
   };
 
   std::shared_ptr<const Routes> routes() const;
-  void take_message(const Routes& routes, const Route& route, http::ReceivedRequest request,
-                    std::shared_ptr<net::Responder> responder);
+  void take_callback(Posting posting);
+  void take(Posting posting);
+  void take_message(Posting posting);
+  Result<core::Peer, soap::Fault> ticket_holder(const std::string& endpoint,
+                                                http::ReceivedRequest request);
   void serve_ticket(std::string ticket, const http::ReceivedRequest& request,
                     std::shared_ptr<net::Responder> responder);
 
   net::Loop& loop_;
   const store::Folder& folder_;
   Runner& runner_;
+  Doorkeeper doorkeeper_;
+  net::Resolver resolver_;
+  std::atomic<std::size_t> awaiting_workers_ = 0;  // In bytes.
   std::map<std::string, net::Server::Handler, std::less<>> mounted_;
   mutable std::mutex mutex_;
   std::shared_ptr<const Routes> routes_;

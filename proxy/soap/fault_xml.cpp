@@ -92,7 +92,8 @@ void append_soap11_code(std::string& out, const Fault& fault) {
   std::string dotted = standard_name(fault.code, Version::v1_1);
   if (!fault.subcodes.empty() && !fault.subcodes_in_header) {
     const QName& first = fault.subcodes.front();
-    if (is_protocol_code(first) || (!first.ns.empty() && fault.code == code_implied_by(first))) {
+    if (is_protocol_code(first) || first.ns == ns::wsse ||
+        (!first.ns.empty() && fault.code == code_implied_by(first))) {
       append_qname_element(out, "faultcode", first);
       return;
     }

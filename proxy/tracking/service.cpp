@@ -25,9 +25,9 @@ http::Response refusal(const core::Voice& voice, const soap::Fault& fault) {
 http::Response answer(const core::Voice& voice, const Question& question,
                       const engine::FrontDoor::TicketResult& result) {
   if (!result) {
-    return refusal(
-        voice,
-        {.code = soap::FaultCode::receiver, .reason = result.error().message, .http_status = 503});
+    http::Response response = refusal(voice, result.error());
+    engine::add_challenge(response);
+    return response;
   }
   if (!*result) return refusal(voice, {.reason = std::string(core::unknown_ticket)});
   return core::to_response(
@@ -40,12 +40,13 @@ http::Response answer(const core::Voice& voice, const Question& question,
 
 void take_question(engine::FrontDoor& door, net::Loop& loop, const http::ReceivedRequest& request,
                    const std::shared_ptr<net::Responder>& responder) {
-  const auto message =
+  auto message =
       soap::read_message(request.headers, request.body, soap::Role::request, question_limits);
   if (!message) {
     responder->respond(core::refusal(message.error(), {}));
     return;
   }
+  soap::remove_credentials(*message);  // The front door reads them in the request itself.
   const core::Voice voice = voice_of(*message);
   const Result<Question> question = read_question(*message);
   if (!question) {

@@ -1,0 +1,238 @@
+#include "proxy/config/access.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "proxy/config/contract.h"
+#include "proxy/config/secrets.h"
+
+namespace rmproxy::config {
+namespace {
+
+using security::Scheme;
+
+const field::Words<Scheme> password_schemes{{"basic", Scheme::basic},
+                                            {"username-token", Scheme::token_text},
+                                            {"username-digest", Scheme::token_digest}};
+
+// An empty list is refused, since it could be meant as "nobody" and would mean "anybody".
+template <typename Item, typename Parse, typename Show>
+Field items(std::vector<Item>& values, Parse parse, Show show_one) {
+  const auto read = [&values, parse](const Node& node) -> Result<> {
+    std::vector<std::string> texts;
+    if (Result<> read_texts = field::texts(texts).read(node); !read_texts) return read_texts;
+    if (texts.empty()) return Error{"is empty; give it a value or leave it out"};
+    for (const std::string& text : texts) {
+      Result<Item> item = parse(text);
+      if (!item) return item.error();
+      values.push_back(std::move(*item));
+    }
+    return {};
+  };
+  const auto show = [&values, show_one] {
+    std::string all;
+    for (const Item& item : values) all += (all.empty() ? "" : ", ") + show_one(item);
+    return all;
+  };
+  return {read, show};
+}
+
+Field schemes(std::vector<Scheme>& values) {
+  const auto parse = [](const std::string& text) -> Result<Scheme> {
+    Scheme scheme{};
+    const Result<> read =
+        field::one_of(scheme, password_schemes).read({.kind = Node::Kind::scalar, .text = text});
+    if (!read) return read.error();
+    return scheme;
+  };
+  return items(values, parse,
+               [](Scheme scheme) { return field::word_for(scheme, password_schemes); });
+}
+
+Field login_scheme(std::optional<Scheme>& value) {
+  field::Words<std::optional<Scheme>> words(password_schemes.begin(), password_schemes.end());
+  words.emplace_back("bearer", Scheme::bearer);
+  return field::one_of(value, words);
+}
+
+void imply_login(Table& endpoint, const policy::Security& demanded, const std::string& wsdl) {
+  if (endpoint.has("username")) {
+    if (demanded.username_token != policy::UsernameToken::none) {
+      const bool is_digest = demanded.username_token == policy::UsernameToken::digest;
+      endpoint.imply("login", is_digest ? "username-digest" : "username-token", wsdl);
+    }
+    endpoint.imply("login", "basic", demanded.http_basic ? wsdl : "username");
+  } else if (endpoint.has("bearer_token")) {
+    endpoint.imply("login", "bearer", "bearer_token");
+  }
+  // A transport binding that does not ask for a Timestamp forbids one.
+  if (demanded.https) endpoint.imply("timestamp", demanded.timestamp ? "true" : "false", wsdl);
+}
+
+void check_login(const EndpointDraft& draft, Table& endpoint) {
+  const bool is_bearer = draft.login.scheme == Scheme::bearer;
+  endpoint.require_with("username", "password");
+  endpoint.require_with("password", "username");
+  endpoint.require_with("login", is_bearer ? "bearer_token" : "username");
+  if (endpoint.has("username") && endpoint.has("bearer_token")) {
+    endpoint.refuse("bearer_token", "cannot be used together with username");
+  }
+  if (draft.login.scheme == Scheme::basic &&
+      draft.login.credentials.user.find(':') != std::string::npos) {
+    endpoint.refuse("username", "cannot hold a colon in HTTP Basic");
+  }
+  const Url* target = draft.settings.target.get();
+  if (target != nullptr && !target->tls && !target->is_loopback() && draft.login.scheme &&
+      draft.login.scheme != Scheme::token_digest) {
+    endpoint.warn("target", "is not an https address, so our credentials will travel in the clear");
+  }
+}
+
+void read_caller(EndpointDraft& draft, const std::string& title, const Node& node,
+                 const Surroundings& around, Findings& findings,
+                 std::vector<core::ShownSetting>& shown) {
+  security::Account& account = draft.gate.accounts[node.key];
+  account.name = node.key;
+  Table table(title, caller_schema(account, around.folder), node, findings);
+  if (node.kind == Node::Kind::table && !table.has("password") && !table.has("subject")) {
+    table.refuse("password", "is missing; a caller needs a password, a subject or both");
+  }
+  if (table.has("subject") && around.options.tls.client_ca_file.empty() &&
+      around.options.core.forwarding.certificate_header.empty()) {
+    table.refuse("subject", "needs [server] client_ca, or certificate_header behind a balancer");
+  }
+  table.show("caller." + node.key + ".", shown);
+}
+
+void settle_schemes(security::Gate& gate, Table& endpoint, const engine::Options& options) {
+  if (std::ranges::all_of(gate.accounts,
+                          [](const auto& entry) { return entry.second.password.empty(); })) {
+    if (endpoint.has("authenticate")) {
+      endpoint.refuse("authenticate", fmt::format("needs a [{}.caller.NAME] that has a password",
+                                                  endpoint.title()));
+    }
+    return;
+  }
+  if (gate.schemes.empty())
+    gate.schemes = {Scheme::basic, Scheme::token_text, Scheme::token_digest};
+  const Result<Url> url = Url::parse(options.core.public_url);
+  if (url && !url->tls && !url->is_loopback()) {
+    endpoint.warn("caller", "passwords will travel in the clear; set [server] certificate and key");
+  }
+}
+
+}  // namespace
+
+Field address_ranges(std::vector<security::AddressRange>& values) {
+  return items(values, security::AddressRange::parse,
+               [](const security::AddressRange& range) { return range.text(); });
+}
+
+void add_access_settings(Schema& endpoint, EndpointDraft& draft,
+                         const std::filesystem::path& folder) {
+  security::Gate& gate = draft.gate;
+  security::Login& login = draft.login;
+  endpoint.settings.insert(
+      endpoint.settings.end(),
+      {
+          {"proxy_username", field::text(draft.proxy_login.user)},
+          {"proxy_password", field::secret(draft.proxy_login.password, folder)},
+          {"login", login_scheme(login.scheme)},
+          {"username", field::text(login.credentials.user)},
+          {"password", field::secret(login.credentials.password, folder)},
+          {"bearer_token", field::secret(login.bearer_token, folder)},
+          {"timestamp", field::flag(login.timestamp)},
+          {"allow_from", address_ranges(gate.allow_from)},
+          {"replies_from", address_ranges(gate.replies_from)},
+          {"authenticate", schemes(gate.schemes)},
+          {"require_timestamp", field::flag(gate.require_timestamp)},
+          {"clock_tolerance", field::duration(gate.clock_tolerance)},
+          {"public_wsdl", field::flag(gate.public_wsdl)},
+      });
+}
+
+Schema caller_schema(security::Account& account, const std::filesystem::path& folder) {
+  return {"endpoint.NAME.caller.NAME",
+          {
+              {"password", field::secret(account.password, folder)},
+              {"subject", field::text(account.subject)},
+          }};
+}
+
+void settle_proxy_login(EndpointDraft& draft, Table& endpoint) {
+  endpoint.require_with("proxy_username", "proxy");
+  endpoint.require_with("proxy_username", "proxy_password");
+  endpoint.require_with("proxy_password", "proxy_username");
+  if (endpoint.has("proxy_username")) {
+    draft.transport.proxy_authorization = security::write_basic(draft.proxy_login);
+  }
+}
+
+std::string wsdl_authorization(const EndpointDraft& draft) {
+  const Result<Url> wsdl = Url::parse(draft.wsdl);
+  const Url* target = draft.settings.target.get();
+  if (!wsdl || (target != nullptr && !have_same_origin(*wsdl, *target))) return {};
+  security::Login login = draft.login;
+  if (!login.scheme && !login.credentials.user.empty()) login.scheme = Scheme::basic;
+  if (!login.scheme && !login.bearer_token.empty()) login.scheme = Scheme::bearer;
+  return login.authorization();
+}
+
+void settle_login(EndpointDraft& draft, Table& endpoint, const policy::Security& demanded) {
+  const security::Login& login = draft.login;
+  imply_login(endpoint, demanded, "WSDL " + endpoint.text_of("wsdl"));
+  const bool sends_token = login.scheme && is_token(*login.scheme);
+  if (sends_token) endpoint.imply("timestamp", "true", "login");
+  check_login(draft, endpoint);
+  if (demanded.username_token != policy::UsernameToken::none && !sends_token &&
+      sends_reliably(draft.settings)) {
+    endpoint.warn("username",
+                  "the WSDL demands a UsernameToken, and the messages that open and end a sequence "
+                  "will have none; set username and password");
+  }
+  if (login.scheme || login.timestamp) {
+    draft.settings.login = std::make_shared<const security::Login>(login);
+  }
+}
+
+std::vector<core::ShownSetting> settle_gate(EndpointDraft& draft, Table& endpoint, const Node& node,
+                                            const Surroundings& around, Findings& findings) {
+  security::Gate& gate = draft.gate;
+  std::vector<core::ShownSetting> shown;
+  for (const Node& caller : node["caller"].children) {
+    read_caller(draft, endpoint.title() + ".caller." + caller.key, caller, around, findings, shown);
+  }
+  const bool has_callers = std::ranges::count(node.children, "caller", &Node::key) != 0;
+  for (const std::string_view key : {"caller", "require_timestamp", "public_wsdl"}) {
+    if (gate.accounts.empty() && (key == "caller" ? has_callers : endpoint.has(key))) {
+      endpoint.refuse(key, fmt::format("needs a table for each caller, as in [{}.caller.alice]",
+                                       endpoint.title()));
+    }
+  }
+  settle_schemes(gate, endpoint, around.options);
+  if (has_callers || !gate.allow_from.empty() || !gate.replies_from.empty()) {
+    draft.settings.gate = std::make_shared<const security::Gate>(gate);
+  }
+  return shown;
+}
+
+policy::Security security_for_callers(const core::EndpointSettings& endpoint,
+                                      policy::Security demanded) {
+  if (const security::Login* login = endpoint.login.get()) {
+    if (login->scheme) demanded.http_basic = false;
+    if (login->scheme && is_token(*login->scheme)) demanded.username_token = {};
+    if (login->timestamp) demanded.timestamp = false;
+  }
+  const security::Gate* gate = endpoint.gate.get();
+  if (gate == nullptr) return demanded;
+  demanded.timestamp = demanded.timestamp || gate->require_timestamp;
+  if (gate->schemes.empty()) return demanded;
+  const Scheme first = gate->schemes.front();
+  if (first == Scheme::basic) demanded.http_basic = true;
+  if (first == Scheme::token_text) demanded.username_token = policy::UsernameToken::text;
+  if (first == Scheme::token_digest) demanded.username_token = policy::UsernameToken::digest;
+  return demanded;
+}
+
+}  // namespace rmproxy::config

@@ -1,0 +1,35 @@
+// Reads who may call an endpoint, and what the endpoint shows to its target.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "policy/terms.h"
+#include "proxy/config/endpoint.h"
+#include "proxy/config/table.h"
+
+namespace rmproxy::config {
+
+Field address_ranges(std::vector<security::AddressRange>& values);
+
+void add_access_settings(Schema& endpoint, EndpointDraft& draft,
+                         const std::filesystem::path& folder);
+Schema caller_schema(security::Account& account, const std::filesystem::path& folder);
+
+// Completes the credentials for the outbound proxy.
+void settle_proxy_login(EndpointDraft& draft, Table& endpoint);
+// What to answer with if the WSDL's own host asks who we are; may be empty.
+std::string wsdl_authorization(const EndpointDraft& draft);
+// Sets the endpoint's `login`, as the table says or else as the target's WSDL has `demanded`.
+void settle_login(EndpointDraft& draft, Table& endpoint, const policy::Security& demanded);
+// Reads the callers in `node`, which is the endpoint's, and sets its `gate`. Returns their
+// settings.
+std::vector<core::ShownSetting> settle_gate(EndpointDraft& draft, Table& endpoint, const Node& node,
+                                            const Surroundings& around, Findings& findings);
+
+// What callers must be told to send, given what the target has `demanded`.
+policy::Security security_for_callers(const core::EndpointSettings& endpoint,
+                                      policy::Security demanded);
+
+}  // namespace rmproxy::config

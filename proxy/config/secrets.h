@@ -1,0 +1,14 @@
+// A setting whose value is kept out of the configuration file, and out of all that is shown.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "proxy/config/fields.h"
+
+namespace rmproxy::config::field {
+
+// Given as { file = "PATH" } or { env = "VARIABLE" }, and shown as such.
+Field secret(std::string& value, const std::filesystem::path& folder);
+
+}  // namespace rmproxy::config::field
