@@ -17,6 +17,9 @@ namespace {
 constexpr Duration afterlife{60'000};
 // Sources resend after a second or two, whatever our policy says.
 constexpr Duration longest_ack_delay{200};
+// Better that a reply carries it: if CXF has lost the 202 for its request, an acknowledgement that
+// comes alone leaves it unable to take the reply.
+constexpr Duration longest_wait_for_a_reply{800};
 constexpr std::size_t largest_buffer_that_wcf_accepts = 4096;
 // Some callers never acknowledge a reply. This is far more than any caller keeps open at once.
 constexpr std::size_t max_unconfirmed_replies = 4096;
@@ -172,11 +175,18 @@ void InboundSequence::acknowledge_on_response(ExchangeId exchange, const rm::Dia
 }
 
 void InboundSequence::acknowledge_at_address(bool at_once) {
-  const Duration delay =
-      std::min(endpoint_.policy().acknowledgement_interval / 2, longest_ack_delay);
+  const bool replies_follow = record_.reply_sequence != SequenceId{};
+  const Duration delay = std::min(endpoint_.policy().acknowledgement_interval / 2,
+                                  replies_follow ? longest_wait_for_a_reply : longest_ack_delay);
   acknowledgement_due_ =
       std::min(acknowledgement_due_, context_.now() + (at_once ? Duration(0) : delay));
   wake();
+}
+
+void InboundSequence::on_acknowledgement_carried_to(const soap::EndpointReference& to) {
+  if (to.address == record_.acks_address && to.parameter_headers == record_.acks_parameters) {
+    acknowledgement_due_ = never;
+  }
 }
 
 // One that is lost needs no repeat: the source will ask again.

@@ -46,6 +46,7 @@ class InboundSequence final : public Actor, public Persistent {
   // holds the acknowledgement.
   void acknowledge_one_way(ExchangeId exchange, const rm::Dialect& dialect, bool at_once);
   void acknowledge_at_address(bool at_once);
+  void on_acknowledgement_carried_to(const soap::EndpointReference& to);
 
   // The request with that number, or its reply, for as long as its caller may ask again.
   DeliveryId call(rm::MessageNumber number) const;

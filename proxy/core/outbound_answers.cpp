@@ -13,6 +13,8 @@
 namespace rmproxy::core {
 namespace {
 
+constexpr std::size_t max_unanswered_actions = 256;
+
 // Whether it is a message from the application, rather than a bare acknowledgement in some form.
 bool is_application_reply(const Answer& answer, const std::string& request_id) {
   if (!answer.decoded || !std::holds_alternative<rm::Application>(answer.decoded->content.body)) {
@@ -207,14 +209,25 @@ void OutboundSequence::on_fault(rm::FaultKind kind, const std::string& reason) {
   is_known ? source_->abandon() : source_->on_lost();
 }
 
+// A partner that does not replay answers a repeat alike whether or not there was a reply. To call
+// it a success when in doubt could hide a fault.
+bool OutboundSequence::expects_reply(const std::string& action) const {
+  if (endpoint_.is_known_to_reply(action)) return true;
+  const InboundSequence* replies = context_.inbound->find(record_.paired);
+  return replies != nullptr && !replies->destination().received().empty() &&
+         !unanswered_actions_.contains(action);
+}
+
 void OutboundSequence::apply(const rm::Source::Verdict& verdict) {
   using enum rm::Source::Fate;
   const DeliveryPtr delivery = take_out(verdict.number);
   if (!delivery) return;
-  const bool lost_its_reply =
-      verdict.fate == reply_lost || (verdict.fate == acknowledged_after_loss &&
-                                     endpoint_.is_known_to_reply(delivery->message()->action));
-  if (lost_its_reply) {
+  if (verdict.fate == acknowledged && awaits_reply(*delivery) &&
+      unanswered_actions_.size() < max_unanswered_actions) {
+    unanswered_actions_.insert(delivery->message()->action);
+  }
+  if (verdict.fate == reply_lost ||
+      (verdict.fate == acknowledged_after_loss && expects_reply(delivery->message()->action))) {
     fail_in_doubt(context_, *delivery,
                   "the target received it, but its reply was lost and it does not send one again");
   } else if (verdict.fate == acknowledged || verdict.fate == acknowledged_after_loss) {

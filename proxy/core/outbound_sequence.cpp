@@ -173,6 +173,13 @@ void OutboundSequence::retry_now() {
   wake();
 }
 
+void OutboundSequence::resend_reply_to(rm::MessageNumber request) {
+  for (const auto& [number, reply] : numbered_) {
+    if (reply->origin.inbound_number == request) source_->resend_now(number);
+  }
+  wake();
+}
+
 void OutboundSequence::close() {
   if (source_) source_->retire();
   wake();
@@ -288,7 +295,7 @@ void OutboundSequence::transmit(const Step& step) {
 Outgoing OutboundSequence::compose(const Step& step) {
   const rm::Dialect dialect = dialect_of(record_);
   const std::string& identifier = record_.identifier;
-  const InboundSequence* paired = context_.inbound->find(record_.paired);
+  InboundSequence* paired = context_.inbound->find(record_.paired);
   Outgoing outgoing;
   if (step.kind == Step::Kind::message) {
     const Delivery& delivery = *numbered_.at(step.number);
@@ -320,6 +327,8 @@ Outgoing OutboundSequence::compose(const Step& step) {
     ack.final = ack.final || ends_too;
     if (!ack.ranges.empty() || (ends_too && dialect.rm == rm::Version::v1_1)) {
       outgoing.content.acknowledgements.push_back(std::move(ack));
+      if (is_offered() && step.kind == Step::Kind::message)
+        paired->on_acknowledgement_carried_to(outgoing.to);
     }
   }
   return outgoing;

@@ -53,6 +53,7 @@ class OutboundSequence final : public Actor, public Persistent {
   void on_fault(rm::FaultKind kind, const std::string& reason);
 
   void retry_now();
+  void resend_reply_to(rm::MessageNumber request);
   void close();      // When its messages are through.
   void terminate();  // Now.
   void reconfigure();
@@ -78,6 +79,7 @@ class OutboundSequence final : public Actor, public Persistent {
   void note_numbered_reply(const rm::Content& content);
   void on_message_answer(const Step& step, Answer answer, bool had_acknowledgement);
   void on_failure(const Step& step, const Answer& answer, const Judgement& judgement);
+  bool expects_reply(const std::string& action) const;
   void apply(const rm::Source::Verdict& verdict);
   DeliveryPtr take_out(rm::MessageNumber number);
   void slow_down_new_sequences();
@@ -93,6 +95,7 @@ class OutboundSequence final : public Actor, public Persistent {
 
   std::map<rm::MessageNumber, DeliveryPtr> numbered_;
   std::set<QueueId> waiting_lanes_;
+  std::set<std::string> unanswered_actions_;  // Of requests that were seen to have no reply.
   std::uint64_t requests_ = 0;
   Instant last_request_;
   std::string why_it_ended_ = "the sequence ended before the partner acknowledged it";

@@ -205,6 +205,11 @@ Standing check_sequence_header(const Incoming& in) {
     case duplicate:
       ++sequence->duplicates;
       ++in.endpoint().totals.duplicates;
+      // Its reply acknowledged it, so that reply has not got through.
+      if (OutboundSequence* replies =
+              in.context().outbound->find(sequence->record().reply_sequence)) {
+        replies->resend_reply_to(header.number);
+      }
       return {sequence, true};
     case fresh:
       break;

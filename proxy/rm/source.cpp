@@ -87,6 +87,12 @@ void Source::resend_now() {
   if (control_due_ != never) control_due_ = Instant::min();
 }
 
+void Source::resend_now(MessageNumber number) {
+  const auto found = outstanding_.find(number);
+  if (found != outstanding_.end() && found->second.in_flight == 0)
+    found->second.due = Instant::min();
+}
+
 void Source::enter(Phase phase) {
   if (phase <= phase_) return;
   phase_ = phase;

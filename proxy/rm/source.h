@@ -90,6 +90,7 @@ class Source {
   void retire();      // End in good order.
   void abandon();     // End now, learning what arrived.
   void resend_now();  // Stop waiting.
+  void resend_now(MessageNumber number);
   void stay_open_until(Instant time) { needed_until_ = time; }
 
   void on_sent(const Step& step, Instant now);

@@ -54,7 +54,11 @@ void Source::message_answered(Messages::iterator found, bool had_acknowledgement
   message.answered = true;
   message.bare_answers += had_acknowledgement ? 0 : 1;
   if (message.awaits_reply && message.response_lost) message.due = message.replays.fail(now, base);
-  if (phase_ >= Phase::closing) return;
+  if (phase_ >= Phase::closing) {
+    // Its caller is waiting, and neither resends nor the close have brought a word about it.
+    if (message.awaits_reply && message.bare_answers > max_empty_replays) abandon();
+    return;
+  }
   const bool window_is_stuck = outstanding_.size() >= options_.window;
   if (had_acknowledgement || (ever_acknowledged_ && options_.acks_on_response)) {
     control_due_ = std::min(control_due_, probes_.retry_at(now, base));

@@ -360,3 +360,21 @@ def test_a_polling_caller_that_leaves_finds_only_the_answers_to_its_own_messages
     messages = [message for message in takewhile(lambda message: message.body, fetched)
                 if message.kind != "SequenceAcknowledgement"]
     assert all(message.relates_to for message in messages) and messages[-1].kind == last_word
+
+
+def test_a_called_back_reply_carries_the_ack_and_comes_again_with_its_request(rig, service):
+    caller = rig.service(answers.accept)
+    proxy = front(rig, service, allow_callbacks=[caller.url])
+    client = RmClient(proxy.url(), reply_to=caller.url, offer=True)
+    client.create()
+    client.absorb(eventually(lambda: caller.requests)[0])
+
+    client.send(echo("hello"))
+    [reply] = eventually(lambda: caller.received("EchoResponse"))
+    assert ranges(client, reply) == [(1, 1)]
+    time.sleep(1)
+    assert caller.requests[-1] is reply, "no acknowledgement follows on its own"
+
+    client.send(echo("hello"), 1)
+    eventually(lambda: [message.number for message in caller.received("EchoResponse")],
+               equals=[1, 1])

@@ -139,6 +139,29 @@ def test_a_partner_that_never_replays_leaves_the_outcome_unknown(rig):
     assert partner.texts == ["once"]
 
 
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_lost_fault_is_never_taken_for_success(rig, restart):
+    partner = rig.rm_server(answers.fault("Sender", "no such article"))
+    proxy = reach(rig, partner.url, QUICK)
+    call(proxy.url(), echo("first"))
+    if restart:
+        proxy.restart()
+
+    def lose_the_reply(request):
+        partner.handle(request)
+        partner.sequences[request.sequence].replies.clear()  # A repeat then gets only an ack.
+    partner.script(lose_the_reply)
+    assert "outcome unknown" in call(proxy.url(), echo("second")).fault.reason
+
+
+def test_a_lost_acknowledgement_casts_no_doubt_on_an_operation_that_has_no_reply(rig, partner):
+    link = rig.link(partner.url)
+    link.lose_next("response", lambda request: request.number == 3)
+    proxy = reach(rig, link.url)
+    call(proxy.url(), echo("two-way"))
+    assert [call(proxy.url(), submit(text)).status for text in "ab"] == [202, 202]
+
+
 def test_an_application_fault_reaches_the_caller_and_the_sequence_goes_on(rig):
     partner = rig.rm_server(answers.fault("Sender", "no such article"))
     proxy = reach(rig, partner.url)

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <sstream>
 
 namespace rmproxy::rm {
 namespace {
@@ -224,6 +225,17 @@ TEST_F(SourceTest, RepeatsARequestWhoseResponseWasLostAndReportsThatNoReplyCame)
   EXPECT_EQ(sent_at_deadline(), "1");
   answer("1", "1-1");
   EXPECT_THAT(verdicts(), ElementsAre(Verdict{1, Fate::acknowledged_after_loss}));
+}
+
+TEST_F(SourceTest, SoonGivesUpOnARequestThatNothingBringsAWordAbout) {
+  send(1, true);
+  fail("1", Failure::broken);
+  while (!source.is_finished() && now - start < 2min) {
+    std::istringstream names(sent_at_deadline());
+    for (std::string name; names >> name;) answer_bare(name);
+    if (source.phase() == Source::Phase::ended) sent();
+  }
+  EXPECT_THAT(verdicts(), ElementsAre(Verdict{1, Fate::in_doubt}));
 }
 
 TEST_F(SourceTest, KeepsAnIdleSequenceAliveAndThenEndsIt) {
