@@ -54,6 +54,16 @@ class Cell:
         return self.client.can_call(self.case) and self.server.can_serve(self.case)
 
     @property
+    def is_quick(self):
+        """It neither waits out a peer's limit nor crawls at the pace of Metro's polls."""
+        case = self.case
+        if case.link != "clean" and not self.client.resends:
+            return False
+        if case.link != "clean" or (case.pattern == "poll" and self.client is METRO):
+            return case.exchange == "oneway"
+        return True
+
+    @property
     def parties(self):
         bridged = isinstance(self.server, Bridge)
         return [self.client, PROXY, self.server.stack] if bridged else [self.client, self.server]
@@ -81,13 +91,17 @@ def all_cells(among_peers):
     return [cell for pair, case in product(pairs, CASES) if (cell := Cell(*pair, case)).exists]
 
 
+def _shuffled(cells):
+    return sorted(set(cells), key=lambda cell: zlib.crc32(str(cell).encode()))
+
+
 def short_cut(cells):
-    """For each pair, one cell of every pattern, exchange, link and dialect, and few others."""
+    """For each pair, a quick cell of every pattern, exchange, link and RM version."""
     chosen, covered = set(), set()
-    for cell in sorted(cells, key=lambda cell: zlib.crc32(str(cell).encode())):
+    for cell in _shuffled(filter(lambda cell: cell.is_quick, cells)):
         case = cell.case
         traits = {(cell.pair, trait) for trait in (case.pattern, case.exchange, case.link,
-                                                   case.dialect)}
+                                                   case.dialect.rm)}
         if not traits <= covered:
             covered |= traits
             chosen.add(cell)
@@ -138,9 +152,8 @@ class Run:
             self._outcomes[cell] = trial, failure
             sys.stderr.write(f"{cell}: {f'{failure.detail:.150}' if failure else 'ok'}\n")
         # Mixed, so that cells that mostly wait share the cores with cells that mostly compute.
-        mixed = sorted(set(cells), key=lambda cell: zlib.crc32(str(cell).encode()))
         with ThreadPoolExecutor(self.jobs) as pool:
-            list(pool.map(attempt, mixed))
+            list(pool.map(attempt, _shuffled(cells)))
 
     def _verdict(self, cell):
         for party in cell.parties:

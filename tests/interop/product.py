@@ -84,7 +84,10 @@ def plain_call(url, case, text):
         "fault": response.value("s:Body/s:Fault//o:Rejected") == text,
         "mtom": response.operation == "EchoBinaryResponse" and response.parts[1:] == [data],
     }[case.exchange]:
-        raise PeerFailed(f"{text} was answered with {response.fault or response!r:.300}")
+        complaint = f"{text} was answered with {response.fault or response!r:.300}"
+        # No limit of a peer excuses any other answer than the truth.
+        assert response.fault and "outcome unknown" in response.fault.reason, complaint
+        raise PeerFailed(complaint)
 
 
 def _post_until_answered(url, request):
