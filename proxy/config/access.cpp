@@ -169,14 +169,21 @@ void settle_proxy_login(EndpointDraft& draft, Table& endpoint) {
   }
 }
 
-std::string wsdl_authorization(const EndpointDraft& draft) {
-  const Result<Url> wsdl = Url::parse(draft.wsdl);
+security::Login early_login(const EndpointDraft& draft, const Url& url) {
   const Url* target = draft.settings.target.get();
-  if (!wsdl || (target != nullptr && !have_same_origin(*wsdl, *target))) return {};
+  if (target != nullptr && !have_same_origin(url, *target)) return {};
   security::Login login = draft.login;
-  if (!login.scheme && !login.credentials.user.empty()) login.scheme = Scheme::basic;
+  // The WSDL may yet ask for a digest, which would keep the password off an open network.
+  if (!login.scheme && !login.credentials.user.empty() && (url.tls || url.is_loopback())) {
+    login.scheme = Scheme::basic;
+  }
   if (!login.scheme && !login.bearer_token.empty()) login.scheme = Scheme::bearer;
-  return login.authorization();
+  return login;
+}
+
+std::string wsdl_authorization(const EndpointDraft& draft, const std::string& location) {
+  const Result<Url> url = Url::parse(location);
+  return url ? early_login(draft, *url).authorization() : "";
 }
 
 void settle_login(EndpointDraft& draft, Table& endpoint, const policy::Security& demanded) {

@@ -19,8 +19,9 @@ Schema caller_schema(security::Account& account, const std::filesystem::path& fo
 
 // Completes the credentials for the outbound proxy.
 void settle_proxy_login(EndpointDraft& draft, Table& endpoint);
-// What to answer with if the WSDL's own host asks who we are; may be empty.
-std::string wsdl_authorization(const EndpointDraft& draft);
+// What may be shown at `url` before a WSDL has had its say; nothing if the target is elsewhere.
+security::Login early_login(const EndpointDraft& draft, const Url& url);
+std::string wsdl_authorization(const EndpointDraft& draft, const std::string& location);
 // Sets the endpoint's `login`, as the table says or else as the target's WSDL has `demanded`.
 void settle_login(EndpointDraft& draft, Table& endpoint, const policy::Security& demanded);
 // Reads the callers in `node`, which is the endpoint's, and sets its `gate`. Returns their

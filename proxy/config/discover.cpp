@@ -11,6 +11,7 @@
 
 #include "base/text.h"
 #include "policy/choice.h"
+#include "proxy/config/access.h"
 #include "proxy/config/fetch.h"
 #include "proxy/config/probe.h"
 #include "proxy/config/table.h"
@@ -40,10 +41,16 @@ Node table_of(const std::map<std::string, std::string>& settings, bool of_policy
   Node table{.origin = command_line};
   for (const auto& [key, value] : settings) {
     if (key.starts_with(policy_prefix) != of_policy) continue;
-    table.children.push_back({.kind = Node::Kind::scalar,
-                              .key = key.substr(of_policy ? policy_prefix.size() : 0),
-                              .text = value,
-                              .origin = command_line});
+    const std::string name = key.substr(of_policy ? policy_prefix.size() : 0);
+    const std::size_t dot = name.find('.');  // As in password.env.
+    Node node{.kind = Node::Kind::scalar,
+              .key = name.substr(dot + 1),
+              .text = value,
+              .origin = command_line};
+    if (dot != std::string::npos) {
+      node = {.key = name.substr(0, dot), .children = {node}, .origin = command_line};
+    }
+    table.children.push_back(std::move(node));
   }
   return table;
 }
@@ -54,7 +61,8 @@ void write_table(std::string& out, std::string_view title, const Table& table) {
   std::erase_if(shown, [&](const core::ShownSetting& setting) { return !table.has(setting.name); });
   if (!shown.empty()) out += fmt::format("\n[{}]\n", title);
   for (const auto& [key, value, origin] : shown) {
-    out += fmt::format("{} = {}\n", key, toml_string(value));
+    const bool is_table = table.text_of(key).empty();  // It is shown as it is written.
+    out += fmt::format("{} = {}\n", key, is_table ? value : toml_string(value));
   }
 }
 
@@ -85,6 +93,7 @@ class Discoverer {
 
   void read_location() {
     const std::string& location = request_.location;
+    settle_proxy_login(draft_, endpoint_);
     transport_ = std::make_shared<const http::Transport>(draft_.transport);
     if (!policy::is_remote(location) && std::filesystem::exists(location)) {
       return decide("wsdl", location);
@@ -97,7 +106,8 @@ class Discoverer {
   }
 
   Result<Fetched> fetch(const std::string& location) const {
-    return fetch_description(location, {transport_, draft_.allow_imports, store_});
+    return fetch_description(location, {transport_, draft_.allow_imports, store_, false,
+                                        wsdl_authorization(draft_, location)});
   }
 
   void find_wsdl() {
@@ -191,7 +201,8 @@ class Discoverer {
     if (!soap && port_ && port_->soap) {
       soap = port_->soap == policy::SoapVersion::v1_1 ? soap::Version::v1_1 : soap::Version::v1_2;
     }
-    const Result<Probed, ProbeFailure> probed = probe(draft_.settings.target, transport_, soap);
+    const Result<Probed, ProbeFailure> probed = probe(
+        draft_.settings.target, transport_, early_login(draft_, *draft_.settings.target), soap);
     if (probed) return take(*probed);
     if (probed.error().inconclusive) {
       return notes_.push_back(

@@ -100,7 +100,7 @@ class EndpointReader {
   void read_contracts() {
     wsdl_ = apply_contracts(draft_, table_, policy_,
                             {settings_.transport, draft_.allow_imports, around_.options.store_path,
-                             around_.keep_fetched, wsdl_authorization(draft_)});
+                             around_.keep_fetched, wsdl_authorization(draft_, draft_.wsdl)});
   }
 
   void check_target() {

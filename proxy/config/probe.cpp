@@ -29,8 +29,9 @@ std::string new_identifier() {
 
 class Prober {
  public:
-  Prober(std::shared_ptr<const Url> target, std::shared_ptr<const http::Transport> transport)
-      : target_(std::move(target)), transport_(std::move(transport)) {}
+  Prober(std::shared_ptr<const Url> target, std::shared_ptr<const http::Transport> transport,
+         const security::Login& login)
+      : target_(std::move(target)), transport_(std::move(transport)), login_(login) {}
 
   // Whether the partner took an Offer, if it made a sequence in this dialect.
   Result<bool, ProbeFailure> attempt(const rm::Dialect& dialect) {
@@ -90,7 +91,9 @@ class Prober {
       return answer->fault && answer->fault->kind == kind;
     };
     refused_ = is(rm::FaultKind::create_sequence_refused);
-    return ProbeFailure{is(rm::FaultKind::connection_limit_reached),
+    const bool is_denied =
+        status == 401 || status == 403 || security::is_about_security(*message->fault);
+    return ProbeFailure{is_denied || is(rm::FaultKind::connection_limit_reached),
                         fmt::format("the fault \"{:.300}\"", message->fault->reason)};
   }
 
@@ -108,11 +111,14 @@ class Prober {
     rm::write_headers(headers, dialect_, content);
     http::Request request{.url = target_, .transport = transport_, .timeout = probe_timeout};
     soap::fill(request, rm::make_payload(dialect_, content.body), std::move(headers), action);
+    login_.secure(request, std::chrono::floor<Duration>(std::chrono::system_clock::now()),
+                  new_identifier());
     return request;
   }
 
   std::shared_ptr<const Url> target_;
   std::shared_ptr<const http::Transport> transport_;
+  const security::Login& login_;
   rm::Dialect dialect_;
   bool refused_ = false;  // Whether the last answer was CreateSequenceRefused.
 };
@@ -121,8 +127,9 @@ class Prober {
 
 Result<Probed, ProbeFailure> probe(std::shared_ptr<const Url> target,
                                    std::shared_ptr<const http::Transport> transport,
+                                   const security::Login& login,
                                    std::optional<soap::Version> soap) {
-  Prober prober(std::move(target), std::move(transport));
+  Prober prober(std::move(target), std::move(transport), login);
   std::string causes;
   for (const auto& [rm, addressing] : protocols) {
     std::optional<Probed> found;

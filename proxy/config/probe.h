@@ -8,6 +8,7 @@
 #include "base/http.h"
 #include "base/result.h"
 #include "proxy/rm/wire.h"
+#include "proxy/security/login.h"
 
 namespace rmproxy::config {
 
@@ -25,6 +26,6 @@ struct ProbeFailure {
 // Tries only `soap`, if it is set.
 Result<Probed, ProbeFailure> probe(std::shared_ptr<const Url> target,
                                    std::shared_ptr<const http::Transport> transport,
-                                   std::optional<soap::Version> soap);
+                                   const security::Login& login, std::optional<soap::Version> soap);
 
 }  // namespace rmproxy::config

@@ -37,7 +37,8 @@ Field secret(std::string& value, const std::filesystem::path& folder) {
     const Result<std::string> text =
         file.empty() ? read_variable(variable) : read_file(folder / file);
     if (!text) return text.error();
-    *source = file.empty() ? "the variable " + variable : "the file " + (folder / file).string();
+    *source = file.empty() ? fmt::format("{{ env = {} }}", toml_string(variable))
+                           : fmt::format("{{ file = {} }}", toml_string((folder / file).string()));
 
     const std::string_view line = bare_line(*text);
     if (line.empty() || std::ranges::any_of(line, [](unsigned char c) { return c < ' '; })) {
@@ -46,7 +47,7 @@ Field secret(std::string& value, const std::filesystem::path& folder) {
     value = line;
     return {};
   };
-  return {read, [source] { return source->empty() ? "" : "in " + *source; }};
+  return {read, [source] { return *source; }};
 }
 
 }  // namespace rmproxy::config::field

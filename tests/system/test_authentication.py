@@ -363,6 +363,17 @@ def test_the_wsdl_of_a_guarded_target_turns_on_the_token_that_it_asks_for(rig, s
     assert b"UsernameToken" not in get(near.url() + "?wsdl").body
 
 
+@pytest.mark.parametrize("has_wsdl", [True, False])
+def test_reach_takes_credentials_on_the_command_line(rig, service, has_wsdl):
+    far = guarded(rig, service, accept="reliable") if has_wsdl else None
+    url = far.url() if far else rig.rm_server(authorization=basic()["Authorization"]).url
+    near = rig.proxy().quick_start("reach", url, "--set", "username=alice",
+                                   "--set", "password.env=ALICE")
+
+    assert call(near.url(), echo("x")).text == "x"
+    assert ("Using port" if has_wsdl else "The partner speaks") in near.log
+
+
 def test_a_backlog_on_expired_credentials_goes_out_with_new_ones(rig):
     service = rig.service(lambda request: Message(
         status=202 if request.headers["Authorization"] == "Bearer t0ken" else 401))
@@ -402,7 +413,7 @@ def test_a_secret_is_shown_nowhere(rig):
     assert sent == basic("proxy", "s3cr3t")["Authorization"]
 
     check = proxy.command("check", proxy.config)
-    assert "the variable ALICE" in check.stdout
+    assert '{ env = "ALICE" }' in check.stdout
     pages = [proxy.admin(path).body for path in ("/", "/api/status", "/api/messages", "/metrics")]
     shown = b"".join([*pages, stored_bytes(proxy),
                       (proxy.log + check.stdout + check.stderr).encode()])
