@@ -10,7 +10,7 @@ function(rmproxy_component folder)
 
   add_library(rmproxy_${name} STATIC ${sources})
   add_library(rmproxy::${name} ALIAS rmproxy_${name})
-  set_target_properties(rmproxy_${name} PROPERTIES LINKER_LANGUAGE CXX)
+  set_target_properties(rmproxy_${name} PROPERTIES LINKER_LANGUAGE CXX ${RMPROXY_UNITY})
   target_include_directories(rmproxy_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_compile_options(rmproxy_${name} PRIVATE ${RMPROXY_WARNINGS})
   target_link_libraries(rmproxy_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATELY})

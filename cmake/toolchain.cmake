@@ -18,7 +18,14 @@ if(CCACHE)
 endif()
 
 # Designated initialisers leave fields at their defaults on purpose, and GCC 12 reports
-# -Wrestrict and -Wmaybe-uninitialized inside std::string and std::optional.
+# -Wrestrict and -Wmaybe-uninitialized inside std::string and std::optional. It also takes the
+# sources of a unity build for headers (-Wsubobject-linkage).
 set(RMPROXY_WARNINGS -Wall -Wextra -Wno-missing-field-initializers
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized>
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized -Wno-subobject-linkage>
     $<$<BOOL:${RMPROXY_WERROR}>:-Werror>)
+
+# Several sources to a compilation halve the time of a whole build, and let the compiler inline
+# across files. A debug build is for editing, where one source at a time is quicker.
+if(NOT DEFINED CMAKE_UNITY_BUILD AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  set(RMPROXY_UNITY UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+endif()
