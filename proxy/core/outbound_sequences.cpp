@@ -104,7 +104,8 @@ bool OutboundSequences::is_untransmitted(const Delivery& delivery) const {
 void OutboundSequences::on_concluded(const Delivery& delivery, State state) {
   OutboundSequence* sequence = find(delivery.progress.outbound);
   if (sequence == nullptr || is_concluded(delivery.state())) return;
-  sequence->release(delivery, state == State::replied);
+  // The reply to a repeat may be to an earlier copy, which fills no number of this sequence.
+  sequence->release(delivery, state == State::replied && delivery.progress.redeliveries == 0);
   if (delivery.is_request()) sequence->forget_request();
 }
 

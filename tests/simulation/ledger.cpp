@@ -109,7 +109,8 @@ void Ledger::on_receipt(const soap::Message& message, const http::Headers& heade
                                              message.body_end - message.body_begin) ==
               body_of(received.is_ask ? ask : tell, number),
           "the Body of letter {} was changed", number);
-  require(!received.told_not_delivered, "letter {} arrived after \"not delivered\"", number);
+  require(!received.told_not_delivered || received.resent_past_callback,
+          "letter {} arrived after \"not delivered\"", number);
   require(is_flagged(headers) || ++received.unflagged_receipts == 1,
           "letter {} was repeated with no flag", number);
 
@@ -157,7 +158,9 @@ void Ledger::on_outcome(Letter& letter, const soap::Message* outcome) {
   // The far proxy speaks only of the copy that it was given.
   const bool is_of_one_copy =
       scenario_.proxies.size() > 1 && scenario_.endpoint(0).in_doubt == core::InDoubt::repeat;
-  if (!says(reason, "not delivered:") || is_of_one_copy || letter.retried_by_operator) return;
+  if (!says(reason, "not delivered:") || is_of_one_copy || letter.retried_by_operator ||
+      letter.resent_past_callback)
+    return;
   require(letter.receipts == 0, "letter {} arrived, yet its caller was told: {}", letter.number,
           reason);
   letter.told_not_delivered = true;

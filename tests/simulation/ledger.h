@@ -26,7 +26,8 @@ struct Letter {
   bool refused_by_service = false;
   bool seen_by_operator = false;
   bool retried_by_operator = false;
-  int receipts = 0;  // How often the service acted on it.
+  bool resent_past_callback = false;  // So its caller may have asked for it again, unknowingly.
+  int receipts = 0;                   // How often the service acted on it.
   int unflagged_receipts = 0;
   std::string message_id;  // As the service first saw it.
 };

@@ -66,6 +66,7 @@ class PlainCaller final : public Caller, public Host, private Stage {
                                    : status == 404 || reason.ends_with("send it again later");
     const bool is_unknown = answer.failure || reason.starts_with("outcome unknown");
     if (never_arrived || (is_unknown && plan_.key != Key::none)) {
+      if (is_unknown && plan_.reply == Reply::callback) letter.resent_past_callback = true;
       if (++tries_ < max_tries || !letter.is_ask) {
         world.after(world.chance.between(20ms, 400ms), [this, &letter] { send(letter); });
         return;

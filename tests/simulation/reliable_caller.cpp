@@ -105,6 +105,9 @@ class ReliableCaller final : public Caller, private Stage {
       replies_.add(number);
       ledger.on_outcome(*slot.letter, &answer.message);
       settle(slot);
+    } else if (letter_in(answer.message) != 0) {  // Its sequence was ended in the meantime.
+      ledger.on_outcome(*slot.letter, &answer.message);
+      settle(slot);
     } else if (slot.letter->accepted && !answer.message.fault && !slot.is_settled) {
       if (slot.letter->is_ask) ledger.on_outcome(*slot.letter, nullptr);
       settle(slot);

@@ -225,3 +225,24 @@ def test_an_endpoint_that_is_down_with_a_backlog_pushes_back_and_slows_no_other(
         sequence.send_next()
         assert sequence.receive().startswith(b"HTTP/1.1 503")
     stays(lambda: call(proxy.url(), echo("served"), timeout=5).text, equals="served", seconds=0.2)
+
+
+def test_a_message_that_was_passed_over_never_follows_one_that_may_have_arrived(rig):
+    stalls = [answers.Stall()]
+
+    def answer(request):
+        if request.text == "poison":
+            return answers.fault("Receiver")(request)
+        return stalls.pop()(request) if stalls else answers.accept(request)
+    service = rig.service(answer)
+    service.down()
+    proxy = rig.proxy(endpoint(service.url, exchange="one-way",
+                               policy={"base_retransmission_interval": 200}))
+    for text in ["poison", "next"]:
+        call(proxy.url(), submit(text))
+    service.up()
+    eventually(lambda: "next" in service.texts)
+    service.answer = answers.accept
+    proxy.restart(kill=True)
+    eventually(lambda: service.texts[-2:], equals=["next", "next"])
+    assert len(proxy.messages("dead")) == 1
