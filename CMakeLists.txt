@@ -13,7 +13,8 @@ add_subdirectory(generated)
 # Each component may use only those that it names, which rules out include cycles.
 rmproxy_component(base USES fmt::fmt PRIVATELY spdlog::spdlog Boost::url)
 rmproxy_component(policy USES rmproxy::base PRIVATELY LibXml2::LibXml2 Boost::url Boost::json)
-rmproxy_component(store USES rmproxy::base PRIVATELY SQLite::SQLite3 PkgConfig::xxhash Threads::Threads)
+rmproxy_component(store USES rmproxy::base
+                  PRIVATELY SQLite::SQLite3 PostgreSQL::PostgreSQL PkgConfig::xxhash Threads::Threads)
 rmproxy_component(proxy/soap USES rmproxy::base PRIVATELY LibXml2::LibXml2 ZLIB::ZLIB)
 rmproxy_component(proxy/rm USES rmproxy::soap)
 rmproxy_component(proxy/routing USES rmproxy::soap PRIVATELY LibXml2::LibXml2)

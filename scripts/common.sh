@@ -30,13 +30,14 @@ install_packages() {
 install_build_packages() {
   install_packages g++ cmake ninja-build pkg-config gsoap libgsoap-dev \
     libboost{,-json,-url}1.81-dev libcli11-dev libfmt-dev libspdlog-dev libsqlite3-dev \
-    libmimalloc-dev libssl-dev libtomlplusplus-dev libxml2-dev libxxhash-dev zlib1g-dev "$@"
+    libmimalloc-dev libpq-dev libssl-dev libtomlplusplus-dev libxml2-dev libxxhash-dev \
+    zlib1g-dev "$@"
 }
 
 install_test_packages() {
   install_build_packages libgmock-dev libgtest-dev librapidcheck-dev curl openssl xmlsec1 \
     php-cli php-soap python3-lxml python3-pytest python3-pytest-xdist python3-zeep \
-    chromium chromium-driver python3-selenium dpkg-dev file
+    chromium chromium-driver python3-selenium dpkg-dev file postgresql haproxy
 }
 
 # Puts promtool on the PATH. Installing its package would also start a Prometheus server.

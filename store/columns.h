@@ -7,7 +7,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "store/records.h"
+#include "store/database.h"
 
 namespace rmproxy::store {
 
@@ -41,6 +41,7 @@ BOOST_DESCRIBE_STRUCT(Origin, (),
                        fault_parameters, withdrawable, key, digest, correlation))
 BOOST_DESCRIBE_STRUCT(Delivery, (), (progress, origin))
 BOOST_DESCRIBE_STRUCT(Placement, (), (id, queue))
+BOOST_DESCRIBE_STRUCT(Remnant, (), (id, message, position, size, kept, kind))
 BOOST_DESCRIBE_STRUCT(Lane, (), (id, kind, endpoint, caller, address, reply_sequence, ended_at))
 BOOST_DESCRIBE_STRUCT(Inbound, (),
                       (id, identifier, role, endpoint, caller, rm_version, soap_version, addressing,
@@ -62,6 +63,7 @@ constexpr const char* table_of(const MessageRow*) { return "messages"; }
 constexpr const char* table_of(const Delivery*) { return "deliveries"; }
 constexpr const char* table_of(const Progress*) { return "deliveries"; }
 constexpr const char* table_of(const Placement*) { return "deliveries"; }
+constexpr const char* table_of(const Remnant*) { return "deliveries"; }
 constexpr const char* table_of(const Lane*) { return "lanes"; }
 constexpr const char* table_of(const Inbound*) { return "inbound"; }
 constexpr const char* table_of(const InboundProgress*) { return "inbound_progress"; }

@@ -60,7 +60,10 @@ class Folder {
   static Result<std::shared_ptr<Folder>> open(const std::filesystem::path& path);
   Folder(std::filesystem::path path, FileDescriptor lock);
 
-  std::filesystem::path database_file() const { return path_ / "rmproxy.db"; }
+  static std::filesystem::path database_file_in(const std::filesystem::path& folder) {
+    return folder / "rmproxy.db";
+  }
+  std::filesystem::path database_file() const { return database_file_in(path_); }
   std::filesystem::path bodies() const { return path_ / "bodies"; }
   std::uint64_t free_space() const;
 

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <array>
+#include <string>
+
+#include "store/database.h"
 
 namespace rmproxy::store {
 
@@ -57,5 +60,12 @@ CREATE TABLE polls (
 )sql"};
 
 inline constexpr int format_version = migrations.size();
+
+inline void refuse_newer_format(std::int64_t found) {
+  if (found <= format_version) return;
+  throw Failure("it has format " + std::to_string(found) +
+                ", and this rmproxy knows formats up to " + std::to_string(format_version) +
+                "; run the newer rmproxy that wrote it");
+}
 
 }  // namespace rmproxy::store

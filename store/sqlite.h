@@ -6,11 +6,9 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <type_traits>
 #include <unordered_map>
 
-#include "base/bytes.h"
-#include "base/time.h"
+#include "store/typed_query.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -18,54 +16,14 @@ struct sqlite3_stmt;
 namespace rmproxy::store::sqlite {
 
 // One run of a prepared statement. Bound text and bytes must outlive it.
-class Query {
+class Query : public TypedQuery<Query> {
  public:
   explicit Query(sqlite3_stmt* statement) : statement_(statement) {}
   Query(const Query&) = delete;
   Query& operator=(const Query&) = delete;
   ~Query();
 
-  // Binds the next parameters.
-  template <typename... Values>
-  Query& bind(const Values&... values) {
-    (bind_one(values), ...);
-    return *this;
-  }
-
   bool step();  // Whether there is a row.
-
-  // Reads the row's next columns. A string_view lasts until the next step.
-  template <typename... Values>
-  void read(Values&... values) {
-    (read_one(values), ...);
-  }
-
- private:
-  template <typename Value>
-  void bind_one(const Value& value) {
-    if constexpr (std::is_same_v<Value, Bytes>) {
-      bind_blob(value.view());
-    } else if constexpr (std::is_convertible_v<Value, std::string_view>) {
-      bind_text(value);
-    } else if constexpr (std::is_same_v<Value, Instant>) {
-      bind_integer(value.time_since_epoch().count());
-    } else {
-      bind_integer(static_cast<std::int64_t>(value));
-    }
-  }
-
-  template <typename Value>
-  void read_one(Value& value) {
-    if constexpr (std::is_same_v<Value, Bytes>) {
-      value = Bytes(std::string(read_bytes()));
-    } else if constexpr (std::is_convertible_v<Value, std::string_view>) {
-      value = read_bytes();
-    } else if constexpr (std::is_same_v<Value, Instant>) {
-      value = Instant(Duration(read_integer()));
-    } else {
-      value = static_cast<Value>(read_integer());
-    }
-  }
 
   void bind_integer(std::int64_t value);
   void bind_text(std::string_view value);
@@ -73,6 +31,7 @@ class Query {
   std::int64_t read_integer();
   std::string_view read_bytes();
 
+ private:
   sqlite3_stmt* statement_;
   int parameter_ = 0;
   int column_ = 0;
@@ -96,6 +55,19 @@ class Connection {
  private:
   sqlite3* database_ = nullptr;
   std::unordered_map<const char*, sqlite3_stmt*> statements_;
+};
+
+// As sql_database.h and sql_inspection.h ask.
+struct Dialect {
+  using Connection = sqlite::Connection;
+  static constexpr const char* own = "true";
+  static constexpr const char* newest_id = "max(id)";
+  static constexpr std::size_t bodies_per_scan = 2000;
+
+  static std::string in_span(const std::string& select, bool /*at_rest*/) {
+    return select +
+           " WHERE queue = ?1 AND position > ?2 AND position <= ?3 ORDER BY position LIMIT ?4";
+  }
 };
 
 }  // namespace rmproxy::store::sqlite

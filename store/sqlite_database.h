@@ -13,6 +13,8 @@ namespace rmproxy::store {
 Result<std::unique_ptr<Database>> open_sqlite(std::shared_ptr<const Folder> folder,
                                               const char* vfs = nullptr);
 
+bool has_sqlite_store(const std::filesystem::path& folder);
+
 // Removes the body files that a crash left without a message. Call before any is written.
 void remove_unclaimed_bodies(const Folder& folder, Reader& reader);
 

@@ -3,20 +3,15 @@
 
 #include <memory>
 
-#include "store/database.h"
-#include "store/inspection.h"
+#include "store/sql_inspection.h"
 #include "store/sqlite_backup.h"
 
 namespace rmproxy::store {
 
-class SqliteInspection final : public Inspection {
+class SqliteInspection final : public SqlInspection<sqlite::Dialect> {
  public:
-  SqliteInspection(sqlite::Connection& connection, Reader& reader)
-      : connection_(connection), reader_(reader) {}
+  using SqlInspection::SqlInspection;
 
-  Scanned scan(const Scan& scan) override;
-  std::vector<CauseCount> causes(State state, std::size_t sample) override;
-  DeliveryId newest() override;
   void begin_backup(const std::filesystem::path& file) override;
   BackupProgress continue_backup() override;
   void end_backup() override { backup_.reset(); }
@@ -25,8 +20,6 @@ class SqliteInspection final : public Inspection {
   bool is_backing_up() const { return backup_ != nullptr; }
 
  private:
-  sqlite::Connection& connection_;
-  Reader& reader_;
   std::unique_ptr<sqlite::Backup> backup_;
 };
 

@@ -17,6 +17,7 @@ class Backend {
   virtual ~Backend() = default;
   // Closes the database, if it is open, and opens it anew. Null after a skip.
   virtual Database* open() = 0;
+  virtual Snapshot load(Database& database) { return database.load(); }
 };
 
 template <typename Kind>
@@ -30,7 +31,7 @@ class Contract : public ::testing::TestWithParam<std::unique_ptr<Backend> (*)()>
 
   Snapshot reopen() {
     database = backend_->open();
-    Snapshot snapshot = database != nullptr ? database->load() : Snapshot{};
+    Snapshot snapshot = database != nullptr ? backend_->load(*database) : Snapshot{};
     epoch = snapshot.epoch;
     return snapshot;
   }

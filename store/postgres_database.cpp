@@ -1,0 +1,269 @@
+// A node's connection for its batches and reads. A batch takes one round trip and one sync.
+#include <fmt/core.h>
+
+#include <unordered_map>
+
+#include "base/text.h"
+#include "store/postgres_schema.h"
+#include "store/postgres_writes.h"
+#include "store/shared_database.h"
+#include "store/sql_database.h"
+#include "store/sql_inspection.h"
+
+namespace rmproxy::store {
+namespace {
+
+constexpr Duration batch_patience{60'000};
+constexpr std::uint64_t read_ahead_size = 1 << 20;
+
+// The core counts ids up from this fact, and writes it as it goes. Here each node is given ranges
+// of its own, and the stored fact is the end of the last range that was given out.
+constexpr std::string_view id_counter = "reserved_ids";
+constexpr std::int64_t ids_per_range = 4'000'000;
+constexpr const char* next_range = R"sql(
+UPDATE facts SET value = convert_to(
+  (((convert_from(value, 'UTF8')::bigint + ?1 - 1) / ?1 + 1) * ?1)::text, 'UTF8')
+WHERE id = 'reserved_ids' RETURNING value)sql";
+
+constexpr const char* first_facts = R"sql(
+INSERT INTO facts VALUES ('reserved_ids', '0'), ('secret', convert_to(encode(
+  sha256(uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())), 'hex'), 'UTF8'))
+ON CONFLICT DO NOTHING;
+COMMIT)sql";
+
+constexpr const char* leasing = R"sql(
+INSERT INTO leases SELECT unnest(?2), ?1
+ON CONFLICT (endpoint) DO UPDATE SET epoch = ?1 WHERE leases.epoch IS NULL RETURNING endpoint)sql";
+
+struct PostgresDialect {
+  using Connection = postgres::Connection;
+  static constexpr const char* own =
+      "endpoint = ANY ((SELECT current_setting('rmproxy.held')::bytea[])::bytea[])";
+  // The sum keeps the planner from walking down the ids in search of a match.
+  static constexpr const char* newest_id = "max(id + 0)";
+  static constexpr std::size_t bodies_per_scan = 64;
+
+  static std::string in_span(const std::string& select, bool at_rest) {
+    const std::string order = " ORDER BY position LIMIT ?4";
+    const std::string span = select + " WHERE queue = ?1 AND position > ?2 AND position <= ?3";
+    if (!at_rest) return span + " AND queue >= 0" + order;
+    return "SELECT span.* FROM unnest(current_setting('rmproxy.held')::bytea[]) held, LATERAL (" +
+           span + " AND queue < 0 AND endpoint = held" + order + ") span" + order;
+  }
+};
+
+class PostgresInspection final : public SqlInspection<PostgresDialect> {
+ public:
+  using SqlInspection::SqlInspection;
+
+  void begin_backup(const std::filesystem::path& /*file*/) override { throw no_backup(); }
+  BackupProgress continue_backup() override { throw no_backup(); }
+  void end_backup() override {}
+
+ private:
+  static Failure no_backup() { return Failure("the store is in PostgreSQL; use pg_dump"); }
+};
+
+class PostgresDatabase final : public SqlDatabase<PostgresDialect, SharedDatabase> {
+ public:
+  explicit PostgresDatabase(const Enrolment& enrolment)
+      : SqlDatabase(enrolment.url, batch_patience),
+        lease_(enrolment.lease),
+        epoch_(enrolment.replacing) {
+    postgres::set_up_session(connection());
+    postgres::begin_exclusively(connection());
+    connection().execute(first_facts);
+  }
+
+  Snapshot load() override {
+    connection()
+        .query("UPDATE nodes SET expires_at = '-infinity' WHERE epoch = ?1")
+        .bind(epoch_)
+        .queue();
+    postgres::Query row = connection().query(
+        "INSERT INTO nodes (expires_at) VALUES (clock_timestamp() + ?1 * interval '1 ms') "
+        "RETURNING epoch");
+    row.bind(lease_.count()).step();
+    row.read(epoch_);
+    connection().execute(postgres::session_name_sql(epoch_));
+    held_.clear();
+    return survey({});
+  }
+
+  Snapshot take(const EndpointNames& wanted) override {
+    fence();
+    EndpointNames taken;
+    postgres::Query rows = connection().query(leasing);
+    rows.bind(epoch_).bind_array(postgres::Array::of(wanted));
+    while (rows.step()) taken.emplace(rows.read_bytes());
+    held_.insert(taken.begin(), taken.end());
+    return survey(taken);
+  }
+
+  Snapshot give_up(const EndpointNames& leaving) override {
+    fence();
+    connection()
+        .query("UPDATE leases SET epoch = NULL WHERE epoch = ?1 AND endpoint = ANY (?2)")
+        .bind(epoch_)
+        .bind_array(postgres::Array::of(leaving))
+        .step();
+    for (const std::string& name : leaving) held_.erase(name);
+    return survey(held_);
+  }
+
+  void leave() override {
+    connection().query("DELETE FROM nodes WHERE epoch = ?1").bind(epoch_).step();
+  }
+
+  const EndpointNames& held() const override { return held_; }
+  bool is_short_of_ids() const override {
+    return *id_ranges_.rbegin() + ids_per_range / 2 < ids_used_;
+  }
+
+  std::string endpoint_of(DeliveryId id) override {
+    postgres::Query row = connection().query("SELECT endpoint FROM deliveries WHERE id = ?1");
+    return row.bind(id).step() ? std::string(row.read_bytes()) : std::string();
+  }
+
+  Commit commit(Epoch epoch, const std::vector<Write>& writes) override {
+    read_ahead_.clear();
+    if (epoch != epoch_) return {Commit::Outcome::rejected, "the store has a newer owner"};
+    if (writes.empty()) return {};
+    std::vector<const Write*> stored;
+    for (const Write& write : writes) {
+      const Fact* fact = std::get_if<Fact>(&write);
+      if (fact == nullptr || fact->id != id_counter) {
+        stored.push_back(&write);
+      } else if (!note_ids_used(fact->value)) {
+        return {Commit::Outcome::rejected, "this node has run out of ids"};
+      }
+    }
+    try {
+      fence();
+      postgres::queue_writes(connection(), stored);
+      connection().sync();
+    } catch (const postgres::Refused& refusal) {
+      return {Commit::Outcome::rejected, refusal.what()};
+    } catch (const Failure& failure) {
+      return {Commit::Outcome::unknown, failure.what()};
+    }
+    return {};
+  }
+
+  void shrink() override {}  // Autovacuum does it.
+  bool claims_body(const std::string& /*file*/) override { return false; }
+  Inspection& inspection() override { return inspection_; }
+
+  std::vector<Delivery> deliveries(const Span& span) override {
+    std::vector<Delivery> page = SqlDatabase::deliveries(span);
+    expected_.clear();
+    for (const Delivery& delivery : page) expect(delivery);
+    return page;
+  }
+
+  // Whoever reads a page of deliveries asks for their messages next, so those come together.
+  std::shared_ptr<const Message> message(MessageId id) override {
+    if (auto known = read_ahead_.extract(id)) return known.mapped();
+    std::vector<MessageId> ids{id};
+    std::uint64_t bytes = 0;
+    for (auto next = expected_.find(id); next != expected_.end() && bytes < read_ahead_size;
+         next = expected_.erase(next)) {
+      ids.push_back(next->first);
+      bytes += next->second;
+    }
+    static const std::string sql = select_sql<MessageRow>() + " WHERE id = ANY (?1)";
+    postgres::Query rows = connection().query(sql);
+    for (rows.bind_array(postgres::Array::of(ids)); rows.step();) {
+      const auto row = read_record<MessageRow>(rows);
+      read_ahead_[row.id] = message_of(row);
+    }
+    auto found = read_ahead_.extract(id);
+    return found ? found.mapped() : nullptr;
+  }
+
+ private:
+  void fence() { connection().query("SELECT fence(?1)").bind(epoch_).queue(); }
+  void expect(const Delivery& delivery) {
+    expected_[delivery.origin.message] = delivery.origin.size;
+  }
+
+  // Whether they lie in a range of ours.
+  bool note_ids_used(const std::string& up_to) {
+    ids_used_ = parse_integer<std::int64_t>(up_to).value_or(0);
+    return id_ranges_.contains((ids_used_ - 1) / ids_per_range * ids_per_range);
+  }
+
+  std::int64_t take_id_range() {
+    postgres::Query row = connection().query(next_range);
+    const auto end = row.bind(ids_per_range).step() ? parse_integer<std::int64_t>(row.read_bytes())
+                                                    : std::nullopt;
+    if (!end) throw Failure("its id counter is missing");
+    id_ranges_.insert(*end - ids_per_range);
+    return *end - ids_per_range;
+  }
+
+  void narrow_reads_to(const EndpointNames& endpoints) {
+    connection()
+        .query("SELECT set_config('rmproxy.held', ?1::text, false)")
+        .bind_array(postgres::Array::of(endpoints))
+        .step();
+  }
+
+  Snapshot survey(const EndpointNames& endpoints) {
+    narrow_reads_to(endpoints);
+    Snapshot snapshot = read_records_of_snapshot();
+    snapshot.epoch = epoch_;
+    snapshot.facts[std::string(id_counter)] = std::to_string(take_id_range());
+    if (!endpoints.empty()) survey_deliveries(snapshot);
+    narrow_reads_to(held_);
+    return snapshot;
+  }
+
+  void survey_deliveries(Snapshot& snapshot) {
+    // These two do read the whole table.
+    connection().execute("SET enable_seqscan = on");
+    postgres::Query groups = connection().query(fmt::format(
+        "SELECT endpoint, state, queue, count(*), sum(size)::bigint, max(position) FROM deliveries "
+        "WHERE {} GROUP BY 1, 2, 3",
+        PostgresDialect::own));
+    while (groups.step()) {
+      std::string_view endpoint;
+      State state{};
+      QueueId queue{};
+      QueueTotals group;
+      groups.read(endpoint, state, queue, group.count, group.size, group.last_position);
+      tally(snapshot, endpoint, state, queue, group);
+    }
+    std::vector<Delivery> under_way =
+        read_all<Delivery>(select_own<Delivery>() + " AND " + under_way_sql + " ORDER BY id + 0");
+    connection().execute("SET enable_seqscan = off");
+
+    for (const Delivery& delivery : under_way) {
+      if (is_on_the_wire(delivery.progress.state)) expect(delivery);
+    }
+    for (Delivery& delivery : under_way) note_under_way(snapshot, std::move(delivery));
+  }
+
+  PostgresInspection inspection_{connection(), *this};
+  Duration lease_;
+  Epoch epoch_;
+  EndpointNames held_;
+  std::set<std::int64_t> id_ranges_;  // Where each starts.
+  std::int64_t ids_used_ = 0;
+  std::map<MessageId, std::uint64_t> expected_;  // With their sizes.
+  std::unordered_map<MessageId, std::shared_ptr<const Message>> read_ahead_;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<SharedDatabase>> open_postgres(const Enrolment& enrolment) {
+  const Result<std::string> name = describe_database(enrolment.url);
+  if (!name) return name.error();
+  try {
+    return std::unique_ptr<SharedDatabase>(std::make_unique<PostgresDatabase>(enrolment));
+  } catch (const Failure& failure) {
+    return Error{fmt::format("cannot open the store {}: {}", *name, failure.what())};
+  }
+}
+
+}  // namespace rmproxy::store

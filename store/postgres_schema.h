@@ -1,0 +1,22 @@
+// The store's format on PostgreSQL: the tables of schema.h, and what a cluster needs besides.
+#pragma once
+
+#include <string>
+
+#include "store/postgres.h"
+
+namespace rmproxy::store::postgres {
+
+// Makes the connection fit for the store, or fails if the server would not sync a commit.
+void set_up_session(Connection& connection);
+
+// Begins a transaction that keeps other nodes from starting, and brings the schema up to date.
+void begin_exclusively(Connection& connection);
+
+// An evicted node's connections are found by this name.
+inline std::string session_name_sql(Epoch epoch) {
+  return "SET application_name = 'rmproxy node " +
+         std::to_string(static_cast<std::int64_t>(epoch)) + "'";
+}
+
+}  // namespace rmproxy::store::postgres
