@@ -25,8 +25,9 @@ rmproxy_component(proxy/net USES rmproxy::base PRIVATELY OpenSSL::SSL Threads::T
 rmproxy_component(proxy/engine USES rmproxy::core rmproxy::net PRIVATELY OpenSSL::Crypto)
 rmproxy_component(proxy/config USES rmproxy::core rmproxy::policy rmproxy::net
                   PRIVATELY tomlplusplus::tomlplusplus)
+rmproxy_component(proxy/cluster USES rmproxy::engine PRIVATELY OpenSSL::Crypto)
 rmproxy_component(proxy/tracking USES rmproxy::engine)
-rmproxy_component(proxy/admin USES rmproxy::engine rmproxy::tracking
+rmproxy_component(proxy/admin USES rmproxy::cluster rmproxy::tracking
                   PRIVATELY Boost::json OpenSSL::Crypto)
 rmproxy_component(proxy/cli USES rmproxy::admin rmproxy::config PRIVATELY CLI11::CLI11 Boost::json)
 

@@ -25,6 +25,7 @@ rmproxy_tests(proxy/routing rmproxy::routing)
 rmproxy_tests(proxy/security rmproxy::security)
 rmproxy_tests(proxy/core rmproxy::core)
 rmproxy_tests(proxy/net rmproxy::net OpenSSL::SSL)
+rmproxy_tests(proxy/cluster rmproxy::cluster)
 rmproxy_tests(proxy/config rmproxy::config)
 
 add_subdirectory(bench)

@@ -108,6 +108,10 @@ Job& job_in(const Call& call, const Jobs& jobs) {
 
 }  // namespace
 
+std::size_t page_size_in(const Call& call) {
+  return call.number("limit", default_page_size, 1, max_page_size);
+}
+
 std::span<const Api::Route> Api::routes() {
   static constexpr auto table = std::to_array<Route>({
       {"GET", "api", "", &Api::get_routes, "This list"},
@@ -240,7 +244,7 @@ void Api::get_settings(const Call& call) {
 
 void Api::get_sequences(const Call& call) {
   const store::SequenceId after{call.number("after", 0, 0, any_id)};
-  const std::size_t limit = call.number("limit", default_page_size, 1, max_page_size);
+  const std::size_t limit = page_size_in(call);
   with_core([&](const core::Context& context) {
     endpoint_called(context, call.text("endpoint"));
     auto sequences = core::view_sequences(context, call.text("endpoint"), after, limit + 1);
@@ -266,7 +270,7 @@ void Api::get_messages(const Call& call) {
   const store::Scan scan{.filter = filter_in(call),
                          .newest_first = choice_of<int>(call.text("order"), orders, 400) == 2,
                          .after = store::DeliveryId{call.number("after", 0, 0, any_id)}};
-  const std::size_t limit = call.number("limit", default_page_size, 1, max_page_size);
+  const std::size_t limit = page_size_in(call);
   with_core([&](const core::Context& context) { endpoint_called(context, scan.filter.endpoint); });
   continue_listing(
       std::make_shared<Listing>(Listing{call, scan, limit, runner_.now() + listing_time}));

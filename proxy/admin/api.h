@@ -18,6 +18,8 @@
 
 namespace rmproxy::admin {
 
+std::size_t page_size_in(const Call& call);
+
 class Api {
  public:
   Api(net::Loop& loop, engine::Engine& engine);

@@ -127,7 +127,7 @@ void Listener::handle(const http::ReceivedRequest& request,
     if (call.role == Role::nobody) {
       throw Refusal(401, "send the admin token as 'Authorization: Bearer TOKEN'");
     }
-    api_.handle(call);
+    cluster_ ? cluster_->handle(call, request) : api_.handle(call);
   } else if (call.method != "GET" || call.path.size() > 1) {
     throw Refusal(404, "there is nothing at this path");
   } else if (first == "metrics") {

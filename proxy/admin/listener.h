@@ -4,10 +4,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "proxy/admin/access.h"
-#include "proxy/admin/api.h"
+#include "proxy/admin/cluster_api.h"
 
 namespace rmproxy::admin {
 
@@ -23,6 +24,9 @@ class Listener {
   const std::string& url() const { return url_; }
   const std::string& token() const { return access_.token(); }
   Api& api() { return api_; }
+  void speak_for_cluster(net::Loop& loop, cluster::Node& node) {
+    cluster_.emplace(loop, node, api_);
+  }
 
   // Reads the token and the certificate again. They are taken only if `rest` succeeds too.
   Result<> reconfigure(const engine::Options& options, const std::function<Result<>()>& rest);
@@ -34,6 +38,7 @@ class Listener {
 
   Access access_;
   Api api_;
+  std::optional<ClusterApi> cluster_;
   std::string url_;
   std::filesystem::path address_file_;
   net::ServerTls tls_;

@@ -31,6 +31,8 @@ void warn_of_fixed_settings(const engine::Options& running, const engine::Option
   compare("whether [admin] uses TLS",
           [](Options o) { return o.admin_tls.certificate_file.empty(); });
   compare("[store] path", [](Options o) { return o.store_path; });
+  compare("[store] url", [](Options o) { return o.store_url; });
+  compare("[cluster]", [](Options o) { return o.cluster; });
   compare("the limits on connections and sizes", [](Options o) {
     const core::Limits& limits = o.core.limits;
     return std::tuple(limits.max_connections, limits.max_http_header_size,
@@ -44,7 +46,10 @@ int serve(engine::Options options, const std::function<Result<engine::Options>()
           const std::function<void(const std::string& url)>& on_ready) {
   log::configure(options.log_level, options.log_format);
   net::Loop loop(options.threads);
-  auto started = engine::Engine::start(loop, options);
+  Result<std::unique_ptr<cluster::Node>> joining = cluster::Node::create(loop, options);
+  cluster::Node* node = joining ? joining->get() : nullptr;
+  auto started =
+      joining ? engine::Engine::start(loop, options, std::move(*joining)) : joining.error();
   if (!started) {
     log::error({}, "{}", started.error().message);
     return 1;
@@ -58,6 +63,7 @@ int serve(engine::Options options, const std::function<Result<engine::Options>()
     return 1;
   }
   Listener& admin = **listening;
+  if (node != nullptr) admin.speak_for_cluster(loop, *node);
 
   net::Timer deadline(loop);
   bool stopping = false;

@@ -162,6 +162,10 @@ void add_store_commands(CLI::App& store, int& exit_code) {
                    "The same as --store");
   add_order(*store.add_subcommand("backup", "Copy a running proxy's store"), back_up_store,
             exit_code);
+  CLI::App& migrate = *store.add_subcommand(
+      "migrate", "Move a stopped proxy's SQLite store into the PostgreSQL of its [store] url");
+  migrate.add_option("CONFIG", add_order(migrate, migrate_store, exit_code)->where.configuration,
+                     "The same as --config");
   CLI::App& dump =
       *store.add_subcommand("export", "Print messages as JSON lines, without credentials");
   add_filters(dump, add_order(dump, export_store, exit_code), true);

@@ -13,6 +13,7 @@
 #include "proxy/cli/remote.h"
 #include "proxy/cli/tables.h"
 #include "store/inspection.h"
+#include "store/shared_database.h"
 #include "store/sqlite_database.h"
 
 namespace rmproxy::cli {
@@ -153,6 +154,20 @@ int check_store(const Order& order) {
         fmt::format("the store {} is {}", path.string(), damage.empty() ? "sound" : "damaged"));
   }
   return damage.empty() ? 0 : exit_failed;
+}
+
+int migrate_store(const Order& order) {
+  const engine::Options options = locate(order.where);
+  if (options.store_url.empty()) {
+    throw Stop(exit_usage, "first set [store] url in the configuration, to say where it goes");
+  }
+  const auto count = store::migrate_to_postgres(options.store_path, options.store_url);
+  if (!count) throw Stop(exit_failed, count.error().message);
+  print_outcome(order,
+                {{"messages", *count},
+                 {"outcome", fmt::format("moved {} messages with their sequences to {}", *count,
+                                         *store::describe_database(options.store_url))}});
+  return 0;
 }
 
 int back_up_store(const Order& order) {

@@ -42,6 +42,7 @@ int show_token(const Order& order);
 int act_on_messages(const Order& order);
 int act_on_endpoints(const Order& order);
 int check_store(const Order& order);
+int migrate_store(const Order& order);
 int back_up_store(const Order& order);
 int export_store(const Order& order);
 

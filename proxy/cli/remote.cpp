@@ -28,6 +28,8 @@ engine::Options options_in(const std::string& file) {
   return std::move(loaded->options);
 }
 
+}  // namespace
+
 engine::Options locate(const Whereabouts& where) {
   if (!where.configuration.empty()) return options_in(where.configuration);
   if (!where.store.empty()) return options_beside(where.store);
@@ -39,8 +41,6 @@ engine::Options locate(const Whereabouts& where) {
   throw Stop(exit_unreachable,
              "no proxy was found: run this in its folder, or name its configuration with --config");
 }
-
-}  // namespace
 
 std::filesystem::path store_of(const Whereabouts& where) { return locate(where).store_path; }
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "proxy/cli/operate.h"
+#include "proxy/engine/options.h"
 
 namespace rmproxy::cli {
 
@@ -24,6 +25,7 @@ struct Refused : Stop {
 };
 
 // Each reads no more of the configuration than it needs, so it works while a partner is down.
+engine::Options locate(const Whereabouts& where);
 std::filesystem::path store_of(const Whereabouts& where);
 std::string token_of(const Whereabouts& where);
 

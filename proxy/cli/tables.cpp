@@ -25,6 +25,26 @@ std::string age_of(const value& object, std::string_view member, std::time_t now
   return seconds < 7200 ? fmt::format("{}m", seconds / 60) : fmt::format("{}h", seconds / 3600);
 }
 
+std::string listed(const value& names) {
+  std::string list;
+  for (const value& name : names.as_array())
+    list.append(list.empty() ? "" : " ").append(name.as_string());
+  return list;
+}
+
+void print_nodes(const boost::json::object& status) {
+  std::vector<Row> rows{{"NODE", "STATE", "URL", "ENDPOINTS"}};
+  for (const value& node : status.at("nodes").as_array()) {
+    rows.push_back({cell(node, "address"), cell(node, "state"), cell(node, "url"),
+                    listed(node.at("endpoints"))});
+  }
+  if (const std::string unserved = listed(status.at("unserved")); !unserved.empty()) {
+    rows.push_back({"-", "unserved", "-", unserved});
+  }
+  print_line("");
+  print_columns(rows);
+}
+
 void print_problems(const boost::json::object& status, std::time_t now) {
   std::vector<Row> rows;
   const value& store = status.at("store");
@@ -76,6 +96,7 @@ void print_status(const boost::json::object& status) {
     row.push_back(age_of(endpoint, "oldest_at", now));
   }
   print_columns(rows);
+  if (status.contains("nodes")) print_nodes(status);
   print_problems(status, now);
 }
 

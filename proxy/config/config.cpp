@@ -79,6 +79,8 @@ void read_globals(const Node& root, const std::filesystem::path& folder, const L
     Table table(schema.name, schema, root[schema.name], findings);
     if (schema.name == "server") settle_server(table, options, how);
     if (schema.name == "admin") settle_admin(table, options);
+    if (schema.name == "cluster") table.require_with("address", "listen");
+    if (schema.name == "cluster" && options.store_url.empty()) continue;
     table.show(schema.name + ".", configuration.shown);
   }
   for (const Node& node : root.children) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "proxy/config/access.h"
+#include "store/shared_database.h"
 
 namespace rmproxy::config {
 namespace {
@@ -19,6 +20,16 @@ using enum core::InDoubt;
 using enum core::SequenceScope;
 
 constexpr std::uint64_t least_message_part = 1024;
+
+// It is shown without its password.
+Field database_url(std::string& value) {
+  const auto read = [&value](const std::string& given) -> Result<> {
+    if (const auto shown = store::describe_database(given); !shown) return shown.error();
+    value = given;
+    return {};
+  };
+  return scalar(read, [&value] { return value.empty() ? "" : *store::describe_database(value); });
+}
 
 Field return_address(core::ReturnAddress& value) {
   using Kind = core::ReturnAddress::Kind;
@@ -73,6 +84,13 @@ std::vector<Schema> global_schemas(engine::Options& options, const std::filesyst
       {"store",
        {
            {"path", path(options.store_path, folder)},
+           {"url", database_url(options.store_url)},
+       }},
+      {"cluster",
+       {
+           {"listen", listen_address(options.cluster.listen)},
+           {"address", listen_address(options.cluster.address)},
+           {"lease", duration(options.cluster.lease, Duration(1000))},
        }},
       {"log",
        {

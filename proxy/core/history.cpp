@@ -16,8 +16,15 @@ constexpr Duration expiry_period{1000};
 
 History::History(Context& context, const std::map<QueueId, store::QueueTotals>& queues)
     : Actor(context.scheduler), context_(context) {
+  add(queues);
+}
+
+void History::add(const std::map<QueueId, store::QueueTotals>& queues) {
   for (const auto& [queue, stored] : queues) {
-    if (store::QueueTotals* own = totals(queue)) *own = stored;
+    if (store::QueueTotals* own = totals(queue)) {
+      own->count += stored.count;
+      own->size += stored.size;
+    }
   }
 }
 

@@ -16,6 +16,7 @@ class History final : public Actor {
  public:
   History(Context& context, const std::map<store::QueueId, store::QueueTotals>& queues);
 
+  void add(const std::map<store::QueueId, store::QueueTotals>& queues);
   void on_move(store::QueueId from, store::QueueId to, std::uint64_t size);
   std::uint64_t count(store::QueueId queue) { return totals(queue)->count; }
 

@@ -46,14 +46,18 @@ std::string as_urn(std::string_view hex) {
 Identifiers::Identifiers(Shell& shell, Journal& journal,
                          const std::map<std::string, std::string>& facts)
     : shell_(shell), journal_(journal) {
-  if (const auto ids = facts.find("reserved_ids"); ids != facts.end()) {
-    last_ = reserved_ = parse_integer<std::int64_t>(ids->second).value_or(0);
-  }
+  continue_from(facts);
   if (const auto secret = facts.find("secret"); secret != facts.end()) {
     secret_ = secret->second;
   } else {
     secret_ = random_hex(64);
     journal_.write(store::Fact{"secret", secret_});
+  }
+}
+
+void Identifiers::continue_from(const std::map<std::string, std::string>& facts) {
+  if (const auto ids = facts.find("reserved_ids"); ids != facts.end()) {
+    last_ = reserved_ = parse_integer<std::int64_t>(ids->second).value_or(0);
   }
 }
 

@@ -24,6 +24,9 @@ class Identifiers {
     return Id{last_};
   }
 
+  // Goes on from where these facts say that the counter stands.
+  void continue_from(const std::map<std::string, std::string>& facts);
+
   std::string random_urn();
   std::string delivery_secret();
   // The same for the same text in this store, and of no use to anyone outside it.

@@ -77,4 +77,16 @@ void recover(Context& context, store::Snapshot snapshot) {
   context.history->wake();
 }
 
+void take_over(Context& context, Settings settings, store::Snapshot snapshot) {
+  // Of the endpoints that it has, the core knows better than the snapshot.
+  for (const auto& [name, endpoint] : context.endpoints) {
+    snapshot.facts.erase(paused_fact(name));
+    if (endpoint.paused) snapshot.facts.emplace(paused_fact(name), "");
+  }
+  context.ids.continue_from(snapshot.facts);
+  context.history->add(snapshot.queues);
+  context.configure(std::move(settings));
+  recover(context, std::move(snapshot));
+}
+
 }  // namespace rmproxy::core

@@ -24,17 +24,22 @@ net::ServerOptions server_options(const Options& options) {
 Engine::Engine(net::Loop& loop, const std::shared_ptr<store::Folder>& folder)
     : loop_(loop), folder_(folder) {}
 
-Result<std::unique_ptr<Engine>> Engine::start(net::Loop& loop, const Options& options) {
-  Result<std::shared_ptr<store::Folder>> folder = store::Folder::open(options.store_path);
+Result<std::unique_ptr<Engine>> Engine::start(net::Loop& loop, const Options& options,
+                                              std::unique_ptr<Tenancy> tenancy) {
+  // A node keeps only passing files, and those well away from a SQLite store's.
+  Result<std::shared_ptr<store::Folder>> folder =
+      store::Folder::open(tenancy ? options.store_path / "node" : options.store_path);
   if (!folder) return folder.error();
   auto engine = std::make_unique<Engine>(loop, *folder);
+  engine->tenancy_ = std::move(tenancy);
 
-  auto server =
-      net::Server::listen(loop, server_options(options),
-                          [self = engine.get()](http::ReceivedRequest request,
-                                                std::shared_ptr<net::Responder> responder) {
-                            self->front_door_->handle(std::move(request), std::move(responder));
-                          });
+  auto server = net::Server::listen(
+      loop, server_options(options),
+      [self = engine.get()](http::ReceivedRequest request,
+                            std::shared_ptr<net::Responder> responder) {
+        if (self->tenancy_) return self->tenancy_->route(std::move(request), std::move(responder));
+        self->front_door_->handle(std::move(request), std::move(responder));
+      });
   if (!server) return server.error();
   engine->server_ = std::move(*server);
   engine->url_ =
@@ -42,9 +47,13 @@ Result<std::unique_ptr<Engine>> Engine::start(net::Loop& loop, const Options& op
                   options.listen.substr(0, options.listen.rfind(':')), engine->server_->port());
 
   const core::Settings settings = engine->settings_in(options);
-  engine->runner_ = std::make_unique<Runner>(loop, *folder, settings);
+  engine->runner_ = std::make_unique<Runner>(loop, *folder, settings, engine->tenancy_.get());
   engine->front_door_ = std::make_unique<FrontDoor>(loop, **folder, *engine->runner_);
   engine->front_door_->configure(settings);
+  if (engine->tenancy_) {
+    engine->tenancy_->attach(*engine->runner_, *engine->front_door_);
+    engine->tenancy_->configure(settings);
+  }
   if (Result<> started = engine->runner_->start(); !started) return started.error();
   return engine;
 }
@@ -61,12 +70,18 @@ Result<> Engine::reconfigure(const Options& options) {
     if (Result<> reloaded = server_->reload_tls(options.tls); !reloaded) return reloaded;
   }
   const core::Settings settings = settings_in(options);
+  if (tenancy_) tenancy_->configure(settings);
   runner_->reconfigure(settings);
   front_door_->configure(settings);
   return {};
 }
 
 void Engine::stop(std::function<void()> done) {
+  if (tenancy_) {
+    // Callers who are already here are passed on to the nodes that take over.
+    tenancy_->leave([this, done = std::move(done)] { server_->drain(done); });
+    return;
+  }
   // The core stops at once, so that it starts nothing new, and is waited for after the last
   // connection, which may still bring a message to commit.
   runner_->stop([] {});

@@ -14,7 +14,8 @@ namespace rmproxy::engine {
 class Engine {
  public:
   // Opens the store and listens. Nothing is served until the loop runs, with Runner::on_idle().
-  static Result<std::unique_ptr<Engine>> start(net::Loop& loop, const Options& options);
+  static Result<std::unique_ptr<Engine>> start(net::Loop& loop, const Options& options,
+                                               std::unique_ptr<Tenancy> tenancy = nullptr);
   Engine(net::Loop& loop, const std::shared_ptr<store::Folder>& folder);
 
   Runner& runner() { return *runner_; }
@@ -33,6 +34,7 @@ class Engine {
   net::Loop& loop_;
   std::shared_ptr<store::Folder> folder_;
   std::string url_;
+  std::unique_ptr<Tenancy> tenancy_;  // Null unless the store is shared.
   std::unique_ptr<Runner> runner_;
   std::unique_ptr<FrontDoor> front_door_;
   std::unique_ptr<net::Server> server_;

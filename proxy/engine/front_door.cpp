@@ -102,8 +102,21 @@ std::shared_ptr<const FrontDoor::Routes> FrontDoor::routes() const {
   return routes_;
 }
 
-void FrontDoor::mount(std::string path, net::Server::Handler handler) {
-  mounted_.emplace(std::move(path), std::move(handler));
+void FrontDoor::mount(std::string path, Service service) {
+  mounted_.emplace(std::move(path), std::move(service));
+}
+
+Concern FrontDoor::concern_of(const http::ReceivedRequest& request) const {
+  const std::string_view path = path_of(request.target);
+  const std::shared_ptr<const Routes> known = routes();
+  if (const auto found = known->by_path.find(path); found != known->by_path.end()) {
+    return {.endpoint = request.method == "POST" ? found->second.endpoint->name : ""};
+  }
+  if (const auto mounted = mounted_.find(path); mounted != mounted_.end()) {
+    return {.ticket = mounted->second.ticket_in(request)};
+  }
+  if (!path.starts_with(core::tickets_path)) return {};
+  return {.ticket = std::string(path.substr(core::tickets_path.size()))};
 }
 
 void FrontDoor::handle(http::ReceivedRequest request, std::shared_ptr<net::Responder> responder) {
@@ -129,7 +142,7 @@ void FrontDoor::handle(http::ReceivedRequest request, std::shared_ptr<net::Respo
       take({std::move(known), &route, std::move(request), std::move(responder)});
     }
   } else if (const auto mounted = mounted_.find(path); mounted != mounted_.end()) {
-    mounted->second(std::move(request), std::move(responder));
+    mounted->second.handle(std::move(request), std::move(responder));
   } else if (is_get && path.starts_with(core::tickets_path)) {
     serve_ticket(std::string(path.substr(core::tickets_path.size())), request,
                  std::move(responder));

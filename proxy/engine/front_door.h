@@ -20,6 +20,12 @@
 
 namespace rmproxy::engine {
 
+// What a request needs the owner of. With neither, any node of a cluster can answer it.
+struct Concern {
+  std::string endpoint;
+  std::string ticket;
+};
+
 class FrontDoor {
  public:
   FrontDoor(net::Loop& loop, const store::Folder& folder, Runner& runner)
@@ -27,7 +33,12 @@ class FrontDoor {
 
   void configure(const core::Settings& settings);
   // Serves one more path, below /rmproxy/. Call before the loop runs.
-  void mount(std::string path, net::Server::Handler handler);
+  struct Service {
+    net::Server::Handler handle;
+    std::function<std::string(const http::ReceivedRequest&)> ticket_in;  // Empty if it has none.
+  };
+  void mount(std::string path, Service service);
+  Concern concern_of(const http::ReceivedRequest& request) const;
   std::string public_url() const { return routes()->public_url; }
   void handle(http::ReceivedRequest request, std::shared_ptr<net::Responder> responder);
   // The refusal of a request, if its head is enough to tell.
@@ -74,7 +85,7 @@ class FrontDoor {
   Doorkeeper doorkeeper_;
   net::Resolver resolver_;
   std::atomic<std::size_t> awaiting_workers_ = 0;  // In bytes.
-  std::map<std::string, net::Server::Handler, std::less<>> mounted_;
+  std::map<std::string, Service, std::less<>> mounted_;
   mutable std::mutex mutex_;
   std::shared_ptr<const Routes> routes_;
 };

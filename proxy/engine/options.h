@@ -10,6 +10,14 @@
 
 namespace rmproxy::engine {
 
+// For a store in PostgreSQL.
+struct ClusterOptions {
+  std::string listen;   // For the other nodes. Empty: a free port on the partners' address.
+  std::string address;  // How they reach it. Empty: found out.
+  Duration lease{5000};
+  bool operator==(const ClusterOptions&) const = default;
+};
+
 struct Options {
   core::Settings core;
   std::string listen = "127.0.0.1:8080";
@@ -18,6 +26,8 @@ struct Options {
   Duration idle_timeout{120'000};
   Duration request_timeout{30'000};
   std::filesystem::path store_path;
+  std::string store_url;  // Empty: SQLite, in store_path.
+  ClusterOptions cluster;
 
   std::string admin_listen = "127.0.0.1:8081";
   net::ServerTls admin_tls;

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "proxy/core/judgement.h"
+#include "proxy/core/recovery.h"
 #include "store/sqlite_database.h"
 
 namespace rmproxy::engine {
@@ -18,10 +19,12 @@ Instant calendar_now() { return std::chrono::floor<Duration>(std::chrono::system
 
 }  // namespace
 
-Runner::Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, core::Settings settings)
+Runner::Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, core::Settings settings,
+               Tenancy* tenancy)
     : loop_(loop),
       folder_(std::move(folder)),
       settings_(std::move(settings)),
+      tenancy_(tenancy),
       started_(calendar_now()),
       started_steady_(std::chrono::steady_clock::now()),
       client_(loop, {.max_header_size = settings_.limits.max_http_header_size,
@@ -34,7 +37,8 @@ Runner::~Runner() = default;
 
 Result<store::Snapshot> Runner::open_store() {
   database_.reset();
-  Result<std::unique_ptr<store::Database>> opened = store::open_sqlite(folder_);
+  Result<std::unique_ptr<store::Database>> opened =
+      tenancy_ != nullptr ? tenancy_->open() : store::open_sqlite(folder_);
   if (!opened) return opened.error();
   try {
     store::Snapshot snapshot = (*opened)->load();
@@ -42,23 +46,63 @@ Result<store::Snapshot> Runner::open_store() {
     database_ = std::move(*opened);
     return snapshot;
   } catch (const store::Failure& failure) {
-    return Error{fmt::format("cannot load the store {}: {}", folder_->database_file().string(),
-                             failure.what())};
+    const std::string name = tenancy_ != nullptr ? "in PostgreSQL" : folder_->database_file();
+    return Error{fmt::format("cannot load the store {}: {}", name, failure.what())};
   }
 }
 
 Result<> Runner::start() {
   Result<store::Snapshot> snapshot = open_store();
   if (!snapshot) return snapshot.error();
-  adopt(std::move(*snapshot));
-  housekeep();
+  on_opened(std::move(*snapshot));
   return {};
 }
 
-void Runner::adopt(store::Snapshot snapshot) {
+void Runner::on_opened(store::Snapshot snapshot) {
   health_.failure.clear();
-  core::Shell& shell = *this;
-  core_ = std::make_unique<core::Core>(shell, settings_, std::move(snapshot));
+  if (tenancy_ != nullptr) tenancy_->on_enrolled(snapshot);
+  adopt(std::move(snapshot));
+  housekeep();
+}
+
+core::Settings Runner::served_settings() const {
+  core::Settings served = settings_;
+  if (tenancy_ != nullptr) {
+    std::erase_if(served.endpoints,
+                  [&](const auto& each) { return !tenancy_->serves(each->name); });
+  }
+  return served;
+}
+
+bool Runner::has_lease() const {
+  return tenancy_ == nullptr || std::chrono::steady_clock::now() < lease_end_;
+}
+
+void Runner::load_more(std::function<store::Snapshot(store::Database&)> load,
+                       std::function<void()> done) {
+  writer_.submit([this, load = std::move(load), done = std::move(done), generation = generation_] {
+    auto loaded = std::make_shared<Result<store::Snapshot>>();
+    try {
+      *loaded = load(*database_);
+    } catch (const store::Failure& failure) {
+      *loaded = Error{failure.what()};
+    }
+    loop_.post([this, loaded, done, generation] {
+      if (generation != generation_) return;
+      if (!*loaded) return fail(loaded->error().message);
+      done();
+      adopt(std::move(**loaded));
+    });
+  });
+}
+
+void Runner::adopt(store::Snapshot snapshot) {
+  if (core_) {
+    core::take_over(core_->context(), served_settings(), std::move(snapshot));
+  } else {
+    core::Shell& shell = *this;
+    core_ = std::make_unique<core::Core>(shell, served_settings(), std::move(snapshot));
+  }
   core_->on_free_disk(folder_->free_space());
   if (on_stopped_) core_->stop();
   loop_.post([this] { advance(); });
@@ -90,7 +134,7 @@ void Runner::fill_random(std::span<unsigned char> bytes) {
 }
 
 void Runner::on_arrival(core::Arrival arrival, Caller caller) {
-  if (!core_) {
+  if (!core_ || (tenancy_ != nullptr && !tenancy_->serves(arrival.endpoint))) {
     caller.refuse(503,
                   "not delivered, unless it was accepted before: the proxy's store is "
                   "unavailable; send it again later");
@@ -104,7 +148,7 @@ void Runner::on_arrival(core::Arrival arrival, Caller caller) {
 }
 
 bool Runner::with_core(const std::function<void(core::Context&)>& work) {
-  if (!core_) return false;
+  if (!core_ || !has_lease()) return false;
   work(core_->context());
   advance();
   return true;
@@ -122,11 +166,12 @@ void Runner::with_database(std::function<void(store::Database&)> work) {
 
 void Runner::reconfigure(core::Settings settings) {
   settings_ = std::move(settings);
-  if (core_) core_->reconfigure(settings_);
+  if (core_) core_->reconfigure(served_settings());
   advance();
 }
 
 void Runner::respond(core::ExchangeId exchange, http::Response response) {
+  if (!has_lease()) return;
   pace_.on_output();
   if (auto entry = callers_.extract(exchange)) entry.mapped().respond(loop_, std::move(response));
 }
@@ -141,6 +186,7 @@ void Runner::watch(core::ExchangeId exchange) {
 }
 
 void Runner::transmit(core::TransmissionId transmission, http::Request request) {
+  if (!has_lease()) return;
   pace_.on_output();
   auto on_answer = [this, transmission, generation = generation_](core::Answer answer) {
     if (generation != generation_) return;
@@ -156,15 +202,18 @@ void Runner::transmit(core::TransmissionId transmission, http::Request request) 
     client_.send(std::move(request), std::move(on_exchanged));
     return;
   }
-  compress(loop_, std::move(request.body), [this, request, on_exchanged](Chunks body) mutable {
-    request.body = std::move(body);
-    client_.send(std::move(request), on_exchanged);
-  });
+  compress(loop_, std::move(request.body),
+           [this, request, on_exchanged, generation = generation_](Chunks body) mutable {
+             if (generation != generation_ || !has_lease()) return;
+             request.body = std::move(body);
+             client_.send(std::move(request), on_exchanged);
+           });
 }
 
 void Runner::advance() {
   if (core_) {
     core_->run();
+    if (!has_lease()) return fail(std::string(lease_ran_out));
     if (pace_.is_full()) commit();
     if (const Instant due = core_->next_deadline(); due < timer_due_) {
       timer_due_ = due;
@@ -187,31 +236,39 @@ void Runner::commit() {
   // The batch comes back, so that what this thread allocated is freed by this thread.
   auto batch = std::make_shared<store::Batch>(core_->seal());
   health_.commits += batch->writes.empty() ? 0 : 1;
-  writer_.submit([this, batch = std::move(batch)]() mutable {
+  writer_.submit([this, batch = std::move(batch), generation = generation_]() mutable {
     store::Commit commit = store::perform(*database_, *batch);
-    loop_.post([this, batch = std::move(batch), commit = std::move(commit)] { on_commit(commit); });
+    loop_.post([this, batch = std::move(batch), commit = std::move(commit), generation] {
+      if (generation == generation_) on_commit(commit);
+    });
   });
 }
 
 void Runner::on_commit(const store::Commit& commit) {
-  if (commit.outcome == store::Commit::Outcome::committed) {
-    pace_.before_release();
-    core_->on_committed();
-    pace_.after_release();
-    if (pace_.should_wait()) {
-      pace_timer_.set(CommitPace::longest_wait, [this] { pace_.on_waited(); });
-    }
-    advance();
-    return;
+  if (commit.outcome != store::Commit::Outcome::committed) return fail(commit.cause);
+  pace_.before_release();
+  core_->on_committed();
+  pace_.after_release();
+  if (pace_.should_wait()) {
+    pace_timer_.set(CommitPace::longest_wait, [this] { pace_.on_waited(); });
   }
-  log::error({}, "the store failed, so nothing is acknowledged until it has been read back: {}",
-             commit.cause);
-  health_.failure = commit.cause;
+  advance();
+}
+
+void Runner::drop_core() {
   ++generation_;
   core_.reset();
   for (auto& [exchange, caller] : std::exchange(callers_, {})) {
     caller.refuse(503, std::string(core::store_failed_reason));
   }
+}
+
+void Runner::fail(const std::string& cause) {
+  log::error({}, "the store failed, so nothing is acknowledged until it has been read back: {}",
+             cause);
+  health_.failure = cause;
+  drop_core();
+  if (tenancy_ != nullptr) tenancy_->on_failed();
   reopen_store();
   advance();
 }
@@ -222,8 +279,7 @@ void Runner::reopen_store() {
       loop_.post([this, snapshot = std::make_shared<Result<store::Snapshot>>(open_store())] {
         if (*snapshot) {
           log::info({}, "the store works again");
-          adopt(std::move(**snapshot));
-          housekeep();
+          on_opened(std::move(**snapshot));
         } else {
           health_.failure = snapshot->error().message;
           log::error({}, "{}", health_.failure);
@@ -238,6 +294,13 @@ void Runner::stop(std::function<void()> done) {
   on_stopped_ = std::move(done);
   if (core_) core_->stop();
   advance();
+}
+
+void Runner::call_off_stop() {
+  on_stopped_ = nullptr;
+  if (!core_) return;
+  core_->context().stopping = false;
+  reconfigure(settings_);
 }
 
 }  // namespace rmproxy::engine

@@ -15,6 +15,7 @@
 #include "proxy/core/core.h"
 #include "proxy/engine/bodies.h"
 #include "proxy/engine/commit_pace.h"
+#include "proxy/engine/tenancy.h"
 #include "proxy/net/client.h"
 #include "proxy/net/loop.h"
 #include "store/folder.h"
@@ -30,7 +31,9 @@ struct StoreHealth {
 
 class Runner final : private core::Shell {
  public:
-  Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, core::Settings settings);
+  // Without a `tenancy`, the store is SQLite in `folder`, and all of it is ours.
+  Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, core::Settings settings,
+         Tenancy* tenancy = nullptr);
   ~Runner() override;
 
   Result<> start();
@@ -45,6 +48,16 @@ class Runner final : private core::Shell {
   void on_idle();
   void stop(std::function<void()> done);
 
+  // These serve a tenancy.
+  // After that time nothing more is let out.
+  void lease_until(SteadyTime time) { lease_end_ = time; }
+  bool has_lease() const;
+  // Runs `load` on the store's thread and `done` here, and then adds what it loaded to the core.
+  void load_more(std::function<store::Snapshot(store::Database&)> load, std::function<void()> done);
+  void call_off_stop();
+  void drop_core();  // Once it has stopped.
+  void fail(const std::string& cause);
+
   const StoreHealth& health() const { return health_; }
   const store::Folder& folder() const { return *folder_; }
   Instant now() override;
@@ -56,7 +69,9 @@ class Runner final : private core::Shell {
   void transmit(core::TransmissionId transmission, http::Request request) override;
 
   Result<store::Snapshot> open_store();
+  void on_opened(store::Snapshot snapshot);
   void adopt(store::Snapshot snapshot);
+  core::Settings served_settings() const;
   void advance();
   void commit();
   void on_commit(const store::Commit& commit);
@@ -66,8 +81,10 @@ class Runner final : private core::Shell {
   net::Loop& loop_;
   std::shared_ptr<store::Folder> folder_;
   core::Settings settings_;
+  Tenancy* tenancy_;
+  SteadyTime lease_end_ = SteadyTime::max();
   const Instant started_;
-  const std::chrono::steady_clock::time_point started_steady_;
+  const SteadyTime started_steady_;
   std::array<unsigned char, 4096> random_{};
   std::size_t random_used_ = random_.size();
 

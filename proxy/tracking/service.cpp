@@ -62,18 +62,28 @@ void take_question(engine::FrontDoor& door, net::Loop& loop, const http::Receive
                       });
 }
 
+std::string ticket_in(const http::ReceivedRequest& request) {
+  auto message =
+      soap::read_message(request.headers, request.body, soap::Role::request, question_limits);
+  if (!message) return {};
+  soap::remove_credentials(*message);
+  const Result<Question> question = read_question(*message);
+  return question ? question->ticket : "";
+}
+
 }  // namespace
 
 void mount_service(engine::FrontDoor& door, net::Loop& loop) {
-  door.mount(service_path, [&door, &loop](const http::ReceivedRequest& request,
-                                          const std::shared_ptr<net::Responder>& responder) {
+  const auto handle = [&door, &loop](const http::ReceivedRequest& request,
+                                     const std::shared_ptr<net::Responder>& responder) {
     if (request.method == "POST") {
       take_question(door, loop, request, responder);
     } else {
       responder->respond({.headers = {{"Content-Type", "text/xml; charset=utf-8"}},
                           .body = {Bytes(wsdl_for(door.public_url() + service_path))}});
     }
-  });
+  };
+  door.mount(service_path, {handle, ticket_in});
 }
 
 }  // namespace rmproxy::tracking

@@ -31,7 +31,11 @@
  * @property {number} connections
  * @property {Endpoint[]} endpoints
  * @property {Job[]} jobs
+ * @property {ClusterNode[]} [nodes]
+ * @property {string[]} [unserved]
  */
+
+/** @typedef {{address: string, url: ?string, state: string, endpoints: string[]}} ClusterNode */
 
 /**
  * @typedef {{id: string, title: string, state: string, progress: number, changed: number,

@@ -39,6 +39,13 @@ const COLUMNS = [
     : nothing()],
 ];
 
+/** @type {import("./parts.js").Column<import("./api.js").ClusterNode>[]} */
+const NODE_COLUMNS = [
+  ["Node", "", ({ address, url }) => [address, html("small", {}, url)]],
+  ["State", "", ({ state }) => badge(state)],
+  ["Endpoints", "wide", ({ endpoints }) => endpoints.flatMap((name) => [endpointLink(name), " "])],
+];
+
 /** @param {import("./dom.js").Child[]} rows */
 const problemCard = (rows) => rows.length > 0 && html("section.card", { "aria-label": "Problems" }, ...rows);
 
@@ -55,6 +62,7 @@ export async function overview(query, status) {
     problemCard(found),
     html("section.card", { "aria-label": "Endpoints" },
       endpoints.length > 0 ? table(COLUMNS, endpoints) : empty("There are no endpoints to show.")),
+    status.nodes !== undefined && html("section.card", { "aria-label": "Nodes" }, table(NODE_COLUMNS, status.nodes)),
     ...traffic,
   ];
 }

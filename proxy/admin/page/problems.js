@@ -29,12 +29,15 @@ function problem(state, headline, detail, ...remedies) {
 export const endpointPath = (endpoint, verb) => `endpoints/${encodeURIComponent(endpoint.name)}/${verb}`;
 
 /** @param {Status} status */
-function ofProxy({ store, reload_failure }) {
+function ofProxy({ store, reload_failure, nodes = [], unserved = [] }) {
   return [
     store.failure && problem("down", ["The store has failed, so nothing is accepted or sent"], store.failure),
     store.disk_is_low && problem("full", ["The disk is nearly full, so new messages are refused"],
       `${bytes(store.free_bytes)} is free`),
     reload_failure && problem("failed", ["The last reload was refused; the old settings run"], reload_failure),
+    ...nodes.map(({ address, state }) => state === "silent" &&
+      problem("offline", [`The node at ${address} does not answer`], "The others take over when its lease runs out")),
+    unserved.length > 0 && problem("down", ["No node serves these endpoints just now"], unserved.join(", ")),
   ];
 }
 

@@ -1,0 +1,209 @@
+#include "proxy/cluster/leases.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+
+namespace rmproxy::cluster {
+namespace {
+
+constexpr Duration renewal_period{250};
+// Evening out is not worth a longer pause than this, so it is then left for later.
+constexpr Duration handover_patience{2000};
+constexpr Duration handover_retry{15'000};
+
+engine::SteadyTime steady_now() { return std::chrono::steady_clock::now(); }
+
+store::SharedDatabase& as_shared(store::Database& database) {
+  return dynamic_cast<store::SharedDatabase&>(database);
+}
+
+}  // namespace
+
+Leases::Leases(net::Loop& loop, const engine::Options& options,
+               std::function<std::string(const std::string&)> address,
+               std::function<void()> on_change)
+    : loop_(loop),
+      enrolment_{options.store_url, options.cluster.lease},
+      address_(std::move(address)),
+      on_change_(std::move(on_change)),
+      renewal_(loop),
+      expiry_(loop),
+      patience_(loop) {}
+
+void Leases::configure(const core::Settings& settings) {
+  shares_ = shares_of(settings);
+  changed_at_ = steady_now();
+  find_served();
+  on_change_();
+}
+
+void Leases::find_served() {
+  served_.clear();
+  for (const EndpointNames& share : shares_) {
+    if (std::ranges::includes(held_, share)) served_.insert(share.begin(), share.end());
+  }
+}
+
+void Leases::enter(Phase phase) {
+  phase_ = phase;
+  changed_at_ = steady_now();
+  on_change_();
+}
+
+Result<std::unique_ptr<store::Database>> Leases::open() {
+  auto opened = store::open_postgres({enrolment_.url, enrolment_.lease, epoch_});
+  if (!opened) return opened.error();
+  return std::unique_ptr<store::Database>(std::move(*opened));
+}
+
+void Leases::on_enrolled(store::Epoch epoch) {
+  if (phase_ == Phase::gone) return;
+  epoch_ = epoch;
+  pulse_.submit([this] { heartbeat_.reset(); });
+  extend_lease(steady_now());  // A guess is safe, as nothing is taken before the first renewal.
+  enter(Phase::serving);
+  renew();
+}
+
+void Leases::on_failed() {
+  held_.clear();
+  served_.clear();
+  roster_ = {};
+  enter(leaving_ ? Phase::gone : Phase::down);
+  runner_->call_off_stop();
+  if (on_left_) std::exchange(on_left_, {})();
+}
+
+// The database counts the lease from a later moment, and a tenth is spared for our clocks' rates.
+void Leases::extend_lease(engine::SteadyTime from) {
+  const engine::SteadyTime end = from + enrolment_.lease * 9 / 10;
+  runner_->lease_until(end);
+  expiry_.set(std::chrono::ceil<Duration>(end - steady_now()), [this] {
+    if (phase_ != Phase::down && phase_ != Phase::gone) {
+      runner_->fail(std::string(engine::lease_ran_out));
+    }
+  });
+}
+
+void Leases::renew() {
+  if (phase_ == Phase::down) return;
+  store::Member self{.epoch = epoch_, .leaving = leaving_};
+  for (const EndpointNames& share : shares_) self.configured.insert(share.begin(), share.end());
+  pulse_.submit([this, self = std::move(self), asked_at = steady_now()]() mutable {
+    Result<store::Roster> roster;
+    try {
+      if (!heartbeat_) {
+        heartbeat_ = store::Heartbeat::open(enrolment_, self.epoch);
+        own_address_ = address_(heartbeat_->own_address());
+      }
+      self.address = own_address_;
+      roster = heartbeat_->renew(self);
+    } catch (const store::Failure& failure) {
+      roster = Error{failure.what()};
+    }
+    loop_.post([this, roster = std::move(roster), asked_at, epoch = self.epoch] {
+      if (epoch == epoch_ && phase_ != Phase::down) on_renewed(roster, asked_at);
+    });
+  });
+}
+
+void Leases::on_renewed(Result<store::Roster> roster, engine::SteadyTime asked_at) {
+  if (phase_ == Phase::gone) {  // It only follows where its last callers must be sent.
+    roster_ = roster ? std::move(*roster) : store::Roster{};
+    on_change_();
+    if (roster) renewal_.set(renewal_period, [this] { renew(); });
+    return;
+  }
+  if (!roster) return runner_->fail(roster.error().message);
+  // Once it has run out, something may have been held back, so a late renewal is of no use.
+  if (!runner_->has_lease() ||
+      std::ranges::count(roster->members, epoch(), &store::Member::epoch) == 0) {
+    return runner_->fail(std::string(engine::lease_ran_out));
+  }
+  extend_lease(asked_at);
+  roster_ = std::move(*roster);
+  on_change_();
+  renewal_.set(renewal_period, [this] { renew(); });
+  // A roster from before our own last change would undo it.
+  if (phase_ != Phase::serving || asked_at < changed_at_) return;
+
+  Moves moves = plan_moves(roster_, epoch_, shares_);
+  if (!moves.take.empty()) return take(std::move(moves.take));
+  if (!moves.give_up.empty() && asked_at >= next_handover_) {
+    return begin_handover(std::move(moves.give_up));
+  }
+  runner_->with_database([this](store::Database& database) {
+    if (!as_shared(database).is_short_of_ids()) return;
+    loop_.post([this] {
+      if (phase_ == Phase::serving) take({});
+    });
+  });
+}
+
+void Leases::take(EndpointNames wanted) {
+  enter(Phase::taking);
+  change([wanted = std::move(wanted)](auto& database) { return database.take(wanted); });
+}
+
+// A core cannot forget an endpoint, so it is stopped, and a new one is loaded with the rest.
+void Leases::begin_handover(EndpointNames leaving) {
+  enter(Phase::draining);
+  patience_.set(handover_patience, [this] {
+    if (phase_ != Phase::draining || leaving_) return;
+    next_handover_ = steady_now() + handover_retry;
+    runner_->call_off_stop();
+    enter(Phase::serving);
+  });
+  runner_->stop([this, leaving = std::move(leaving)] {
+    runner_->drop_core();
+    enter(Phase::reloading);
+    change([leaving](auto& database) { return database.give_up(leaving); });
+  });
+}
+
+void Leases::change(std::function<store::Snapshot(store::SharedDatabase&)> how) {
+  const auto held = std::make_shared<EndpointNames>();
+  const auto load = [how = std::move(how), held](store::Database& database) {
+    store::Snapshot snapshot = how(as_shared(database));
+    *held = as_shared(database).held();
+    return snapshot;
+  };
+  runner_->load_more(load, [this, held] {
+    if (*held != held_) {
+      log::info({}, "this node now holds: {}",
+                held->empty() ? "nothing" : fmt::format("{}", fmt::join(*held, ", ")));
+    }
+    held_ = std::move(*held);
+    find_served();
+    // Only after the core has taken in what was loaded.
+    loop_.post([this, epoch = epoch()] {
+      if (epoch != epoch_ || (phase_ != Phase::taking && phase_ != Phase::reloading)) return;
+      leaving_ ? drain_and_leave() : enter(Phase::serving);
+    });
+  });
+}
+
+void Leases::leave(std::function<void()> done) {
+  leaving_ = true;
+  on_left_ = std::move(done);
+  if (phase_ == Phase::down) on_failed();
+  if (phase_ == Phase::serving || phase_ == Phase::draining) drain_and_leave();
+}
+
+void Leases::drain_and_leave() {
+  enter(Phase::draining);
+  runner_->stop([this] {
+    runner_->drop_core();
+    served_.clear();
+    enter(Phase::gone);
+    runner_->with_database([this](store::Database& database) {
+      loop_.post([this] { std::exchange(on_left_, {})(); });
+      as_shared(database).leave();
+    });
+  });
+}
+
+}  // namespace rmproxy::cluster

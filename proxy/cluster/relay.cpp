@@ -1,0 +1,207 @@
+// A relayed request is a POST to /FROM/TO/SERIAL/SENDER, which is also the occasion of its seal.
+#include "proxy/cluster/relay.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/log.h"
+
+namespace rmproxy::cluster {
+namespace {
+
+constexpr int not_taken_status = 0;
+constexpr Duration hangup_timeout{5000};
+// A node that has left the roster may still have a last response, or request, on its way.
+constexpr Duration farewell{1000};
+
+// Room for headers, and for a body that grew as JSON.
+std::size_t largest_relayed(const engine::Options& options) {
+  const core::Limits& limits = options.core.limits;
+  return 2 * (limits.message.max_message_size + limits.max_http_header_size) + (1 << 20);
+}
+
+std::string occasion_of_response(const std::string& path) { return path + " response"; }
+
+struct Label {
+  store::Epoch from{};
+  store::Epoch to{};
+  Relay::Serial serial = 0;
+  Sender sender{};
+
+  std::string path() const {
+    return fmt::format("/{}/{}/{}/{}", static_cast<std::int64_t>(from),
+                       static_cast<std::int64_t>(to), serial, static_cast<int>(sender));
+  }
+
+  // Of a path whose seal has been checked.
+  static Label parse(std::string_view path) {
+    std::array<std::int64_t, 4> numbers{};
+    for (std::int64_t& number : numbers) {
+      path.remove_prefix(std::min<std::size_t>(1, path.size()));
+      const std::string_view digits = path.substr(0, path.find('/'));
+      number = parse_integer<std::int64_t>(digits).value_or(0);
+      path.remove_prefix(digits.size());
+    }
+    return {store::Epoch{numbers[0]}, store::Epoch{numbers[1]},
+            static_cast<Relay::Serial>(numbers[2]), static_cast<Sender>(numbers[3])};
+  }
+};
+
+}  // namespace
+
+// The sender hangs up when its node says so, or when that node's own connection ends.
+class Relay::WayBack final : public net::Responder, public std::enable_shared_from_this<WayBack> {
+ public:
+  WayBack(Relay& relay, const Label& label, std::shared_ptr<net::Responder> outer)
+      : relay_(relay), label_(label), secret_(relay.secret_), outer_(std::move(outer)) {}
+
+  void respond(http::Response response) override {
+    outer_->respond({.body = {seal({secret_, occasion_of_response(label_.path())}, response)}});
+    relay_.loop_.dispatch([self = shared_from_this()] {
+      self->responded_ = true;
+      self->handler_ = nullptr;
+      const auto peer = self->relay_.peers_.find(self->label_.from);
+      if (peer != self->relay_.peers_.end()) peer->second.open.erase(self->label_.serial);
+    });
+  }
+
+  void on_hangup(std::function<void()> handler) override {
+    relay_.loop_.dispatch([self = shared_from_this(), handler = std::move(handler)] {
+      self->handler_ = handler;
+      if (self->hung_up_) return self->relay_.loop_.post([self] { self->hang_up(); });
+      self->outer_->on_hangup([weak = self->weak_from_this()] {
+        if (const auto waiting = weak.lock()) waiting->hang_up();
+      });
+    });
+  }
+
+  void hang_up() {
+    hung_up_ = true;
+    if (handler_ && !responded_) std::exchange(handler_, nullptr)();
+  }
+
+ private:
+  Relay& relay_;
+  const Label label_;
+  const std::string secret_;
+  const std::shared_ptr<net::Responder> outer_;
+  std::function<void()> handler_;
+  bool hung_up_ = false;
+  bool responded_ = false;
+};
+
+Relay::Relay(net::Loop& loop, const engine::Options& options, Handler handler)
+    : loop_(loop),
+      handler_(std::move(handler)),
+      client_(loop,
+              {.max_body_size = largest_relayed(options), .connect_timeout = Duration(1500)}) {}
+
+Result<std::uint16_t> Relay::listen(const std::string& address, const engine::Options& options) {
+  auto server = net::Server::listen(
+      loop_,
+      {.listen = address,
+       .max_body_size = largest_relayed(options),
+       .max_connections = options.core.limits.max_connections},
+      [this](http::ReceivedRequest request, std::shared_ptr<net::Responder> responder) {
+        loop_.dispatch([this, request = std::move(request), responder = std::move(responder)] {
+          receive(request, responder);
+        });
+      });
+  if (!server) return server.error();
+  server_ = std::move(*server);
+  return server_->port();
+}
+
+void Relay::enrol(store::Epoch epoch, std::string secret) {
+  epoch_ = epoch;
+  secret_ = std::move(secret);
+}
+
+void Relay::follow(const store::Roster& roster) {
+  const auto now = std::chrono::steady_clock::now();
+  for (const store::Member& member : roster.members) last_seen_[member.epoch] = now;
+  if (std::erase_if(last_seen_, [&](const auto& seen) { return seen.second + farewell < now; }) >
+      0) {
+    std::erase_if(peers_, [&](const auto& peer) { return !last_seen_.contains(peer.first); });
+  }
+  std::vector<Serial> abandoned;
+  for (const auto& [serial, sent] : sent_) {
+    if (!last_seen_.contains(sent.to.epoch)) abandoned.push_back(serial);
+  }
+  for (const Serial serial : abandoned) finish(serial, Miss::outcome_unknown);
+}
+
+Relay::Serial Relay::send(const store::Member& to, Sender sender,
+                          const http::ReceivedRequest& request, Duration timeout,
+                          std::function<void(Relayed)> done) {
+  const Serial serial = ++last_serial_;
+  sent_.emplace(serial, Sent{{to.epoch, to.address}, std::move(done)});
+  const std::string path = Label{epoch_, to.epoch, serial, sender}.path();
+  Result<Url> url = Url::parse("http://" + to.address + path);
+  if (!url) {
+    loop_.post([this, serial] { finish(serial, Miss::not_taken); });
+    return serial;
+  }
+  auto on_exchanged = [this, serial, path, secret = secret_](const net::Exchanged& exchanged) {
+    Relayed outcome = Miss::outcome_unknown;
+    if (!exchanged) {
+      log::warning({}, "another node is out of reach: {}", exchanged.error().cause);
+      if (exchanged.error().kind == http::Failure::Kind::not_sent) outcome = Miss::not_taken;
+    } else if (auto response =
+                   unseal_response({secret, occasion_of_response(path)}, exchanged->body.view())) {
+      outcome =
+          response->status == not_taken_status ? Relayed(Miss::not_taken) : std::move(*response);
+    }
+    loop_.dispatch([this, serial, outcome = std::move(outcome)] { finish(serial, outcome); });
+  };
+  client_.send({.url = std::make_shared<const Url>(std::move(*url)),
+                .body = {seal({secret_, path}, request)},
+                .timeout = timeout},
+               std::move(on_exchanged));
+  return serial;
+}
+
+void Relay::finish(Serial serial, Relayed outcome) {
+  if (auto entry = sent_.extract(serial)) entry.mapped().done(std::move(outcome));
+}
+
+void Relay::pass_on_hangup(Serial serial) {
+  const auto found = sent_.find(serial);
+  if (found == sent_.end()) return;
+  send(found->second.to, Sender::hangup, {.target = std::to_string(serial)}, hangup_timeout,
+       [](const Relayed&) {});
+}
+
+void Relay::hang_up(Peer& peer, Serial serial) {
+  if (!peer.replays.has_passed(serial)) peer.early_hangups.insert(serial);
+  const auto found = peer.open.find(serial);
+  if (found == peer.open.end()) return;
+  if (const auto way_back = found->second.lock()) way_back->hang_up();
+}
+
+void Relay::receive(const http::ReceivedRequest& outer, std::shared_ptr<net::Responder> responder) {
+  std::optional<http::ReceivedRequest> request =
+      unseal_request({secret_, outer.target}, outer.body.view());
+  const Label label = Label::parse(outer.target);
+  if (!request || !peers_[label.from].replays.admit(label.serial)) {
+    log::warning({}, "refused a request to the cluster's port from {}", outer.peer_address);
+    responder->respond({.status = 403});
+    return;
+  }
+  const auto way_back = std::make_shared<WayBack>(*this, label, std::move(responder));
+  if (!last_seen_.contains(label.from) || label.to != epoch_)
+    return way_back->respond({.status = not_taken_status});
+
+  Peer& peer = peers_[label.from];
+  if (label.sender == Sender::hangup) {
+    hang_up(peer, parse_integer<Serial>(request->target).value_or(0));
+    return way_back->respond({});
+  }
+  peer.open.emplace(label.serial, way_back);
+  if (peer.early_hangups.erase(label.serial) > 0) way_back->hang_up();
+  if (!handler_(label.sender, *request, way_back)) way_back->respond({.status = not_taken_status});
+}
+
+}  // namespace rmproxy::cluster

@@ -1,0 +1,72 @@
+// Carries requests between nodes, sealed, over a listener of their own.
+//
+// Promise: a request is handled at most once, by the epoch that it was meant for, and a miss says
+//          whether it may have been.
+// Threads: the main loop.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "proxy/cluster/seal.h"
+#include "proxy/engine/options.h"
+#include "proxy/net/client.h"
+#include "store/shared_database.h"
+
+namespace rmproxy::cluster {
+
+enum class Sender { partner, ticket_holder, operator_call, hangup };
+enum class Miss { not_taken, outcome_unknown };
+using Relayed = Result<http::Response, Miss>;
+
+class Relay {
+ public:
+  // False, without a response, if the request is not for this node just now.
+  using Handler =
+      std::function<bool(Sender, http::ReceivedRequest&, const std::shared_ptr<net::Responder>&)>;
+  using Serial = std::uint64_t;
+
+  Relay(net::Loop& loop, const engine::Options& options, Handler handler);
+  Result<std::uint16_t> listen(const std::string& address, const engine::Options& options);
+
+  void enrol(store::Epoch epoch, std::string secret);
+  // Gives up on what was sent to nodes that are no longer there.
+  void follow(const store::Roster& roster);
+
+  // `done` runs once, later.
+  Serial send(const store::Member& to, Sender sender, const http::ReceivedRequest& request,
+              Duration timeout, std::function<void(Relayed)> done);
+  void pass_on_hangup(Serial serial);
+
+ private:
+  class WayBack;
+  struct Sent {
+    store::Member to;
+    std::function<void(Relayed)> done;
+  };
+  struct Peer {
+    ReplayGuard replays;
+    std::map<Serial, std::weak_ptr<WayBack>> open;
+    std::set<Serial> early_hangups;  // They overtook their request.
+  };
+
+  void finish(Serial serial, Relayed outcome);
+  void receive(const http::ReceivedRequest& outer, std::shared_ptr<net::Responder> responder);
+  static void hang_up(Peer& peer, Serial serial);
+
+  net::Loop& loop_;
+  Handler handler_;
+  store::Epoch epoch_{};
+  std::string secret_;
+  Serial last_serial_ = 0;
+  std::map<Serial, Sent> sent_;
+  std::map<store::Epoch, Peer> peers_;
+  std::map<store::Epoch, std::chrono::steady_clock::time_point> last_seen_;
+  net::Client client_;
+  std::unique_ptr<net::Server> server_;
+};
+
+}  // namespace rmproxy::cluster

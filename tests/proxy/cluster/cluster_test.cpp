@@ -1,0 +1,123 @@
+#include <gmock/gmock.h>
+
+#include "proxy/cluster/assignment.h"
+#include "proxy/cluster/seal.h"
+
+namespace rmproxy::cluster {
+namespace {
+
+using store::Epoch;
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+
+store::Roster roster_of(int nodes, const Shares& shares) {
+  EndpointNames all;
+  for (const EndpointNames& share : shares) all.insert(share.begin(), share.end());
+  store::Roster roster;
+  for (int node = 1; node <= nodes; ++node) {
+    roster.members.push_back({.epoch = Epoch{node}, .configured = all});
+  }
+  return roster;
+}
+
+// Lets each node act in turn until none wants to. Gives the number of endpoints given up.
+std::size_t settle(store::Roster& roster, const Shares& shares) {
+  std::size_t given_up = 0;
+  for (int round = 0; round < 10; ++round) {
+    bool is_quiet = true;
+    for (const store::Member& member : roster.members) {
+      const Moves moves = plan_moves(roster, member.epoch, shares);
+      for (const std::string& name : moves.take) roster.holders[name] = member.epoch;
+      for (const std::string& name : moves.give_up) roster.holders[name] = Epoch{};
+      given_up += moves.give_up.size();
+      is_quiet = is_quiet && moves.take.empty() && moves.give_up.empty();
+    }
+    if (is_quiet) return given_up;
+  }
+  ADD_FAILURE() << "the endpoints never come to rest";
+  return given_up;
+}
+
+std::size_t load_of(const store::Roster& roster, int node) {
+  return std::ranges::count(roster.holders, Epoch{node},
+                            [](const auto& one) { return one.second; });
+}
+
+TEST(Assignment, ANewNodeGetsAnEvenShareWithNoNeedlessMove) {
+  Shares shares;
+  for (std::size_t count = 1; count <= 12; ++count) {
+    shares.push_back({std::to_string(count)});
+    store::Roster roster;
+    for (int nodes = 1; nodes <= 5; ++nodes) {
+      roster.members = roster_of(nodes, shares).members;
+      EXPECT_EQ(settle(roster, shares), nodes == 1 ? 0 : count / nodes);
+      for (int node = 1; node <= nodes; ++node) {
+        EXPECT_THAT(load_of(roster, node) - count / nodes, ::testing::Le(1U));
+      }
+    }
+  }
+}
+
+TEST(Assignment, OnlyANodeThatStaysAndKnowsAnEndpointGetsIt) {
+  const Shares shares{{"a"}};
+  store::Roster roster = roster_of(3, shares);
+  roster.members[0].leaving = true;
+  roster.members[1].configured.clear();
+  EXPECT_THAT(plan_moves(roster, Epoch{1}, shares).take, IsEmpty());
+  EXPECT_THAT(plan_moves(roster, Epoch{3}, shares).take, ElementsAre("a"));
+  roster.holders["a"] = Epoch{2};
+  EXPECT_THAT(plan_moves(roster, Epoch{2}, {}).give_up, ElementsAre("a"));
+}
+
+TEST(Assignment, EndpointsThatBecomeOneShareComeTogether) {
+  const Shares shares{{"a", "b", "c"}};
+  store::Roster roster = roster_of(3, shares);
+  roster.holders = {{"a", Epoch{3}}, {"b", Epoch{2}}};
+  settle(roster, shares);
+  EXPECT_EQ(load_of(roster, 2), 3U);
+}
+
+TEST(Assignment, TheOldestNodeKeepsAnEndpointThatNobodyIsConfiguredFor) {
+  store::Roster roster = roster_of(2, {});
+  roster.holders["removed"] = Epoch{};
+  settle(roster, {});
+  EXPECT_EQ(roster.holders["removed"], Epoch{1});
+}
+
+TEST(Seal, CarriesARequestWithItsPeerAndHidesIt) {
+  const http::ReceivedRequest request{
+      "POST", "/a?b", {{"Name", "1:2"}, {"Empty", ""}}, Bytes(std::string("3:\0body", 7)), "::1",
+      true,   "CN=a"};
+  const Bytes sealed = seal({"secret", "/1"}, request);
+  EXPECT_EQ(sealed.view().find("body"), std::string_view::npos);
+  const http::ReceivedRequest opened = unseal_request({"secret", "/1"}, sealed.view()).value();
+  const auto parts = [](const http::ReceivedRequest& of) {
+    return std::tuple(of.method, of.target, of.headers, of.body.view(), of.peer_address, of.tls,
+                      of.client_certificate);
+  };
+  EXPECT_EQ(parts(opened), parts(request));
+}
+
+TEST(Seal, OpensOnlyUnchangedAndWithItsOwnSecretAndOccasion) {
+  const Bytes sealed = seal({"secret", "/1"}, http::Response{.status = 202});
+  EXPECT_EQ(unseal_response({"secret", "/1"}, sealed.view()).value().status, 202);
+  EXPECT_FALSE(unseal_response({"other", "/1"}, sealed.view()));
+  EXPECT_FALSE(unseal_response({"secret", "/2"}, sealed.view()));
+  for (std::size_t at = 0; at < sealed.size(); ++at) {
+    std::string changed(sealed.view());
+    changed[at] ^= 1;
+    EXPECT_FALSE(unseal_response({"secret", "/1"}, changed));
+    EXPECT_FALSE(unseal_response({"secret", "/1"}, sealed.view().substr(0, at)));
+  }
+}
+
+TEST(ReplayGuard, AdmitsEachSerialOnce) {
+  ReplayGuard guard;
+  EXPECT_TRUE(guard.admit(2) && guard.admit(1));
+  EXPECT_FALSE(guard.admit(2));
+  for (std::uint64_t serial = 3; serial < 100'000; ++serial) ASSERT_TRUE(guard.admit(serial));
+  EXPECT_FALSE(guard.admit(1));
+}
+
+}  // namespace
+}  // namespace rmproxy::cluster

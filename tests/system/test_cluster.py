@@ -1,0 +1,437 @@
+"""Several proxies on one PostgreSQL."""
+
+import itertools
+import json
+import os
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+import pytest
+import zeep
+
+from support import (Dialect, Message, RmClient, answers, call, echo, endpoint, eventually, get,
+                     plain, post, stays, submit)
+from support.cluster import Cluster, Postgres, frozen
+from support.later import ASYNC, call_back, outcome
+from support.programs import GSOAP, GsoapServer, run
+from support.proxy import BINARY
+from support.web import TransportError
+
+FLAG = "Rmproxy-Redelivery"
+SHORT_LEASE = '[cluster]\nlease = "2s"'
+
+
+@pytest.fixture
+def postgres():
+    with closing(Postgres()) as server:
+        yield server.start()
+        print(f"--- log of PostgreSQL\n{server.log[-3000:]}")
+
+
+@pytest.fixture
+def cluster(postgres, rig):
+    return Cluster(rig, postgres)
+
+
+def one_way(service, *names, **settings):
+    return "".join(endpoint(service.url, name, exchange="one-way", **settings)
+                   for name in names or ["orders"])
+
+
+def without_flagged_repeats(requests):
+    """A repeat is flagged, though it may come before its original."""
+    copies = {}
+    for request in requests:
+        copies.setdefault(request.text, []).append(request)
+    for same in copies.values():
+        assert sum(not copy.headers[FLAG] for copy in same) <= 1, same[0].text
+        assert len({copy.message_id for copy in same}) == 1
+    return list(copies)
+
+
+class Stream(threading.Thread):
+    """Sends numbered texts one after another, each until it is accepted."""
+
+    def __init__(self, send):
+        super().__init__(daemon=True)
+        self.send = send
+        self.accepted = []
+        self.ending = False
+        self.start()
+
+    def run(self):
+        while not self.ending:
+            text = str(len(self.accepted))
+            eventually(lambda: self.attempt(text), timeout=60)
+            self.accepted.append(text)
+            time.sleep(0.02)
+
+    def attempt(self, text):
+        try:
+            return self.send(text)
+        except TransportError:
+            return False
+
+    def end(self):
+        self.ending = True
+        self.join()
+        return self.accepted
+
+
+def keyed(url):
+    return lambda text: call(url, submit(text), headers={"Idempotency-Key": text}).status == 202
+
+
+def test_work_goes_on_through_a_kill_a_freeze_and_a_database_crash(rig, cluster, postgres):
+    inbound, bridged, replying = rig.service(), rig.service(), rig.service()
+    partner = rig.program(GsoapServer(rig.folder, "1.1", "1.1", "oneway"))
+    quick = {"base_retransmission_interval": 500, "acknowledgement_interval": 500}
+    cluster.url()
+    cluster.start(one_way(inbound, "inbound", accept="reliable")
+                  + one_way(bridged, "bridged", accept="reliable")
+                  + one_way(partner, "outbound", send="reliable", policy=quick)
+                  + one_way(rig.service(), "stock", accept="reliable")
+                  + endpoint(replying.url, "calls", accept="reliable", in_doubt="repeat"), count=3)
+    cluster.balance()
+    near = rig.proxy(endpoint(cluster.url("/bridged"), send="reliable", exchange="one-way",
+                              policy=quick))
+    sender = RmClient(cluster.url("/inbound"), Dialect(rm="1.0")).open()
+    caller = RmClient(cluster.url("/calls"), offer=True).open()
+
+    def send(text):
+        sender.send(submit(text), int(text) + 1)
+        return int(text) + 1 in sender.acknowledged
+
+    streams = [Stream(send), Stream(keyed(near.url())), Stream(keyed(cluster.url("/outbound"))),
+               Stream(lambda text: caller.send(echo(text), int(text) + 1).text == text)]
+    arrivals = [lambda: inbound.requests, lambda: bridged.requests, lambda: partner.texts,
+                lambda: replying.requests]
+
+    def resumes(event, since):
+        """More arrive at each service than can have been on their way."""
+        goals = [len(arrived()) + 5 for arrived in arrivals]
+        eventually(lambda: all(len(arrived()) >= goal for arrived, goal in zip(arrivals, goals)))
+        pause = time.monotonic() - since
+        print(f"all work had resumed {pause:.1f} s after {event}")
+        assert pause < 10
+        # This client never resends, so it must meet no fault on any node.
+        time.sleep(1.5)
+        run(GSOAP, "client", cluster.url("/stock"), "1.1", "1.1", "oneway", 12, "--timeout", 30)
+
+    resumes("the start", time.monotonic())
+    victim = cluster.owner("inbound")
+    victim.kill()
+    resumes("a kill", time.monotonic())
+    victim.start()
+    cluster.settle()
+
+    sleeper = cluster.owner("outbound")
+    with frozen(sleeper.pid):
+        resumes("a freeze", time.monotonic())
+    eventually(lambda: "could not renew its lease" in sleeper.log)
+    cluster.settle()
+    resumes("the waking", time.monotonic())
+
+    crashed_at = time.monotonic()
+    postgres.stop()
+    postgres.start()
+    cluster.settle()
+    resumes("the database's crash", crashed_at)
+
+    sent, passed, numbered, answered = (stream.end() for stream in streams)
+    eventually(lambda: without_flagged_repeats(inbound.requests), equals=sent)
+    eventually(lambda: without_flagged_repeats(bridged.requests), equals=passed)
+    eventually(lambda: partner.texts, equals=numbered)
+    assert without_flagged_repeats(replying.requests) == answered
+    assert len(inbound.requests) <= len(sent) + 3 and len(bridged.requests) <= len(passed) + 3
+    assert [caller.replies[n].text for n in sorted(caller.replies)] == answered
+    assert not victim.messages("dead") + victim.messages("in_doubt")
+
+
+def test_the_store_contract_holds_on_postgresql(postgres):
+    program = BINARY.parent / "tests/store_tests"
+    assert program.exists(), f"{program} is missing; build the target 'store_tests'"
+    result = subprocess.run([program, "--gtest_filter=Postgres*"], capture_output=True, text=True,
+                            env=os.environ | {"RMPROXY_TEST_POSTGRES": postgres.url}, timeout=200)
+    assert result.returncode == 0, result.stdout
+    assert "OK ] Postgres/Contract" in result.stdout and "SKIPPED" not in result.stdout
+
+
+def test_nodes_that_start_together_make_one_schema_and_share_the_work(cluster, service):
+    names = [f"e{n}" for n in range(8)]
+    nodes = [cluster.prepare(one_way(service, *names)) for _ in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda node: node.start(), nodes))
+    cluster.settle()
+    for node, name in itertools.product(nodes, names):
+        assert call(node.url("/" + name), submit(f"{node.port} {name}")).status == 202
+    eventually(lambda: len(service.texts), equals=32)
+    assert len({request.message_id for request in service.requests}) == 32
+
+
+def test_any_node_takes_any_message_of_a_sequence(cluster, service):
+    nodes = cluster.start(endpoint(service.url, accept="reliable"), count=2)
+    client = RmClient(nodes[0].url(), offer=True).open()
+    texts = ["small", "x" * 3_000_000, "é" * 200_000, "last"]
+    for text, node in zip(texts, [*nodes, *reversed(nodes)]):
+        client.url = node.url()
+        assert client.send(echo(text)).text == text
+    client.url = cluster.other().url()
+    assert client.send(echo(texts[1]), 2).acks[client.sequence].ranges == [(1, 4)]
+    assert service.texts == texts
+
+
+def test_any_node_takes_a_late_reply_and_a_ticket(cluster, service):
+    service.answer = answers.accept
+    cluster.start(endpoint(service.url, policy={"reply_address": "callback"}), count=2)
+    owner, other = cluster.owner(), cluster.other()
+    location = call(owner.url(), echo("a"), headers=ASYNC).headers["Location"]
+    location = location.replace(owner.url(""), other.url(""))
+    assert get(location).status == 202
+    assert get(other.url("/rmproxy/tickets/1-unknown")).status == 404
+
+    request, = eventually(lambda: service.requests)
+    request.body = request.body.replace(owner.url("").encode(), other.url("").encode())
+    assert call_back(Message(request.body, request.headers.items())).status == 202
+    assert outcome(location).text == "a"
+    tracking = zeep.Client(other.url("/rmproxy/tracking?wsdl"))
+    tracking.transport.session.trust_env = False
+    assert "replied" in str(tracking.service.GetStatus(location.rsplit("/", 1)[1]))
+
+
+def test_the_owner_learns_of_a_hang_up(cluster, service):
+    service.down()
+    cluster.start(endpoint(service.url), count=2)
+    other = cluster.other()
+    with pytest.raises(TransportError):
+        post(other.url(), plain(echo("old")), timeout=0.5)
+    eventually(lambda: len(other.messages("withdrawn")), equals=1)
+
+
+def test_a_clean_stop_and_a_new_node_cost_no_fault_and_no_repeat(cluster, service):
+    service.answer = answers.after(0.05)
+    toml = endpoint(service.url) + endpoint(service.url, "spare")
+    cluster.settings = '[cluster]\nlease = "60s"'  # So only a hand-over can move the work in time.
+    cluster.start(toml, count=2)
+    first, second = cluster.owner(), cluster.other()
+    faults = []
+
+    def ask(text):
+        for path in ("/orders", "/spare"):
+            if (response := call(second.url(path), echo(text))).text != text:
+                faults.append(response)
+        return True
+    stream = Stream(ask)
+    eventually(lambda: len(stream.accepted) > 3)
+    first.stop()
+    assert cluster.owner() is second
+    first.start()
+    cluster.settle()
+    texts = stream.end()
+    assert not faults
+    assert service.texts == [text for text in texts for _ in range(2)]
+
+
+def test_a_slow_call_puts_off_the_evening_out(cluster, service):
+    service.script(stall := answers.Stall())
+    toml = endpoint(service.url) + endpoint(service.url, "spare")
+    busy, = cluster.start(toml)
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(call, busy.url(), echo("slow"))
+        eventually(lambda: service.requests)
+        newcomer = cluster.prepare(toml).start()
+        time.sleep(1)
+        assert call(newcomer.url("/spare"), echo("quick")).text == "quick"
+        stall.release()
+        assert slow.result().text == "slow"
+    cluster.settle()
+
+
+def test_a_takeover_leaves_the_survivors_own_work_alone(cluster, service):
+    service.script(stall := answers.Stall())
+    cluster.settings = SHORT_LEASE
+    cluster.start(endpoint(service.url) + endpoint(service.url, "spare"), count=2)
+    survivor, victim = cluster.owner(), cluster.owner("spare")
+    survivor.api("endpoints/spare/pause", "POST")
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(call, survivor.url(), echo("slow"))
+        eventually(lambda: service.requests)
+        victim.kill()
+        cluster.settle()
+        stall.release()
+        assert slow.result().text == "slow"
+    assert [each["paused"] for each in survivor.api("status")["endpoints"]] == [False, True]
+
+
+def test_a_node_that_wakes_after_its_lease_lets_nothing_out(cluster, service):
+    service.script(stall := answers.Stall())
+    cluster.settings = SHORT_LEASE
+    cluster.start(one_way(service, accept="reliable"), count=2)
+    sleeper, other = cluster.owner(), cluster.other()
+    client = RmClient(sleeper.url()).open()
+    for text in ("1", "2"):
+        client.send(submit(text))
+    eventually(lambda: service.texts, equals=["1"])
+    with ThreadPoolExecutor() as pool:
+        with frozen(sleeper.pid):
+            stall.release()  # Its answer waits in the sleeper's socket, and so does this request.
+            stale = pool.submit(post, sleeper.url(), client.message(submit("stale"), 3))
+            eventually(lambda: service.texts, equals=["1", "1", "2"])
+            client.url = other.url()
+            client.send(submit("3"), 3)
+        stale.result()
+    cluster.settle()
+    stays(lambda: service.texts, equals=["1", "1", "2", "3"])
+    assert without_flagged_repeats(service.requests) == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("how", ["crashed", "silent"])
+def test_nothing_is_acknowledged_while_the_database_is_away(cluster, postgres, service, how):
+    cluster.settings = SHORT_LEASE
+    nodes = cluster.start(one_way(service), count=2)
+
+    def refusals():
+        for node in nodes:
+            response = call(node.url(), submit("a"), headers={"Idempotency-Key": "a"})
+            assert (response.status, response.fault.codes) == (503, ["Receiver"])
+            eventually(lambda: get(node.admin_url("/healthz")).status, equals=503)
+        assert not service.requests
+
+    if how == "crashed":
+        postgres.stop()
+        refusals()
+        postgres.start()
+    else:
+        backends = postgres.sql("SELECT pid FROM pg_stat_activity "
+                                "WHERE application_name LIKE 'rmproxy node%'").split()
+        with ExitStack() as stack:
+            for pid in [postgres.pid, *map(int, backends)]:
+                stack.enter_context(frozen(pid))
+            refusals()
+    eventually(lambda: keyed(nodes[1].url())("a"))
+    eventually(lambda: without_flagged_repeats(service.requests), equals=["a"])
+    stays(lambda: len(service.requests), equals=1)
+
+
+def test_the_clusters_port_takes_nothing_that_is_not_sealed(cluster, service):
+    node, = cluster.start(one_way(service))
+    address = node.api("status")["nodes"][0]["address"]
+    for path in ("/orders", "/1/1/1/0"):
+        assert call(f"http://{address}{path}", submit("a")).status == 403
+    assert not node.messages("queued") and not service.requests
+
+
+def test_any_node_shows_and_acts_on_the_whole_cluster(cluster, service):
+    service.answer = answers.fault("Sender")
+    names = ["a", "b", "c"]
+    nodes = cluster.start(one_way(service, *names, accept="either"), count=3)
+    for name, number in itertools.product(names, range(3)):
+        call(nodes[0].url("/" + name), submit(f"{name}{number}"))
+        RmClient(nodes[1].url("/" + name)).open()
+    node = nodes[2]
+    eventually(lambda: len(node.messages("dead")), equals=9)
+
+    def pages(path):
+        rows, after = [], ""
+        while after is not None:
+            page = node.api(f"{path}&limit=2&after={after}")
+            rows += [int(row["id"]) for row in page[path.split("?")[0]]]
+            after = page["next"]
+        return rows
+    ids = pages("messages?state=dead")
+    assert len(ids) == 9 and ids == sorted(set(ids)) == pages("messages?order=newest")[::-1]
+    assert len(set(pages("sequences?endpoint="))) == 9
+    assert [cause["count"] for cause in node.api("causes")["causes"]] == [3, 3, 3]
+    eventually(lambda: node.api("trends")["points"])
+    for name in names:
+        found, = node.api(f"messages?search={name}1")["messages"]
+        assert f">{name}1<" in node.api("messages/" + found["id"])["body"]
+        assert node.api("messages?search=" + found["message_id"])["messages"] == [found]
+    assert node.admin("/api/messages/7").status == 404
+    shown = node.command("status").stdout
+    assert all(each.url("") in shown for each in nodes)
+
+    service.answer = answers.accept
+    node.api(f"messages/{ids[0]}/retry", "POST")
+    job = json.loads(node.command("retry", "--state", "dead", "--json").stdout)
+    assert (job["state"], job["changed"]) == ("done", 8)
+    eventually(lambda: len(node.messages("delivered")), equals=9)
+    assert "pg_dump" in node.command("store", "backup").stderr
+
+
+def test_a_list_is_refused_rather_than_cut_short_while_a_node_is_lost(cluster, service):
+    cluster.start(one_way(service), count=2)
+    other = cluster.other()
+    cluster.owner().kill()
+    assert other.admin("/api/messages").status == 503
+    status = json.loads(other.command("status", "--json").stdout)
+    assert (status["healthy"], status["unserved"]) == (False, ["orders"])
+    assert sorted(node["state"] for node in status["nodes"]) == ["serving", "silent"]
+
+
+def test_the_messages_of_a_removed_endpoint_stay_in_view(cluster, service):
+    service.down()
+    node, = cluster.start(one_way(service))
+    call(node.url(), submit("a"))
+    node.stop()
+    node, = cluster.start(one_way(service, "spare"))
+    eventually(lambda: {each["name"]: each["health"] for each in node.api("status")["endpoints"]},
+               equals={"orders": "removed", "spare": "ok"})
+    service.up()
+    cluster.prepare(one_way(service)).start()
+    eventually(lambda: service.texts, equals=["a"])
+
+
+def test_migrate_moves_sequences_and_a_backlog(rig, postgres, service):
+    service.down()
+    toml = one_way(service, accept="reliable")
+    proxy = rig.proxy(toml)
+    client = RmClient(proxy.url()).open()
+    texts = ["1", "x" * 1_000_000, *map(str, range(3, 101))]
+    for number, text in enumerate(texts, 1):
+        if number != 99:
+            client.send(submit(text), number)
+    assert "first set [store] url" in proxy.command("store", "migrate").stderr
+    proxy.configure(f'[store]\nurl = "{postgres.url}"\n' + toml)
+    assert "in use" in proxy.command("store", "migrate").stderr
+    proxy.stop()
+    assert "rmproxy store migrate" in proxy.command("run", proxy.config).stderr
+
+    assert "moved 99 messages" in proxy.command("store", "migrate").stdout
+    old = proxy.folder / "data/rmproxy.db"
+    old.with_suffix(".db.migrated").rename(old)  # As if it had been cut short after its commit.
+    assert "moved 99 messages" in proxy.command("store", "migrate").stdout
+    service.up()
+    proxy.start()
+    assert client.send(submit("99"), 99).acks[client.sequence].ranges == [(1, 100)]
+    eventually(lambda: service.texts, equals=texts)
+
+    second = rig.proxy(toml)
+    second.stop()
+    second.configure(f'[store]\nurl = "{postgres.url}"\n' + toml)
+    assert "nodes are running" in second.command("store", "migrate").stderr
+    proxy.stop()
+    assert "use an empty one" in second.command("store", "migrate").stderr
+
+
+def test_an_unfit_database_is_refused_without_showing_the_password(cluster, postgres, service):
+    node, = cluster.start(one_way(service))
+    node.stop()
+    shown = node.command("check", node.config).stdout
+    assert f"postgresql://rmproxy@127.0.0.1:{postgres.port}/postgres" in shown
+
+    def refusal():
+        result = node.command("run", node.config)
+        assert result.returncode == 1 and postgres.password not in result.stderr + shown
+        return result.stderr
+    postgres.sql("UPDATE format SET version = 99")
+    assert "run the newer rmproxy" in refusal()
+    postgres.stop()
+    assert "Connection refused" in refusal()
+    postgres.start("fsync=off")
+    assert "set fsync = on" in refusal()
+    node.config.write_text(node.config.read_text().replace("/postgres", "/postgres?no=such"))
+    assert "write it as postgresql://" in refusal()
