@@ -132,13 +132,17 @@ class Run:
         self._try([cell for cell in self.cells if self._missing.keys().isdisjoint(cell.parties)],
                   self.folder)
         self._try(self._controls_of(self._failed()), self.folder)
-        # The peers' own timers are short, and a crowded machine can set them off.
-        self.tried_again = self._failed()
+        # The peers' own timers are short, and a crowded machine can set them off, in a control too.
+        self.tried_again = [cell for cell in self.cells if self._is_doubtful(cell)]
         self._try(self.tried_again + self._controls_of(self.tried_again), self.folder / "again")
         return {cell: self._verdict(cell) for cell in self.cells}
 
     def _failed(self):
         return [cell for cell in self.cells if self._verdict(cell).result == "FAIL"]
+
+    def _is_doubtful(self, cell):
+        result = self._verdict(cell).result
+        return result == "FAIL" or (result == "limit" and cell.case.link == "clean")
 
     def _controls_of(self, cells):
         """A peer that is run against itself is its own control."""
