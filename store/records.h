@@ -78,6 +78,7 @@ struct Progress {
   bool kept = false;  // Its outcome outlives the history.
   std::string cause;
   std::string story;  // A line for each setback: the time in milliseconds, a space, the text.
+  std::uint64_t checksum = 0;  // Of the whole delivery.
 };
 
 // The part of a delivery that is fixed when it is accepted.

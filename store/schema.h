@@ -23,11 +23,11 @@ CREATE TABLE deliveries (
   id INTEGER PRIMARY KEY, state INTEGER, queue BIGINT, position BIGINT, endpoint TEXT,
   size BIGINT, message BIGINT, kept INTEGER, kind INTEGER, changed_at BIGINT,
   attempts INTEGER, redeliveries INTEGER, doubts INTEGER, outbound BIGINT, outbound_number BIGINT,
-  reply BIGINT, cause TEXT, story TEXT, caller TEXT, accepted_at BIGINT, secret TEXT,
-  inbound BIGINT, inbound_number BIGINT, reply_sequence BIGINT, caller_message_id TEXT,
-  caller_format INTEGER, caller_addressing INTEGER, reply_address TEXT, reply_parameters TEXT,
-  fault_address TEXT, fault_parameters TEXT, withdrawable INTEGER, key TEXT, digest TEXT,
-  correlation TEXT);
+  reply BIGINT, cause TEXT, story TEXT, checksum BIGINT, caller TEXT, accepted_at BIGINT,
+  secret TEXT, inbound BIGINT, inbound_number BIGINT, reply_sequence BIGINT,
+  caller_message_id TEXT, caller_format INTEGER, caller_addressing INTEGER, reply_address TEXT,
+  reply_parameters TEXT, fault_address TEXT, fault_parameters TEXT, withdrawable INTEGER,
+  key TEXT, digest TEXT, correlation TEXT);
 CREATE INDEX deliveries_by_queue ON deliveries (queue, position);
 CREATE INDEX deliveries_by_state ON deliveries (state) WHERE state >= 10;
 CREATE INDEX deliveries_by_key ON deliveries (key) WHERE key <> '';

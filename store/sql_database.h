@@ -12,15 +12,18 @@
 #include <unordered_map>
 #include <utility>
 
+#include "store/checksum.h"
 #include "store/columns.h"
 #include "store/database.h"
 #include "store/folder.h"
 
 namespace rmproxy::store {
 
-// Which deliveries a Snapshot has as under way.
+// Which deliveries a Snapshot has as under way; one in no known state is there to be set aside.
 inline constexpr const char* under_way_sql =
-    "(state IN (1, 2, 4, 10) OR (kind = 1 AND inbound <> 0 AND state <= 3))";
+    "(state IN (1, 2, 4, 10) OR (kind = 1 AND inbound <> 0 AND state <= 3) OR "
+    "state NOT BETWEEN 0 AND 13)";
+static_assert(state_count == 14);
 
 constexpr bool is_on_the_wire(State state) {
   return state == State::sending || state == State::unacknowledged;
@@ -43,44 +46,46 @@ std::vector<Record> read_records(Query& rows) {
 // With its body in the file of that name, or else in the row.
 inline MessageRow row_of(const Message& message, std::string_view file = {}) {
   const bool is_inline = file.empty();
-  return {
-      .id = message.id,
-      .file = file,
-      .head_size = message.head.size(),
-      .checksum = message.file ? message.file->checksum() : checksum_of(message.head, message.tail),
-      .format = message.format,
-      .content_type = message.content_type,
-      .action = message.action,
-      .relates_to = message.relates_to,
-      .http_headers = message.http_headers,
-      .http_status = message.http_status,
-      .head = is_inline ? message.head : Bytes(),
-      .tail = is_inline ? message.tail : Bytes()};
+  const std::uint64_t of_body =
+      message.file ? message.file->checksum() : checksum_of(message.head, message.tail);
+  return {.id = message.id,
+          .file = file,
+          .head_size = message.head.size(),
+          .checksum = checksum_of(message, of_body),
+          .format = message.format,
+          .content_type = message.content_type,
+          .action = message.action,
+          .relates_to = message.relates_to,
+          .http_headers = message.http_headers,
+          .http_status = message.http_status,
+          .head = is_inline ? message.head : Bytes(),
+          .tail = is_inline ? message.tail : Bytes()};
 }
 
 // Null if it is damaged.
 inline std::shared_ptr<const Message> message_of(const MessageRow& row) {
-  if (checksum_of(row.head, row.tail) != row.checksum) return nullptr;
-  return std::make_shared<Message>(Message{.id = row.id,
-                                           .format = row.format,
-                                           .content_type = std::string(row.content_type),
-                                           .head = row.head,
-                                           .tail = row.tail,
-                                           .action = std::string(row.action),
-                                           .relates_to = std::string(row.relates_to),
-                                           .http_headers = std::string(row.http_headers),
-                                           .http_status = row.http_status});
+  auto message = std::make_shared<Message>(Message{.id = row.id,
+                                                   .format = row.format,
+                                                   .content_type = std::string(row.content_type),
+                                                   .head = row.head,
+                                                   .tail = row.tail,
+                                                   .action = std::string(row.action),
+                                                   .relates_to = std::string(row.relates_to),
+                                                   .http_headers = std::string(row.http_headers),
+                                                   .http_status = row.http_status});
+  return checksum_of(*message, checksum_of(row.head, row.tail)) == row.checksum ? message : nullptr;
 }
 
 // Counts deliveries that have one endpoint, state and queue.
 inline void tally(Snapshot& snapshot, std::string_view endpoint, State state, QueueId queue,
                   const QueueTotals& group) {
-  if (static_cast<std::size_t>(state) >= state_count) return;
   auto counts = snapshot.counts.find(endpoint);
   if (counts == snapshot.counts.end()) {
     counts = snapshot.counts.emplace(endpoint, StateCounts{}).first;
   }
-  counts->second[static_cast<std::size_t>(state)] += group.count;
+  if (static_cast<std::size_t>(state) < state_count) {
+    counts->second[static_cast<std::size_t>(state)] += group.count;
+  }
   QueueTotals& totals = snapshot.queues[queue];
   totals.count += group.count;
   totals.size += group.size;

@@ -33,6 +33,15 @@ bool Query::step() {
   return code == SQLITE_ROW;
 }
 
+bool Query::step_unless_damaged() {
+  try {
+    return step();
+  } catch (const Failure&) {
+    if (sqlite3_errcode(sqlite3_db_handle(statement_)) != SQLITE_CORRUPT) throw;
+    return false;
+  }
+}
+
 void Query::bind_integer(std::int64_t value) {
   sqlite3_bind_int64(statement_, ++parameter_, value);
 }

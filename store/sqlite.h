@@ -24,6 +24,8 @@ class Query : public TypedQuery<Query> {
   ~Query();
 
   bool step();  // Whether there is a row.
+  // The same, but a row whose pages are damaged counts as none.
+  bool step_unless_damaged();
 
   void bind_integer(std::int64_t value);
   void bind_text(std::string_view value);

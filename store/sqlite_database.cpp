@@ -28,6 +28,10 @@ PRAGMA journal_size_limit = 33554432;
 // Free pages that are kept for reuse, and the most that one shrink() gives back.
 constexpr std::int64_t spare_pages = 4096;
 constexpr std::int64_t pages_per_shrink = 4096;
+// With fewer writes than this since the last shrink(), less is kept.
+constexpr std::size_t busy_writes = 32;
+constexpr std::int64_t quiet_spare_pages = 256;
+constexpr std::uintmax_t quiet_log_size = 4 << 20;
 
 class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
  public:
@@ -55,6 +59,7 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
   Commit commit(Epoch epoch, const std::vector<Write>& writes) override {
     if (epoch != epoch_) return {Commit::Outcome::rejected, "the store has a newer owner"};
     if (writes.empty()) return {};
+    recent_writes_ += writes.size();
     auto if_it_fails = Commit::Outcome::rejected;
     const std::size_t freed_earlier = freed_files_.size();
     try {
@@ -78,16 +83,26 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
   }
 
   void shrink() override {
-    const std::int64_t surplus = connection().integer("PRAGMA freelist_count") - spare_pages;
-    if (surplus <= 0) return;
-    connection().execute(fmt::format("PRAGMA incremental_vacuum({}); PRAGMA wal_checkpoint",
-                                     std::min(surplus, pages_per_shrink)));
+    // A proxy that refuses messages for want of disk is quiet, and would wait for ever for the
+    // space that it keeps for itself.
+    const bool is_quiet = std::exchange(recent_writes_, 0) < busy_writes;
+    const std::int64_t spare = is_quiet ? quiet_spare_pages : spare_pages;
+    const std::int64_t surplus = connection().integer("PRAGMA freelist_count") - spare;
+    if (surplus > 0) {
+      connection().execute(fmt::format("PRAGMA incremental_vacuum({}); PRAGMA wal_checkpoint",
+                                       std::min(surplus, pages_per_shrink)));
+    }
+    std::error_code no_log;
+    const std::string log = folder_->database_file().string() + "-wal";
+    if (is_quiet && std::filesystem::file_size(log, no_log) > quiet_log_size) {
+      connection().execute("PRAGMA wal_checkpoint(TRUNCATE)");
+    }
   }
 
   std::shared_ptr<const Message> message(MessageId id) override {
     static const std::string sql = select_sql<MessageRow>() + " WHERE id = ?1";
     sqlite::Query query = connection().query(sql.c_str());
-    if (!query.bind(id).step()) return nullptr;
+    if (!query.bind(id).step_unless_damaged()) return nullptr;
     auto row = read_record<MessageRow>(query);
     if (!row.file.empty()) {
       const Result<Bytes> content = folder_->read_body(row.file);
@@ -192,6 +207,7 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
   std::shared_ptr<const Folder> folder_;
   SqliteInspection inspection_{connection(), *this};
   Epoch epoch_{};
+  std::size_t recent_writes_ = 0;
   bool has_files_ = true;
   std::vector<std::string> freed_files_;  // Removed once the batch that freed them is committed.
 };

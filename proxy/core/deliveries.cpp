@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "proxy/core/history.h"
 #include "proxy/core/lanes.h"
+#include "store/checksum.h"
 
 namespace rmproxy::core {
 namespace {
@@ -54,6 +55,7 @@ void Delivery::set_message(MessagePtr message) {
 }
 
 void Delivery::save(std::vector<store::Write>& writes) {
+  progress.checksum = store::checksum_of(*this);
   if (std::exchange(stored_, true)) {
     writes.emplace_back(progress);
     return;
@@ -90,9 +92,37 @@ DeliveryPtr Deliveries::adopt(store::Loaded loaded) {
   if (!delivery) {
     Endpoint& endpoint = context_.endpoint(loaded.delivery.origin.endpoint);
     delivery = std::make_shared<Delivery>(*this, endpoint, std::move(loaded.delivery), true);
+    if (store::is_damaged(*delivery)) quarantine(*delivery);
   }
-  if (!delivery->message()) delivery->set_message(std::move(loaded.message));
+  if (!delivery->message() && loaded.message && loaded.message->id == delivery->origin.message) {
+    delivery->set_message(std::move(loaded.message));
+  }
   return delivery;
+}
+
+// No field can be trusted, so the row is replaced by one that is safe to show and to discard. It
+// keeps its body only if that is surely its own, and one that an operator could send again.
+void Deliveries::quarantine(Delivery& delivery) {
+  const auto [progress, origin] = static_cast<store::Delivery&>(delivery);
+  const bool keeps_body =
+      origin.kind == Kind::one_way &&
+      static_cast<std::int64_t>(origin.message) == static_cast<std::int64_t>(progress.id);
+  const bool is_counted = static_cast<std::size_t>(progress.state) < store::state_count;
+  delivery.progress = {.id = progress.id,
+                       .state = is_counted ? progress.state : State::discarded,
+                       .queue = progress.queue,
+                       .position = progress.position,
+                       .attempts = 1,
+                       .redeliveries = 1};
+  delivery.origin = {.message = keeps_body ? origin.message : store::MessageId{},
+                     .endpoint = origin.endpoint,
+                     .caller = origin.caller,
+                     .accepted_at = context_.now(),
+                     .size = origin.size,
+                     .secret = context_.ids.delivery_secret()};
+  context_.journal.write(store::Erase<store::Progress>{progress.id});
+  delivery.stored_ = false;
+  set_aside(delivery, State::dead, "its stored record is damaged");
 }
 
 DeliveryPtr Deliveries::in_memory(DeliveryId id) const {

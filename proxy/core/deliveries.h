@@ -58,6 +58,8 @@ class Delivery final : public store::Delivery,
   Instant first_service_fault{};
 
  private:
+  friend class Deliveries;
+
   Deliveries& registry_;
   Endpoint& endpoint_;
   MessagePtr message_;
@@ -72,7 +74,7 @@ class Deliveries {
 
   // Stores the message and a queued delivery of it, which is in no queue yet.
   DeliveryPtr create(Endpoint& endpoint, store::Origin origin, store::Message message);
-  // The object for a row that was read.
+  // The object for a row that was read. A damaged one comes back as a dead letter.
   DeliveryPtr adopt(store::Loaded loaded);
   DeliveryPtr in_memory(DeliveryId id) const;
 
@@ -99,6 +101,8 @@ class Deliveries {
 
  private:
   friend class Delivery;
+
+  void quarantine(Delivery& delivery);
 
   Context& context_;
   std::unordered_map<DeliveryId, Delivery*> in_memory_;

@@ -47,6 +47,25 @@ void resume(Context& context, const DeliveryPtr& delivery) {
   }
 }
 
+// Only damage puts a delivery in a queue that does not exist, where nothing would ever find it.
+void set_aside_strays(Context& context, QueueId queue, std::size_t count) {
+  const store::Span span{.queue = queue, .limit = count};
+  context.journal.read([span](store::Reader& reader) { return reader.deliveries(span); },
+                       [&context, queue](std::vector<store::Delivery> rows) {
+                         for (store::Delivery& row : rows) {
+                           const DeliveryPtr stray = context.deliveries->adopt({std::move(row)});
+                           if (stray->progress.queue != queue) continue;
+                           context.deliveries->set_aside(*stray, State::dead,
+                                                         "the record of its lane is missing");
+                         }
+                       });
+}
+
+// Its number can never be sent, so its sequence must not wait for it.
+void end_sequence_of(Context& context, const store::Progress& damaged) {
+  if (OutboundSequence* sequence = context.outbound->find(damaged.outbound)) sequence->terminate();
+}
+
 }  // namespace
 
 void recover(Context& context, store::Snapshot snapshot) {
@@ -65,15 +84,24 @@ void recover(Context& context, store::Snapshot snapshot) {
 
   std::vector<DeliveryPtr> on_the_wire;
   for (store::Loaded& loaded : snapshot.under_way) {
+    const store::Progress stored = loaded.delivery.progress;
     const DeliveryPtr delivery = context.deliveries->adopt(std::move(loaded));
+    if (delivery->state() != stored.state) end_sequence_of(context, stored);
     InboundSequence* sequence = context.inbound->find(delivery->origin.inbound);
     if (sequence != nullptr && !sequence->is_terminated()) sequence->restore(delivery);
-    if (delivery->state() == State::sending || delivery->state() == State::unacknowledged) {
-      context.lanes->find(delivery->progress.queue)->adopt(delivery);
+    Lane* lane = context.lanes->find(delivery->progress.queue);
+    if (lane != nullptr &&
+        (delivery->state() == State::sending || delivery->state() == State::unacknowledged)) {
+      lane->adopt(delivery);
       on_the_wire.push_back(delivery);
     }
   }
   for (const DeliveryPtr& delivery : on_the_wire) resume(context, delivery);
+  for (const auto& [queue, totals] : snapshot.queues) {
+    const bool exists = context.lanes->find(queue) != nullptr ||
+                        (queue <= QueueId::none && queue >= QueueId::awaiting);
+    if (!exists) set_aside_strays(context, queue, totals.count);
+  }
   context.history->wake();
 }
 

@@ -42,9 +42,9 @@ def fill(proxy: Proxy, count: int) -> None:
     with closing(sqlite3.connect(proxy.folder / "data/rmproxy.db")) as database:
         database.executescript("PRAGMA journal_mode = OFF")
         copy_row(database, "messages", range(queued.start, dead.stop))
-        copy_row(database, "deliveries", queued, message="n", position="n")
+        copy_row(database, "deliveries", queued, message="n", position="n", checksum="0")
         copy_row(database, "deliveries", dead, message="n", state="12", queue="0", position="0",
-                 cause="'cause ' || (n % 7)")
+                 checksum="0", cause="'cause ' || (n % 7)")
         database.execute("UPDATE facts SET value = ? WHERE id = 'reserved_ids'", [dead.stop])
         database.commit()
 

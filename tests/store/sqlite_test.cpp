@@ -67,6 +67,32 @@ TEST_F(Sqlite, ADamagedBodyFileReadsAsNoMessage) {
   EXPECT_EQ(database->message(MessageId{1}), nullptr);
 }
 
+TEST_F(Sqlite, AMessageWithAnyDamagedColumnReadsAsNone) {
+  std::int64_t id = 0;
+  for (const std::string column : {"head", "tail", "format", "content_type", "action", "relates_to",
+                                   "http_headers", "http_status", "file", "checksum"}) {
+    commit({message_of(++id)});
+    database.reset();
+    sqlite::Connection(folder->database_file(), nullptr)
+        .execute("UPDATE messages SET " + column + " = 7");
+    epoch = open()->load().epoch;
+    EXPECT_EQ(database->message(MessageId{id}), nullptr) << column;
+  }
+}
+
+TEST_F(Sqlite, AMessageWhosePagesAreWipedReadsAsNoneAndTheOthersAreWhole) {
+  commit({message_of(1, std::string(40'000, '#')), message_of(2)});
+  database.reset();
+  std::fstream file(folder->database_file(), std::ios::in | std::ios::out | std::ios::binary);
+  const std::string content(std::istreambuf_iterator<char>(file), {});
+  const std::size_t page = content.find(std::string(4092, '#')) / 4096;
+  file.seekp(static_cast<std::streamoff>(page * 4096)) << std::string(4096, '\xFF') << std::flush;
+
+  open()->load();
+  EXPECT_EQ(database->message(MessageId{1}), nullptr);
+  EXPECT_NE(database->message(MessageId{2}), nullptr);
+}
+
 TEST_F(Sqlite, GivesSpaceBackAfterABacklogHasGone) {
   std::vector<Write> added;
   std::vector<Write> erased;
@@ -77,8 +103,8 @@ TEST_F(Sqlite, GivesSpaceBackAfterABacklogHasGone) {
   commit(added);
   ASSERT_GT(fs::file_size(folder->database_file()), 45U << 20);
   commit(erased);
-  for (int second = 0; second < 3; ++second) database->shrink();
-  EXPECT_LT(fs::file_size(folder->database_file()), 17U << 20);
+  for (int second = 0; second < 5; ++second) database->shrink();
+  EXPECT_LT(fs::file_size(folder->database_file()), 2U << 20);
 }
 
 }  // namespace
