@@ -1,0 +1,47 @@
+"""A store that an earlier version wrote opens, and all that it holds arrives."""
+
+import json
+import tarfile
+
+import pytest
+
+from fixtures.make_store import LARGE, configuration, write_store
+from support import ROOT, RmClient, call, eventually, get, submit
+
+FIXTURES = ROOT / "tests/fixtures"
+
+
+def drain(rig, service, partner, file):
+    proxy = rig.proxy()
+    with tarfile.open(file) as archive:
+        archive.extractall(proxy.folder / "data")
+    names = json.loads((proxy.folder / "data/names.json").read_text())
+    proxy.configure(configuration(service.url, partner.url)).start()
+
+    eventually(lambda: sorted(service.texts) == ["call", "first", "keyed", LARGE])
+    assert service.texts.index("keyed") < service.texts.index(LARGE)
+    eventually(lambda: get(proxy.url(names["ticket"])).status, equals=200)
+    assert get(proxy.url(names["ticket"])).text == "call"
+    repeat, = eventually(lambda: partner.delivered)
+    assert (repeat.text, repeat.message_id) == ("unacknowledged", names["message_id"])
+
+    del service.requests[:]
+    call(proxy.url("/plain"), submit("keyed"), headers={"Idempotency-Key": "kept"})
+    client = RmClient(proxy.url("/inbound"))
+    client.sequence = names["sequence"]
+    assert client.send(submit("second"), 2).acks[client.sequence].ranges == [(1, 3)]
+    eventually(lambda: service.texts, equals=["second", "past a gap"])
+    dead, = proxy.messages("dead")
+    proxy.api(f"messages/{dead['id']}/retry", "POST")
+    eventually(lambda: service.texts, equals=["second", "past a gap", "dead"])
+
+
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("store-*.tar.gz")), ids=lambda f: f.name)
+def test_a_kept_store_opens_and_drains(rig, service, partner, file):
+    drain(rig, service, partner, file)
+
+
+def test_a_store_of_todays_format_is_kept(rig, service, partner, tmp_path):
+    fresh = write_store(rig, tmp_path)
+    drain(rig, service, partner, fresh)
+    assert (FIXTURES / fresh.name).exists(), "run tests/fixtures/make_store.py"
