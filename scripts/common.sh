@@ -36,7 +36,7 @@ install_build_packages() {
 
 install_test_packages() {
   install_build_packages libgmock-dev libgtest-dev librapidcheck-dev curl openssl xmlsec1 \
-    php-cli php-soap python3-lxml python3-pytest python3-pytest-xdist python3-zeep \
+    libfaketime php-cli php-soap python3-lxml python3-pytest python3-pytest-xdist python3-zeep \
     chromium chromium-driver python3-selenium dpkg-dev file postgresql haproxy
 }
 

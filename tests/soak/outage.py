@@ -40,7 +40,7 @@ def measure(rig: Rig, messages: int) -> Figures:
     proxy.start()
     sequences[0].send_next()
     sequences[0].read_acknowledgement()
-    restart = time.monotonic() - start
+    restart, restart_cpu = time.monotonic() - start, cpu_seconds(proxy)
 
     total = sum(sequence.acknowledged for sequence in sequences)
     with closing(Sink(port)) as sink:
@@ -57,7 +57,8 @@ def measure(rig: Rig, messages: int) -> Figures:
                       cpu / (total - before) * 1e6, full, sizes[-1], sink.problems[:10])
     proxy.stop()
     print(f"{messages:,} messages: peak memory {figures.peak_mib:.0f} MiB; acknowledging "
-          f"{restart:.2f} s after a kill; drained at {figures.drained_per_second:,.0f} a second "
+          f"{restart:.2f} s after a kill, with {restart_cpu:.2f} s of CPU; "
+          f"drained at {figures.drained_per_second:,.0f} a second "
           f"and {figures.cpu_microseconds:.0f} us of CPU each; store {full:,.0f} MiB, then "
           f"{sizes[-1]:,.0f} MiB", flush=True)
     return figures

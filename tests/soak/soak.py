@@ -52,7 +52,7 @@ def main() -> None:
     parser.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
     parser.add_argument("--size", type=int, help="seeds, kills, messages or minutes")
     parser.add_argument("--folder", type=Path, default=BUILD,
-                        help="where the stores go; the backlog needs 2 GiB")
+                        help="where the stores go; the backlog needs 3 GiB")
     options = parser.parse_args()
 
     problems = []

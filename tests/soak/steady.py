@@ -21,7 +21,7 @@ def run(rig: Rig, minutes: int) -> list[str]:
     port = free_port()
     service = f"http://127.0.0.1:{port}/"
     one_way = {"accept": "reliable", "exchange": "one-way"}
-    policy = {"inactivity_timeout": "10s"}
+    policy = {"inactivity_timeout": "60s"}
     proxy = rig.proxy()
     proxy.configure(endpoint(proxy.url("/inner"), "orders", policy, send="reliable", **one_way)
                     + endpoint(service, "inner", policy, **one_way)
