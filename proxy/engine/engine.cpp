@@ -5,7 +5,7 @@
 namespace rmproxy::engine {
 namespace {
 
-net::ServerOptions server_options(const Options& options) {
+net::ServerOptions server_options(const Options& options, Engine& engine) {
   const core::Limits& limits = options.core.limits;
   return {.listen = options.listen,
           .tls = options.tls,
@@ -14,9 +14,14 @@ net::ServerOptions server_options(const Options& options) {
           .max_connections = limits.max_connections,
           .idle_timeout = options.idle_timeout,
           .request_timeout = options.request_timeout,
-          .refuse = [](int status, const std::string& cause, const http::Headers& headers) {
-            return fault_response(status, cause, soap_version_in(headers));
-          }};
+          .refuse =
+              [](int status, const std::string& cause, const http::Headers& headers) {
+                return fault_response(status, cause, soap_version_in(headers));
+              },
+          .screen =
+              [&engine](http::ReceivedRequest head) {
+                return engine.front_door().screen(std::move(head));
+              }};
 }
 
 }  // namespace
@@ -34,7 +39,7 @@ Result<std::unique_ptr<Engine>> Engine::start(net::Loop& loop, const Options& op
   engine->tenancy_ = std::move(tenancy);
 
   auto server = net::Server::listen(
-      loop, server_options(options),
+      loop, server_options(options, *engine),
       [self = engine.get()](http::ReceivedRequest request,
                             std::shared_ptr<net::Responder> responder) {
         if (self->tenancy_) return self->tenancy_->route(std::move(request), std::move(responder));

@@ -15,8 +15,6 @@ namespace {
 
 constexpr Duration housekeeping_period{1000};
 
-Instant calendar_now() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
-
 }  // namespace
 
 Runner::Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, core::Settings settings,
@@ -25,7 +23,7 @@ Runner::Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, core::Set
       folder_(std::move(folder)),
       settings_(std::move(settings)),
       tenancy_(tenancy),
-      started_(calendar_now()),
+      started_(calendar_time()),
       started_steady_(std::chrono::steady_clock::now()),
       client_(loop, {.max_header_size = settings_.limits.max_http_header_size,
                      .max_body_size = settings_.limits.message.max_message_size}),

@@ -63,6 +63,7 @@ class Runner final : private core::Shell {
   Instant now() override;
 
  private:
+  Instant calendar() override { return calendar_time(); }
   void fill_random(std::span<unsigned char> bytes) override;
   void respond(core::ExchangeId exchange, http::Response response) override;
   void watch(core::ExchangeId exchange) override;

@@ -249,6 +249,12 @@ def test_only_allowed_addresses_are_served(rig, service):
     assert [request.headers["X-Forwarded-For"] for request in service.requests] == [None]
 
 
+def test_a_strangers_large_body_is_not_waited_for(rig, service):
+    with Wire(guarded(rig, service, authenticate="basic").url()) as wire:
+        wire.send(wire.head(plain(echo("x")), "Content-Length: 60000000") + b" " * 200_000)
+        assert wire.response().headers["WWW-Authenticate"].startswith("Basic")
+
+
 def test_only_a_trusted_proxy_speaks_for_a_caller(rig, service):
     proxy = rig.proxy(f'[server]\ntrusted_proxies = ["{HOST}"]\ncertificate_header = "X-Subject"\n'
                       + endpoint(service.url, allow_from=["192.0.2.7", STRANGER])

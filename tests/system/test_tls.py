@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support import RmClient, call, echo, endpoint, eventually, plain, stays, submit
+from support.envelopes import reference
 from support.raw import curl
 from support.tls import Authority, TlsService, Tunnel
 from support.web import HOST
@@ -148,3 +149,17 @@ def test_two_proxies_keep_a_sequence_that_uses_ssl(rig, secure, service, ca):
     proxy = rig.proxy(endpoint(url, send="reliable", ca=ca.file,
                                policy={"uses_sequence_ssl": True}))
     assert call(proxy.url(), echo("x")).text == "x"
+
+
+def test_a_sequence_that_uses_ssl_cannot_be_made_without_it(rig, service):
+    proxy = rig.proxy(f'[server]\ntrusted_proxies = "{HOST}"\n'
+                      + endpoint(service.url, accept="reliable"))
+    client = RmClient(proxy.url())
+    create = client.dialect.message(
+        client.dialect.control("CreateSequence", reference("rm:AcksTo", client.acks_to)),
+        '<rm:UsesSequenceSSL s:mustUnderstand="1"/>', message_id="urn:create")
+    https = {"X-Forwarded-Proto": "https"}
+
+    assert "without TLS" in client.post(create).fault.reason
+    client.post(create.with_headers(https))
+    assert client.sequence
