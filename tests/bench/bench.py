@@ -96,7 +96,7 @@ def take_turn(name: str, row_name: str, options: argparse.Namespace) -> Figures:
             figures["bytes/idle sequence"] = result["memory_of_sequences"] / row.sequences
         if row.threads:
             figures |= unspread_shares(subject.pid)
-        return figures
+        return figures | subject.more_figures()
 
 
 def print_table(rounds: dict[str, list[Figures]]) -> None:
@@ -105,12 +105,12 @@ def print_table(rounds: dict[str, list[Figures]]) -> None:
                       for column in turns[0]} for name, turns in rounds.items()}
     cpu = {name: figures["CPU us/message"] for name, figures in medians.items()}
     peers = [name for name in rounds if name != "rmproxy"]
-    columns = next(iter(medians.values()))
+    columns = max(medians.values(), key=len)
     lines = [["", *columns, "CPU range", *(f"CPU / {peer}" for peer in peers)]]
     for name, figures in medians.items():
         costs = [turn["CPU us/message"] for turn in rounds[name]]
-        lines.append([name, *(f"{value:,.1f}" if column.startswith("CPU") else f"{value:,.0f}"
-                              for column, value in figures.items()),
+        lines.append([name, *(f"{figures[column]:,.{1 if column.startswith('CPU') else 0}f}"
+                              if column in figures else "" for column in columns),
                       f"{min(costs):.1f} to {max(costs):.1f}",
                       *(f"{cpu[name] / cpu[peer]:.2f}" for peer in peers)])
     widths = [max(map(len, column)) for column in zip(*lines)]

@@ -1,12 +1,16 @@
 """The work that is measured, and the programs that do it."""
 
+import os
 import sys
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Callable
 
 from interop.cxf_gateway import start_gateway
 from support import Rig, endpoint, free_port
+from support.cluster import Cluster, Postgres
 from support.programs import GsoapServer, Program
 from support.proxy import BINARY
 
@@ -42,6 +46,12 @@ ROWS = {
     "sequences": Row("10,000 sequences, in turn", sequences=10_000, subjects=ALONE),
     "endpoints": Row("1,000 endpoints, in turn", sequences=1000, endpoints=1000, subjects=ALONE),
     "threads": Row("the first row with threads = 2", threads=2, subjects=ALONE),
+    "postgresql": Row("the first row on SQLite and on PostgreSQL, and through a second node",
+                      subjects=("rmproxy", "postgresql", "relayed")),
+    "postgresql-large": Row("100 KiB on SQLite and on PostgreSQL", size=100 * 1024,
+                            subjects=("rmproxy", "postgresql")),
+    "postgresql-latency": Row("one idle caller on SQLite and on PostgreSQL", callers=1, pause_ms=2,
+                              subjects=("rmproxy", "postgresql", "relayed")),
     "cxf": Row("the first row beside Apache CXF on its JDBC store", subjects=("rmproxy", "cxf")),
 }
 DEFAULT_ROWS = [name for name in ROWS if name != "cxf"]  # That one needs Java and Maven.
@@ -53,6 +63,7 @@ class Subject:
     port: int
     warm_up: float = 1  # Seconds; long enough for the proxy's history to reach its bound.
     sync_log: Path | None = None
+    more_figures: Callable[[], dict[str, float]] = dict  # Asked for when the traffic has ended.
 
 
 def distant_proxy(rig: Rig, target: str, round_trip_ms: int) -> str:
@@ -79,6 +90,39 @@ def start_rmproxy(rig: Rig, row: Row, sink_port: int) -> Subject:
                              "SYNC_LOG": str(sync_log)}
     proxy.start()
     return Subject(proxy.pid, proxy.port, sync_log=sync_log)
+
+
+def family_cpu_seconds(pid: int) -> float:
+    """Of a process and its children, living or not."""
+    ticks = 0
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            fields = stat.read_text().rsplit(")", 1)[1].split()
+            if str(pid) in (stat.parent.name, fields[1]):
+                ticks += sum(map(int, fields[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def start_cluster(rig: Rig, row: Row, sink_port: int, nodes: int) -> Subject:
+    """The callers come to the last node, and the first one is the endpoint's."""
+    postgres = rig.adopt(closing(Postgres())).start()
+    started = Cluster(rig, postgres).start(
+        endpoint(f"http://127.0.0.1:{sink_port}/orders", accept=row.accept, exchange="one-way"),
+        nodes)
+
+    def spent() -> tuple[float, int, float]:
+        logged = int(postgres.sql("SELECT pg_current_wal_lsn() - '0/0'"))
+        return family_cpu_seconds(postgres.pid), logged, family_cpu_seconds(started[0].pid)
+    before = spent()
+
+    def costs() -> dict[str, float]:
+        messages = started[0].api("status")["endpoints"][0]["totals"]["accepted"]
+        postgres.sql("VACUUM")  # A short run would leave these two for later.
+        postgres.sql("CHECKPOINT")
+        cpu, logged, owner = ((end - start) / messages for start, end in zip(before, spent()))
+        return {"CPU of the owner": owner * 1e6, "CPU of the database": cpu * 1e6,
+                "WAL bytes/message": logged}
+    return Subject(started[-1].pid, started[-1].port, more_figures=costs)
 
 
 def start_cxf(rig: Rig, row: Row, sink_port: int) -> Subject:
@@ -128,4 +172,5 @@ def start_nginx(rig: Rig, row: Row, sink_port: int) -> Subject:
 
 SUBJECTS: dict[str, Callable[[Rig, Row, int], Subject]] = {
     "rmproxy": start_rmproxy, "gsoap": start_gsoap, "nginx": start_nginx, "cxf": start_cxf,
+    "postgresql": partial(start_cluster, nodes=1), "relayed": partial(start_cluster, nodes=2),
 }

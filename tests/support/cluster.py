@@ -29,9 +29,9 @@ def _postgres_programs() -> Path:
 class Postgres:
     """A server of its own in a temporary folder. It refuses to run as root, so it does not."""
 
-    def __init__(self, parent: Path | None = None) -> None:
+    def __init__(self) -> None:
         self._programs = _postgres_programs()
-        self._folder = Path(tempfile.mkdtemp(prefix="rmproxy-postgres-", dir=parent))
+        self._folder = Path(tempfile.mkdtemp(prefix="rmproxy-postgres-"))
         self._data = self._folder / "data"
         self._user: dict[str, Any] = {}
         self._process: subprocess.Popen[bytes] | None = None
