@@ -40,6 +40,9 @@ bool is_summary(const Call& call) {
 }
 
 void conclude(const Call& call, NodeAnswers answers) {
+  if (call.path[1] == "status" && answers.front().is_success()) {
+    return call.reply(merge_status(answers));
+  }
   if (is_summary(call) && std::ranges::any_of(answers, &NodeAnswer::is_success)) {
     std::erase_if(answers, [](const NodeAnswer& one) { return !one.is_success(); });
   }
@@ -100,10 +103,10 @@ void ClusterApi::handle(const Call& call, const http::ReceivedRequest& request) 
   ask(questions_for(call, request), [call, self = node_.epoch()](NodeAnswers answers) {
     // What is not summed up is this node's.
     std::ranges::stable_partition(answers, [&](const auto& one) { return one.node.epoch == self; });
-    if (call.path[1] == "status" && answers.front().is_success()) {
-      call.reply(merge_status(answers));
-    } else {
+    try {
       conclude(call, std::move(answers));
+    } catch (const std::exception&) {
+      call.refuse(502, "the nodes' answers do not fit together; do they all run the same version?");
     }
   });
 }

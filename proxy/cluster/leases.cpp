@@ -47,6 +47,14 @@ void Leases::find_served() {
   }
 }
 
+// A roster may be older than our own last change.
+void Leases::note_own_leases() {
+  for (auto& [name, holder] : roster_.holders) {
+    if (holder == epoch_) holder = {};
+  }
+  for (const std::string& name : held_) roster_.holders[name] = epoch_;
+}
+
 void Leases::enter(Phase phase) {
   phase_ = phase;
   changed_at_ = steady_now();
@@ -125,9 +133,9 @@ void Leases::on_renewed(Result<store::Roster> roster, engine::SteadyTime asked_a
   }
   extend_lease(asked_at);
   roster_ = std::move(*roster);
+  note_own_leases();
   on_change_();
   renewal_.set(renewal_period, [this] { renew(); });
-  // A roster from before our own last change would undo it.
   if (phase_ != Phase::serving || asked_at < changed_at_) return;
 
   Moves moves = plan_moves(roster_, epoch_, shares_);
@@ -177,6 +185,7 @@ void Leases::change(std::function<store::Snapshot(store::SharedDatabase&)> how) 
                 held->empty() ? "nothing" : fmt::format("{}", fmt::join(*held, ", ")));
     }
     held_ = std::move(*held);
+    note_own_leases();
     find_served();
     // Only after the core has taken in what was loaded.
     loop_.post([this, epoch = epoch()] {

@@ -51,6 +51,7 @@ class Leases {
   void change(std::function<store::Snapshot(store::SharedDatabase&)> how);
   void drain_and_leave();
   void find_served();
+  void note_own_leases();
   void enter(Phase phase);
 
   net::Loop& loop_;

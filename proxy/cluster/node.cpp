@@ -140,12 +140,16 @@ void Node::find_endpoint(const JourneyPtr& journey, const std::string& ticket) {
   if (leases_.is_down()) return journey->refuse(store_is_away);
   const store::DeliveryId id = core::id_in_ticket(ticket).value_or(store::DeliveryId{});
   journey->is_for_ticket = true;
-  runner_->with_database([this, journey, id](store::Database& database) {
+  runner_->with_database([this, journey, id, asked_in = epoch()](store::Database& database) {
     try {
       journey->endpoint = dynamic_cast<store::SharedDatabase&>(database).endpoint_of(id);
       loop_.post([this, journey] { send_on(journey); });
-    } catch (const store::Failure&) {
+    } catch (const store::Failure& failure) {
       journey->refuse(store_is_away);
+      // A node that holds nothing has no commit to find the connection broken.
+      loop_.post([this, asked_in, cause = std::string(failure.what())] {
+        if (asked_in == epoch() && leases_.is_open()) runner_->fail(cause);
+      });
     }
   });
 }

@@ -362,6 +362,28 @@ def test_any_node_shows_and_acts_on_the_whole_cluster(cluster, service):
     assert "pg_dump" in node.command("store", "backup").stderr
 
 
+def test_every_answer_of_the_api_has_what_a_single_proxys_has(rig, cluster, service):
+    toml = one_way(service, "a", "b")
+    single, (node, _) = rig.proxy(toml), cluster.start(toml, count=2)
+    paths = [route["path"].removeprefix("/api/") for route in single.api("")["routes"][1:]
+             if route["method"] == "GET" and route["path"].islower()]
+    assert "status" in paths
+    for path in paths:
+        assert node.api(path).keys() >= single.api(path).keys(), path
+
+
+def test_a_node_that_holds_nothing_mends_its_own_connection(cluster, postgres, service):
+    cluster.start(endpoint(service.url), count=2)
+    owner, other = cluster.owner(), cluster.other()
+    location = call(owner.url(), echo("a"), headers=ASYNC).headers["Location"]
+    postgres.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+                 "WHERE query LIKE '%rmproxy.held%' AND application_name = "
+                 "(SELECT 'rmproxy node ' || max(epoch) FROM nodes)")
+    location = location.replace(owner.url(""), other.url(""))
+    assert get(location).status == 503
+    eventually(lambda: get(location).status, equals=200)
+
+
 def test_a_list_is_refused_rather_than_cut_short_while_a_node_is_lost(cluster, service):
     cluster.start(one_way(service), count=2)
     other = cluster.other()
