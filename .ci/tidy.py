@@ -25,15 +25,21 @@ class Unit:
     flags: tuple[str, ...]
 
 
+def sources_in(file: Path) -> list[Path]:
+    """The file itself, or those that CMake has gathered in it."""
+    if file.parent.name != "Unity":
+        return [file]
+    return [Path(name).resolve() for name in re.findall(r'#include "(.*)"', file.read_text())]
+
+
 def find_units(build: Path, wanted: list[Path]) -> dict[Unit, list[Path]]:
     units = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"]).resolve()
-        if source.is_relative_to(build) or not any(map(source.is_relative_to, wanted)):
-            continue
         words = shlex.split(entry["command"])
         flags = tuple(word for word in words[1:words.index("-o")] if not word.startswith("-W"))
-        units[Unit(source.parent.relative_to(ROOT), flags)].append(source)
+        for source in sources_in(Path(entry["file"]).resolve()):
+            if not source.is_relative_to(build) and any(map(source.is_relative_to, wanted)):
+                units[Unit(source.parent.relative_to(ROOT), flags)].append(source)
     return units
 
 

@@ -99,16 +99,16 @@ class Publisher {
 
  private:
   void redirect_imports(xmlNode* root) const {
-    const std::vector<Import> imports = imports_of(root);
+    std::vector<Import> imports = imports_of(root);
     // Backwards, so that an import inside another is handled before that one is erased.
-    for (auto import = imports.rbegin(); import != imports.rend(); ++import) {
-      const auto query = queries_.find(import->location);
+    std::reverse(imports.begin(), imports.end());
+    for (const Import& import : imports) {
+      const auto query = queries_.find(import.location);
       if (query == queries_.end()) continue;
       if (query->second.empty()) {
-        erase_element(import->element);
+        erase_element(import.element);
       } else {
-        set_attribute(import->element, import->attribute,
-                      publication_.address + "?" + query->second);
+        set_attribute(import.element, import.attribute, publication_.address + "?" + query->second);
       }
     }
   }

@@ -88,6 +88,7 @@ class Connection {
   Connection(const std::string& url, Duration patience);
 
   Query query(std::string_view sql) { return {*this, sql}; }
+  Query query(const char* sql) { return {*this, sql}; }
   std::int64_t integer(std::string_view sql);
   void execute(const std::string& script);  // Not while statements are queued.
   Rows sync();                              // Waits for what was queued; gives the last one's rows.

@@ -32,7 +32,7 @@ std::string statement_for() {
   std::size_t count = 0;
   const Record record{};
   for_each_column(record, [&](const char*, const auto&) { ++count; });
-  const std::string insert = insert_arrays_sql(name, column_names<Record>(), count);
+  std::string insert = insert_arrays_sql(name, column_names<Record>(), count);
   if (std::is_same_v<Record, MessageRow> || std::is_same_v<Record, Delivery>) return insert;
   return insert + " ON CONFLICT (id) DO UPDATE SET " + assignments_from_arrays<Record>();
 }

@@ -73,6 +73,7 @@ class Planner {
   // From the busiest node that has one which a node with two fewer could serve.
   bool move_one_share() {
     std::vector<Epoch> busiest_first;
+    busiest_first.reserve(roster_.members.size());
     for (const store::Member& member : roster_.members) busiest_first.push_back(member.epoch);
     std::ranges::stable_sort(busiest_first, std::greater(),
                              [&](Epoch node) { return loads_[node].size(); });

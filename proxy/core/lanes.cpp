@@ -81,10 +81,10 @@ void Lanes::on_ended(const Lane& lane) {
 }
 
 void Lanes::remove(const Lane& lane) {
-  const store::Lane record = lane.record();
+  const std::shared_ptr<Lane> leaving = lanes_.extract(lane.id()).mapped();
+  const store::Lane& record = leaving->record();
   context_.journal.write(store::Erase<store::Lane>{record.id});
   if (record.kind != LaneKind::sequence) shared_.erase(key_of(record));
-  lanes_.erase(record.id);
   if (record.ended_at == 0) return;
 
   const auto found = successions_.find({record.endpoint, record.caller});

@@ -256,7 +256,7 @@ void advance_sweep(Context& context, Sweep sweep, std::function<void(Sweep)> rep
       },
       [&context, sweep = std::move(sweep),
        report = std::move(report)](std::pair<store::Scanned, DeliveryId> read) mutable {
-        auto& [scanned, newest] = read;
+        auto [scanned, newest] = std::move(read);
         const DeliveryId last = sweep.last.value_or(newest);
         for (store::Delivery& row : scanned.matches) {
           if (row.progress.id <= last) sweep_over(context, std::move(row), sweep);

@@ -295,7 +295,6 @@ void OutboundSequence::transmit(const Step& step) {
 Outgoing OutboundSequence::compose(const Step& step) {
   const rm::Dialect dialect = dialect_of(record_);
   const std::string& identifier = record_.identifier;
-  InboundSequence* paired = context_.inbound->find(record_.paired);
   Outgoing outgoing;
   if (step.kind == Step::Kind::message) {
     const Delivery& delivery = *numbered_.at(step.number);
@@ -319,19 +318,23 @@ Outgoing OutboundSequence::compose(const Step& step) {
   if (outgoing.to.address.empty()) outgoing.to = {record_.address, record_.parameters};
   add_cookies(outgoing.http_headers, record_.cookies);
 
-  const bool is_ending = step.kind == Step::Kind::close || step.kind == Step::Kind::terminate;
-  if (paired != nullptr && !(is_offered() && paired->is_terminated())) {
-    rm::Acknowledgement ack = paired->acknowledgement();
-    // On the back channel the offered sequence ends with ours, and the partner wants to see that.
-    const bool ends_too = is_ending && is_back_channel(record_.reply_to);
-    ack.final = ack.final || ends_too;
-    if (!ack.ranges.empty() || (ends_too && dialect.rm == rm::Version::v1_1)) {
-      outgoing.content.acknowledgements.push_back(std::move(ack));
-      if (is_offered() && step.kind == Step::Kind::message)
-        paired->on_acknowledgement_carried_to(outgoing.to);
-    }
-  }
+  add_paired_acknowledgement(outgoing, step);
   return outgoing;
+}
+
+void OutboundSequence::add_paired_acknowledgement(Outgoing& outgoing, const Step& step) const {
+  InboundSequence* paired = context_.inbound->find(record_.paired);
+  if (paired == nullptr || (is_offered() && paired->is_terminated())) return;
+  rm::Acknowledgement ack = paired->acknowledgement();
+  // On the back channel the offered sequence ends with ours, and the partner wants to see that.
+  const bool is_ending = step.kind == Step::Kind::close || step.kind == Step::Kind::terminate;
+  const bool ends_too = is_ending && is_back_channel(record_.reply_to);
+  ack.final = ack.final || ends_too;
+  if (ack.ranges.empty() && !(ends_too && outgoing.dialect.rm == rm::Version::v1_1)) return;
+  outgoing.content.acknowledgements.push_back(std::move(ack));
+  if (is_offered() && step.kind == Step::Kind::message) {
+    paired->on_acknowledgement_carried_to(outgoing.to);
+  }
 }
 
 void OutboundSequence::end() {

@@ -74,6 +74,7 @@ class OutboundSequence final : public Actor, public Persistent {
   void decide_lifetime();
   void transmit(const Step& step);
   Outgoing compose(const Step& step);
+  void add_paired_acknowledgement(Outgoing& outgoing, const Step& step) const;
   void on_answer(const Step& step, Answer answer);
   bool read_content(const rm::Content& content);
   void note_numbered_reply(const rm::Content& content);

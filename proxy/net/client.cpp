@@ -44,7 +44,7 @@ class Routes {
 
   Result<std::shared_ptr<Route>> make_route(const Url& url, const TransportPtr& given) {
     const http::Transport transport = given ? *given : http::Transport{};
-    if (const Result<> usable = check_proxy(transport); !usable) return usable.error();
+    if (Result<> usable = check_proxy(transport); !usable) return usable.error();
     TlsContext context = url.tls ? contexts_[given].lock() : nullptr;
     if (url.tls && !context) {
       const Result<TlsContext> made = make_client_context(transport);

@@ -149,6 +149,7 @@ class Source {
                                       Instant now);
   void control_answered(Step::Kind kind, bool had_acknowledgement, Instant now);
   void ack_request_ignored(Instant now);
+  void on_nack(MessageNumber number, Instant now);
   void release_acknowledged();
   void judge_the_rest(bool acknowledgement_is_final);
   Messages::iterator conclude(Messages::iterator message, Fate fate);

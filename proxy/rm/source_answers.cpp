@@ -177,15 +177,7 @@ bool Source::on_acknowledgement(const Acknowledgement& ack, Instant now) {
     probes_.reset();
     if (!drops_early_messages_) send_window_ = std::min(send_window_ + 1, options_.window);
   }
-  for (const MessageNumber number : ack.nacks) {
-    const auto found = outstanding_.find(number);
-    if (found == outstanding_.end() || found->second.acknowledged) continue;
-    Outstanding& message = found->second;
-    // At once the first time; a partner that keeps asking must not make us spin.
-    const bool first = message.replays.failures() == 0;
-    const Instant later = message.replays.fail(now, options_.base_retransmission_interval);
-    message.due = std::min(message.due, first ? now : later);
-  }
+  for (const MessageNumber number : ack.nacks) on_nack(number, now);
 
   buffer_remaining_ = ack.buffer_remaining;
   if (phase_ < Phase::closing) {
@@ -206,6 +198,16 @@ bool Source::on_acknowledgement(const Acknowledgement& ack, Instant now) {
   }
   release_acknowledged();
   return true;
+}
+
+void Source::on_nack(MessageNumber number, Instant now) {
+  const auto found = outstanding_.find(number);
+  if (found == outstanding_.end() || found->second.acknowledged) return;
+  Outstanding& message = found->second;
+  // At once the first time; a partner that keeps asking must not make us spin.
+  const bool first = message.replays.failures() == 0;
+  const Instant later = message.replays.fail(now, options_.base_retransmission_interval);
+  message.due = std::min(message.due, first ? now : later);
 }
 
 void Source::on_reply(MessageNumber number, Instant now) {

@@ -46,6 +46,14 @@ Fault not_understood(const std::vector<Element>& blocks, Version version) {
   return fault;
 }
 
+void take_addressing(Element block, Version version, AddressingReader& reader, Splice& splice) {
+  if (reader.read(block)) {
+    splice.remove(block.outer());
+  } else if (block.attribute(ns::of(version), "mustUnderstand")) {
+    splice.retag(block, "", is_must_understand);  // A plain service would have to refuse it.
+  }
+}
+
 }  // namespace
 
 SortedHeaders sort_headers(const Envelope& envelope, std::string& head) {
@@ -69,11 +77,7 @@ SortedHeaders sort_headers(const Envelope& envelope, std::string& head) {
     const Audience audience = audience_of(block, version);
     if (audience == Audience::other) continue;
     if (ns::is_addressing(block.ns())) {
-      if (reader.read(block)) {
-        splice.remove(block.outer());
-      } else if (block.attribute(ns::of(version), "mustUnderstand")) {
-        splice.retag(block, "", is_must_understand);  // A plain service would have to refuse it.
-      }
+      take_addressing(block, version, reader, splice);
     } else if (ns::is_reliability(block.ns())) {
       if (!is_known_reliability_block(block)) note_if_mandatory(block);
       splice.remove(block.outer());

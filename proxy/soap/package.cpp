@@ -95,6 +95,12 @@ bool is_whole_bare_envelope(std::string_view content_type, std::string_view body
          !holds("cid:");
 }
 
+// With no `start` parameter, any part will do.
+bool is_named(const MimePart& part, std::string_view start) {
+  return start.empty() ||
+         bare_content_id(http::find(part.headers, "Content-ID")) == bare_content_id(start);
+}
+
 }  // namespace
 
 Result<Package, Fault> Package::open(std::string_view content_type, const Bytes& body,
@@ -146,10 +152,7 @@ Result<> Package::split(std::string_view content_type) {
     if (!after) return Error{"it is cut short, with no closing boundary"};
     if (!root) {
       root = read_part(body_.slice(before.end, after->begin - before.end), max_part_header_size);
-      if (root && !start_.empty() &&
-          bare_content_id(http::find(root->headers, "Content-ID")) != bare_content_id(start_)) {
-        root.reset();
-      }
+      if (root && !is_named(*root, start_)) root.reset();
       if (!root && start_.empty()) break;
       // The root goes first, so that a Payload's head stays small. Some readers need that too.
       if (root && before.dashes != first->dashes) {

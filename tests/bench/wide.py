@@ -14,7 +14,7 @@ import time
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Callable
+from typing import Any, Callable
 
 from support import (Body, Dialect, Message, Proxy, Rig, RmClient, Service, answers, endpoint,
                      eventually, get, plain)
@@ -66,9 +66,9 @@ class Trial:
         self.service = self.rig.service(answers.accept)
         self.text = text_of(self.size)
 
-    def start(self, tables: str = "", tls: ssl.SSLContext | None = None, **settings: object) -> None:
-        defaults: dict[str, object] = {"target": self.service.url, "exchange": "one-way"}
-        self.proxy = self.rig.proxy(tables + endpoint(**defaults | settings))  # type: ignore[arg-type]
+    def start(self, tables: str = "", tls: ssl.SSLContext | None = None, **settings: Any) -> None:
+        settings = {"target": self.service.url, "exchange": "one-way"} | settings
+        self.proxy = self.rig.proxy(tables + endpoint(**settings))
         self._connection = (http.client.HTTPSConnection("localhost", self.proxy.port, context=tls)
                             if tls else http.client.HTTPConnection("127.0.0.1", self.proxy.port))
 
@@ -144,7 +144,8 @@ def rm10(trial: Trial) -> Exchange:
 
 def answering(trial: Trial) -> Body:
     reply = plain(order(trial.text, "Confirmation"))
-    trial.service.answer = lambda request: reply if request.path == "/orders" else Message(status=202)
+    trial.service.answer = lambda request: (reply if request.path == "/orders"
+                                            else Message(status=202))
     return order(trial.text)
 
 
@@ -220,7 +221,8 @@ def large_wsdl(rig: Rig, count: int) -> float:
         '<definitions xmlns="http://schemas.xmlsoap.org/wsdl/" targetNamespace="urn:t" '
         'xmlns:t="urn:t" xmlns:s="http://schemas.xmlsoap.org/wsdl/soap/">'
         + each('<message name="m{n}"><part name="p" element="t:e{n}"/></message>')
-        + '<portType name="P">' + each('<operation name="o{n}"><input message="t:m{n}"/></operation>')
+        + '<portType name="P">'
+        + each('<operation name="o{n}"><input message="t:m{n}"/></operation>')
         + '</portType><binding name="B" type="t:P">'
         '<s:binding transport="http://schemas.xmlsoap.org/soap/http"/>'
         + each('<operation name="o{n}"><s:operation soapAction="urn:t:{n}"/>'

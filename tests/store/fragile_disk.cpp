@@ -32,6 +32,10 @@ struct FragileDisk::Handle : sqlite3_file {
     return of(handle).disk->change(*of(handle).file, {static_cast<std::size_t>(size)});
   }
 
+  static int sync(sqlite3_file* handle, int /*flags*/) {
+    return of(handle).disk->sync(*of(handle).file);
+  }
+
   static int answer_zero(sqlite3_file* /*handle*/, int* result) {
     *result = 0;
     return SQLITE_OK;
@@ -48,7 +52,7 @@ struct FragileDisk::Handle : sqlite3_file {
       .xRead = read,
       .xWrite = write,
       .xTruncate = truncate,
-      .xSync = [](sqlite3_file* file, int) { return of(file).disk->sync(*of(file).file); },
+      .xSync = sync,
       .xFileSize = size,
       .xLock = [](sqlite3_file*, int) { return SQLITE_OK; },
       .xUnlock = [](sqlite3_file*, int) { return SQLITE_OK; },

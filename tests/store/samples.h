@@ -13,8 +13,8 @@
 namespace rmproxy::store::testing {
 
 inline std::shared_ptr<const Message> message_of(std::int64_t id, std::string tail = "</body>") {
-  return std::make_shared<const Message>(
-      Message{.id = MessageId{id}, .format = 12, .head = Bytes("<body>"), .tail = Bytes(tail)});
+  return std::make_shared<const Message>(Message{
+      .id = MessageId{id}, .format = 12, .head = Bytes("<body>"), .tail = Bytes(std::move(tail))});
 }
 
 // At position `id` of that queue, for the message with the same id.

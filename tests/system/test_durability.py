@@ -112,7 +112,8 @@ def test_messages_of_a_removed_endpoint_wait_for_its_return(rig, service):
 
 def test_a_large_body_is_kept_in_a_file_that_goes_when_it_does(rig, service):
     service.down()
-    proxy = rig.proxy("[retention]\nhistory_messages = 0\n" + endpoint(service.url, exchange="one-way"))
+    proxy = rig.proxy("[retention]\nhistory_messages = 0\n"
+                      + endpoint(service.url, exchange="one-way"))
     text = "x" * 3_000_000
     call(proxy.url(), submit(text))
     bodies = proxy.folder / "data/bodies"

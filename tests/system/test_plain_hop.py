@@ -191,7 +191,8 @@ def test_a_key_is_refused_with_another_body_and_is_each_callers_own(rig, service
 
 
 def test_a_key_outlives_the_history_but_not_its_own_bound(rig, service):
-    proxy = rig.proxy("[retention]\nhistory_messages = 0\nmax_outcomes = 4\n" + endpoint(service.url))
+    proxy = rig.proxy("[retention]\nhistory_messages = 0\nmax_outcomes = 4\n"
+                      + endpoint(service.url))
 
     def ask(key):
         return call(proxy.url(), echo(key), headers={"Idempotency-Key": key}).text

@@ -106,6 +106,7 @@ TEST(Loop, SpreadsConnectionsOverItsThreads) {
   });
   for (int round = 0; round < 20; ++round) {
     std::vector<std::future<Exchanged>> outcomes;
+    outcomes.reserve(24);
     for (int i = 0; i < 24; ++i)
       outcomes.push_back(rig.send(post(url_of(server), std::to_string(i))));
     for (int i = 0; i < 24; ++i) ASSERT_EQ(body_of(outcomes[i].get()), std::to_string(i));
