@@ -32,8 +32,8 @@ SET LOCAL idle_in_transaction_session_timeout = '20s';
 SELECT pg_advisory_xact_lock(hashtext('rmproxy'));
 )sql";
 
-// What each step of schema.h is followed by.
-constexpr std::array<const char*, format_version> additions = {R"sql(
+// What each step of schema.h is followed by, if anything.
+constexpr std::array<std::string_view, format_version> additions = {R"sql(
 CREATE TABLE format (version BIGINT NOT NULL);
 INSERT INTO format VALUES (0);
 
