@@ -16,7 +16,7 @@ from support import (Dialect, Message, RmClient, answers, call, echo, endpoint, 
                      plain, post, stays, submit)
 from support.cluster import Cluster, Postgres, frozen
 from support.later import ASYNC, call_back, outcome
-from support.programs import GSOAP, GsoapServer, run
+from support.programs import GSOAP, GsoapServer, run, wcf
 from support.proxy import BINARY
 from support.web import TransportError
 
@@ -457,3 +457,30 @@ def test_an_unfit_database_is_refused_without_showing_the_password(cluster, post
     assert "set fsync = on" in refusal()
     node.config.write_text(node.config.read_text().replace("/postgres", "/postgres?no=such"))
     assert "write it as postgresql://" in refusal()
+
+
+def test_a_wcf_client_keeps_its_session_through_all_three(rig, cluster, postgres):
+    client = wcf()
+    service = rig.service(answers.after(0.02))
+    cluster.url()
+    cluster.settings = SHORT_LEASE
+    cluster.start(endpoint(service.url, accept="reliable", in_doubt="repeat"), count=3)
+    cluster.balance()
+
+    def goes_on():
+        goal = len(service.requests) + 20
+        eventually(lambda: len(service.requests) > goal or session.done(), timeout=120)
+        assert not session.done(), session.result()
+
+    with ThreadPoolExecutor() as pool:
+        session = pool.submit(run, client, cluster.url(), "1.1", "1.2", "echo", 300)
+        goes_on()
+        cluster.owner().kill()
+        goes_on()
+        with frozen(cluster.owner().pid):
+            goes_on()
+        postgres.stop()
+        postgres.start()
+        goes_on()
+        session.result()
+    assert without_flagged_repeats(service.requests) == [f"wcf-1-{n}" for n in range(1, 301)]
