@@ -38,10 +38,11 @@ BOOST_DESCRIBE_STRUCT(Origin, (),
                       (message, kind, endpoint, caller, accepted_at, size, secret, inbound,
                        inbound_number, reply_sequence, caller_message_id, caller_format,
                        caller_addressing, reply_address, reply_parameters, fault_address,
-                       fault_parameters, withdrawable, key, digest, correlation))
+                       fault_parameters, withdrawable, key, digest, correlation, source, trail,
+                       shared))
 BOOST_DESCRIBE_STRUCT(Delivery, (), (progress, origin))
 BOOST_DESCRIBE_STRUCT(Placement, (), (id, queue))
-BOOST_DESCRIBE_STRUCT(Remnant, (), (id, message, position, size, kept, kind))
+BOOST_DESCRIBE_STRUCT(Remnant, (), (id, message, position, size, kept, kind, shared))
 BOOST_DESCRIBE_STRUCT(Lane, (), (id, kind, endpoint, caller, address, reply_sequence, ended_at))
 BOOST_DESCRIBE_STRUCT(Inbound, (),
                       (id, identifier, role, endpoint, caller, rm_version, soap_version, addressing,
@@ -56,6 +57,8 @@ BOOST_DESCRIBE_STRUCT(Outbound, (),
 BOOST_DESCRIBE_STRUCT(OutboundProgress, (), (id, phase, numbered, first_hole, requests))
 BOOST_DESCRIBE_STRUCT(Poll, (),
                       (id, endpoint, caller, address, soap_version, addressing, http_headers))
+BOOST_DESCRIBE_STRUCT(Conversation, (),
+                      (id, endpoint, correlation, messages, started_at, expires_at))
 BOOST_DESCRIBE_STRUCT(Fact, (), (id, value))
 
 constexpr const char* table_of(const Message*) { return "messages"; }
@@ -70,6 +73,7 @@ constexpr const char* table_of(const InboundProgress*) { return "inbound_progres
 constexpr const char* table_of(const Outbound*) { return "outbound"; }
 constexpr const char* table_of(const OutboundProgress*) { return "outbound_progress"; }
 constexpr const char* table_of(const Poll*) { return "polls"; }
+constexpr const char* table_of(const Conversation*) { return "conversations"; }
 constexpr const char* table_of(const Fact*) { return "facts"; }
 
 template <typename Record>

@@ -32,7 +32,8 @@ using Write =
                  Placement, InboundProgress, OutboundProgress, Lane, std::shared_ptr<const Inbound>,
                  std::shared_ptr<const Outbound>, std::shared_ptr<const Poll>, Fact, Erase<Message>,
                  Erase<Progress>, Erase<Lane>, Erase<Inbound>, Erase<InboundProgress>,
-                 Erase<Outbound>, Erase<OutboundProgress>, Erase<Poll>, Erase<Fact>>;
+                 Erase<Outbound>, Erase<OutboundProgress>, Erase<Poll>, Erase<Fact>,
+                 std::shared_ptr<const Conversation>, Erase<Conversation>>;
 
 // Counts the times that the store was opened. A batch from an earlier owner is rejected.
 enum class Epoch : std::int64_t {};
@@ -62,6 +63,7 @@ struct Remnant {
   std::uint64_t size = 0;
   bool kept = false;
   Kind kind = Kind::one_way;
+  bool shared = false;
 };
 
 struct Span {
@@ -86,6 +88,8 @@ class Reader {
   // Each in order of position.
   virtual std::vector<Delivery> deliveries(const Span& span) = 0;
   virtual std::vector<Remnant> remnants(const Span& span) = 0;
+  // Those that point to a shared message.
+  virtual std::vector<Delivery> sharing(MessageId message) = 0;
   // In order of id.
   virtual std::vector<Delivery> in_state(State state, DeliveryId after, std::size_t limit) = 0;
 
@@ -108,8 +112,9 @@ struct Snapshot {
   std::vector<std::pair<Inbound, InboundProgress>> inbound;
   std::vector<std::pair<Outbound, OutboundProgress>> outbound;
   std::vector<Poll> polls;
-  // Oldest first: those that are sending or unacknowledged, with their messages; those that are
-  // held or unconfirmed, and the open requests of inbound sequences, without.
+  std::vector<Conversation> conversations;
+  // Oldest first: those that are sending, unacknowledged or waiting, with their messages; those
+  // that are held or unconfirmed, and the open requests of inbound sequences, without.
   std::vector<Loaded> under_way;
   std::map<std::string, StateCounts, std::less<>> counts;  // By endpoint.
   std::map<QueueId, QueueTotals> queues;

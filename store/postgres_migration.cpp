@@ -16,7 +16,8 @@ constexpr Duration migration_patience{600'000};
 
 constexpr const char* signs_of_use = R"sql(
 SELECT EXISTS (SELECT FROM deliveries) OR EXISTS (SELECT FROM lanes) OR EXISTS (SELECT FROM inbound)
-  OR EXISTS (SELECT FROM outbound) OR EXISTS (SELECT FROM polls))sql";
+  OR EXISTS (SELECT FROM outbound) OR EXISTS (SELECT FROM polls)
+  OR EXISTS (SELECT FROM conversations))sql";
 
 // An endpoint that no node is configured for still needs one to show its messages.
 constexpr const char* list_endpoints = R"sql(

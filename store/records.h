@@ -18,6 +18,7 @@ enum class MessageId : std::int64_t {};
 enum class DeliveryId : std::int64_t {};
 enum class SequenceId : std::int64_t {};
 enum class PollId : std::int64_t {};
+enum class ConversationId : std::int64_t {};
 
 // A lane's id, or one of the places where deliveries rest outside any lane.
 enum class QueueId : std::int64_t {
@@ -56,9 +57,10 @@ enum class State {
   held = 10,  // Past a gap.
   in_doubt = 11,
   dead = 12,
-  unmatched = 13,  // A reply to nothing that we know.
+  unmatched = 13,  // A reply to nothing that we know, or a publication that nobody takes.
+  waiting = 14,    // For the message that starts its conversation.
 };
-inline constexpr std::size_t state_count = 14;
+inline constexpr std::size_t state_count = 15;
 
 enum class Kind { one_way = 0, request = 1, reply = 2 };
 
@@ -81,7 +83,7 @@ struct Progress {
   std::uint64_t checksum = 0;  // Of the whole delivery.
 };
 
-// The part of a delivery that is fixed when it is accepted.
+// The part of a delivery that is fixed when it is accepted or, if it is published, routed.
 struct Origin {
   MessageId message{};
   Kind kind = Kind::one_way;
@@ -104,6 +106,9 @@ struct Origin {
   std::string key;            // What a repeat of it is known by.
   std::string digest;         // Of its Body, if it has a caller's key.
   std::string correlation;
+  std::string source;  // Of one that was routed to a subscriber: the endpoint that published it.
+  std::string trail;
+  bool shared = false;  // Other deliveries point to its message too.
 };
 
 struct Delivery {
@@ -207,6 +212,16 @@ struct Poll {
   int soap_version = 0;
   int addressing = 0;
   std::string http_headers;
+};
+
+// Values of a correlation set whose following messages go to one subscriber.
+struct Conversation {
+  ConversationId id{};
+  std::string endpoint;
+  std::string correlation;
+  std::uint64_t messages = 0;
+  Instant started_at{};
+  Instant expires_at{};
 };
 
 // A named value, such as the id counter or the fact that an endpoint is paused.

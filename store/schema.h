@@ -27,11 +27,12 @@ CREATE TABLE deliveries (
   secret TEXT, inbound BIGINT, inbound_number BIGINT, reply_sequence BIGINT,
   caller_message_id TEXT, caller_format INTEGER, caller_addressing INTEGER, reply_address TEXT,
   reply_parameters TEXT, fault_address TEXT, fault_parameters TEXT, withdrawable INTEGER,
-  key TEXT, digest TEXT, correlation TEXT);
+  key TEXT, digest TEXT, correlation TEXT, source TEXT, trail TEXT, shared INTEGER);
 CREATE INDEX deliveries_by_queue ON deliveries (queue, position);
 CREATE INDEX deliveries_by_state ON deliveries (state) WHERE state >= 10;
 CREATE INDEX deliveries_by_key ON deliveries (key) WHERE key <> '';
 CREATE INDEX deliveries_by_correlation ON deliveries (correlation) WHERE correlation <> '';
+CREATE INDEX deliveries_sharing ON deliveries (message) WHERE shared <> 0;
 
 CREATE TABLE lanes (
   id INTEGER PRIMARY KEY, kind INTEGER, endpoint TEXT, caller TEXT, address TEXT,
@@ -53,6 +54,10 @@ CREATE TABLE outbound (
   cookies TEXT, created_at BIGINT, retire_at BIGINT);
 CREATE TABLE outbound_progress (
   id INTEGER PRIMARY KEY, phase INTEGER, numbered BIGINT, first_hole BIGINT, requests BIGINT);
+
+CREATE TABLE conversations (
+  id INTEGER PRIMARY KEY, endpoint TEXT, correlation TEXT, messages BIGINT, started_at BIGINT,
+  expires_at BIGINT);
 
 CREATE TABLE polls (
   id INTEGER PRIMARY KEY, endpoint TEXT, caller TEXT, address TEXT, soap_version INTEGER,

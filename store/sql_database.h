@@ -21,9 +21,9 @@ namespace rmproxy::store {
 
 // Which deliveries a Snapshot has as under way; one in no known state is there to be set aside.
 inline constexpr const char* under_way_sql =
-    "(state IN (1, 2, 4, 10) OR (kind = 1 AND inbound <> 0 AND state <= 3) OR "
-    "state NOT BETWEEN 0 AND 13)";
-static_assert(state_count == 14);
+    "(state IN (1, 2, 4, 10, 14) OR (kind = 1 AND inbound <> 0 AND state <= 3) OR "
+    "state NOT BETWEEN 0 AND 14)";
+static_assert(state_count == 15);
 
 constexpr bool is_on_the_wire(State state) {
   return state == State::sending || state == State::unacknowledged;
@@ -122,6 +122,12 @@ class SqlDatabase : public Interface {
     return read_span<Remnant>(sql, span);
   }
 
+  std::vector<Delivery> sharing(MessageId message) override {
+    static const std::string sql = select_sql<Delivery>() + " WHERE message = ?1 AND shared <> 0";
+    auto rows = connection_.query(sql.c_str());
+    return read_records<Delivery>(rows.bind(message));
+  }
+
   std::vector<Delivery> in_state(State state, DeliveryId after, std::size_t limit) override {
     constexpr const char* page = " AND state = ?1 AND id > ?2 ORDER BY id LIMIT ?3";
     static const std::string common = select_own<Delivery>() + page;
@@ -148,6 +154,7 @@ class SqlDatabase : public Interface {
     for (Fact& fact : read_all<Fact>(facts)) snapshot.facts.emplace(fact.id, std::move(fact.value));
     snapshot.lanes = all_own<Lane>();
     snapshot.polls = all_own<Poll>();
+    snapshot.conversations = all_own<Conversation>();
     snapshot.inbound = all_with_progress<Inbound, InboundProgress>();
     snapshot.outbound = all_with_progress<Outbound, OutboundProgress>();
     return snapshot;
@@ -160,8 +167,9 @@ class SqlDatabase : public Interface {
   }
 
   void note_under_way(Snapshot& snapshot, Delivery found) {
-    auto content =
-        is_on_the_wire(found.progress.state) ? this->message(found.origin.message) : nullptr;
+    auto content = is_on_the_wire(found.progress.state) || found.progress.state == State::waiting
+                       ? this->message(found.origin.message)
+                       : nullptr;
     snapshot.under_way.push_back({std::move(found), std::move(content)});
   }
 

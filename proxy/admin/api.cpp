@@ -123,6 +123,8 @@ std::span<const Api::Route> Api::routes() {
        "pause, resume, retry, trace or untrace"},
       {"GET", "api/sequences", "endpoint after limit", &Api::get_sequences, "A page of sequences"},
       {"POST", "api/sequences/ID/ACTION", "", &Api::act_on_sequence, "retry, close or terminate"},
+      {"GET", "api/routing", "after limit", &Api::get_routing,
+       "Subscriptions, and a page of open conversations"},
       {"GET", "api/messages", "state endpoint cause sequence search order after limit",
        &Api::get_messages, "A page of messages"},
       {"GET", "api/messages/ID", "body", &Api::get_message, "Its story, headers and body"},
@@ -254,6 +256,13 @@ void Api::get_sequences(const Call& call) {
       next = core::to_string(sequences.back().id);
     }
     call.reply(object{{"sequences", to_json_array(sequences)}, {"next", std::move(next)}});
+  });
+}
+
+void Api::get_routing(const Call& call) {
+  const std::size_t limit = call.number("limit", default_page_size, 1, max_page_size);
+  with_core([&](const core::Context& context) {
+    call.reply(to_json(core::view_routing(context, call.text("after"), limit)));
   });
 }
 

@@ -49,6 +49,7 @@ class Api {
   void get_causes(const Call& call);
   void get_settings(const Call& call);
   void get_sequences(const Call& call);
+  void get_routing(const Call& call);
   void get_messages(const Call& call);
   void continue_listing(const std::shared_ptr<Listing>& listing);
   void get_message(const Call& call);

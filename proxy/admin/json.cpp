@@ -213,6 +213,29 @@ json::object to_json(const Job& job) {
           {"path", text_or_null(job.path)}};
 }
 
+json::object to_json(const core::RoutingView& routing) {
+  json::array subscriptions;
+  for (const core::SubscriptionView& each : routing.subscriptions) {
+    subscriptions.push_back(json::object{{"subscriber", each.subscriber},
+                                         {"type", each.type},
+                                         {"filter", text_or_null(each.filter)},
+                                         {"conversation", text_or_null(each.step)},
+                                         {"matched", each.matched}});
+  }
+  json::array conversations;
+  for (const store::Conversation& each : routing.conversations) {
+    conversations.push_back(json::object{{"subscriber", each.endpoint},
+                                         {"values", each.correlation},
+                                         {"messages", each.messages},
+                                         {"started_at", time_or_null(each.started_at)},
+                                         {"expires_at", time_or_null(each.expires_at)}});
+  }
+  return {{"subscriptions", std::move(subscriptions)},
+          {"open_conversations", routing.open_conversations},
+          {"conversations", std::move(conversations)},
+          {"next", text_or_null(routing.next)}};
+}
+
 json::object to_json(const store::Delivery& delivery, Instant now) {
   constexpr std::array kinds = {"one-way", "request", "reply"};
   const auto& [progress, origin] = delivery;
@@ -247,6 +270,8 @@ json::object to_json(const core::MessageView& message, Instant now, std::size_t 
       place_in(progress.outbound, message.outbound_identifier, progress.outbound_number);
   out["reply"] = id_or_null(progress.reply);
   out["correlation"] = text_or_null(origin.correlation.substr(origin.correlation.find('\n') + 1));
+  out["source"] = text_or_null(origin.source);
+  out["trail"] = text_or_null(origin.trail);
   out["next_attempt_at"] = time_or_null(message.next_attempt);
   out["story"] = story_of(delivery);
   out["body"] = nullptr;

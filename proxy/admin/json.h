@@ -11,6 +11,7 @@
 #include "proxy/admin/jobs.h"
 #include "proxy/admin/status.h"
 #include "proxy/admin/trends.h"
+#include "proxy/core/routing_view.h"
 
 namespace rmproxy::admin {
 
@@ -25,6 +26,7 @@ boost::json::object to_json(const core::ShownSetting& setting);
 boost::json::object to_json(const core::SequenceView& sequence);
 boost::json::object to_json(const store::CauseCount& group);
 boost::json::object to_json(const Period& period);
+boost::json::object to_json(const core::RoutingView& routing);
 boost::json::object to_json(const Job& job);
 boost::json::object to_json(const store::Delivery& delivery, Instant now);
 // With its story, its headers and up to `body_limit` bytes of its envelope. Slow for a large one.

@@ -26,10 +26,11 @@ struct Status {
 };
 
 // The states whose messages are counted.
-inline constexpr std::array open_states = {
-    store::State::queued,   store::State::sending,        store::State::unacknowledged,
-    store::State::held,     store::State::awaiting_reply, store::State::unconfirmed,
-    store::State::in_doubt, store::State::dead,           store::State::unmatched};
+inline constexpr std::array open_states = {store::State::queued,         store::State::sending,
+                                           store::State::unacknowledged, store::State::held,
+                                           store::State::awaiting_reply, store::State::unconfirmed,
+                                           store::State::in_doubt,       store::State::dead,
+                                           store::State::unmatched,      store::State::waiting};
 
 // One word for the worst that is true of it. docs/operations.md has the remedy for each.
 inline std::string_view health_of(const core::EndpointView& endpoint) {

@@ -14,6 +14,7 @@
 #include "proxy/cli/operate.h"
 #include "proxy/cli/output.h"
 #include "proxy/cli/quick_start.h"
+#include "proxy/cli/route.h"
 #include "proxy/cli/run.h"
 #include "proxy/cli/show_policy.h"
 
@@ -39,6 +40,17 @@ void add_file_command(CLI::App& command, int (*perform)(const std::string&), int
   const auto file = std::make_shared<std::string>();
   command.add_option("CONFIG", *file, "The configuration file")->required();
   command.callback([=, &exit_code] { exit_code = perform(*file); });
+}
+
+void add_route(CLI::App& command, int& exit_code) {
+  const auto request = std::make_shared<RouteRequest>();
+  command.add_option("CONFIG", request->config_file, "The configuration file")->required();
+  command.add_option("MESSAGE", request->message_file, "A file with a SOAP envelope")->required();
+  command.add_option("--from", request->source, "The endpoint that publishes it; else the first");
+  command.add_option("--action", request->action, "Its SOAPAction, if it has no wsa:Action");
+  command.add_option("--caller", request->caller, "Its caller")->capture_default_str();
+  command.add_option("--to", request->addressee, "The subscriber that it is addressed to");
+  command.callback([=, &exit_code] { exit_code = route(*request); });
 }
 
 void add_policy(CLI::App& command, int& exit_code) {
@@ -185,6 +197,7 @@ int parse_and_run(int argc, const char* const* argv) {
                   config::Direction::front, exit_code);
   add_quick_start(*app.add_subcommand("reach", "Give a WS-RM partner a plain address"),
                   config::Direction::reach, exit_code);
+  add_route(*app.add_subcommand("route", "Explain who would get a published message"), exit_code);
   add_policy(*app.add_subcommand("policy", "Show the policy of each port of a WSDL"), exit_code);
   add_operations(app, exit_code);
   add_store_commands(*app.add_subcommand("store", "Check, back up or export the store"), exit_code);

@@ -4,6 +4,8 @@
 #include <map>
 #include <ranges>
 
+#include "proxy/routing/subscriptions.h"
+
 namespace rmproxy::cluster {
 namespace {
 
@@ -114,7 +116,15 @@ class Planner {
 
 Shares shares_of(const core::Settings& settings) {
   Shares shares;
-  for (const auto& endpoint : settings.endpoints) shares.push_back({endpoint->name});
+  EndpointNames message_box;  // A message's deliveries to its subscribers commit together.
+  if (settings.subscriptions) {
+    for (const auto& each : settings.subscriptions->all()) message_box.insert(each.subscriber);
+  }
+  for (const auto& endpoint : settings.endpoints) {
+    if (endpoint->publishes) message_box.insert(endpoint->name);
+    if (!message_box.contains(endpoint->name)) shares.push_back({endpoint->name});
+  }
+  if (!message_box.empty()) shares.push_back(std::move(message_box));
   std::ranges::sort(shares);
   return shares;
 }

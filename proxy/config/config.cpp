@@ -9,6 +9,7 @@
 
 #include "proxy/config/endpoint.h"
 #include "proxy/config/files.h"
+#include "proxy/config/message_box.h"
 #include "proxy/config/table.h"
 
 namespace rmproxy::config {
@@ -103,13 +104,15 @@ void read_endpoints(const Node& endpoints, const Surroundings& around, core::Set
     const auto endpoint = read_endpoint(node, around, findings);
     if (!endpoint) continue;
     const std::string path = endpoint->path.substr(0, endpoint->path.find_last_not_of('/') + 1);
+    settings.endpoints.push_back(endpoint);
+    if (endpoint->path.empty()) continue;
     if (const auto [owner, is_new] = owners.emplace(path, endpoint->name); !is_new) {
       findings.errors.push_back(fmt::format("{}: [endpoint.{}] path: {} is taken by [endpoint.{}]",
                                             node["path"].origin, node.key, endpoint->path,
                                             owner->second));
     }
-    settings.endpoints.push_back(endpoint);
   }
+  if (findings.errors.empty()) read_message_box(endpoints, around.vocabulary, settings, findings);
 }
 
 }  // namespace
@@ -125,10 +128,11 @@ Result<Configuration> load_text(std::string_view text, const std::filesystem::pa
   Findings findings;
   read_globals(*root, folder, how, configuration, findings);
   const Vocabulary vocabulary = read_vocabulary(*root, findings, configuration.shown);
+  configuration.properties = std::make_shared<const routing::Properties>(vocabulary.properties);
   const Surroundings around{folder, configuration.options, vocabulary, how.keep_fetched};
-  if (how.with_endpoints)
-    if (how.with_endpoints)
-      read_endpoints((*root)["endpoint"], around, configuration.options.core, findings);
+  if (how.with_endpoints) {
+    read_endpoints((*root)["endpoint"], around, configuration.options.core, findings);
+  }
 
   if (!findings.errors.empty()) return Error{fmt::format("{}", fmt::join(findings.errors, "\n"))};
   if (configuration.options.core.endpoints.empty()) {

@@ -17,6 +17,7 @@ struct Configuration {
   engine::Options options;
   std::vector<core::ShownSetting> shown;  // Those outside the endpoints, named "table.key".
   std::vector<std::string> warnings;
+  std::shared_ptr<const routing::Properties> properties;  // Also those that nothing uses.
 };
 
 struct LoadOptions {

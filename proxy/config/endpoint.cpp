@@ -32,19 +32,20 @@ class EndpointReader {
         findings_(findings),
         earlier_errors_(findings.errors.size()),
         table_("endpoint." + node.key, endpoint_schema(draft_, around.folder), node, findings,
-               {"policy", "caller"}),
+               {"policy", "subscribe", "caller"}),
         policy_(table_.title() + ".policy", policy_schema(draft_, around.folder), node["policy"],
                 findings) {
     settings_.name = node.key;
+    subscribes_ = !node["subscribe"].key.empty();
   }
 
   std::shared_ptr<const core::EndpointSettings> read() {
     // Each step relies on those before it.
     for (const auto step : {&EndpointReader::check_path, &EndpointReader::settle_transport,
                             &EndpointReader::settle_versions, &EndpointReader::read_contracts,
-                            &EndpointReader::check_target, &EndpointReader::settle_return_addresses,
-                            &EndpointReader::check_timers, &EndpointReader::settle_access,
-                            &EndpointReader::settle_correlation}) {
+                            &EndpointReader::settle_role, &EndpointReader::check_target,
+                            &EndpointReader::settle_return_addresses, &EndpointReader::check_timers,
+                            &EndpointReader::settle_access, &EndpointReader::settle_correlation}) {
       if (failed()) return nullptr;
       (this->*step)();
     }
@@ -65,7 +66,7 @@ class EndpointReader {
     if (!is_endpoint_name(settings_.name)) {
       table_.refuse("name", "may have only letters, digits, \"-\", \"_\" and \".\"");
     }
-    if (!table_.has("path")) {
+    if (!table_.has("path") && !subscribes_) {
       table_.refuse("path", fmt::format("is missing; callers post to it, as in path = \"/{}\"",
                                         settings_.name));
     } else if ((settings_.path + "/").starts_with("/rmproxy/")) {
@@ -103,14 +104,36 @@ class EndpointReader {
                              around_.keep_fetched, wsdl_authorization(draft_, draft_.wsdl)});
   }
 
+  void settle_role() {
+    if (!settings_.target && !subscribes_) table_.imply("publish", "true", "no target");
+    if (table_.has("emits") && !subscribes_) table_.refuse("emits", "needs subscribe as well");
+    if (!settings_.publishes) {
+      if (table_.has("deliver_to"))
+        table_.refuse("deliver_to", "is for an endpoint that publishes");
+      return;
+    }
+    for (const char* key : {"target", "send", "subscribe", "correlate"}) {
+      if (node_[key].key.empty()) continue;
+      table_.refuse(key,
+                    "an endpoint that publishes sends nothing itself; give this one a target, "
+                    "or move the key to a subscriber");
+    }
+    // What its WSDL or its policy says of a service is for the subscribers to follow.
+    settings_.target = nullptr;
+    settings_.send = core::Send::plain;
+    settings_.policy.acknowledgement_address = settings_.policy.reply_address = {};
+    for (core::Operation& operation : settings_.operations) operation.send.reset();
+  }
+
   void check_target() {
+    if (settings_.publishes) return;
     if (!settings_.target) {
       table_.refuse("target", "is missing; give the service's URL, or a wsdl that has it");
       return;
     }
     const Url& target = *settings_.target;
     const Result<Url> own = Url::parse(public_url() + settings_.path);
-    if (own && own->covers(target) && own->path() == target.path()) {
+    if (own && !settings_.path.empty() && own->covers(target) && own->path() == target.path()) {
       table_.refuse("target",
                     "is this endpoint's own address, so messages would go round for ever; listen "
                     "on another port");
@@ -189,6 +212,7 @@ class EndpointReader {
   Table table_;
   Table policy_;
   std::optional<Contract> wsdl_;
+  bool subscribes_ = false;
   std::vector<core::ShownSetting> callers_shown_;
 };
 

@@ -35,6 +35,7 @@ struct EndpointDraft {
   std::string wsdl_port;
   std::vector<Url> allow_imports;
   std::vector<std::string> correlate;
+  std::vector<std::string> emits;
   std::string policy_file;
   std::vector<std::string> ignore_assertions;
 };

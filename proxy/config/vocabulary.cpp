@@ -3,14 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
+
+#include "proxy/routing/filter.h"
 
 namespace rmproxy::config {
 namespace {
-
-constexpr std::array<std::string_view, 4> built_in_variables = {"action", "caller", "header",
-                                                                "source"};
 
 // Prefixes and properties stand in XPath, so they must be names there.
 Result<> check_xpath_name(const std::string& name) {
@@ -73,7 +71,7 @@ class VocabularyReader {
                                R"(message, as in "o:Submit" = "o:id")",
                                node.key)};
     }
-    if (std::ranges::count(built_in_variables, node.key) != 0) {
+    if (routing::is_context_variable(node.key) || node.key == "header") {
       return Error{fmt::format("${} is built in; choose another name", node.key)};
     }
     return check_xpath_name(node.key);

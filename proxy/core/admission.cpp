@@ -13,6 +13,7 @@
 #include "proxy/core/reply_matching.h"
 #include "proxy/core/sequence_control.h"
 #include "proxy/core/settlement.h"
+#include "proxy/core/trail.h"
 #include "proxy/core/waiters.h"
 #include "proxy/routing/correlation_set.h"
 
@@ -27,6 +28,7 @@ struct Plan {
   std::string correlation;
   std::string correlation_values;
   std::string problem;  // Why its correlation set cannot be started.
+  std::string trail;
 };
 
 // Null if it is not one that we would send to.
@@ -45,10 +47,7 @@ bool wants_ticket(const Incoming& in) {
 }
 
 Kind kind_of(const Incoming& in, const Operation* operation, const InboundSequence* sequence) {
-  const std::optional<Exchange>& exchange = in.endpoint().settings().exchange;
-  if (exchange ? *exchange == Exchange::one_way : operation != nullptr && operation->one_way) {
-    return Kind::one_way;
-  }
+  if (!may_be_request(in.endpoint(), operation)) return Kind::one_way;
   if (const soap::EndpointReference* reply_to = addressed(in.message().addressing.reply_to)) {
     return reply_to->address == soap::none_address ? Kind::one_way : Kind::request;
   }
@@ -130,16 +129,24 @@ DeliveryPtr store_message(Incoming& in, Plan& plan, store::Origin origin) {
     }
   }
 
-  if (plan.operation != nullptr) {
-    message.action = plan.operation->input_action;
-  } else if (message.action.empty() &&
-             (endpoint.settings().send == Send::reliable || endpoint.replies_later())) {
-    message.action = action_from_body(message.body_element);
+  origin.trail = std::move(plan.trail);
+
+  const bool had_action = !message.action.empty();
+  if (plan.operation != nullptr || !had_action) {
+    message.action = action_to_store(endpoint, plan.operation, message);
   }
   store::Message stored = to_stored(std::move(in.arrival.decoded), in.arrival.headers);
-  stored.http_headers.append("Via:1.1 ").append(endpoint.via()).append(1, '\n');
+  // A published message may come round legitimately; its trail keeps it from looping.
+  if (!endpoint.settings().publishes) {
+    stored.http_headers.append("Via:1.1 ").append(endpoint.via()).append(1, '\n');
+  } else if (!had_action) {
+    append_header(stored.http_headers, no_action_header, "\"\"");
+  }
   ++endpoint.totals.accepted;
-  return in.context().deliveries->create(endpoint, std::move(origin), std::move(stored));
+  DeliveryPtr delivery =
+      in.context().deliveries->create(endpoint, std::move(origin), std::move(stored));
+  if (endpoint.settings().publishes) delivery->reading = std::move(in.arrival.reading);
+  return delivery;
 }
 
 void answer_plain_caller(const Incoming& in, const DeliveryPtr& delivery) {
@@ -260,10 +267,7 @@ void refuse_as_plain(const Incoming& in) {
 
 void finish_admitting(Incoming& in, Plan plan, const DeliveryPtr& by_key,
                       const DeliveryPtr& by_correlation) {
-  if (by_correlation && !is_concluded(by_correlation->state())) {
-    plan.problem = fmt::format("{} is in use by message {}, which still awaits its reply",
-                               plan.correlation_values, to_string(by_correlation->id()));
-  }
+  if (by_correlation) plan.problem = conflict_over(plan.correlation_values, by_correlation);
   if (in.content().sequence) {
     admit_sequenced(in, std::move(plan));
   } else {
@@ -271,15 +275,13 @@ void finish_admitting(Incoming& in, Plan plan, const DeliveryPtr& by_key,
   }
 }
 
-}  // namespace
-
-void admit(Incoming in) {
+void admit_with_trail(Incoming in, std::string trail) {
   const std::optional<rm::SequenceHeader>& header = in.content().sequence;
   if (!header && in.endpoint().settings().accept == Accept::reliable) {
     refuse_as_plain(in);
     return;
   }
-  Plan plan{.operation = in.endpoint().operation_for(in.message())};
+  Plan plan{.operation = in.endpoint().operation_for(in.message()), .trail = std::move(trail)};
   plan.kind = kind_of(in, plan.operation, header ? in.own_sequence(header->identifier) : nullptr);
   if (const auto fault = plan.kind == Kind::request ? check_reply_addresses(in) : std::nullopt) {
     in.refuse(*fault);
@@ -303,6 +305,32 @@ void admit(Incoming in) {
         plan.operation = in.endpoint().operation_for(in.message());
         finish_admitting(in, std::move(plan), by_key, by_correlation);
       });
+}
+
+}  // namespace
+
+void admit(Incoming in) {
+  if (in.endpoint().settings().publishes) {
+    find_trail(std::move(in), admit_with_trail);
+  } else {
+    admit_with_trail(std::move(in), {});
+  }
+}
+
+bool may_be_request(const Endpoint& endpoint, const Operation* operation) {
+  const std::optional<Exchange>& exchange = endpoint.settings().exchange;
+  return exchange ? *exchange == Exchange::request_reply
+                  : operation == nullptr || !operation->one_way;
+}
+
+std::string action_to_store(const Endpoint& endpoint, const Operation* operation,
+                            const soap::Message& message) {
+  if (operation != nullptr) return operation->input_action;
+  const EndpointSettings& settings = endpoint.settings();
+  const bool needs_one =
+      settings.send == Send::reliable || settings.publishes || endpoint.replies_later();
+  return message.action.empty() && needs_one ? action_from_body(message.body_element)
+                                             : message.action;
 }
 
 }  // namespace rmproxy::core

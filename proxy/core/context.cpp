@@ -6,6 +6,7 @@
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/lanes.h"
 #include "proxy/core/mailboxes.h"
+#include "proxy/core/message_box.h"
 #include "proxy/core/outbound_sequences.h"
 #include "proxy/core/polls.h"
 #include "proxy/core/waiters.h"
@@ -24,6 +25,7 @@ Context::Context(Shell& shell, Settings settings, const store::Snapshot& snapsho
       waiters(std::make_unique<Waiters>(*this)),
       polls(std::make_unique<Polls>(*this)),
       mailboxes(std::make_unique<Mailboxes>(*this)),
+      box(std::make_unique<MessageBox>(*this)),
       courier(std::make_unique<Courier>(*this)) {
   configure(std::move(settings));
 }

@@ -20,6 +20,7 @@ class History;
 class InboundSequences;
 class Lanes;
 class Mailboxes;
+class MessageBox;
 class OutboundSequences;
 class Polls;
 class Waiters;
@@ -53,6 +54,7 @@ struct Context {
   std::unique_ptr<Waiters> waiters;
   std::unique_ptr<Polls> polls;
   std::unique_ptr<Mailboxes> mailboxes;
+  std::unique_ptr<MessageBox> box;
   std::unique_ptr<Courier> courier;
 };
 

@@ -39,7 +39,7 @@ std::string as_line(std::string text) {
 Delivery::Delivery(Deliveries& registry, Endpoint& endpoint, store::Delivery record, bool stored)
     : store::Delivery(std::move(record)),
       registry_(registry),
-      endpoint_(endpoint),
+      endpoint_(&endpoint),
       stored_(stored) {
   registry_.in_memory_.emplace(id(), this);
 }
@@ -47,6 +47,10 @@ Delivery::Delivery(Deliveries& registry, Endpoint& endpoint, store::Delivery rec
 Delivery::~Delivery() {
   set_message(nullptr);
   registry_.in_memory_.erase(id());
+}
+
+Endpoint& Delivery::entrance() const {
+  return origin.source.empty() ? *endpoint_ : registry_.context_.endpoint(origin.source);
 }
 
 void Delivery::set_message(MessagePtr message) {
@@ -68,16 +72,27 @@ void Delivery::save(std::vector<store::Write>& writes) {
 DeliveryPtr Deliveries::create(Endpoint& endpoint, store::Origin origin, store::Message message) {
   const auto id = context_.ids.next();
   message.id = origin.message = store::MessageId{id};
-  origin.endpoint = endpoint.name();
   origin.accepted_at = context_.now();
   origin.size = message.head.size() + message.tail.size();
+  MessagePtr stored = std::make_shared<const store::Message>(std::move(message));
+  context_.journal.write(stored);
+  return enter(DeliveryId{id}, endpoint, std::move(origin), std::move(stored));
+}
+
+DeliveryPtr Deliveries::copy(const Delivery& original, store::Origin origin) {
+  return enter(context_.ids.next<DeliveryId>(), original.endpoint(), std::move(origin),
+               original.message());
+}
+
+DeliveryPtr Deliveries::enter(DeliveryId id, Endpoint& endpoint, store::Origin origin,
+                              MessagePtr message) {
+  origin.endpoint = endpoint.name();
   origin.secret = context_.ids.delivery_secret();
-  store::Progress progress{.id = DeliveryId{id}, .changed_at = origin.accepted_at};
+  store::Progress progress{.id = id, .changed_at = origin.accepted_at};
 
   auto delivery = std::make_shared<Delivery>(
       *this, endpoint, store::Delivery{std::move(progress), std::move(origin)}, false);
-  delivery->set_message(std::make_shared<const store::Message>(std::move(message)));
-  context_.journal.write(delivery->message());
+  delivery->set_message(std::move(message));
   touch(*delivery);
   ++endpoint.counts[static_cast<std::size_t>(State::queued)];
   if (!delivery->origin.key.empty()) new_keys_[delivery->origin.key] = delivery.get();
@@ -85,6 +100,21 @@ DeliveryPtr Deliveries::create(Endpoint& endpoint, store::Origin origin, store::
     new_correlations_[delivery->origin.correlation] = delivery.get();
   }
   return delivery;
+}
+
+void Deliveries::transfer(Delivery& delivery, Endpoint& endpoint, std::string correlation) {
+  const auto state = static_cast<std::size_t>(delivery.state());
+  --delivery.endpoint_->counts[state];
+  ++endpoint.counts[state];
+  delivery.endpoint_ = &endpoint;
+  delivery.origin.endpoint = endpoint.name();
+  if (std::exchange(delivery.stored_, false)) {
+    context_.journal.write(store::Erase<store::Progress>{delivery.id()});
+  }
+  new_correlations_.erase(delivery.origin.correlation);
+  if (!correlation.empty()) new_correlations_[correlation] = &delivery;
+  delivery.origin.correlation = std::move(correlation);
+  touch(delivery);
 }
 
 DeliveryPtr Deliveries::adopt(store::Loaded loaded) {

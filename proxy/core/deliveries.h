@@ -45,7 +45,8 @@ class Delivery final : public store::Delivery,
   DeliveryId id() const { return progress.id; }
   State state() const { return progress.state; }
   bool is_request() const { return origin.kind == Kind::request; }
-  Endpoint& endpoint() const { return endpoint_; }
+  Endpoint& endpoint() const { return *endpoint_; }
+  Endpoint& entrance() const;  // Where its caller sent it: once routed, no longer its endpoint.
 
   // Null unless it is in memory.
   const MessagePtr& message() const { return message_; }
@@ -56,12 +57,14 @@ class Delivery final : public store::Delivery,
   // The run of Receiver faults that it has met in this process.
   unsigned service_faults = 0;
   Instant first_service_fault{};
+  // Of one that has just been published, so that routing need not read its body again.
+  std::shared_ptr<const routing::Reading> reading;
 
  private:
   friend class Deliveries;
 
   Deliveries& registry_;
-  Endpoint& endpoint_;
+  Endpoint* endpoint_;
   MessagePtr message_;
   bool stored_;
 };
@@ -74,6 +77,10 @@ class Deliveries {
 
   // Stores the message and a queued delivery of it, which is in no queue yet.
   DeliveryPtr create(Endpoint& endpoint, store::Origin origin, store::Message message);
+  // One more queued delivery, at the same endpoint, of the message that `origin` names.
+  DeliveryPtr copy(const Delivery& original, store::Origin origin);
+  // Gives it to `endpoint`, and stores it anew with whatever was changed in its origin.
+  void transfer(Delivery& delivery, Endpoint& endpoint, std::string correlation);
   // The object for a row that was read. A damaged one comes back as a dead letter.
   DeliveryPtr adopt(store::Loaded loaded);
   DeliveryPtr in_memory(DeliveryId id) const;
@@ -101,6 +108,8 @@ class Deliveries {
 
  private:
   friend class Delivery;
+
+  DeliveryPtr enter(DeliveryId id, Endpoint& endpoint, store::Origin origin, MessagePtr message);
 
   void quarantine(Delivery& delivery);
 

@@ -12,6 +12,24 @@ constexpr std::size_t max_sweep = 1024;
 constexpr std::size_t min_sweep = 128;  // Under load, so that a sweep frees whole pages.
 constexpr Duration expiry_period{1000};
 
+struct Swept {
+  std::vector<store::Remnant> remnants;
+  std::map<store::MessageId, std::set<DeliveryId>> holders;
+};
+
+Swept read_swept(store::Reader& reader, const store::Span& span) {
+  Swept swept{.remnants = reader.remnants(span)};
+  if (span.queue == QueueId::outcomes || span.queue == QueueId::awaiting) return swept;
+  for (const store::Remnant& remnant : swept.remnants) {
+    if (!remnant.shared || swept.holders.contains(remnant.message)) continue;
+    std::set<DeliveryId>& holders = swept.holders[remnant.message];
+    for (const store::Delivery& row : reader.sharing(remnant.message)) {
+      if (row.progress.queue != QueueId::outcomes) holders.insert(row.progress.id);
+    }
+  }
+  return swept;
+}
+
 }  // namespace
 
 History::History(Context& context, const std::map<QueueId, store::QueueTotals>& queues)
@@ -95,9 +113,10 @@ void History::sweep(QueueId queue, Instant older_than, std::size_t limit) {
   ++sweeps_under_way_;
   const store::Span span{
       .queue = queue, .up_to = older_than.time_since_epoch().count(), .limit = limit};
-  context_.journal.read([span](store::Reader& reader) { return reader.remnants(span); },
-                        [this, queue](std::vector<store::Remnant> remnants) {
-                          swept_.emplace_back(queue, std::move(remnants));
+  context_.journal.read([span](store::Reader& reader) { return read_swept(reader, span); },
+                        [this, queue](Swept swept) {
+                          holders_.merge(swept.holders);
+                          swept_.emplace_back(queue, std::move(swept.remnants));
                           wake();
                         });
 }
@@ -107,7 +126,7 @@ void History::let_go_of_swept() {
   for (const auto& [queue, remnants] : std::exchange(swept_, {})) {
     std::size_t gone = 0;
     for (const store::Remnant& remnant : remnants) gone += let_go(queue, remnant) ? 1 : 0;
-    --sweeps_under_way_;
+    if (--sweeps_under_way_ == 0) holders_.clear();
     if (gone > max_sweep / 2) next_expiry_ = context_.now();
   }
 }
@@ -132,11 +151,18 @@ bool History::let_go(QueueId queue, const store::Remnant& remnant) {
   } else {
     context_.journal.write(store::Erase<store::Progress>{remnant.id});
   }
-  if (!stays || remnant.kind != Kind::reply) {
+  if ((!stays || remnant.kind != Kind::reply) && frees_its_body(remnant)) {
     context_.journal.write(store::Erase<store::Message>{remnant.message});
   }
   on_move(queue, stays ? QueueId::outcomes : QueueId::none, remnant.size);
   return true;
+}
+
+bool History::frees_its_body(const store::Remnant& remnant) {
+  if (!remnant.shared) return true;
+  const auto holders = holders_.find(remnant.message);
+  return holders != holders_.end() && holders->second.erase(remnant.id) == 1 &&
+         holders->second.empty();
 }
 
 }  // namespace rmproxy::core

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "proxy/core/context.h"
@@ -27,9 +28,12 @@ class History final : public Actor {
   void sweep(store::QueueId queue, Instant older_than, std::size_t limit);
   void let_go_of_swept();
   bool let_go(store::QueueId queue, const store::Remnant& remnant);
+  bool frees_its_body(const store::Remnant& remnant);
 
   Context& context_;
   std::array<store::QueueTotals, 4> totals_{};
+  // For the sweeps under way: which deliveries still need each shared body that they came upon.
+  std::map<store::MessageId, std::set<store::DeliveryId>> holders_;
   unsigned sweeps_under_way_ = 0;
   std::vector<std::pair<store::QueueId, std::vector<store::Remnant>>> swept_;
   Instant next_expiry_{};

@@ -27,6 +27,8 @@ class Identifiers {
   // Goes on from where these facts say that the counter stands.
   void continue_from(const std::map<std::string, std::string>& facts);
 
+  bool has_issued(store::DeliveryId id) const { return id <= store::DeliveryId{last_}; }
+
   std::string random_urn();
   std::string delivery_secret();
   // The same for the same text in this store, and of no use to anyone outside it.

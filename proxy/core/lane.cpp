@@ -5,7 +5,9 @@
 #include "base/log.h"
 #include "proxy/core/courier.h"
 #include "proxy/core/lanes.h"
+#include "proxy/core/message_box.h"
 #include "proxy/core/outbound_sequences.h"
+#include "proxy/core/passed_headers.h"
 #include "proxy/core/polls.h"
 #include "proxy/core/settlement.h"
 #include "proxy/core/waiters.h"
@@ -53,6 +55,9 @@ Outgoing plain_message(Context& context, const Delivery& delivery) {
   Outgoing outgoing = delivery_message(dialect, delivery, message);
   if (const Operation* operation = endpoint.operation_for(message.action)) {
     outgoing.http_action = operation->soap_action;
+  } else if (!delivery.origin.source.empty() &&
+             !find_header(message.http_headers, no_action_header).empty()) {
+    outgoing.http_action = "";
   }
   // A service that knows Addressing would refuse a MessageID that comes with no Action.
   outgoing.addressed = !outgoing.action.empty();
@@ -248,6 +253,7 @@ bool Lane::hand_on(const DeliveryPtr& delivery) {
     return offered != nullptr && offered->is_open() ? hand_to_sequence(delivery, *offered)
                                                     : send_plain(delivery);
   }
+  if (endpoint_.settings().publishes) return context_.box->route(delivery);
   const Operation* operation = endpoint_.operation_for(delivery->message()->action);
   const Send send =
       operation != nullptr && operation->send ? *operation->send : endpoint_.settings().send;

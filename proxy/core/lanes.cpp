@@ -37,6 +37,11 @@ Lane& Lanes::lane_for(const Delivery& delivery) {
     record.kind = LaneKind::callbacks;
     record.address = origin.reply_address;
     record.reply_sequence = origin.reply_sequence;
+  } else if (!origin.source.empty()) {
+    // Requests keep the order of their sequence, and a conversation's messages may be any caller's.
+    const bool converses = delivery.endpoint().settings().converses;
+    if (converses || origin.inbound != SequenceId{}) record.kind = LaneKind::one_way;
+    if (converses) record.caller.clear();
   }
   const auto found = shared_.find(key_of(record));
   return found != shared_.end() ? *found->second : open(std::move(record));

@@ -12,7 +12,7 @@ namespace rmproxy::core {
 inline constexpr std::array<std::string_view, store::state_count> state_names = {
     "queued",    "sending",  "unacknowledged", "awaiting_reply", "unconfirmed",
     "delivered", "replied",  "withdrawn",      "discarded",      "",
-    "held",      "in_doubt", "dead",           "unmatched"};
+    "held",      "in_doubt", "dead",           "unmatched",      "waiting"};
 
 constexpr std::string_view name_of(store::State state) {
   return state_names[static_cast<std::size_t>(state)];

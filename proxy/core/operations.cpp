@@ -192,6 +192,7 @@ std::string obstacle_to(MessageAction action, const store::Delivery& delivery, I
   if (state == State::held)
     return "it waits for earlier messages; close its sequence to release it";
   if (state == State::sending || state == State::awaiting_reply) return its_state;
+  if (state == State::waiting) return "it waits for its conversation to start";
   return is_reply_without_address(delivery) ? "it is a reply with nowhere to go" : "";
 }
 

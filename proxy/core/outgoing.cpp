@@ -87,6 +87,12 @@ Outgoing delivery_message(const rm::Dialect& dialect, const store::Delivery& del
   if (http::find(outgoing.http_headers, idempotency_header).empty()) {
     outgoing.http_headers.push_back({std::string(idempotency_header), outgoing.message_id});
   }
+  if (!delivery.origin.source.empty()) {
+    std::erase_if(outgoing.http_headers, [](const http::Header& header) {
+      return equal_ignoring_case(header.name, addressee_header);
+    });
+    outgoing.http_headers.push_back({std::string(trail_header), delivery.origin.trail});
+  }
   if (delivery.progress.redeliveries > 0) {
     flag_redelivery(outgoing.http_headers, delivery.progress.redeliveries);
   }

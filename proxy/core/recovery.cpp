@@ -4,6 +4,7 @@
 #include "proxy/core/history.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/lanes.h"
+#include "proxy/core/message_box.h"
 #include "proxy/core/outbound_sequences.h"
 #include "proxy/core/polls.h"
 #include "proxy/core/settlement.h"
@@ -82,11 +83,16 @@ void recover(Context& context, store::Snapshot snapshot) {
   }
   for (store::Poll& poll : snapshot.polls) context.polls->restore(std::move(poll));
 
+  for (store::Conversation& conversation : snapshot.conversations) {
+    context.box->conversations().restore(std::move(conversation));
+  }
+
   std::vector<DeliveryPtr> on_the_wire;
   for (store::Loaded& loaded : snapshot.under_way) {
     const store::Progress stored = loaded.delivery.progress;
     const DeliveryPtr delivery = context.deliveries->adopt(std::move(loaded));
     if (delivery->state() != stored.state) end_sequence_of(context, stored);
+    if (delivery->state() == State::waiting) context.box->restore(delivery);
     InboundSequence* sequence = context.inbound->find(delivery->origin.inbound);
     if (sequence != nullptr && !sequence->is_terminated()) sequence->restore(delivery);
     Lane* lane = context.lanes->find(delivery->progress.queue);

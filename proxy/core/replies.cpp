@@ -23,7 +23,9 @@ soap::Fault fault_about(const Context& context, const Delivery& request, std::st
                         bool not_delivered) {
   const std::string id = to_string(request.id());
   soap::Fault fault{.code = soap::FaultCode::receiver};
-  fault.reason = fmt::format("message {}: {}: {}", id,
+  // Other subscribers may have got their copies.
+  const std::string whose = request.origin.source.empty() ? "" : " for " + request.origin.endpoint;
+  fault.reason = fmt::format("message {}{}: {}: {}", id, whose,
                              not_delivered ? "not delivered" : "outcome unknown", cause);
   fault.detail = fmt::format("<Message xmlns=\"{}\"><Id>{}</Id><Outcome>{}</Outcome>",
                              fault_namespace, id, not_delivered ? "not-delivered" : "unknown");
@@ -46,6 +48,10 @@ soap::Fault fault_about(const Context& context, const Delivery& request) {
     case State::in_doubt:
       return fault_about(context, request, request.progress.cause,
                          is_certainly_undelivered(request));
+    case State::unmatched:  // Its cause quotes the configuration, which is not for callers.
+      return fault_about(context, request, "no subscription takes it", true);
+    case State::waiting:
+      return fault_about(context, request, "it waits for its conversation to start", false);
     case State::queued:
     case State::held:
       return fault_about(context, request, "it is still queued, and will be sent", false);
@@ -87,7 +93,7 @@ DeliveryPtr store_reply(Context& context, Delivery& request, store::Message mess
   const bool is_first = request.progress.reply == DeliveryId{};
   message.relates_to = asked.caller_message_id;
   DeliveryPtr reply = context.deliveries->create(
-      request.endpoint(),
+      request.entrance(),
       {.kind = Kind::reply,
        .caller = asked.caller,
        .inbound = asked.inbound,
@@ -156,7 +162,9 @@ void tell_caller(Context& context, Delivery& request, std::optional<store::Messa
 }
 
 bool is_certainly_undelivered(const Delivery& delivery) {
-  if (delivery.state() == State::discarded) return delivery.progress.attempts == 0;
+  if (delivery.state() == State::discarded || delivery.state() == State::unmatched) {
+    return delivery.progress.attempts == 0;
+  }
   return (delivery.state() == State::withdrawn || delivery.state() == State::dead) &&
          delivery.progress.redeliveries == 0;
 }

@@ -141,4 +141,10 @@ std::string correlation_key(const Endpoint& endpoint, const std::string& values)
   return endpoint.name() + '\n' + (values.size() <= longest ? values : digest_of(values));
 }
 
+std::string conflict_over(const std::string& values, const DeliveryPtr& holder) {
+  if (!holder || is_concluded(holder->state())) return {};
+  return fmt::format("{} is in use by message {}, which still awaits its reply", values,
+                     to_string(holder->id()));
+}
+
 }  // namespace rmproxy::core

@@ -18,6 +18,7 @@
 namespace rmproxy::routing {
 class CorrelationSet;
 class Properties;
+class Subscriptions;
 }  // namespace rmproxy::routing
 
 namespace rmproxy::security {
@@ -104,6 +105,10 @@ struct EndpointSettings {
   std::shared_ptr<const routing::CorrelationSet> correlate;  // Null: by RelatesTo alone.
   std::shared_ptr<const routing::Properties> properties;     // Those that it uses, if any.
   Duration correlation_timeout = std::chrono::days(7);
+  bool publishes = false;  // It has no target, and its messages go to the subscribers.
+  std::string deliver_to;  // If set, the only subscriber that they may go to.
+  bool converses = false;  // Some of its subscriptions start conversations.
+  Duration follower_wait = std::chrono::minutes(5);
   Policy policy;
 
   // What GET path?QUERY serves, by query: "wsdl", and one for each import.
@@ -116,6 +121,8 @@ struct Limits {
   std::size_t max_http_header_size = 64 << 10;
   std::size_t max_held_messages = 4096;  // Past a gap, in one sequence.
   std::size_t max_sequences = 100'000;
+  std::size_t max_conversations = 1'000'000;
+  std::size_t max_hops = 8;  // Subscribers on one message's trail.
   std::size_t max_connections = 10'000;
   std::uint64_t min_free_disk = 256 << 20;
 };
@@ -134,6 +141,7 @@ struct Settings {
   Limits limits;
   Retention retention;
   std::vector<std::shared_ptr<const EndpointSettings>> endpoints;
+  std::shared_ptr<const routing::Subscriptions> subscriptions;  // Null if there are none.
 };
 
 }  // namespace rmproxy::core

@@ -15,17 +15,31 @@ Outcome outcome_of(const Delivery& delivery) {
 }
 
 TicketStatus status_of(const Context& context, const Delivery& delivery, const Delivery* reply) {
-  TicketStatus status{.endpoint = delivery.origin.endpoint,
+  TicketStatus status{.endpoint = delivery.entrance().name(),
                       .caller = delivery.origin.caller,
                       .id = delivery.id(),
                       .state = delivery.state(),
                       .outcome = outcome_of(delivery),
                       .cause = delivery.progress.cause};
+  if (delivery.state() == State::unmatched) status.cause = "no subscription takes it";
   if (status.outcome == Outcome::pending || status.outcome == Outcome::delivered) return status;
   const Voice voice = voice_of(delivery.origin);
   status.response = reply != nullptr && reply->message() ? plain_response(voice, *reply->message())
                                                          : plain_response(context, voice, delivery);
   return status;
+}
+
+// Of a one-way message's deliveries to several subscribers, the one that has got least far.
+DeliveryPtr least_settled(Context& context, DeliveryPtr least, std::vector<store::Delivery> rows) {
+  const auto rank = [](const Delivery& delivery) {
+    const Outcome outcome = outcome_of(delivery);
+    return outcome == Outcome::pending ? 0 : outcome == Outcome::delivered ? 2 : 1;
+  };
+  for (store::Delivery& row : rows) {
+    DeliveryPtr other = context.deliveries->adopt({std::move(row)});
+    if (rank(*other) < rank(*least)) least = std::move(other);
+  }
+  return least;
 }
 
 }  // namespace
@@ -38,6 +52,12 @@ void look_up_ticket(Context& context, const std::string& ticket,
   const auto on_delivery = [&context, ticket, tell](const DeliveryPtr& delivery) {
     if (!delivery || !equal_secrets(ticket_of(*delivery), ticket)) {
       tell(std::nullopt);
+    } else if (delivery->origin.shared && !delivery->is_request()) {
+      context.journal.read(
+          [body = delivery->origin.message](store::Reader& reader) { return reader.sharing(body); },
+          [&context, delivery, tell](std::vector<store::Delivery> rows) {
+            tell(status_of(context, *least_settled(context, delivery, std::move(rows)), nullptr));
+          });
     } else if (delivery->progress.reply == DeliveryId{}) {
       tell(status_of(context, *delivery, nullptr));
     } else {

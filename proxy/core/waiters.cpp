@@ -16,7 +16,7 @@ class Waiters::Waiter final : public Actor {
         caller(std::move(caller)),
         request(std::move(request)),
         context_(context),
-        deadline_(context.now() + this->request->endpoint().settings().reply_timeout) {}
+        deadline_(context.now() + this->request->entrance().settings().reply_timeout) {}
 
   const Waiting caller;
   const DeliveryPtr request;

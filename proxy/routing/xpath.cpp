@@ -51,7 +51,7 @@ xmlXPathContext& context_of_thread() {
 std::string_view problem_in(const xmlXPathContext& context) {
   switch (context.lastError.code - XML_XPATH_EXPRESSION_OK) {
     case XPATH_UNDEF_PREFIX_ERROR:
-      return "it has a prefix that [namespaces] does not declare";
+      return undeclared_prefix;
     case XPATH_UNFINISHED_LITERAL_ERROR:
       return "a quote is not closed";
     case XPATH_INVALID_ARITY:
@@ -77,6 +77,17 @@ bool continues_name(char c) {
   return starts_name(c) || is_digit(c) || c == '-' || c == '.' || c == ':';
 }
 
+// libxml2 also allows an exponent.
+std::size_t length_of_number(std::string_view text) {
+  std::size_t end = text.find_first_not_of("0123456789.");
+  if (end < text.size() && to_lower(text[end]) == 'e') {
+    const bool is_signed =
+        text.substr(end + 1).starts_with('-') || text.substr(end + 1).starts_with('+');
+    end = text.find_first_not_of("0123456789", end + (is_signed ? 2 : 1));
+  }
+  return end;
+}
+
 // As in section 3.7 of XPath 1.0: after an operand, a name or "*" is an operator.
 bool follows_operand(const std::vector<Token>& before) {
   return !before.empty() && (before.back().kind != Token::Kind::symbol || before.back().is(")") ||
@@ -91,9 +102,8 @@ std::vector<Token> tokens_of(std::string_view text) {
     text.remove_prefix(taken.size());
     return std::string(taken);
   };
-  const auto run_of = [&](bool (*belongs)(char)) {
-    return static_cast<std::size_t>(std::find_if_not(text.begin() + 1, text.end(), belongs) -
-                                    text.begin());
+  const auto take_name = [&] {
+    return take(std::find_if_not(text.begin() + 1, text.end(), continues_name) - text.begin());
   };
   std::vector<Token> tokens;
   while (!(text = trim(text)).empty()) {
@@ -103,11 +113,11 @@ std::vector<Token> tokens_of(std::string_view text) {
       const std::string quoted = take(text.find(first, 1) + 1);
       tokens.push_back({literal, quoted.substr(1, quoted.size() - 2)});
     } else if (first == '$') {
-      tokens.push_back({variable, take(run_of(continues_name)).substr(1)});
+      tokens.push_back({variable, take_name().substr(1)});
     } else if (is_digit(first) || (first == '.' && is_digit(second))) {
-      tokens.push_back({number, take(run_of([](char c) { return is_digit(c) || c == '.'; }))});
+      tokens.push_back({number, take(length_of_number(text))});
     } else if (starts_name(first)) {
-      std::string name = take(run_of(continues_name));
+      std::string name = take_name();
       const bool is_operator = follows_operand(tokens) || name.ends_with(':');
       const bool is_call = trim(text).starts_with('(');
       tokens.push_back({is_operator ? symbol : is_call ? function : step, std::move(name)});

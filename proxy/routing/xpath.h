@@ -18,6 +18,9 @@ namespace rmproxy::routing {
 
 using Namespaces = std::map<std::string, std::string, std::less<>>;  // URIs by prefix.
 
+inline constexpr std::string_view undeclared_prefix =
+    "it has a prefix that [namespaces] does not declare";
+
 // An envelope as a tree, which costs several times as much as scanning it.
 class Tree {
  public:

@@ -60,6 +60,7 @@ Snapshot MemoryDatabase::load() {
   for (const auto& [id, fact] : all<Fact>()) snapshot.facts.emplace(id, fact.value);
   for (const auto& [id, lane] : all<Lane>()) snapshot.lanes.push_back(lane);
   for (const auto& [id, poll] : all<Poll>()) snapshot.polls.push_back(poll);
+  for (const auto& [id, open] : all<Conversation>()) snapshot.conversations.push_back(open);
 
   for (const auto& [id, delivery] : deliveries_) {
     const auto& [progress, origin] = delivery;
@@ -72,7 +73,7 @@ Snapshot MemoryDatabase::load() {
 
     const bool is_open_request = origin.kind == Kind::request && origin.inbound != SequenceId{} &&
                                  state <= State::awaiting_reply;
-    if (state == State::sending || state == State::unacknowledged) {
+    if (state == State::sending || state == State::unacknowledged || state == State::waiting) {
       snapshot.under_way.push_back({delivery, message(origin.message)});
     } else if (state == State::held || state == State::unconfirmed || is_open_request) {
       snapshot.under_way.push_back({delivery, nullptr});
@@ -138,8 +139,16 @@ std::vector<Remnant> MemoryDatabase::remnants(const Span& span) {
   std::vector<Remnant> found;
   for (const Delivery* delivery : in_span(span)) {
     const auto& [progress, origin] = *delivery;
-    found.push_back(
-        {progress.id, origin.message, progress.position, origin.size, progress.kept, origin.kind});
+    found.push_back({progress.id, origin.message, progress.position, origin.size, progress.kept,
+                     origin.kind, origin.shared});
+  }
+  return found;
+}
+
+std::vector<Delivery> MemoryDatabase::sharing(MessageId message) {
+  std::vector<Delivery> found;
+  for (const auto& [id, delivery] : deliveries_) {
+    if (delivery.origin.shared && delivery.origin.message == message) found.push_back(delivery);
   }
   return found;
 }

@@ -24,6 +24,7 @@ class MemoryDatabase final : public Database {
   std::optional<DeliveryId> with_correlation(const std::string& correlation) override;
   std::vector<Delivery> deliveries(const Span& span) override;
   std::vector<Remnant> remnants(const Span& span) override;
+  std::vector<Delivery> sharing(MessageId message) override;
   std::vector<Delivery> in_state(State state, DeliveryId after, std::size_t limit) override;
 
   const std::map<DeliveryId, Delivery>& all_deliveries() const { return deliveries_; }
@@ -49,7 +50,7 @@ class MemoryDatabase final : public Database {
   std::map<MessageId, std::shared_ptr<const Message>> messages_;
   std::map<DeliveryId, Delivery> deliveries_;
   std::tuple<Table<Lane>, Table<Inbound>, Table<InboundProgress>, Table<Outbound>,
-             Table<OutboundProgress>, Table<Poll>, Table<Fact>>
+             Table<OutboundProgress>, Table<Poll>, Table<Conversation>, Table<Fact>>
       tables_;
 };
 

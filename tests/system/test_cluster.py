@@ -15,9 +15,10 @@ import zeep
 from support import (Dialect, Message, RmClient, answers, call, echo, endpoint, eventually, get,
                      plain, post, stays, submit)
 from support.cluster import Cluster, Postgres, frozen
-from support.later import ASYNC, call_back, outcome
+from support.envelopes import Body
+from support.later import ASYNC, call_back, example, outcome
 from support.programs import GSOAP, GsoapServer, run, wcf
-from support.proxy import BINARY
+from support.proxy import BINARY, ROOT
 from support.web import TransportError
 
 FLAG = "Rmproxy-Redelivery"
@@ -484,3 +485,23 @@ def test_a_wcf_client_keeps_its_session_through_all_three(rig, cluster, postgres
         goes_on()
         session.result()
     assert without_flagged_repeats(service.requests) == [f"wcf-1-{n}" for n in range(1, 301)]
+
+
+def test_the_message_box_stays_on_one_node_and_its_conversations_fail_over(rig, cluster, partner):
+    north = rig.service(answers.accept)
+    toml = example("message-box", {9000: partner.origin, 9001: north.origin, 9002: north.origin})
+    cluster.settings = SHORT_LEASE
+    for _ in range(2):
+        cluster.prepare(toml).start()
+    order = Message((ROOT / "conf/order.xml").read_text(), {"Content-Type": "text/xml"})
+    accepted = eventually(lambda: [r for r in [post(cluster.nodes[0].url(), order)]
+                                   if r.status == 202])[0]
+    assert outcome(accepted.headers["Location"]).json["state"] == "delivered"
+    owner, survivor = cluster.owner("inbox"), cluster.other("inbox")
+    assert cluster.owner("north") is cluster.owner("billing") is owner
+
+    owner.kill()
+    amend = Body('<Amend xmlns="urn:example:orders"><order>1042</order></Amend>')
+    eventually(lambda: call(survivor.url(), amend).status, equals=202, timeout=30)
+    eventually(lambda: [r.operation for r in north.requests], equals=["Submit", "Amend"])
+    assert len(partner.delivered) == 1

@@ -1,11 +1,14 @@
 """The status page, in headless Chromium."""
 
+from xml.sax.saxutils import escape
+
 import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
-from support import RmClient, answers, call, endpoint, eventually, submit
+from support import ROOT, Message, RmClient, answers, call, endpoint, eventually, post, submit
 from support.browser import open_browser
+from support.later import example
 
 MARKUP = """<img src=x onerror="document.title='owned'"><script>document.title='owned'</script>"""
 
@@ -150,3 +153,16 @@ def test_it_fits_a_phone_and_says_when_the_proxy_has_gone(page, proxy, service):
     page.driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
     proxy.stop()
     page.shows("offline", "#pulse")
+
+
+def test_the_routing_view_shows_subscriptions_and_conversations(page, rig, service, partner):
+    proxy = rig.proxy(example("message-box", {9000: partner.origin, 9001: service.origin,
+                                              9002: service.origin}))
+    order = (ROOT / "conf/order.xml").read_text().replace("1042", escape(MARKUP))
+    post(proxy.url(), Message(order, {"Content-Type": "text/xml"}))
+    page.open(proxy)
+    page.click("Routing")
+    page.shows("Open conversations: 1", "main")
+    page.shows("$city = 'Oslo'\tstart\t1", "main")
+    page.shows('order_id="<img src=x', "main")
+    assert not page.all("main img, main script")

@@ -53,6 +53,7 @@
  *   attempts: number, redeliveries: number, size: number, actions: string[]}} Summary
  * @typedef {{id: string, identifier: ?string, number: number}} Place
  * @typedef {Summary & {inbound: ?Place, outbound: ?Place, reply: ?string, correlation: ?string,
+ *   source: ?string, trail: ?string,
  *   next_attempt_at: ?string, story: {at: string, text: string}[], body: ?string, action?: ?string,
  *   has_attachments?: boolean, headers?: {name: string, value: string}[]}} Message
  * @typedef {Record<string, string>} Query

@@ -5,6 +5,7 @@ import { endpointView, overview } from "./endpoints.js";
 import { forgetListing, messageView, messagesView } from "./messages.js";
 import { action, badge, bar, bytes, capital, counted, empty, session } from "./parts.js";
 import { jobs } from "./problems.js";
+import { routingView } from "./routing.js";
 import { sequencesView } from "./sequences.js";
 
 /** @typedef {import("./dom.js").Child} Child */
@@ -19,6 +20,7 @@ const OUTCOME_MS = 12000;
 /** @type {Map<string, View>} */
 const VIEWS = new Map([
   ["endpoint", endpointView], ["message", messageView], ["messages", messagesView], ["sequences", sequencesView],
+  ["routing", routingView],
 ]);
 
 const find = (/** @type {string} */ selector) => /** @type {HTMLElement} */ (document.querySelector(selector));

@@ -11,7 +11,7 @@ import { bulkActions } from "./problems.js";
 /** @typedef {import("./api.js").Query} Query */
 
 const PAGE_SIZE = 50;
-const OPEN_STATES = ["queued", "unacknowledged", "held", "awaiting_reply", "in_doubt", "dead", "unmatched"];
+const OPEN_STATES = ["queued", "unacknowledged", "held", "waiting", "awaiting_reply", "in_doubt", "dead", "unmatched"];
 const STATES = [...OPEN_STATES, "discarded", "delivered", "replied"];
 
 /** @type {Record<string, string>} */
@@ -19,7 +19,8 @@ const ADVICE = {
   dead: "It could not be delivered. Mend the cause and retry it, or discard it.",
   in_doubt: "It may or may not have arrived. Ask the target's owner: discard it if it did, and retry it if not.",
   held: "It came early, and waits for its sender to resend the messages before it.",
-  unmatched: "It is a reply to no open request.",
+  unmatched: "It is a reply to no open request, or no subscription takes it. A retry routes a published message again.",
+  waiting: "It came before the message that starts its conversation.",
   discarded: "For a day, it can be restored to the end of its queue.",
 };
 
@@ -137,6 +138,8 @@ export async function messageView({ id }) {
       card("Story", story(message)),
       card("Details", facts([
         ["Endpoint", endpointLink(message.endpoint)],
+        ["Published at", message.source && endpointLink(message.source)],
+        ["Trail", code(message.trail)],
         ["Kind", `${message.kind}, ${bytes(message.size)}${message.has_attachments ? " with attachments" : ""}`],
         ["Action", code(message.action)],
         ["Caller", message.caller],

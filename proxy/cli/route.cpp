@@ -1,0 +1,126 @@
+#include "proxy/cli/route.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "proxy/cli/output.h"
+#include "proxy/config/config.h"
+#include "proxy/config/files.h"
+#include "proxy/core/admission.h"
+#include "proxy/routing/subscriptions.h"
+
+namespace rmproxy::cli {
+namespace {
+
+using routing::Subscription;
+
+Result<std::shared_ptr<const core::EndpointSettings>> publisher_for(
+    const RouteRequest& request, const core::Settings& settings) {
+  for (const auto& endpoint : settings.endpoints) {
+    if (endpoint->publishes && (request.source.empty() || request.source == endpoint->name)) {
+      return endpoint;
+    }
+  }
+  return Error{fmt::format("{} has no [endpoint.{}] that publishes, with a path and no target",
+                           request.config_file, request.source.empty() ? "NAME" : request.source)};
+}
+
+Result<soap::Message> message_in(const std::string& file, const soap::Limits& limits) {
+  Result<std::string> text = config::read_file(file);
+  if (!text) return text.error();
+  auto message = soap::read_message({{"Content-Type", "text/xml"}}, Bytes(std::move(*text)),
+                                    soap::Role::response, limits);
+  if (!message) return Error{fmt::format("{}: {}", file, message.error().fault.reason)};
+  return std::move(*message);
+}
+
+void print_facts(const routing::Publication& publication) {
+  std::vector<Row> rows{{"type", publication.reading->type},
+                        {"$action", publication.action},
+                        {"$source", publication.source},
+                        {"$caller", publication.caller}};
+  for (const auto& [name, value] : publication.reading->properties) {
+    rows.push_back({'$' + name, value ? *value : "missing: " + value.error().message});
+  }
+  print_line("message");
+  print_columns(rows);
+}
+
+// The store is not opened, so no conversation counts as open.
+bool is_never_open(const std::string& /*subscriber*/, const std::string& /*values*/) {
+  return false;
+}
+
+bool is_always_open(const std::string& /*subscriber*/, const std::string& /*values*/) {
+  return true;
+}
+
+void print_verdicts(const routing::Subscriptions& subscriptions,
+                    const routing::Publication& publication) {
+  std::vector<Row> rows;
+  for (const Subscription& each : subscriptions.all()) {
+    if (const std::string no = refusal_of(each, publication, is_always_open); !no.empty()) {
+      rows.push_back({each.subscriber, "no", no});
+    } else if (each.is_follower()) {
+      rows.push_back(
+          {each.subscriber, "maybe",
+           "if it holds the conversation with " + *each.set->values_in(*publication.reading)});
+    } else {
+      rows.push_back({each.subscriber, "yes", "takes " + each.describe()});
+    }
+  }
+  print_line("subscriptions");
+  print_columns(rows);
+}
+
+std::string conclusion(const routing::Decision& decision, bool is_request) {
+  const bool may_wait = !decision.awaited.empty();
+  const std::size_t answerers = decision.answerers().size();
+  if (is_request && answerers != 1 && !(answerers == 0 && may_wait)) {
+    return "The caller would get a fault: " + decision.why_unanswerable() + '.';
+  }
+  std::string names;
+  for (const Subscription* taker : decision.takers()) {
+    names.append(names.empty() ? "" : ", ").append(taker->subscriber);
+    if (is_request && taker->answers) names += " (which answers)";
+  }
+  if (may_wait) names.append(names.empty() ? "" : ", and ").append("its conversation's holder");
+  return names.empty() ? "Nobody would get it; it would be kept as unmatched."
+                       : "It would go to " + names + '.';
+}
+
+}  // namespace
+
+int route(const RouteRequest& request) {
+  const Result<config::Configuration> configuration = config::load_file(request.config_file);
+  if (!configuration) return fail(configuration.error());
+  const core::Settings& settings = configuration->options.core;
+  const auto publisher = publisher_for(request, settings);
+  if (!publisher) return fail(publisher.error());
+  Result<soap::Message> message = message_in(request.message_file, settings.limits.message);
+  if (!message) return fail(message.error());
+  if (message->action.empty()) message->action = request.action;
+
+  core::Endpoint endpoint((*publisher)->name, {});
+  endpoint.configure(*publisher);
+  const core::Operation* operation = endpoint.operation_for(*message);
+  const std::string& addressee = (*publisher)->deliver_to;
+  const routing::Publication publication{
+      .reading = configuration->properties->read(message->body_element, message->payload),
+      .action = core::action_to_store(endpoint, operation, *message),
+      .source = endpoint.name(),
+      .caller = request.caller,
+      .addressee = addressee.empty() ? request.addressee : addressee};
+
+  const routing::Subscriptions none({});
+  const routing::Subscriptions& subscriptions =
+      settings.subscriptions ? *settings.subscriptions : none;
+  print_facts(publication);
+  print_verdicts(subscriptions, publication);
+  print_line(conclusion(subscriptions.decide(publication, is_never_open),
+                        core::may_be_request(endpoint, operation)));
+  return 0;
+}
+
+}  // namespace rmproxy::cli
