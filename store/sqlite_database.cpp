@@ -14,13 +14,14 @@ namespace rmproxy::store {
 namespace {
 
 // Debian turns secure_delete on, which would write every freed page again.
+// A small page cache stays in the processor's, which is worth more than the reads that it costs.
 constexpr const char* settings = R"sql(
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;
 PRAGMA secure_delete = OFF;
 PRAGMA temp_store = MEMORY;
-PRAGMA cache_size = -16384;
+PRAGMA cache_size = -4096;
 PRAGMA wal_autocheckpoint = 4096;
 PRAGMA journal_size_limit = 33554432;
 )sql";
