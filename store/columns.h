@@ -47,7 +47,7 @@ BOOST_DESCRIBE_STRUCT(Lane, (), (id, kind, endpoint, caller, address, reply_sequ
 BOOST_DESCRIBE_STRUCT(Inbound, (),
                       (id, identifier, role, endpoint, caller, rm_version, soap_version, addressing,
                        lane, acks_address, acks_parameters, offered, reply_sequence, http_headers,
-                       created_at, expires_at))
+                       created_at, expires_at, needs_tls))
 BOOST_DESCRIBE_STRUCT(InboundProgress, (),
                       (id, phase, received, last_number, replies_numbered, last_reply_number))
 BOOST_DESCRIBE_STRUCT(Outbound, (),

@@ -162,6 +162,7 @@ struct Inbound {
   std::string http_headers;     // For acknowledgements to the target.
   Instant created_at{};
   Instant expires_at = never;
+  bool needs_tls = false;  // It was made with UsesSequenceSSL.
 };
 
 // Apart from Inbound, so that a commit touches few pages however many sequences it advances.

@@ -42,7 +42,7 @@ CREATE TABLE inbound (
   id INTEGER PRIMARY KEY, identifier TEXT, role INTEGER, endpoint TEXT, caller TEXT,
   rm_version INTEGER, soap_version INTEGER, addressing INTEGER, lane BIGINT, acks_address TEXT,
   acks_parameters TEXT, offered TEXT, reply_sequence BIGINT, http_headers TEXT,
-  created_at BIGINT, expires_at BIGINT);
+  created_at BIGINT, expires_at BIGINT, needs_tls INTEGER);
 CREATE TABLE inbound_progress (
   id INTEGER PRIMARY KEY, phase INTEGER, received TEXT, last_number BIGINT,
   replies_numbered BIGINT, last_reply_number BIGINT);

@@ -26,6 +26,7 @@ InboundSequence* Incoming::own_sequence(const std::string& identifier) const {
   InboundSequence* sequence = context_->inbound->find(identifier);
   if (sequence == nullptr || &sequence->endpoint() != endpoint_) return nullptr;
   const store::Inbound& record = sequence->record();
+  if (record.needs_tls && !arrival.peer.tls) return nullptr;
   const bool is_own = record.role == store::InboundRole::requests
                           ? arrival.side == Side::caller && record.caller == caller
                           : arrival.side == Side::target;

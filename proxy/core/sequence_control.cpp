@@ -82,7 +82,8 @@ InboundSequence& open_sequence(const Incoming& in, const rm::CreateSequence& req
       .caller = in.caller,
       .acks_address =
           is_anonymous(request.acks_to.address) ? std::string() : request.acks_to.address,
-      .acks_parameters = request.acks_to.parameter_headers};
+      .acks_parameters = request.acks_to.parameter_headers,
+      .needs_tls = request.uses_ssl};
   set_dialect(record, in.voice.dialect);
   if (request.expires && *request.expires < std::chrono::years(100)) {
     record.expires_at = context.now() + *request.expires;

@@ -163,3 +163,20 @@ def test_a_sequence_that_uses_ssl_cannot_be_made_without_it(rig, service):
     assert "without TLS" in client.post(create).fault.reason
     client.post(create.with_headers(https))
     assert client.sequence
+
+
+def test_a_sequence_that_uses_ssl_cannot_be_made_or_used_without_it(rig, service):
+    proxy = rig.proxy(f'[server]\ntrusted_proxies = "{HOST}"\n'
+                      + endpoint(service.url, accept="reliable"))
+    client = RmClient(proxy.url())
+    create = client.dialect.message(
+        client.dialect.control("CreateSequence", reference("rm:AcksTo", client.acks_to)),
+        '<rm:UsesSequenceSSL s:mustUnderstand="1"/>', message_id="urn:create")
+    https = {"X-Forwarded-Proto": "https"}
+
+    assert "without TLS" in client.post(create).fault.reason
+    client.post(create.with_headers(https))
+    proxy.restart()
+    assert client.send(submit("in the clear"), 1).fault_code == "UnknownSequence"
+    client.post(client.message(submit("secure"), 1).with_headers(https))
+    eventually(lambda: service.texts, equals=["secure"])
