@@ -151,20 +151,6 @@ def test_two_proxies_keep_a_sequence_that_uses_ssl(rig, secure, service, ca):
     assert call(proxy.url(), echo("x")).text == "x"
 
 
-def test_a_sequence_that_uses_ssl_cannot_be_made_without_it(rig, service):
-    proxy = rig.proxy(f'[server]\ntrusted_proxies = "{HOST}"\n'
-                      + endpoint(service.url, accept="reliable"))
-    client = RmClient(proxy.url())
-    create = client.dialect.message(
-        client.dialect.control("CreateSequence", reference("rm:AcksTo", client.acks_to)),
-        '<rm:UsesSequenceSSL s:mustUnderstand="1"/>', message_id="urn:create")
-    https = {"X-Forwarded-Proto": "https"}
-
-    assert "without TLS" in client.post(create).fault.reason
-    client.post(create.with_headers(https))
-    assert client.sequence
-
-
 def test_a_sequence_that_uses_ssl_cannot_be_made_or_used_without_it(rig, service):
     proxy = rig.proxy(f'[server]\ntrusted_proxies = "{HOST}"\n'
                       + endpoint(service.url, accept="reliable"))
