@@ -104,7 +104,7 @@ struct Origin {
   std::string fault_parameters;
   bool withdrawable = false;  // Nobody could learn its outcome once its caller has gone.
   std::string key;            // What a repeat of it is known by.
-  std::string digest;         // Of its Body, if it has a caller's key.
+  std::string digest;         // Of its content, if it has a caller's key.
   std::string correlation;
   std::string source;  // Of one that was routed to a subscriber: the endpoint that published it.
   std::string trail;

@@ -73,7 +73,10 @@ int serve(engine::Options options, const std::function<Result<engine::Options>()
       return;
     }
     log::info({}, "stopping once what is in flight has finished");
-    deadline.set(stop_grace, [&] { loop.stop(); });
+    deadline.set(stop_grace, [&] {
+      log::warning({}, "stopping with exchanges unanswered; they are in doubt at the next start");
+      loop.stop();
+    });
     engine.stop([&] { loop.stop(); });
   };
   loop.on_signal(SIGTERM, stop);

@@ -102,11 +102,11 @@ void print_status(const boost::json::object& status) {
 
 void print_messages(const boost::json::array& messages) {
   std::vector<Row> rows{
-      {"ID", "STATE", "ENDPOINT", "ACCEPTED", "ATTEMPTS", "BYTES", "LAST SETBACK"}};
+      {"ID", "STATE", "KIND", "ENDPOINT", "ACCEPTED", "ATTEMPTS", "BYTES", "LAST SETBACK"}};
   for (const value& message : messages) {
     Row& row = rows.emplace_back();
     for (const char* member :
-         {"id", "state", "endpoint", "accepted_at", "attempts", "size", "cause"}) {
+         {"id", "state", "kind", "endpoint", "accepted_at", "attempts", "size", "cause"}) {
       row.push_back(cell(message, member));
     }
   }

@@ -24,9 +24,11 @@ struct Listener {
 
   bool on_every_address() const { return host == "0.0.0.0" || host == "[::]"; }
   bool on_loopback() const { return Url::parse("http://" + host)->is_loopback(); }
+  std::string canonical_host() const { return host == "localhost" ? "127.0.0.1" : host; }
   bool clashes_with(const Listener& other) const {
     return port != "0" && port == other.port &&
-           (host == other.host || on_every_address() || other.on_every_address());
+           (canonical_host() == other.canonical_host() || on_every_address() ||
+            other.on_every_address());
   }
 };
 

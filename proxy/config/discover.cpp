@@ -15,6 +15,7 @@
 #include "proxy/config/fetch.h"
 #include "proxy/config/probe.h"
 #include "proxy/config/table.h"
+#include "proxy/core/identifiers.h"
 
 namespace rmproxy::config {
 namespace {
@@ -29,12 +30,13 @@ bool has_wsdl_query(const Url& url) {
   return equal_ignoring_case(query, "?wsdl") || equal_ignoring_case(query, "?singleWsdl");
 }
 
-// It names the host too, so that one partner's backlog is never sent to another.
+// It stands for the whole URL, so that one partner's backlog is never sent to another.
 std::string endpoint_name(const Url& target) {
   std::string name = target.authority + std::string(target.path());
   std::ranges::replace_if(
       name, [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
-  return name.substr(0, name.find_last_not_of('-') + 1);
+  return name.substr(0, name.find_last_not_of('-') + 1) + '-' +
+         core::digest_of(origin_of(target) + target.target).substr(0, 8);
 }
 
 Node table_of(const std::map<std::string, std::string>& settings, bool of_policy) {

@@ -47,7 +47,7 @@ class Prober {
     }
     if (!answer) return answer.error();
     const auto* created = std::get_if<rm::CreateSequenceResponse>(&answer->body);
-    if (created == nullptr) return ProbeFailure{false, "the answer is no CreateSequenceResponse"};
+    if (created == nullptr) return ProbeFailure{false, "no CreateSequenceResponse"};
     end_sequence(created->identifier);
     return create.offer && created->accept &&
            soap::kind_of(created->accept->address) != soap::AddressKind::none;

@@ -16,6 +16,7 @@
 #include "proxy/core/trail.h"
 #include "proxy/core/waiters.h"
 #include "proxy/routing/correlation_set.h"
+#include "proxy/soap/media_type.h"
 
 namespace rmproxy::core {
 namespace {
@@ -74,9 +75,21 @@ std::string key_of(const Incoming& in) {
   return digest_of(scoped(in.endpoint().name(), in.caller, std::string(given)));
 }
 
-std::string body_digest(const soap::Message& message) {
-  return digest_of(message.payload.tail.view().substr(message.body_begin,
-                                                      message.body_end - message.body_begin));
+// Of its Action, Body and attachments. A repeat may have other headers and another MIME boundary.
+std::string content_digest(const soap::Message& message) {
+  std::string_view tail = message.payload.tail.view();
+  std::string digests =
+      digest_of(tail.substr(message.body_begin, message.body_end - message.body_begin));
+  if (!message.payload.multipart_type.empty()) {
+    const std::string delimiter =
+        "\n--" + soap::parameter_in(message.payload.multipart_type, "boundary");
+    for (std::size_t end = tail.find(delimiter); end != std::string_view::npos;) {
+      tail.remove_prefix(end + delimiter.size());
+      end = tail.find(delimiter);
+      digests += digest_of(tail.substr(0, end));
+    }
+  }
+  return digest_of(digests + message.action);
 }
 
 void plan_correlation(Incoming& in, Plan& plan) {
@@ -163,12 +176,13 @@ void answer_plain_caller(const Incoming& in, const DeliveryPtr& delivery) {
 }
 
 void admit_plain(Incoming& in, Plan plan, const DeliveryPtr& earlier) {
-  std::string digest = plan.key.empty() ? std::string() : body_digest(in.message());
+  std::string digest = plan.key.empty() ? std::string() : content_digest(in.message());
   // One that was withdrawn was never delivered, so sending it again is no repeat.
   if (earlier && earlier->state() != State::withdrawn) {
     if (earlier->origin.digest != digest) {
       in.refuse({.reason = fmt::format("its MessageID or Idempotency-Key was used for message {}, "
-                                       "which had another Body; give each message its own",
+                                       "which had another Body, Action or attachment; give each "
+                                       "message its own",
                                        to_string(earlier->id()))});
       return;
     }

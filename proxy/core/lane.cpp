@@ -347,6 +347,10 @@ void Lane::on_plain_answer(Delivery& delivery, Answer answer) {
   if (suspect_) judge_suspect(went_well || judgement.kind == in_doubt);
 
   if (was_answered && delivery.is_request()) {
+    // A fault is the application's answer; anything else that is no success is a failure.
+    if (judgement.kind == denied || judgement.kind == not_taken || judgement.kind == in_doubt) {
+      endpoint_.note_error(context_.now(), {}, judgement.cause);
+    }
     conclude_answered(context_, delivery, std::move(answer));
   } else if (judgement.kind == taken) {
     conclude_taken(context_, delivery);
@@ -375,7 +379,10 @@ void Lane::judge_suspect(bool is_overtaken) {
 }
 
 void Lane::on_service_fault(Delivery& delivery, const std::string& cause) {
-  retry_later(delivery, {Judgement::Kind::service_fault, cause});
+  back_off({Judgement::Kind::service_fault,
+            fmt::format("message {}: {}", to_string(delivery.id()), cause)});
+  context_.deliveries->note_setback(delivery, cause);
+  requeue(delivery);
   if (!has_faulted_for_long(context_, delivery)) return;
   const bool has_next = waiting_.size() > 1 || has_more_on_disk();
   const bool is_first = waiting_.begin()->second.get() == &delivery;

@@ -72,7 +72,7 @@ std::string_view retry_message(Context& context, Delivery& delivery) {
 }
 
 std::string_view discard_message(Context& context, Delivery& delivery) {
-  // Should it be restored, it goes out flagged.
+  // Should it be restored, it is in doubt.
   if (may_be_at_receiver(delivery.state())) ++delivery.progress.redeliveries;
   discard(context, delivery);
   return "is discarded; it can be restored for a day";
@@ -80,6 +80,10 @@ std::string_view discard_message(Context& context, Delivery& delivery) {
 
 std::string_view restore_message(Context& context, Delivery& delivery) {
   const std::string why = "an operator restored it";
+  if (!is_reply_without_address(delivery) && delivery.progress.redeliveries > 0) {
+    context.deliveries->set_aside(delivery, State::in_doubt, why + ", and it may have arrived");
+    return "is in doubt again; retry it to send it";
+  }
   if (!is_reply_without_address(delivery)) {
     send_again(context, delivery, why);
     return "is queued again";

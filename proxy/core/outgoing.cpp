@@ -84,6 +84,12 @@ Outgoing delivery_message(const rm::Dialect& dialect, const store::Delivery& del
     outgoing.to = {delivery.origin.reply_address, delivery.origin.reply_parameters};
     outgoing.http_headers.clear();  // They were a response's.
   }
+  // A plain caller's key is unique only for that caller, whom the receiver may not tell apart.
+  if (delivery.origin.inbound == store::SequenceId{}) {
+    std::erase_if(outgoing.http_headers, [](const http::Header& header) {
+      return equal_ignoring_case(header.name, idempotency_header);
+    });
+  }
   if (http::find(outgoing.http_headers, idempotency_header).empty()) {
     outgoing.http_headers.push_back({std::string(idempotency_header), outgoing.message_id});
   }

@@ -162,10 +162,9 @@ void tell_caller(Context& context, Delivery& request, std::optional<store::Messa
 }
 
 bool is_certainly_undelivered(const Delivery& delivery) {
-  if (delivery.state() == State::discarded || delivery.state() == State::unmatched) {
-    return delivery.progress.attempts == 0;
-  }
-  return (delivery.state() == State::withdrawn || delivery.state() == State::dead) &&
+  const State state = delivery.state();
+  if (state == State::unmatched) return delivery.progress.attempts == 0;
+  return (state == State::withdrawn || state == State::dead || state == State::discarded) &&
          delivery.progress.redeliveries == 0;
 }
 

@@ -59,8 +59,7 @@ void take_reply(Incoming& in, const Match& match) {
   if (standing.is_duplicate) {
     // It was taken the first time.
   } else if (is_match) {
-    conclude_replied(in.context(), *match.request, std::move(in.arrival.decoded),
-                     in.arrival.headers);
+    conclude_replied(in.context(), *match.request, std::move(in.arrival.decoded));
   } else if (match.by_relates_to && match.request->state() == State::replied) {
     ++in.endpoint().totals.duplicates;
   } else if (standing.sequence == nullptr && !match.by_relates_to &&

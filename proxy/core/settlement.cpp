@@ -113,15 +113,9 @@ void conclude_answered(Context& context, Delivery& request, Answer answer) {
   conclude(context, request, state, judgement.cause, reply_in(request, std::move(answer)));
 }
 
-void conclude_replied(Context& context, Delivery& request, Decoded reply,
-                      const http::Headers& headers) {
-  // These headers came with a request, and its credentials are not for our caller.
-  http::Headers own = headers;
-  std::erase_if(own, [](const http::Header& header) {
-    return equal_ignoring_case(header.name, "Authorization") ||
-           equal_ignoring_case(header.name, "Cookie");
-  });
-  conclude(context, request, State::replied, {}, as_reply(request, std::move(reply), own, 200));
+// The HTTP headers that it came with were for us, and may hold the target's secrets.
+void conclude_replied(Context& context, Delivery& request, Decoded reply) {
+  conclude(context, request, State::replied, {}, as_reply(request, std::move(reply), {}, 200));
 }
 
 void conclude_refused(Context& context, Delivery& request, const Answer& answer,

@@ -15,8 +15,7 @@ void conclude_taken(Context& context, Delivery& delivery);
 // The HTTP response to a request, whatever it holds.
 void conclude_answered(Context& context, Delivery& request, Answer answer);
 // Its reply came as a message of its own.
-void conclude_replied(Context& context, Delivery& request, Decoded reply,
-                      const http::Headers& headers);
+void conclude_replied(Context& context, Delivery& request, Decoded reply);
 // A request was never sent, because the target gave that answer when asked for a sequence.
 void conclude_refused(Context& context, Delivery& request, const Answer& answer,
                       const std::string& cause);

@@ -1,12 +1,13 @@
 """What becomes of a message on a hop without RM, and what its caller is told."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import (Body, Dialect, Message, answers, call, echo, endpoint, eventually, plain, post,
-                     stays, submit)
+from support import (Body, Dialect, Message, answers, call, echo, endpoint, eventually, get, plain,
+                     post, stays, submit)
 from support.web import TransportError
 
 QUICK = {"base_retransmission_interval": 300}
@@ -218,3 +219,75 @@ def test_a_bad_message_gets_a_fault_that_names_the_cause(rig, service, body, wor
     response = post(forward(rig, service).url(), Message(body, {"Content-Type": "text/xml"}))
     assert words in response.fault.reason
     stays(lambda: service.requests, equals=[], seconds=0.1)
+
+
+def test_two_callers_equal_keys_do_not_collide_at_the_target(rig, service):
+    far = forward(rig, service)
+    near = rig.proxy(endpoint(far.url(), exchange="one-way")
+                     + endpoint(far.url(), "other", exchange="one-way"))
+    for path in ("/orders", "/other"):
+        call(near.url(path), submit("same"), headers={"Idempotency-Key": "77"})
+    eventually(lambda: service.texts, equals=["same", "same"])
+
+
+def test_a_key_covers_the_action_and_the_attachments_but_not_the_boundary(rig, service):
+    proxy = forward(rig, service)
+
+    def send_with(boundary="a", attachment="AAAA", action="urn:create"):
+        body = (f"--{boundary}\r\nContent-Type: text/xml\r\n\r\n{plain(submit('x')).body.decode()}"
+                f"\r\n--{boundary}\r\nContent-ID: <d>\r\n\r\n{attachment}\r\n--{boundary}--\r\n")
+        return post(proxy.url(), Message(body, {
+            "Content-Type": f'multipart/related; boundary={boundary}; type="text/xml"',
+            "SOAPAction": action, "Idempotency-Key": "k"}))
+    assert [send_with().status, send_with(boundary="other").status] == [202, 202]
+    assert "attachment" in send_with(attachment="BBBB").fault.reason
+    assert "Action" in send_with(action="urn:delete").fault.reason
+    eventually(lambda: service.texts, equals=["x"])
+
+
+def test_a_target_that_refuses_calls_is_shown_as_failing(rig):
+    proxy = relay(rig, rig.service(answers.status(503)))
+    call(proxy.url(), echo("x"))
+    assert proxy.api("status")["endpoints"][0]["health"] == "failing"
+
+
+def test_a_message_that_holds_up_its_lane_is_named(rig):
+    proxy = forward(rig, rig.service(answers.fault()), policy=None)
+    send(proxy, "poison")
+    eventually(lambda: re.search(r"message \d+: .* Receiver fault", proxy.log))
+
+
+def test_discarding_keeps_what_is_known_of_a_message(rig, service):
+    service.script(answers.status(400), answers.drop)
+    proxy = forward(rig, service, in_doubt="hold")
+    refused = call(proxy.url(), submit("refused")).headers["Location"]
+    send(proxy, "doubtful")
+    [doubtful], [dead] = eventually(lambda: proxy.messages("in_doubt")), proxy.messages("dead")
+    for message in (dead, doubtful):
+        proxy.api(f"messages/{message['id']}/discard", "POST")
+    proxy.api(f"messages/{doubtful['id']}/restore", "POST")
+
+    assert "not delivered" in get(refused).fault.reason
+    assert [message["id"] for message in proxy.messages("in_doubt")] == [doubtful["id"]]
+    stays(lambda: service.texts, equals=["refused", "doubtful"], seconds=0.2)
+
+
+def test_the_http_headers_of_a_callback_do_not_reach_the_caller(rig):
+    service = rig.service(answers.accept)
+    proxy = relay(rig, service, policy={"reply_address": "callback"})
+    with ThreadPoolExecutor() as pool:
+        reply = pool.submit(call, proxy.url(), echo("x"))
+        [request] = eventually(lambda: service.requests)
+        post(request.reply_to, answers.echo(request).with_headers({"X-Api-Key": "secret"}))
+    assert (reply.result().text, reply.result().headers["X-Api-Key"]) == ("x", None)
+
+
+def test_front_keeps_apart_the_backlogs_of_urls_that_differ_in_their_query(rig, service):
+    service.answer = answers.status(503)
+    proxy = rig.proxy()
+    options = ["--exchange", "one-way", "--set", "accept=either"]
+    proxy.quick_start("front", service.url + "?client=100", *options)
+    send(proxy, "for 100")
+    proxy.stop()
+    proxy.quick_start("front", service.url + "?client=200", *options)
+    stays(lambda: [request for request in service.requests if "200" in request.path], equals=[])

@@ -126,7 +126,7 @@ TEST_F(Discover, TakesAWsdlFileAndFurtherSettings) {
   Request request{Direction::reach, file};
   request.settings = {{"path", "/x"}, {"policy.window", "8"}};
   const auto settings = discovered(request);
-  EXPECT_EQ(settings.name, "127-0-0-1-9000-shop");
+  EXPECT_TRUE(settings.name.starts_with("127-0-0-1-9000-shop-")) << settings.name;
   EXPECT_EQ(settings.path, "/x");
   EXPECT_EQ(settings.policy.window, 8U);
 
