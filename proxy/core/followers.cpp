@@ -1,5 +1,7 @@
 #include "proxy/core/followers.h"
 
+#include <algorithm>
+
 #include "proxy/core/settlement.h"
 
 namespace rmproxy::core {
@@ -14,7 +16,7 @@ void Followers::hold(Follower follower, const std::string& values, Duration wait
   if (delivery.state() != State::waiting) {
     context_.deliveries->note_setback(delivery, cause);
     context_.deliveries->set_state(delivery, State::waiting);
-    context_.deliveries->place(delivery, QueueId::none, 0);
+    context_.deliveries->place(delivery, QueueId::none, context_.ids.next());
   }
   if (!context_.deliveries->has_room()) delivery.set_message(nullptr);
 
@@ -39,6 +41,9 @@ std::vector<Followers::Follower> Followers::release(const std::string& values) {
     Follower follower = take((next++)->first);
     if (follower.delivery->state() == State::waiting) released.push_back(std::move(follower));
   }
+  // Not by id: a sequence's messages get theirs as they arrive, which may be out of order.
+  std::ranges::sort(released, {},
+                    [](const Follower& each) { return each.delivery->progress.position; });
   return released;
 }
 

@@ -23,7 +23,7 @@ class Followers final : public Actor {
 
   // One that has waited before keeps its deadline.
   void hold(Follower follower, const std::string& values, Duration wait);
-  // Those that wait for these values, in the order in which they came.
+  // Those that wait for these values, in the order in which they began to.
   std::vector<Follower> release(const std::string& values);
 
  private:
