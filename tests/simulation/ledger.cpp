@@ -20,11 +20,13 @@ bool is_gapless(const std::string& received) {
 }  // namespace
 
 Letter& Ledger::write_letter(const std::string& caller) {
-  return letters_.emplace_back(
+  Letter& written = letters_.emplace_back(
       Letter{.number = static_cast<int>(letters_.size()) + 1,
              .caller = caller,
              .is_ask = world_.chance.percent(scenario_.asks),
              .is_poison = scenario_.faults.service > 0 && world_.chance.percent(8)});
+  if (tap_letters) tap_letters(written);
+  return written;
 }
 
 void Ledger::on_committed(const std::string& proxy, const store::MemoryDatabase& database,
@@ -39,6 +41,7 @@ void Ledger::on_committed(const std::string& proxy, const store::MemoryDatabase&
     }
   }
   if (proxy == proxy_name(1) && !order_excused_) watch_sequences(database);
+  if (tap_commits) tap_commits(database);
 }
 
 // Order between two proxies holds inside a sequence, and from one sequence to the next if the
@@ -73,7 +76,11 @@ void Ledger::on_request(const Exchange& exchange, const core::Decoded& request) 
   require(first == number, "{} gave number {} to both letter {} and letter {}", exchange.from,
           header->number, first, number);
 
-  const bool is_shared = scenario_.endpoint(0).sequence == core::SequenceScope::shared;
+  const core::EndpointSettings* sender = &scenario_.endpoint(0);
+  for (const SubscriberPlan& plan : scenario_.subscribers) {
+    if (plan.name() == exchange.request.url->host) sender = plan.endpoint.get();
+  }
+  const bool is_shared = sender->sequence == core::SequenceScope::shared || sender->converses;
   if (number == 0 || exchange.from != proxy_name(0) || is_shared) return;
   const std::string& caller = letter(number).caller;
   require(sequence_users_.try_emplace(header->identifier, caller).first->second == caller,
@@ -83,8 +90,7 @@ void Ledger::on_request(const Exchange& exchange, const core::Decoded& request) 
 bool Ledger::keeps_order_of(const Letter& letter) const {
   if (order_excused_ || letter.is_ask || letter.retried_by_operator) return false;
   return std::ranges::all_of(scenario_.proxies, [](const core::Settings& settings) {
-    const core::Policy& policy = settings.endpoints.front()->policy;
-    return policy.in_order && policy.delivery_assurance != core::Assurance::at_most_once;
+    return keeps_order(settings.endpoints.front()->policy);
   });
 }
 
@@ -104,7 +110,8 @@ bool Ledger::may_repeat(const Letter& letter) const {
 void Ledger::on_receipt(const soap::Message& message, const http::Headers& headers) {
   Letter& received = letter(letter_in(message));
   const int number = received.number;
-  world_.trace("the service acts on letter {}", number);
+  world_.trace("{} acts on letter {}", scenario_.target_host(), number);
+  require(received.is_wanted, "letter {} went to a subscriber that does not take it", number);
   require(message.payload.tail.view().substr(message.body_begin,
                                              message.body_end - message.body_begin) ==
               body_of(received.is_ask ? ask : tell, number),
@@ -181,11 +188,14 @@ void Ledger::on_operator_saw(const store::Delivery& delivery, int number, bool r
 
 void Ledger::check_end() const {
   for (const Letter& letter : letters_) {
+    if (!letter.is_wanted) continue;
     const bool was_told = letter.is_ask && letter.told_failure;
     require(!letter.accepted || letter.receipts > 0 || letter.seen_by_operator || was_told ||
                 (letter.is_ask && letter.refused_by_service),
             "letter {} was accepted and then lost", letter.number);
-    if (scenario_.faults.any() || was_told) continue;
+    if (scenario_.faults.any() || was_told || (letter.is_follower && letter.seen_by_operator)) {
+      continue;
+    }
     require(letter.receipts == 1 && letter.unflagged_receipts == 1 &&
                 letter.replied == letter.is_ask && !letter.seen_by_operator,
             "with no fault at all, letter {} did not simply arrive", letter.number);

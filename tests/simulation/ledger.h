@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -16,7 +17,9 @@ struct Letter {
   int number = 0;
   std::string caller;
   bool is_ask = false;
-  bool is_poison = false;  // The service refuses it with a Sender fault.
+  bool is_poison = false;    // The service refuses it with a Sender fault.
+  bool is_wanted = true;     // By the subscriber whose ledger this is.
+  bool is_follower = false;  // So it may go unmatched, though nothing fails.
 
   bool stored = false;
   bool accepted = false;  // Its caller has had an acknowledgement or a 202.
@@ -53,6 +56,9 @@ class Ledger {
   void excuse_order() { order_excused_ = true; }
 
   void check_end() const;
+
+  std::function<void(const Letter&)> tap_letters;
+  std::function<void(const store::MemoryDatabase&)> tap_commits;
 
  private:
   void watch_sequences(const store::MemoryDatabase& database);

@@ -30,10 +30,8 @@ void Node::start() {
   world_.trace("{} starts", name_);
   store::Snapshot snapshot = database_.load();
   check_doubts(snapshot);
-  core::Settings settings = settings_;
-  if (!has_endpoint_) settings.endpoints.clear();
   core::Shell& shell = *this;
-  core_ = std::make_unique<core::Core>(shell, std::move(settings), std::move(snapshot));
+  core_ = std::make_unique<core::Core>(shell, present_settings(), std::move(snapshot));
   if (disk_is_full_) core_->on_free_disk(0);
   advance();
 }
@@ -44,8 +42,10 @@ void Node::check_doubts(const store::Snapshot& snapshot) const {
     const store::Progress& progress = loaded.delivery.progress;
     if (progress.state != store::State::sending) continue;
     require(!stopped_cleanly_, "a clean stop of {} left a message in doubt", name_);
+    const auto endpoint = std::ranges::find(settings_.endpoints, loaded.delivery.origin.endpoint,
+                                            &core::EndpointSettings::name);
     const bool is_ordered =
-        settings_.endpoints.front()->policy.in_order &&
+        (*endpoint)->policy.in_order &&
         database_.all<store::Lane>().at(progress.queue).kind <= store::LaneKind::one_way;
     require(++sending[progress.queue] == 1 || !is_ordered,
             "a crash of {} left two messages of one ordered lane in doubt", name_);
@@ -227,11 +227,18 @@ void Node::set_retention(const core::Retention& retention) {
   reconfigure();
 }
 
+core::Settings Node::present_settings() const {
+  core::Settings settings = settings_;
+  if (!has_endpoint_) {
+    settings.endpoints.clear();
+    settings.subscriptions.reset();
+  }
+  return settings;
+}
+
 void Node::reconfigure() {
   if (!core_) return;
-  core::Settings settings = settings_;
-  if (!has_endpoint_) settings.endpoints.clear();
-  core_->reconfigure(std::move(settings));
+  core_->reconfigure(present_settings());
   advance();
 }
 

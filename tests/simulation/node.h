@@ -43,6 +43,7 @@ class Node final : public Host, private core::Shell {
   void later(Duration wait, std::function<void()> event);
   void start();
   void check_doubts(const store::Snapshot& snapshot) const;
+  core::Settings present_settings() const;
   void reconfigure();
   void advance();
   void commit();

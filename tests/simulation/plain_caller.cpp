@@ -76,11 +76,7 @@ class PlainCaller final : public Caller, public Host, private Stage {
 
     const std::string_view location = http::find(answer.response.headers, "Location");
     if (status == 202 && !location.empty()) {
-      ledger.on_accepted(letter);
-      if (letter.is_ask && plan_.reply == Reply::callback && !letter.replied &&
-          !letter.told_failure && has_contract()) {
-        expected_.insert(letter.number);
-      }
+      on_accepted(letter);
     } else if (!never_arrived && !is_unknown) {
       require(letter.is_ask, "one-way letter {} was answered with {}", letter.number, status);
       if (message != nullptr || status == 202) ledger.on_outcome(letter, message);
@@ -90,6 +86,14 @@ class PlainCaller final : public Caller, public Host, private Stage {
       follow(letter, std::string(location.substr(location.rfind('/') + 1)));
     }
     go_on();
+  }
+
+  void on_accepted(Letter& letter) {
+    ledger.on_accepted(letter);
+    if (letter.is_ask && plan_.reply == Reply::callback && !letter.replied &&
+        !letter.told_failure && has_contract()) {
+      expected_.insert(letter.number);
+    }
   }
 
   // Only then is a callback sure to come.

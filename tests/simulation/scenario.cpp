@@ -1,5 +1,10 @@
 #include "tests/simulation/scenario.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "proxy/routing/subscriptions.h"
 #include "tests/simulation/letters.h"
 
 namespace rmproxy::simulation {
@@ -112,34 +117,145 @@ Faults draw_faults(Chance& chance) {
           odds(50, 12), odds(30, 20), odds(60, 3)};
 }
 
+std::vector<CallerPlan> draw_callers(Chance& chance, Accept accept) {
+  std::vector<CallerPlan> plans;
+  const int callers = chance.percent(30) ? 2 : 1;
+  for (int number = 1; number <= callers; ++number) {
+    plans.push_back(draw_caller(chance, accept, number, chance.between(2, 12) / callers));
+  }
+  return plans;
+}
+
+TargetHabits draw_habits(Chance& chance) {
+  using Early = TargetHabits::Early;
+  TargetHabits habits{chance.pick({rm::Version::v1_0, rm::Version::v1_1}),
+                      chance.pick({Early::holds, Early::drops, Early::holds_and_promises}),
+                      chance.percent(20), chance.percent(70)};
+  if (habits.acknowledges_only_at_end) habits.early = Early::drops;
+  return habits;
+}
+
+std::string type_of_tell() {
+  return routing::type_of({std::string(letter_namespace), std::string(tell)});
+}
+
+std::shared_ptr<const routing::Properties> letter_properties() {
+  auto properties = std::make_shared<routing::Properties>();
+  const auto add = [&](const std::string& name, const std::string& suffix) {
+    const std::string path = "substring-before(substring-after(., '~'), '~')" + suffix;
+    require(static_cast<bool>(
+                properties->add_alias(name, type_of_tell(), *routing::XPath::compile(path, {}))),
+            "the property {} was refused", name);
+  };
+  add("number", "");
+  add("topic", " mod 2");
+  return properties;
+}
+
+SubscriberPlan draw_subscriber(Chance& chance, const std::string& name, bool converses) {
+  SubscriberPlan plan{.habits = draw_habits(chance)};
+  core::EndpointSettings endpoint = draw_endpoint(chance, 0);
+  endpoint.name = name;
+  endpoint.path.clear();
+  endpoint.target = url_of(address_of(name));
+  endpoint.send = chance.pick({Send::plain, Send::reliable});
+  if (endpoint.policy.version) endpoint.policy.version = plan.habits.version;
+  if (converses) {
+    endpoint.converses = true;
+    endpoint.correlate =
+        std::make_shared<const routing::CorrelationSet>(std::vector<std::string>{"topic"});
+    endpoint.follower_wait = chance.between(100ms, 8000ms);
+    plan.starts = {2 * chance.between(1, 3), 2 * chance.between(0, 3) + 1};
+    plan.end = chance.between(0, 12);
+    if (!plan.follows(plan.end)) plan.end = 0;
+  } else {
+    plan.divisors = {chance.between(1, 3), chance.between(2, 5)};
+  }
+  plan.endpoint = std::make_shared<const core::EndpointSettings>(std::move(endpoint));
+  return plan;
+}
+
+void subscribe(const SubscriberPlan& plan, std::vector<routing::Subscription>& all) {
+  using routing::Step;
+  const auto add = [&](const std::string& filter, Step step) {
+    all.push_back({plan.name(), type_of_tell(), *routing::Filter::compile(filter), step,
+                   plan.endpoint->correlate, false});
+  };
+  for (const int divisor : plan.divisors) {
+    add(divisor == 2 ? "$topic = 0" : fmt::format("$number mod {} = 0", divisor), Step::none);
+  }
+  if (plan.starts.empty()) return;
+  for (const int start : plan.starts) add(fmt::format("$number = {}", start), Step::start);
+  add(fmt::format("$number = {}", plan.end), Step::end);
+  add(fmt::format("$number != {} and $number != {} and $number != {}", plan.starts[0],
+                  plan.starts[1], plan.end),
+      Step::follow);
+}
+
+std::string summary_of(const core::EndpointSettings& settings) {
+  const auto number = [](auto value) { return static_cast<int>(value); };
+  const core::Policy& policy = settings.policy;
+  return fmt::format(
+      "send {} RM {} operations {} acks {} replies {} sequence {} in_doubt {} assurance {} "
+      "in_order {} stop {} window {} backlog {} timers {} {} {} {}",
+      number(settings.send), number(policy.version.value_or(rm::Version{})),
+      settings.operations.size(), number(policy.acknowledgement_address.kind),
+      number(policy.reply_address.kind), number(settings.sequence), number(settings.in_doubt),
+      number(policy.delivery_assurance), policy.in_order, settings.stop_on_failure, policy.window,
+      settings.max_backlog, policy.acknowledgement_interval.count(),
+      policy.base_retransmission_interval.count(), policy.inactivity_timeout.count(),
+      settings.reply_timeout.count());
+}
+
 }  // namespace
+
+bool SubscriberPlan::wants(int letter) const {
+  return !starts.empty() ||
+         std::ranges::any_of(divisors, [&](int divisor) { return letter % divisor == 0; });
+}
+
+Scenario Scenario::draw_published(Chance& chance) {
+  Scenario scenario;
+  core::Settings settings = draw_settings(chance, proxy_name(0));
+  core::EndpointSettings publisher = draw_endpoint(chance, 0);
+  publisher.accept = chance.pick({Accept::plain, Accept::reliable, Accept::either});
+  publisher.send = Send::plain;
+  publisher.publishes = true;
+  publisher.properties = letter_properties();
+  scenario.callers = draw_callers(chance, publisher.accept);
+  settings.endpoints = {std::make_shared<const core::EndpointSettings>(std::move(publisher))};
+
+  std::vector<routing::Subscription> subscriptions;
+  const int count = chance.between(2, 4);
+  const int converser = chance.between(0, count);
+  for (int number = 1; number <= count; ++number) {
+    const SubscriberPlan& plan = scenario.subscribers.emplace_back(
+        draw_subscriber(chance, fmt::format("subscriber{}", number), number == converser));
+    settings.endpoints.push_back(plan.endpoint);
+    subscribe(plan, subscriptions);
+  }
+  settings.subscriptions = std::make_shared<const routing::Subscriptions>(std::move(subscriptions));
+  scenario.proxies.push_back(std::move(settings));
+  scenario.faults = draw_faults(chance);
+  scenario.storm = chance.between(500ms, 4000ms);
+  return scenario;
+}
 
 Scenario Scenario::draw(Chance& chance) {
   Scenario scenario{.asks = chance.pick({0, 0, 50, 100})};
   const std::size_t count = chance.percent(55) ? 2 : 1;
   Accept accept = chance.pick({Accept::plain, Accept::plain, Accept::reliable, Accept::either});
-  const int callers = chance.percent(30) ? 2 : 1;
-  for (int number = 1; number <= callers; ++number) {
-    scenario.callers.push_back(
-        draw_caller(chance, accept, number, chance.between(2, 12) / callers));
-  }
+  scenario.callers = draw_callers(chance, accept);
+  scenario.habits = draw_habits(chance);
 
-  scenario.habits = {chance.pick({rm::Version::v1_0, rm::Version::v1_1}),
-                     chance.pick({TargetHabits::Early::holds, TargetHabits::Early::drops,
-                                  TargetHabits::Early::holds_and_promises}),
-                     chance.percent(20), chance.percent(70)};
-  if (scenario.habits.acknowledges_only_at_end) scenario.habits.early = TargetHabits::Early::drops;
-
+  const int odds_of_reliable_target = count == 1 ? 60 : 15;
   for (std::size_t proxy = 0; proxy < count; ++proxy) {
     const bool is_last = proxy + 1 == count;
     core::Settings settings = draw_settings(chance, proxy_name(proxy));
     core::EndpointSettings endpoint = draw_endpoint(chance, scenario.asks);
     endpoint.accept = accept;
-    endpoint.send = chance.percent(!is_last     ? 85
-                                   : count == 1 ? 60
-                                                : 15)
-                        ? Send::reliable
-                        : Send::plain;
+    endpoint.send =
+        chance.percent(is_last ? odds_of_reliable_target : 85) ? Send::reliable : Send::plain;
     endpoint.target = url_of(address_of(is_last ? "target" : proxy_name(proxy + 1)));
     for (const char* host : {"http://caller1/", "http://caller2/", "http://near/"}) {
       endpoint.allow_callbacks.push_back(*url_of(host));
@@ -167,19 +283,16 @@ std::string Scenario::describe() const {
     text += fmt::format("\n{}: reliable {} RM {} key {} reply {}", caller.name, caller.is_reliable,
                         number(caller.dialect.rm), number(caller.key), number(caller.reply));
   }
+  for (const SubscriberPlan& plan : subscribers) {
+    text += fmt::format("\n{}: divisors {} starts {} end {} early {} only_at_end {}", plan.name(),
+                        fmt::join(plan.divisors, ","), fmt::join(plan.starts, ","), plan.end,
+                        number(plan.habits.early), plan.habits.acknowledges_only_at_end);
+  }
   for (std::size_t proxy = 0; proxy < proxies.size(); ++proxy) {
-    const core::EndpointSettings& settings = endpoint(proxy);
-    const core::Policy& policy = settings.policy;
-    text += fmt::format(
-        "\n{}: send {} RM {} operations {} acks {} replies {} sequence {} in_doubt {} assurance {} "
-        "in_order {} stop {} window {} backlog {} held {} timers {} {} {} {}",
-        proxy_name(proxy), number(settings.send), number(policy.version.value_or(rm::Version{})),
-        settings.operations.size(), number(policy.acknowledgement_address.kind),
-        number(policy.reply_address.kind), number(settings.sequence), number(settings.in_doubt),
-        number(policy.delivery_assurance), policy.in_order, settings.stop_on_failure, policy.window,
-        settings.max_backlog, proxies[proxy].limits.max_held_messages,
-        policy.acknowledgement_interval.count(), policy.base_retransmission_interval.count(),
-        policy.inactivity_timeout.count(), settings.reply_timeout.count());
+    for (const auto& each : proxies[proxy].endpoints) {
+      text += fmt::format("\n{} {}: held {} {}", proxy_name(proxy), each->name,
+                          proxies[proxy].limits.max_held_messages, summary_of(*each));
+    }
   }
   return text;
 }

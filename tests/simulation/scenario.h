@@ -1,8 +1,10 @@
 // What one run is made of: who talks to whom, with which settings, and which faults may strike.
 //
 //     callers -> proxy "near" -> [proxy "far"] -> target
+//     callers -> proxy "near" -> several subscribers
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -33,6 +35,21 @@ struct TargetHabits {
   bool replays = true;
 };
 
+inline int topic_of(int letter) { return letter % 2; }
+
+// What a subscriber takes, said without XPath.
+struct SubscriberPlan {
+  const std::string& name() const { return endpoint->name; }
+  bool wants(int letter) const;
+  bool follows(int letter) const { return !starts.empty() && starts[topic_of(letter)] != letter; }
+
+  std::shared_ptr<const core::EndpointSettings> endpoint;
+  TargetHabits habits;
+  std::vector<int> divisors;  // It takes the letters whose number any of these divides.
+  std::vector<int> starts;    // Or it converses: the letter that starts each topic.
+  int end = 0;                // The letter that ends its topic, if any does.
+};
+
 // The odds, in percent, while the storm lasts.
 struct Faults {
   int network = 0;
@@ -48,18 +65,26 @@ struct Faults {
 
 struct Scenario {
   static Scenario draw(Chance& chance);
+  static Scenario draw_published(Chance& chance);
   std::string describe() const;
   const core::EndpointSettings& endpoint(std::size_t proxy) const {
     return *proxies[proxy].endpoints.front();
   }
+  const core::EndpointSettings& last_endpoint() const { return endpoint(proxies.size() - 1); }
+  const std::string& target_host() const { return last_endpoint().target->host; }
 
   std::vector<core::Settings> proxies;
   std::vector<CallerPlan> callers;
+  std::vector<SubscriberPlan> subscribers;
   int asks = 0;  // The share of letters that want a reply, in percent.
   TargetHabits habits;
   Faults faults;
   Duration storm{};
 };
+
+inline bool keeps_order(const core::Policy& policy) {
+  return policy.in_order && policy.delivery_assurance != core::Assurance::at_most_once;
+}
 
 inline const std::string endpoint_name = "letters";
 inline std::string proxy_name(std::size_t proxy) { return proxy == 0 ? "near" : "far"; }

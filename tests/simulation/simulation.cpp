@@ -8,6 +8,7 @@
 #include "proxy/core/operations.h"
 #include "tests/simulation/callers.h"
 #include "tests/simulation/letters.h"
+#include "tests/simulation/subscribers.h"
 #include "tests/simulation/targets.h"
 
 namespace rmproxy::simulation {
@@ -26,7 +27,7 @@ class Simulation {
  public:
   Simulation(std::uint64_t seed, bool tracing)
       : world_(seed, tracing),
-        scenario_(Scenario::draw(world_.chance)),
+        scenario_((seed % 4 == 0 ? Scenario::draw_published : Scenario::draw)(world_.chance)),
         ledger_(world_, scenario_) {
     if (tracing) fmt::print("{}\n", scenario_.describe());
     world_.calm_at = world_.now() + scenario_.storm;
@@ -38,9 +39,12 @@ class Simulation {
       nodes_.push_back(std::make_unique<Node>(world_, ledger_, proxy_name(nodes_.size()), settings,
                                               scenario_.faults));
     }
-    const bool ends_plain = scenario_.endpoint(nodes_.size() - 1).send == core::Send::plain;
-    target_ = (ends_plain ? make_plain_target : make_reliable_target)(world_, ledger_, scenario_);
-    world_.add_host("target", *target_);
+    if (scenario_.subscribers.empty()) {
+      target_ = make_target(world_, ledger_, scenario_);
+      world_.add_host("target", *target_);
+    } else {
+      subscribers_.emplace(world_, ledger_, scenario_);
+    }
     const Stage stage{world_, ledger_, scenario_, *nodes_.front()};
     for (const CallerPlan& plan : scenario_.callers) {
       callers_.push_back(
@@ -56,7 +60,7 @@ class Simulation {
     Report report;
     try {
       drain();
-      ledger_.check_end();
+      subscribers_ ? subscribers_->check_end() : ledger_.check_end();
       for (const auto& node : nodes_) check_counters(*node);
       if (world_.chance.percent(10)) check_that_all_is_let_go();
     } catch (const Violation& violation) {
@@ -143,7 +147,11 @@ class Simulation {
     const bool retries =
         world_.chance.percent(50) &&
         core::obstacle_to(core::MessageAction::retry, delivery, context.now()).empty();
-    ledger_.on_operator_saw(delivery, number, retries);
+    if (subscribers_) {
+      subscribers_->on_operator_saw(delivery, number, retries);
+    } else {
+      ledger_.on_operator_saw(delivery, number, retries);
+    }
     core::act_on(context, delivery.id(),
                  retries ? core::MessageAction::retry : core::MessageAction::discard, ignore);
   }
@@ -154,8 +162,10 @@ class Simulation {
       ++resting[delivery.progress.queue];
     }
     node.with_core([&](core::Context& context) {
-      require(context.endpoint(endpoint_name).counts == store::StateCounts{},
-              "{} counts messages that it does not have", node.name());
+      for (const auto& [name, endpoint] : context.endpoints) {
+        require(endpoint.counts == store::StateCounts{}, "{} counts messages that it does not have",
+                node.name());
+      }
       for (const auto queue : {store::QueueId::history, store::QueueId::outcomes,
                                store::QueueId::discarded, store::QueueId::awaiting}) {
         require(context.history->count(queue) == resting[queue], "{} miscounts its history",
@@ -184,6 +194,8 @@ class Simulation {
               "{} keeps a sequence for ever", node->name());
       require(database.all<store::Lane>().empty() && database.all<store::Poll>().empty(),
               "{} keeps a lane or a poll for ever", node->name());
+      require(database.all<store::Conversation>().empty(), "{} keeps a conversation for ever",
+              node->name());
     }
   }
 
@@ -192,6 +204,7 @@ class Simulation {
   Ledger ledger_;
   std::vector<std::unique_ptr<Node>> nodes_;
   std::unique_ptr<Host> target_;
+  std::optional<Subscribers> subscribers_;  // In place of the target.
   std::vector<std::unique_ptr<Caller>> callers_;
 };
 

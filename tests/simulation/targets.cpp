@@ -163,7 +163,8 @@ class ReliableTarget final : public Target {
     if (world_.strikes(scenario_.faults.service)) {
       return rm_fault(request, rm::FaultKind::connection_limit_reached);
     }
-    rm::CreateSequenceResponse response{.identifier = fmt::format("urn:t:{:04}", ++created_)};
+    rm::CreateSequenceResponse response{
+        .identifier = fmt::format("urn:{}:{:04}", scenario_.target_host(), ++created_)};
     if (habits().early == Early::holds_and_promises) {
       response.incomplete_behavior = rm::IncompleteBehavior::no_discard;
     }
@@ -251,11 +252,10 @@ class ReliableTarget final : public Target {
 
 }  // namespace
 
-std::unique_ptr<Host> make_plain_target(World& world, Ledger& ledger, const Scenario& scenario) {
-  return std::make_unique<PlainTarget>(world, ledger, scenario);
-}
-
-std::unique_ptr<Host> make_reliable_target(World& world, Ledger& ledger, const Scenario& scenario) {
+std::unique_ptr<Host> make_target(World& world, Ledger& ledger, const Scenario& scenario) {
+  if (scenario.last_endpoint().send == core::Send::plain) {
+    return std::make_unique<PlainTarget>(world, ledger, scenario);
+  }
   return std::make_unique<ReliableTarget>(world, ledger, scenario);
 }
 

@@ -7,7 +7,6 @@
 
 namespace rmproxy::simulation {
 
-std::unique_ptr<Host> make_plain_target(World& world, Ledger& ledger, const Scenario& scenario);
-std::unique_ptr<Host> make_reliable_target(World& world, Ledger& ledger, const Scenario& scenario);
+std::unique_ptr<Host> make_target(World& world, Ledger& ledger, const Scenario& scenario);
 
 }  // namespace rmproxy::simulation

@@ -28,6 +28,9 @@ class MemoryDatabase final : public Database {
   std::vector<Delivery> in_state(State state, DeliveryId after, std::size_t limit) override;
 
   const std::map<DeliveryId, Delivery>& all_deliveries() const { return deliveries_; }
+  const std::map<MessageId, std::shared_ptr<const Message>>& all_messages() const {
+    return messages_;
+  }
   std::size_t message_count() const { return messages_.size(); }
   template <typename Record>
   const Table<Record>& all() const {
