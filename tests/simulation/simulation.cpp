@@ -175,6 +175,9 @@ class Simulation {
   }
 
   void check_that_all_is_let_go() {
+    // A straggler may yet arrive, and need the operator.
+    world_.run_until(std::max(world_.now(), world_.calm_at + 2s));
+    drain();
     for (const auto& node : nodes_)
       node->set_retention({.outcomes = 1s, .idle_response_queue = 1s});
     world_.run_until(world_.now() + time_to_forget);
