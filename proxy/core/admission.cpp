@@ -309,10 +309,10 @@ void admit_with_trail(Incoming in, std::string trail) {
     return;
   }
   Context& context = in.context();
-  std::string key = plan.key;
-  std::string correlation = plan.correlation;
+  const std::string key = plan.key;
+  const std::string correlation = plan.correlation;
   context.deliveries->look_up(
-      std::move(key), std::move(correlation),
+      key, correlation,
       [in = std::move(in), plan = std::move(plan)](const DeliveryPtr& by_key,
                                                    const DeliveryPtr& by_correlation) mutable {
         // The configuration may have been reloaded in the meantime.

@@ -177,7 +177,7 @@ void Deliveries::with(DeliveryId id, Need need, std::function<void(DeliveryPtr)>
       });
 }
 
-void Deliveries::look_up(std::string key, std::string correlation,
+void Deliveries::look_up(const std::string& key, const std::string& correlation,
                          std::function<void(DeliveryPtr, DeliveryPtr)> use) {
   using Row = std::optional<store::Delivery>;
   context_.journal.read(

@@ -89,7 +89,7 @@ class Deliveries {
   enum class Need { record, message };
   void with(DeliveryId id, Need need, std::function<void(DeliveryPtr)> use);
   // The newest deliveries with that key and with that correlation; either may be empty.
-  void look_up(std::string key, std::string correlation,
+  void look_up(const std::string& key, const std::string& correlation,
                std::function<void(DeliveryPtr by_key, DeliveryPtr by_correlation)> use);
 
   void touch(Delivery& delivery) { context_.journal.touch(delivery); }

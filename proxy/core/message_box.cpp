@@ -167,7 +167,7 @@ bool MessageBox::route_request(const DeliveryPtr& request, const Publication& pu
   }
   std::string key = correlation_key(context_.endpoint(answerer.subscriber), *values);
   if (key != clearance.key) {
-    clear_first(request, publication, std::move(key));
+    clear_first(request, publication, key);
     return false;
   }
   if (const std::string problem = conflict_over(*values, clearance.holder); !problem.empty()) {
@@ -179,7 +179,7 @@ bool MessageBox::route_request(const DeliveryPtr& request, const Publication& pu
 }
 
 void MessageBox::clear_first(const DeliveryPtr& request, const Publication& publication,
-                             std::string key) {
+                             const std::string& key) {
   being_cleared_.insert(request->id());
   context_.deliveries->look_up(
       {}, key,

@@ -48,7 +48,7 @@ class MessageBox {
   bool route_request(const DeliveryPtr& request, const routing::Publication& publication,
                      const routing::Decision& decision, const Clearance& clearance);
   void clear_first(const DeliveryPtr& request, const routing::Publication& publication,
-                   std::string key);
+                   const std::string& key);
   std::string obstacle_to(const Delivery& delivery, const routing::Decision& decision) const;
   void share_out(const DeliveryPtr& delivery, const routing::Publication& publication,
                  const routing::Decision& decision, std::string correlation);

@@ -14,7 +14,7 @@ namespace {
 // What even the target may leave unasked is bounded.
 constexpr std::uint64_t max_unmatched = 10'000;
 
-struct Match {
+struct ReplyMatch {
   DeliveryPtr request;
   bool by_relates_to = false;
   std::string looked_for;
@@ -26,7 +26,7 @@ bool can_be_answered(const Delivery& request) {
          (!is_concluded(state) || state == State::in_doubt);
 }
 
-void keep_unmatched(Incoming& in, const Match& match) {
+void keep_unmatched(Incoming& in, const ReplyMatch& match) {
   std::string cause = "it matches no open request: " + match.looked_for;
   if (match.request) {
     cause += fmt::format("; message {} fits, but is {}", to_string(match.request->id()),
@@ -43,7 +43,7 @@ void keep_unmatched(Incoming& in, const Match& match) {
   deliveries.set_aside(*reply, State::unmatched, std::move(cause));
 }
 
-void take_reply(Incoming& in, const Match& match) {
+void take_reply(Incoming& in, const ReplyMatch& match) {
   const bool is_match = match.request && can_be_answered(*match.request);
   const std::optional<rm::SequenceHeader> header = in.content().sequence;
   const bool wants_ack = !in.content().ack_requests.empty();
@@ -81,7 +81,7 @@ void take_reply(Incoming& in, const Match& match) {
   standing.sequence->acknowledge(in.arrival.exchange, in.voice.dialect, wants_ack || header->last);
 }
 
-void match_by_correlation(Incoming in, Match match) {
+void match_by_correlation(Incoming in, ReplyMatch match) {
   const std::shared_ptr<const routing::CorrelationSet>& set = in.endpoint().settings().correlate;
   if (!set) {
     take_reply(in, match);
@@ -101,9 +101,9 @@ void match_by_correlation(Incoming in, Match match) {
     return;
   }
   Context& context = in.context();
-  std::string key = correlation_key(in.endpoint(), *values);
+  const std::string key = correlation_key(in.endpoint(), *values);
   context.deliveries->look_up(
-      {}, std::move(key),
+      {}, key,
       [in = std::move(in), match = std::move(match)](const DeliveryPtr& /*by_key*/,
                                                      const DeliveryPtr& request) mutable {
         match.request = request;
@@ -115,7 +115,8 @@ void match_by_correlation(Incoming in, Match match) {
 
 void match_reply(Incoming in) {
   const std::string relates_to = in.message().addressing.relates_to;
-  Match match{.looked_for = relates_to.empty() ? "it has no RelatesTo" : "RelatesTo " + relates_to};
+  ReplyMatch match{.looked_for =
+                       relates_to.empty() ? "it has no RelatesTo" : "RelatesTo " + relates_to};
   const std::optional<DeliveryId> id = id_in_message_id(relates_to);
   if (!id) {
     match_by_correlation(std::move(in), std::move(match));

@@ -5,13 +5,13 @@
 namespace rmproxy::core {
 namespace {
 
-using Outcome = TicketStatus::Outcome;
+using TicketOutcome = TicketStatus::Outcome;
 
-Outcome outcome_of(const Delivery& delivery) {
-  if (!is_concluded(delivery.state())) return Outcome::pending;
-  if (delivery.state() == State::delivered) return Outcome::delivered;
-  if (delivery.state() == State::replied) return Outcome::replied;
-  return is_certainly_undelivered(delivery) ? Outcome::not_delivered : Outcome::unknown;
+TicketOutcome outcome_of(const Delivery& delivery) {
+  if (!is_concluded(delivery.state())) return TicketOutcome::pending;
+  if (delivery.state() == State::delivered) return TicketOutcome::delivered;
+  if (delivery.state() == State::replied) return TicketOutcome::replied;
+  return is_certainly_undelivered(delivery) ? TicketOutcome::not_delivered : TicketOutcome::unknown;
 }
 
 TicketStatus status_of(const Context& context, const Delivery& delivery, const Delivery* reply) {
@@ -22,7 +22,8 @@ TicketStatus status_of(const Context& context, const Delivery& delivery, const D
                       .outcome = outcome_of(delivery),
                       .cause = delivery.progress.cause};
   if (delivery.state() == State::unmatched) status.cause = "no subscription takes it";
-  if (status.outcome == Outcome::pending || status.outcome == Outcome::delivered) return status;
+  if (status.outcome == TicketOutcome::pending || status.outcome == TicketOutcome::delivered)
+    return status;
   const Voice voice = voice_of(delivery.origin);
   status.response = reply != nullptr && reply->message() ? plain_response(voice, *reply->message())
                                                          : plain_response(context, voice, delivery);
@@ -32,8 +33,8 @@ TicketStatus status_of(const Context& context, const Delivery& delivery, const D
 // Of a one-way message's deliveries to several subscribers, the one that has got least far.
 DeliveryPtr least_settled(Context& context, DeliveryPtr least, std::vector<store::Delivery> rows) {
   const auto rank = [](const Delivery& delivery) {
-    const Outcome outcome = outcome_of(delivery);
-    return outcome == Outcome::pending ? 0 : outcome == Outcome::delivered ? 2 : 1;
+    const TicketOutcome outcome = outcome_of(delivery);
+    return outcome == TicketOutcome::pending ? 0 : outcome == TicketOutcome::delivered ? 2 : 1;
   };
   for (store::Delivery& row : rows) {
     DeliveryPtr other = context.deliveries->adopt({std::move(row)});

@@ -111,7 +111,7 @@ Exchanged fetch(http::Request request, ClientOptions options) {
 }
 
 Result<> check_transport(const http::Transport& transport) {
-  if (const Result<> usable = check_proxy(transport); !usable) return usable;
+  if (Result<> usable = check_proxy(transport); !usable) return usable;
   const bool names_files = !transport.ca_file.empty() || !transport.certificate_file.empty() ||
                            !transport.key_file.empty();
   if (!names_files) return {};

@@ -95,6 +95,12 @@ bool follows_operand(const std::vector<Token>& before) {
 }
 
 // libxml2 has accepted `text`, but does not show what it is made of.
+Token::Kind kind_of_name(const std::vector<Token>& before, std::string_view name,
+                         std::string_view rest) {
+  if (follows_operand(before) || name.ends_with(':')) return Token::Kind::symbol;
+  return trim(rest).starts_with('(') ? Token::Kind::function : Token::Kind::step;
+}
+
 std::vector<Token> tokens_of(std::string_view text) {
   using enum Token::Kind;
   const auto take = [&](std::size_t length) {
@@ -118,9 +124,8 @@ std::vector<Token> tokens_of(std::string_view text) {
       tokens.push_back({number, take(length_of_number(text))});
     } else if (starts_name(first)) {
       std::string name = take_name();
-      const bool is_operator = follows_operand(tokens) || name.ends_with(':');
-      const bool is_call = trim(text).starts_with('(');
-      tokens.push_back({is_operator ? symbol : is_call ? function : step, std::move(name)});
+      const Token::Kind kind = kind_of_name(tokens, name, text);
+      tokens.push_back({kind, std::move(name)});
     } else if (first == '.' || (first == '*' && !follows_operand(tokens))) {
       tokens.push_back({step, take(1)});
     } else {

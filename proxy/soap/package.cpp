@@ -95,6 +95,11 @@ bool is_whole_bare_envelope(std::string_view content_type, std::string_view body
          !holds("cid:");
 }
 
+Error missing_root(std::string_view start) {
+  if (start.empty()) return {"it has no first part with headers, a blank line and an envelope"};
+  return {"no part has the Content-ID " + excerpt(start) + " that 'start' names"};
+}
+
 // With no `start` parameter, any part will do.
 bool is_named(const MimePart& part, std::string_view start) {
   return start.empty() ||
@@ -163,11 +168,7 @@ Result<> Package::split(std::string_view content_type) {
     }
     before = *after;
   }
-  if (!root) {
-    return Error{start_.empty()
-                     ? "it has no first part with headers, a blank line and an envelope"
-                     : "no part has the Content-ID " + excerpt(start_) + " that 'start' names"};
-  }
+  if (!root) return missing_root(start_);
 
   root_headers_ = std::move(root->headers);
   auto decoded = decode_part(root->content, http::find(root_headers_, "Content-Transfer-Encoding"));

@@ -195,6 +195,7 @@ TEST_P(Contract, LoadsWhatIsUnderWayAndOnlyCountsABacklog) {
 
   const Snapshot snapshot = reopen();
   std::vector<std::pair<std::int64_t, bool>> under_way;
+  under_way.reserve(snapshot.under_way.size());
   for (const auto& [delivery, message] : snapshot.under_way) {
     under_way.emplace_back(static_cast<std::int64_t>(delivery.progress.id), message != nullptr);
   }
