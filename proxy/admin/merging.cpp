@@ -114,6 +114,19 @@ object merge_trends(const NodeAnswers& answers) {
   return {{"points", std::move(series.front())}};
 }
 
+// Every node lists the subscriptions, but only the message box's has anything to count.
+object merge_routing(const NodeAnswers& answers) {
+  for (const NodeAnswer& answer : answers) {
+    object routing = body_of(answer);
+    const auto has_matched = [](const value& each) { return number_in(each, "matched") > 0; };
+    if (routing["open_conversations"] != 0 ||
+        std::ranges::any_of(routing["subscriptions"].as_array(), has_matched)) {
+      return routing;
+    }
+  }
+  return body_of(answers.front());
+}
+
 std::string part_id(const NodeAnswer& answer, const value& job) {
   return fmt::format("{}.{}", core::to_string(answer.node.epoch), text_in(job, "id"));
 }
@@ -150,6 +163,7 @@ object merge(const Call& call, const NodeAnswers& answers) {
   const std::string& subject = call.path[1];
   if (subject == "jobs" || call.method == "POST") return merge_jobs(answers);
   if (subject == "causes") return merge_causes(answers);
+  if (subject == "routing") return merge_routing(answers);
   if (subject == "trends") return merge_trends(answers);
   return merge_pages(call, answers);
 }

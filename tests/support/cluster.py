@@ -156,7 +156,8 @@ class Cluster:
             loads = [len(each["endpoints"]) for each in status.get("nodes", [])
                      if each["state"] == "serving"]
             return (len(loads) == count == len(status["nodes"]) and not status["unserved"]
-                    and max(loads) - min(loads) <= 1)
+                    and max(loads) - min(loads) <= 1
+                    and node.admin("/api/sequences").status == 200)  # It knows every owner.
         running = [node for node in self.nodes if node.running]
         eventually(lambda: all(is_even(node, len(running)) for node in running), timeout=30)
 

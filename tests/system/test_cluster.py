@@ -499,6 +499,7 @@ def test_the_message_box_stays_on_one_node_and_its_conversations_fail_over(rig, 
     assert outcome(accepted.headers["Location"]).json["state"] == "delivered"
     owner, survivor = cluster.owner("inbox"), cluster.other("inbox")
     assert cluster.owner("north") is cluster.owner("billing") is owner
+    eventually(lambda: survivor.admin("/api/routing").json.get("open_conversations"), equals=1)
 
     owner.kill()
     amend = Body('<Amend xmlns="urn:example:orders"><order>1042</order></Amend>')

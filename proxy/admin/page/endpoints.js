@@ -43,7 +43,7 @@ const COLUMNS = [
 const NODE_COLUMNS = [
   ["Node", "", ({ address, url }) => [address, html("small", {}, url)]],
   ["State", "", ({ state }) => badge(state)],
-  ["Endpoints", "wide", ({ endpoints }) => endpoints.flatMap((name) => [endpointLink(name), " "])],
+  ["Endpoints", "wide", ({ endpoints }) => endpoints.map((name) => html("span", {}, endpointLink(name), " "))],
 ];
 
 /** @param {import("./dom.js").Child[]} rows */
