@@ -104,6 +104,13 @@ bool OutboundSequence::awaits_reply(const Delivery& delivery) const {
   return delivery.is_request() && is_back_channel(record_.reply_to) && !endpoint_.replies_later();
 }
 
+void OutboundSequence::wake_when_ready(QueueId lane) {
+  waiting_lanes_.insert(lane);
+  if (!source_) return;
+  source_->want_room(context_.now());
+  if (endpoint_.is_sending()) wake_by(source_->deadline());
+}
+
 void OutboundSequence::take(const DeliveryPtr& delivery) {
   if (awaits_reply(*delivery) && record_.paired == SequenceId{}) {
     give_up(context_, *delivery,

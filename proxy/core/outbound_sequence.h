@@ -35,7 +35,7 @@ class OutboundSequence final : public Actor, public Persistent {
   }
 
   bool can_take() const { return source_ && !single_use_ && source_->can_take(); }
-  void wake_when_ready(QueueId lane) { waiting_lanes_.insert(lane); }
+  void wake_when_ready(QueueId lane);
   void take(const DeliveryPtr& delivery);
   void restore(const DeliveryPtr& delivery);
   bool may_have_arrived(const Delivery& delivery) const;

@@ -8,6 +8,7 @@ namespace {
 
 using Kind = Source::Step::Kind;
 
+constexpr Duration slow_reply{200};
 constexpr unsigned max_copies_in_flight = 3;
 constexpr unsigned max_farewells = 4;  // Tries at a close or terminate that nothing hangs on.
 constexpr unsigned max_doublings = 6;
@@ -35,6 +36,13 @@ bool Source::can_take() const {
     unacknowledged += message.acknowledged ? 0 : 1;
   }
   return on_their_way < send_window_ && (!buffer_remaining_ || unacknowledged < *buffer_remaining_);
+}
+
+void Source::want_room(Instant now) {
+  const bool is_held_up = std::ranges::any_of(outstanding_, [](const auto& entry) {
+    return entry.second.awaits_reply && entry.second.in_flight > 0 && !entry.second.acknowledged;
+  });
+  if (is_held_up && phase_ == Phase::open) control_due_ = std::min(control_due_, now + slow_reply);
 }
 
 MessageNumber Source::take(bool awaits_reply, std::size_t size, Instant now) {

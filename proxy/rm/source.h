@@ -79,6 +79,8 @@ class Source {
   void configure(const Options& options) { options_ = options; }
 
   bool can_take() const;
+  // A message is waiting for room. If a slow request takes it up, its acknowledgement is asked for.
+  void want_room(Instant now);
   // `awaits_reply`: it is sent again until its reply comes on the HTTP response.
   MessageNumber take(bool awaits_reply, std::size_t size, Instant now);
   // A message that was numbered before a restart, and may have been sent.

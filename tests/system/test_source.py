@@ -432,3 +432,12 @@ def test_it_bridges_versions(rig, partner):
     reply = RmClient(proxy.url(), old, offer=True).open().send(echo("across"))
     assert (reply.text, Dialect.of(reply)) == ("across", old)
     assert Dialect.of(partner.delivered[0]) == Dialect("1.1", "1.2", "2005/08")
+
+
+def test_a_slow_request_does_not_hold_up_the_next(rig, service):
+    service.script(answers.Stall())
+    far = rig.proxy(endpoint(service.url, accept="reliable", policy={"in_order": False}))
+    near = reach(rig, far.url())
+    call(near.url(), echo("slow"), headers={"Prefer": "respond-async"})
+    eventually(lambda: service.texts)
+    assert call(near.url(), echo("quick"), timeout=10).text == "quick"
