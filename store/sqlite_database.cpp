@@ -22,7 +22,7 @@ PRAGMA synchronous = FULL;
 PRAGMA secure_delete = OFF;
 PRAGMA temp_store = MEMORY;
 PRAGMA cache_size = -4096;
-PRAGMA wal_autocheckpoint = 4096;
+PRAGMA wal_autocheckpoint = 2048;
 PRAGMA journal_size_limit = 33554432;
 )sql";
 

@@ -136,11 +136,11 @@ def test_work_goes_on_through_a_kill_a_freeze_and_a_database_crash(rig, cluster,
     cluster.settle()
     resumes("the waking", time.monotonic())
 
-    crashed_at = time.monotonic()
     postgres.stop()
-    postgres.start()
+    postgres.start()  # How long its recovery takes is up to the disk.
+    returned_at = time.monotonic()
     cluster.settle()
-    resumes("the database's crash", crashed_at)
+    resumes("the database's return", returned_at)
 
     sent, passed, numbered, answered = (stream.end() for stream in streams)
     eventually(lambda: without_flagged_repeats(inbound.requests), equals=sent)
