@@ -26,12 +26,14 @@ PRAGMA wal_autocheckpoint = 2048;
 PRAGMA journal_size_limit = 33554432;
 )sql";
 
-// Free pages that are kept for reuse, and the most that one shrink() gives back.
+// Free pages that are kept for reuse, and the most that one shrink() gives back. That moves pages
+// and searches the free list, which would slow the drain of a backlog.
 constexpr std::int64_t spare_pages = 4096;
-constexpr std::int64_t pages_per_shrink = 4096;
-// With fewer writes than this since the last shrink(), less is kept.
+constexpr std::int64_t pages_per_shrink = 256;
+// With fewer writes than this since the last shrink(), less is kept and more is given back.
 constexpr std::size_t busy_writes = 32;
 constexpr std::int64_t quiet_spare_pages = 256;
+constexpr std::int64_t quiet_pages_per_shrink = 4096;
 constexpr std::uintmax_t quiet_log_size = 4 << 20;
 
 class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
@@ -89,9 +91,10 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
     const bool is_quiet = std::exchange(recent_writes_, 0) < busy_writes;
     const std::int64_t spare = is_quiet ? quiet_spare_pages : spare_pages;
     const std::int64_t surplus = connection().integer("PRAGMA freelist_count") - spare;
+    const std::int64_t most = is_quiet ? quiet_pages_per_shrink : pages_per_shrink;
     if (surplus > 0) {
       connection().execute(fmt::format("PRAGMA incremental_vacuum({}); PRAGMA wal_checkpoint",
-                                       std::min(surplus, pages_per_shrink)));
+                                       std::min(surplus, most)));
     }
     std::error_code no_log;
     const std::string log = folder_->database_file().string() + "-wal";
