@@ -1,5 +1,6 @@
 #include "proxy/core/scheduler.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace rmproxy::core {
@@ -23,6 +24,8 @@ void Actor::wake() {
 }
 
 void Actor::wake_by(Instant time) {
+  time =
+      std::max(time, Instant{});  // "At once" may be given as a time that overflows a subtraction.
   if (time == never || (timer_ != scheduler_.timers_.end() && timer_->first <= time)) return;
   cancel_timer();
   timer_ = scheduler_.timers_.emplace(time, this);

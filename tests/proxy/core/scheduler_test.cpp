@@ -34,6 +34,13 @@ TEST(Scheduler, AnActorWakesAtTheEarliestTimeThatItAskedFor) {
   EXPECT_EQ(scheduler.next_deadline(), never);
 }
 
+TEST(Scheduler, TheEarliestTimeOfAllGivesADeadlineThatTheClockCanBeTakenFrom) {
+  Scheduler scheduler;
+  const auto sleeper = std::make_shared<Sleeper>(scheduler);
+  sleeper->wake_by(Instant::min());
+  EXPECT_EQ(scheduler.next_deadline() - at(10), Duration(-10));
+}
+
 TEST(Scheduler, AnActorThatIsGoneLeavesNoTimer) {
   Scheduler scheduler;
   std::make_shared<Sleeper>(scheduler)->wake_by(at(10));
