@@ -143,8 +143,10 @@ def test_work_goes_on_through_a_kill_a_freeze_and_a_database_crash(rig, cluster,
     resumes("the database's return", returned_at)
 
     sent, passed, numbered, answered = (stream.end() for stream in streams)
-    eventually(lambda: without_flagged_repeats(inbound.requests), equals=sent)
-    eventually(lambda: without_flagged_repeats(bridged.requests), equals=passed)
+    for service, texts in ((inbound, sent), (bridged, passed)):
+        print(f"{len(texts) - len(set(service.texts))} of {len(texts)} are still to be delivered")
+        eventually(lambda: texts[-1] in service.texts, timeout=120)
+        assert without_flagged_repeats(service.requests) == texts
     eventually(lambda: partner.texts, equals=numbered)
     assert without_flagged_repeats(replying.requests) == answered
     assert len(inbound.requests) <= len(sent) + 3 and len(bridged.requests) <= len(passed) + 3
