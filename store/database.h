@@ -90,8 +90,6 @@ class Reader {
   virtual std::vector<Remnant> remnants(const Span& span) = 0;
   // Those that point to a shared message.
   virtual std::vector<Delivery> sharing(MessageId message) = 0;
-  // In order of id.
-  virtual std::vector<Delivery> in_state(State state, DeliveryId after, std::size_t limit) = 0;
 
   virtual Inspection& inspection() { throw Failure("this store cannot be inspected"); }
 };

@@ -14,7 +14,7 @@
 namespace rmproxy::store::sqlite {
 namespace {
 
-constexpr int largest_write = 124 << 10;  // SQLite's own file system takes less than 128 KiB.
+constexpr int largest_write = largest_transfer;
 constexpr int log_growth = 8 * largest_write;
 
 // The base file system's own file lies right after this one.

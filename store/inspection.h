@@ -32,6 +32,8 @@ struct Scan {
   bool newest_first = false;
   DeliveryId after{};  // In that order; zero starts at the first.
   std::size_t limit = 1;
+
+  bool comes_before(DeliveryId a, DeliveryId b) const { return newest_first ? a > b : a < b; }
 };
 
 struct Scanned {

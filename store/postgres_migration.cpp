@@ -64,7 +64,8 @@ class Migration {
     }
     target_.execute("DELETE FROM facts");
     sqlite::Query tables = source_.query(
-        "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'");
+        "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND "
+        "name NOT LIKE 'redo%'");
     for (std::string name; tables.step();) {
       tables.read(name);
       copy_table(name);

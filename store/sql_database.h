@@ -128,14 +128,6 @@ class SqlDatabase : public Interface {
     return read_records<Delivery>(rows.bind(message));
   }
 
-  std::vector<Delivery> in_state(State state, DeliveryId after, std::size_t limit) override {
-    constexpr const char* page = " AND state = ?1 AND id > ?2 ORDER BY id LIMIT ?3";
-    static const std::string common = select_own<Delivery>() + page;
-    static const std::string rare = select_own<Delivery>() + " AND state >= 10" + page;
-    auto rows = connection_.query((state >= State::held ? rare : common).c_str());
-    return read_records<Delivery>(rows.bind(state, after, limit));
-  }
-
  protected:
   template <typename... Arguments>
   explicit SqlDatabase(const Arguments&... to_connect) : connection_(to_connect...) {}

@@ -4,7 +4,6 @@
 
 #include <system_error>
 
-#include "store/database.h"
 #include "store/gathering_vfs.h"
 
 namespace rmproxy::store::sqlite {
@@ -29,18 +28,12 @@ Query::~Query() { sqlite3_reset(statement_); }
 bool Query::step() {
   column_ = 0;
   const int code = sqlite3_step(statement_);
+  if (code == SQLITE_CORRUPT) throw Damage(sqlite3_errstr(code));
   if (code != SQLITE_ROW && code != SQLITE_DONE) throw failure_of(sqlite3_db_handle(statement_));
   return code == SQLITE_ROW;
 }
 
-bool Query::step_unless_damaged() {
-  try {
-    return step();
-  } catch (const Failure&) {
-    if (sqlite3_errcode(sqlite3_db_handle(statement_)) != SQLITE_CORRUPT) throw;
-    return false;
-  }
-}
+int Query::parameter_count() const { return sqlite3_bind_parameter_count(statement_); }
 
 void Query::bind_integer(std::int64_t value) {
   sqlite3_bind_int64(statement_, ++parameter_, value);
@@ -106,6 +99,8 @@ Query Connection::query(const char* sql) {
   }
   return Query(statement);
 }
+
+bool Connection::is_in_transaction() const { return sqlite3_get_autocommit(database_) == 0; }
 
 void Connection::roll_back() noexcept {
   sqlite3_exec(database_, "ROLLBACK", nullptr, nullptr, nullptr);

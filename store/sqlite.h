@@ -8,12 +8,18 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "store/database.h"
 #include "store/typed_query.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
 namespace rmproxy::store::sqlite {
+
+// A page is not what SQLite wrote.
+struct Damage : Failure {
+  using Failure::Failure;
+};
 
 // One run of a prepared statement. Bound text and bytes must outlive it.
 class Query : public TypedQuery<Query> {
@@ -24,9 +30,8 @@ class Query : public TypedQuery<Query> {
   ~Query();
 
   bool step();  // Whether there is a row.
-  // The same, but a row whose pages are damaged counts as none.
-  bool step_unless_damaged();
 
+  int parameter_count() const;
   void bind_integer(std::int64_t value);
   void bind_text(std::string_view value);
   void bind_blob(std::string_view value);
@@ -51,6 +56,7 @@ class Connection {
   std::int64_t integer(const char* sql);
   // `sql` must live as long as the connection: it is prepared once and found by its address.
   Query query(const char* sql);
+  bool is_in_transaction() const;
   void roll_back() noexcept;
   sqlite3* handle() const { return database_; }
 

@@ -9,6 +9,7 @@
 #include "store/sql_database.h"
 #include "store/sqlite.h"
 #include "store/sqlite_inspection.h"
+#include "store/write_behind.h"
 
 namespace rmproxy::store {
 namespace {
@@ -36,59 +37,62 @@ constexpr std::int64_t quiet_spare_pages = 256;
 constexpr std::int64_t quiet_pages_per_shrink = 4096;
 constexpr std::uintmax_t quiet_log_size = 4 << 20;
 
+// The redo log's rows must be able to move to the tables, so it takes little of a small disk.
+constexpr std::uint64_t free_disk_per_redo_byte = 8;
+constexpr std::uint64_t least_redo_size = 1 << 20;
+
 class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
  public:
-  SqliteDatabase(std::shared_ptr<const Folder> folder, const char* vfs)
-      : SqlDatabase(folder->database_file(), vfs), folder_(std::move(folder)) {
+  SqliteDatabase(std::shared_ptr<const Folder> folder, const SqliteOptions& options)
+      : SqlDatabase(folder->database_file(), options.vfs),
+        folder_(std::move(folder)),
+        max_redo_size_(options.max_redo_size),
+        writes_(connection(), folder_->database_file(), options.vfs) {
     const std::int64_t found = connection().integer("PRAGMA user_version");
     refuse_newer_format(found);
     connection().execute(settings);
+    writes_.recover();
     for (std::int64_t format = found; format < format_version; ++format) {
       connection().execute(fmt::format("BEGIN; {} PRAGMA user_version = {}; COMMIT;",
                                        migrations.at(format), format + 1));
     }
+    writes_.start();
+    fit_redo_log_to_disk();
   }
 
   Snapshot load() override {
+    writes_.deferred().write_out_all();
     Snapshot snapshot = read_records_of_snapshot();
     epoch_ = Epoch{parse_integer<std::int64_t>(snapshot.facts["epoch"]).value_or(0) + 1};
     snapshot.epoch = epoch_;
-    // This commit also syncs whatever an earlier owner wrote and failed to sync.
-    apply(Fact{"epoch", std::to_string(static_cast<std::int64_t>(epoch_))});
+    const Commit taken =
+        writes_.commit({Fact{"epoch", std::to_string(static_cast<std::int64_t>(epoch_))}});
+    if (taken.outcome != Commit::Outcome::committed) throw Failure(taken.cause);
+    writes_.checkpoint();
     survey_deliveries(snapshot);
     return snapshot;
   }
 
   Commit commit(Epoch epoch, const std::vector<Write>& writes) override {
     if (epoch != epoch_) return {Commit::Outcome::rejected, "the store has a newer owner"};
-    if (writes.empty()) return {};
     recent_writes_ += writes.size();
-    auto if_it_fails = Commit::Outcome::rejected;
-    const std::size_t freed_earlier = freed_files_.size();
+    std::vector<std::string> freed;
     try {
-      connection().query("BEGIN").step();
-      for (const Write& write : writes) {
-        std::visit([this](const auto& record) { apply(record); }, write);
-      }
-      if_it_fails = Commit::Outcome::unknown;
-      connection().query("COMMIT").step();
+      for (const Write& write : writes) follow_files(write, freed);
     } catch (const Failure& failure) {
-      connection().roll_back();
-      freed_files_.resize(freed_earlier);
-      return {if_it_fails, failure.what()};
+      return {Commit::Outcome::rejected, failure.what()};
     }
-    if (inspection_.is_backing_up()) return {};
-    for (const std::string& name : std::exchange(freed_files_, {})) {
-      std::error_code swept_at_next_start;
-      std::filesystem::remove(folder_->bodies() / name, swept_at_next_start);
-    }
-    return {};
+    Commit commit = writes_.commit(writes);
+    if (commit.outcome == Commit::Outcome::committed) remove_files(std::move(freed));
+    return commit;
   }
 
   void shrink() override {
     // A proxy that refuses messages for want of disk is quiet, and would wait for ever for the
     // space that it keeps for itself.
     const bool is_quiet = std::exchange(recent_writes_, 0) < busy_writes;
+    is_quiet ? writes_.catch_up() : writes_.checkpoint();
+    fit_redo_log_to_disk();
     const std::int64_t spare = is_quiet ? quiet_spare_pages : spare_pages;
     const std::int64_t surplus = connection().integer("PRAGMA freelist_count") - spare;
     const std::int64_t most = is_quiet ? quiet_pages_per_shrink : pages_per_shrink;
@@ -103,19 +107,34 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
     }
   }
 
+  std::optional<Delivery> delivery(DeliveryId id) override {
+    writes_.deferred().write_out(id);
+    return SqlDatabase::delivery(id);
+  }
+
+  std::vector<Delivery> deliveries(const Span& span) override {
+    writes_.deferred().write_out(span);
+    return SqlDatabase::deliveries(span);
+  }
+
+  // The one read that every message meets, so it leaves deferred rows as they are.
+  std::vector<Remnant> remnants(const Span& span) override {
+    std::vector<Remnant> found;
+    const auto order = [](const Remnant& each) { return std::pair(each.position, each.id); };
+    std::ranges::merge(SqlDatabase::remnants(span), writes_.deferred().remnants(span),
+                       std::back_inserter(found), {}, order, order);
+    found.resize(std::min(found.size(), span.limit));
+    return found;
+  }
+
   std::shared_ptr<const Message> message(MessageId id) override {
-    static const std::string sql = select_sql<MessageRow>() + " WHERE id = ?1";
-    sqlite::Query query = connection().query(sql.c_str());
-    if (!query.bind(id).step_unless_damaged()) return nullptr;
-    auto row = read_record<MessageRow>(query);
-    if (!row.file.empty()) {
-      const Result<Bytes> content = folder_->read_body(row.file);
-      if (!content) throw Failure(content.error().message);
-      if (content->size() < row.head_size) return nullptr;
-      row.head = content->slice(0, row.head_size);
-      row.tail = content->slice(row.head_size);
+    writes_.deferred().write_out(id);
+    try {
+      return read_message(id);
+    } catch (const sqlite::Damage&) {
+      writes_.start_over();
+      return nullptr;
     }
-    return message_of(row);
   }
 
   bool claims_body(const std::string& file) override {
@@ -128,62 +147,47 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
   Inspection& inspection() override { return inspection_; }
 
  private:
-  template <typename Record>
-  void run(const std::string& sql, const Record& record) {
+  std::shared_ptr<const Message> read_message(MessageId id) {
+    static const std::string sql = select_sql<MessageRow>() + " WHERE id = ?1";
     sqlite::Query query = connection().query(sql.c_str());
-    for_each_column(record, [&](const char*, const auto& field) { query.bind(field); });
-    query.step();
-  }
-
-  template <typename Record>
-  void apply(const Record& record) {
-    static const std::string sql = upsert_sql<Record>();
-    run(sql, record);
-  }
-
-  template <typename Record>
-  void apply(const std::shared_ptr<const Record>& record) {
-    apply(*record);
-  }
-
-  void apply(const Delivery& delivery) {
-    static const std::string sql = insert_sql<Delivery>();
-    run(sql, delivery);
-  }
-
-  void apply(const Progress& progress) {
-    static const std::string sql = update_sql<Progress>();
-    run(sql, progress);
-  }
-
-  void apply(const Placement& placement) {
-    static const std::string sql = update_sql<Placement>();
-    run(sql, placement);
-  }
-
-  void apply(const Message& message) {
-    static const std::string sql = insert_sql<MessageRow>();
-    std::string file;
-    if (message.file) {
-      message.file->claim();
-      file = message.file->name();
-      has_files_ = true;
+    if (!query.bind(id).step()) return nullptr;
+    auto row = read_record<MessageRow>(query);
+    if (!row.file.empty()) {
+      const Result<Bytes> content = folder_->read_body(row.file);
+      if (!content) throw Failure(content.error().message);
+      if (content->size() < row.head_size) return nullptr;
+      row.head = content->slice(0, row.head_size);
+      row.tail = content->slice(row.head_size);
     }
-    run(sql, row_of(message, file));
+    return message_of(row);
   }
 
-  template <typename Record>
-  void apply(const Erase<Record>& erase) {
-    if constexpr (std::is_same_v<Record, Message>) note_freed_file(erase.id);
-    static const std::string sql = delete_sql<Record>();
-    connection().query(sql.c_str()).bind(erase.id).step();
+  void fit_redo_log_to_disk() {
+    const std::uint64_t share = folder_->free_space() / free_disk_per_redo_byte;
+    writes_.limit_log(std::min(max_redo_size_, std::max(least_redo_size, share)));
   }
 
-  void note_freed_file(MessageId id) {
-    if (!has_files_) return;
-    sqlite::Query row =
-        connection().query("SELECT file FROM messages WHERE id = ?1 AND file <> ''");
-    if (row.bind(id).step()) row.read(freed_files_.emplace_back());
+  // Claims the file of a new message, or adds that of an erased one to `freed`.
+  void follow_files(const Write& write, std::vector<std::string>& freed) {
+    if (const auto* added = std::get_if<std::shared_ptr<const Message>>(&write)) {
+      if (!(*added)->file) return;
+      (*added)->file->claim();
+      has_files_ = true;
+    } else if (const auto* erased = std::get_if<Erase<Message>>(&write)) {
+      if (!has_files_ || writes_.deferred().holds(erased->id)) return;
+      sqlite::Query row =
+          connection().query("SELECT file FROM messages WHERE id = ?1 AND file <> ''");
+      if (row.bind(erased->id).step()) row.read(freed.emplace_back());
+    }
+  }
+
+  void remove_files(std::vector<std::string> freed) {
+    std::ranges::move(freed, std::back_inserter(freed_files_));
+    if (inspection_.is_backing_up()) return;
+    for (const std::string& name : std::exchange(freed_files_, {})) {
+      std::error_code swept_at_next_start;
+      std::filesystem::remove(folder_->bodies() / name, swept_at_next_start);
+    }
   }
 
   // One pass, with no sorting, counts everything and finds what was under way.
@@ -209,20 +213,22 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
   }
 
   std::shared_ptr<const Folder> folder_;
-  SqliteInspection inspection_{connection(), *this};
+  std::uint64_t max_redo_size_;
+  WriteBehind writes_;
+  SqliteInspection inspection_{connection(), *this, writes_};
   Epoch epoch_{};
   std::size_t recent_writes_ = 0;
   bool has_files_ = true;
-  std::vector<std::string> freed_files_;  // Removed once the batch that freed them is committed.
+  std::vector<std::string> freed_files_;  // Kept while a backup may name them.
 };
 
 }  // namespace
 
 Result<std::unique_ptr<Database>> open_sqlite(std::shared_ptr<const Folder> folder,
-                                              const char* vfs) {
+                                              const SqliteOptions& options) {
   const std::string file = folder->database_file();
   try {
-    return std::unique_ptr<Database>(std::make_unique<SqliteDatabase>(std::move(folder), vfs));
+    return std::unique_ptr<Database>(std::make_unique<SqliteDatabase>(std::move(folder), options));
   } catch (const Failure& failure) {
     return Error{fmt::format("cannot open the store {}: {}", file, failure.what())};
   }

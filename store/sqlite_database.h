@@ -1,4 +1,4 @@
-// The store on SQLite: a write-ahead log that is synced at every commit.
+// The store on SQLite, behind a redo log that is synced at every commit.
 #pragma once
 
 #include <memory>
@@ -9,9 +9,15 @@
 
 namespace rmproxy::store {
 
-// Creates or migrates the database; refuses one from a newer version. `vfs` is for tests.
+struct SqliteOptions {
+  const char* vfs = nullptr;
+  // Room for the history at its default size, which a busy proxy then never writes twice.
+  std::uint64_t max_redo_size = 128 << 20;
+};
+
+// Creates or migrates the database; refuses one from a newer version.
 Result<std::unique_ptr<Database>> open_sqlite(std::shared_ptr<const Folder> folder,
-                                              const char* vfs = nullptr);
+                                              const SqliteOptions& options = {});
 
 bool has_sqlite_store(const std::filesystem::path& folder);
 

@@ -10,7 +10,6 @@ namespace rmproxy::store::testing {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::IsEmpty;
 
 // Gives each field a value of its own, and one that a careless store would change.
 template <typename Record>
@@ -169,14 +168,6 @@ TEST_P(Contract, FindsTheNewestDeliveryWithAKeyOrACorrelation) {
   EXPECT_EQ(database->with_correlation("order 7"), DeliveryId{1});
   EXPECT_FALSE(database->with_key("KEY") || database->with_key("") ||
                database->with_correlation(""));
-}
-
-TEST_P(Contract, ListsTheDeliveriesInAState) {
-  commit({shared(delivery_of(1, 0, State::dead)), shared(delivery_of(2)),
-          shared(delivery_of(3, 0, State::dead)), shared(delivery_of(4, 0, State::dead))});
-  EXPECT_THAT(ids_of(database->in_state(State::dead, DeliveryId{1}, 1)), ElementsAre(3));
-  EXPECT_THAT(ids_of(database->in_state(State::queued, {}, 9)), ElementsAre(2));
-  EXPECT_THAT(database->in_state(State::in_doubt, {}, 9), IsEmpty());
 }
 
 TEST_P(Contract, LoadsWhatIsUnderWayAndOnlyCountsABacklog) {

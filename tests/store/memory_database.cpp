@@ -153,14 +153,4 @@ std::vector<Delivery> MemoryDatabase::sharing(MessageId message) {
   return found;
 }
 
-std::vector<Delivery> MemoryDatabase::in_state(State state, DeliveryId after, std::size_t limit) {
-  std::vector<Delivery> found;
-  for (const auto& [id, delivery] : deliveries_) {
-    if (id > after && delivery.progress.state == state && found.size() < limit) {
-      found.push_back(delivery);
-    }
-  }
-  return found;
-}
-
 }  // namespace rmproxy::store

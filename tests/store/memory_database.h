@@ -25,7 +25,6 @@ class MemoryDatabase final : public Database {
   std::vector<Delivery> deliveries(const Span& span) override;
   std::vector<Remnant> remnants(const Span& span) override;
   std::vector<Delivery> sharing(MessageId message) override;
-  std::vector<Delivery> in_state(State state, DeliveryId after, std::size_t limit) override;
 
   const std::map<DeliveryId, Delivery>& all_deliveries() const { return deliveries_; }
   const std::map<MessageId, std::shared_ptr<const Message>>& all_messages() const {

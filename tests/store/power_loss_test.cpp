@@ -13,11 +13,14 @@ struct Workload {
   std::size_t body_size = 0;
   std::int64_t kept = 0;  // A batch erases the message that is this much older than its own.
   std::int64_t batches_between_restarts = 0;
+  std::uint64_t redo_size = 1 << 20;
 };
 
 constexpr Workload small_with_restarts{12, 3000, 4, 5};
-// Its log fills, is copied to the database, and is written over from its start.
-constexpr Workload wrapping_the_log{20, 1'000'000, 2, 100};
+// The redo log goes round several times, and each row must reach its table before that.
+constexpr Workload circling_the_redo_log{24, 9000, 8, 100, 64 << 10};
+// SQLite's own log fills too, is copied to the database, and is written over from its start.
+constexpr Workload wrapping_the_log{20, 1'000'000, 3, 100};
 
 class PowerLoss : public ::testing::Test {
  protected:
@@ -33,9 +36,10 @@ class PowerLoss : public ::testing::Test {
   }
 
   // How many batches it holds; nothing if it cannot be loaded.
-  std::optional<std::int64_t> reopen() {
+  std::optional<std::int64_t> reopen(const Workload& workload) {
     database_.reset();
-    Result<std::unique_ptr<Database>> opened = open_sqlite(folder_, FragileDisk::name);
+    Result<std::unique_ptr<Database>> opened =
+        open_sqlite(folder_, {FragileDisk::name, workload.redo_size});
     if (!opened) {
       failure_ = opened.error().message;
       return std::nullopt;
@@ -55,7 +59,7 @@ class PowerLoss : public ::testing::Test {
   bool work(const Workload& workload) {
     for (bool fresh = true; promised_ < workload.batches; fresh = false) {
       if (fresh || promised_ % workload.batches_between_restarts == 0) {
-        const std::optional<std::int64_t> held = reopen();
+        const std::optional<std::int64_t> held = reopen(workload);
         if (!held) return false;
         expect_whole(*held, workload);
         promised_ = possible_ = *held;  // What was read back may be acknowledged, too.
@@ -81,11 +85,15 @@ class PowerLoss : public ::testing::Test {
     }
   }
 
-  void cut_power_and_check(FragileDisk& disk, Loss loss, const Workload& workload) {
+  void cut_power(FragileDisk& disk, Loss loss) {
     disk.lose_power_at(1);
     database_.reset();
     disk.restart(loss);
-    const std::optional<std::int64_t> held = reopen();
+  }
+
+  void cut_power_and_check(FragileDisk& disk, Loss loss, const Workload& workload) {
+    cut_power(disk, loss);
+    const std::optional<std::int64_t> held = reopen(workload);
     EXPECT_TRUE(held) << failure_;
     if (held) expect_whole(*held, workload);
     database_.reset();
@@ -102,7 +110,7 @@ class PowerLoss : public ::testing::Test {
       steps = disk.steps();
       cut_power_and_check(disk, Loss::all, workload);
     }
-    RecordProperty("steps", static_cast<int>(steps));
+    RecordProperty("steps of " + std::to_string(workload.body_size), static_cast<int>(steps));
     for (std::size_t step = 1; step <= steps && !HasFailure(); step += stride) {
       SCOPED_TRACE("step " + std::to_string(step));
       FragileDisk disk(step);
@@ -121,12 +129,26 @@ class PowerLoss : public ::testing::Test {
 };
 
 TEST_F(PowerLoss, AtAnyStepKeepsAllThatWasCommittedAndNoHalfBatch) {
-  for (const Loss loss : {Loss::all, Loss::some_writes, Loss::some_sectors}) {
-    at_each_step(small_with_restarts, 1, [&](FragileDisk& disk, std::size_t step) {
-      disk.lose_power_at(step);
-      work(small_with_restarts);
-      cut_power_and_check(disk, loss, small_with_restarts);
-    });
+  for (const Workload& workload : {small_with_restarts, circling_the_redo_log}) {
+    for (const Loss loss : {Loss::all, Loss::some_writes, Loss::some_sectors}) {
+      at_each_step(workload, 1, [&](FragileDisk& disk, std::size_t step) {
+        disk.lose_power_at(step);
+        work(workload);
+        cut_power_and_check(disk, loss, workload);
+      });
+    }
+  }
+}
+
+TEST_F(PowerLoss, AgainWhileTheRedoLogIsRunStillKeepsAll) {
+  for (std::size_t step = 1; step <= 40 && !HasFailure(); ++step) {
+    SCOPED_TRACE("step " + std::to_string(step));
+    FragileDisk disk(step);
+    ASSERT_TRUE(work(circling_the_redo_log));
+    cut_power(disk, Loss::all);
+    disk.lose_power_at(disk.steps() + step);
+    reopen(circling_the_redo_log);
+    cut_power_and_check(disk, static_cast<Loss>(step % 3), circling_the_redo_log);
   }
 }
 
@@ -140,11 +162,13 @@ TEST_F(PowerLoss, WhileTheLogIsReusedKeepsAllThatWasCommitted) {
 }
 
 TEST_F(PowerLoss, AfterAnyFailedWriteOrSyncKeepsAllThatWasCommittedSince) {
-  at_each_step(small_with_restarts, 1, [&](FragileDisk& disk, std::size_t step) {
-    disk.fail_at(step);
-    EXPECT_TRUE(work(small_with_restarts) || work(small_with_restarts)) << "it does not recover";
-    cut_power_and_check(disk, Loss::all, small_with_restarts);
-  });
+  for (const Workload& workload : {small_with_restarts, circling_the_redo_log}) {
+    at_each_step(workload, 1, [&](FragileDisk& disk, std::size_t step) {
+      disk.fail_at(step);
+      EXPECT_TRUE(work(workload) || work(workload)) << "it does not recover";
+      cut_power_and_check(disk, Loss::all, workload);
+    });
+  }
 }
 
 }  // namespace

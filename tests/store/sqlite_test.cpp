@@ -88,9 +88,13 @@ TEST_F(Sqlite, AMessageWhosePagesAreWipedReadsAsNoneAndTheOthersAreWhole) {
   const std::size_t page = content.find(std::string(4092, '#')) / 4096;
   file.seekp(static_cast<std::streamoff>(page * 4096)) << std::string(4096, '\xFF') << std::flush;
 
-  open()->load();
+  epoch = open()->load().epoch;
+  commit({message_of(3), Fact{"written", "before the damage was met"}});
   EXPECT_EQ(database->message(MessageId{1}), nullptr);
-  EXPECT_NE(database->message(MessageId{2}), nullptr);
+  EXPECT_EQ(commit({Fact{"written too", "after it"}}), Commit::Outcome::committed);
+  EXPECT_TRUE(database->message(MessageId{2}) && database->message(MessageId{3}));
+  const Snapshot snapshot = open()->load();
+  EXPECT_TRUE(snapshot.facts.contains("written") && snapshot.facts.contains("written too"));
 }
 
 TEST_F(Sqlite, GivesSpaceBackAfterABacklogHasGone) {
@@ -101,6 +105,7 @@ TEST_F(Sqlite, GivesSpaceBackAfterABacklogHasGone) {
     erased.emplace_back(Erase<Message>{MessageId{id}});
   }
   commit(added);
+  for (int second = 0; second < 2; ++second) database->shrink();
   ASSERT_GT(fs::file_size(folder->database_file()), 45U << 20);
   commit(erased);
   for (int second = 0; second < 5; ++second) database->shrink();

@@ -5,18 +5,23 @@ import tarfile
 
 import pytest
 
-from fixtures.make_store import LARGE, configuration, write_store
+from fixtures.make_store import KILLED, LARGE, configuration, write_store
 from support import ROOT, RmClient, call, eventually, get, submit
 
 FIXTURES = ROOT / "tests/fixtures"
 
 
-def drain(rig, service, partner, file):
+def start_on(rig, service, partner, file):
     proxy = rig.proxy()
     with tarfile.open(file) as archive:
         archive.extractall(proxy.folder / "data")
-    names = json.loads((proxy.folder / "data/names.json").read_text())
     proxy.configure(configuration(service.url, partner.url)).start()
+    return proxy
+
+
+def drain(rig, service, partner, file):
+    proxy = start_on(rig, service, partner, file)
+    names = json.loads((proxy.folder / "data/names.json").read_text())
 
     eventually(lambda: sorted(service.texts) == ["call", "first", "keyed", LARGE])
     assert service.texts.index("keyed") < service.texts.index(LARGE)
@@ -41,7 +46,14 @@ def test_a_kept_store_opens_and_drains(rig, service, partner, file):
     drain(rig, service, partner, file)
 
 
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("killed-*.tar.gz")), ids=lambda f: f.name)
+def test_a_kept_store_that_was_killed_drains_from_its_redo_log(rig, service, partner, file):
+    start_on(rig, service, partner, file)
+    eventually(lambda: service.texts, equals=KILLED)
+
+
 def test_a_store_of_todays_format_is_kept(rig, service, partner, tmp_path):
     fresh = write_store(rig, tmp_path)
     drain(rig, service, partner, fresh)
-    assert (FIXTURES / fresh.name).exists(), "run tests/fixtures/make_store.py"
+    for name in [fresh.name, fresh.name.replace("store", "killed")]:
+        assert (FIXTURES / name).exists(), "run tests/fixtures/make_store.py"

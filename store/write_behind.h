@@ -1,0 +1,68 @@
+// Makes a batch durable in the redo log, and lets SQLite's tables follow.
+//
+// A write that is not deferred goes to the tables at once, in a transaction that stays open over
+// many batches. A checkpoint commits it, between batches, with a mark of where the log is still
+// needed from. Every entry overwrites and none depends on what it finds, so after a crash the log
+// is simply run again from that mark.
+//
+// Failure: thrown as a Failure. After one in a write, the tables may lack what the log has, so all
+//          further work fails too, until the store is opened anew.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "store/deferred_rows.h"
+#include "store/redo_entry.h"
+#include "store/redo_log.h"
+#include "store/sqlite.h"
+
+namespace rmproxy::store {
+
+class WriteBehind {
+ public:
+  WriteBehind(sqlite::Connection& connection, const std::filesystem::path& database,
+              const char* vfs);
+  WriteBehind(const WriteBehind&) = delete;
+  WriteBehind& operator=(const WriteBehind&) = delete;
+  ~WriteBehind();  // Leaves everything in the tables, if it can.
+
+  // Finishes the log of an earlier owner, in that owner's format. So it precedes any migration.
+  void recover();
+  void start();
+  // SQLite will not commit a transaction that has read a damaged page, so it is made again.
+  void start_over();
+
+  // The log stays within `size` bytes, or one batch if that is larger.
+  void limit_log(std::uint64_t size) { capacity_ = size; }
+  Commit commit(const std::vector<Write>& writes);
+
+  DeferredRows& deferred() { return *deferred_; }
+  // Afterwards no transaction is open.
+  void checkpoint();
+  // For a quiet store: writes some rows out, and gives the log's space back once all are.
+  void catch_up();
+
+ private:
+  template <typename Work>
+  void guarded(const Work& work);
+  void begin();
+  void run(const Extent& entry);
+  void make_room();
+  void save_mark(LogPosition first);
+
+  sqlite::Connection& connection_;
+  RedoLog log_;
+  std::optional<DeferredRows> deferred_;  // Once it has started.
+  std::set<Statements> replayed_statements_;
+  std::uint64_t capacity_ = 0;
+  LogPosition first_needed_{};
+  std::size_t uncommitted_entries_ = 0;
+  std::uint64_t uncommitted_bytes_ = 0;
+  bool in_transaction_ = false;
+  std::string failure_;
+};
+
+}  // namespace rmproxy::store
