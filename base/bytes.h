@@ -36,6 +36,12 @@ class Bytes {
 // Pieces that make one body when written one after another.
 using Chunks = std::vector<Bytes>;
 
+inline std::size_t size_of(const Chunks& chunks) {
+  std::size_t size = 0;
+  for (const Bytes& chunk : chunks) size += chunk.size();
+  return size;
+}
+
 inline std::string join(const Chunks& chunks) {
   std::string whole;
   for (const Bytes& chunk : chunks) whole += chunk.view();

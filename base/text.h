@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <charconv>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace rmproxy {
@@ -21,6 +22,18 @@ inline std::string_view trim(std::string_view text) {
   const std::size_t first = text.find_first_not_of(space);
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(space) - first + 1);
+}
+
+// Appends the parts as they are, growing `out` once. None of them may lie in `out`.
+template <typename... Parts>
+void append(std::string& out, const Parts&... parts) {
+  const auto append_views = [&out](auto... views) {
+    const std::size_t start = out.size();
+    out.resize(start + (views.size() + ...));
+    char* end = &out[start];
+    ((end = std::char_traits<char>::copy(end, views.data(), views.size()) + views.size()), ...);
+  };
+  append_views(std::string_view(parts)...);
 }
 
 // The number that is the whole of `text`.

@@ -121,7 +121,7 @@ std::string action_from_body(const soap::QName& element) {
   return element.ns + (element.ns.ends_with('/') ? "" : "/") + element.name;
 }
 
-DeliveryPtr store_message(Incoming& in, Plan& plan, store::Origin origin) {
+DeliveryPtr store_message(Incoming& in, Plan& plan, store::Origin&& origin) {
   Endpoint& endpoint = in.endpoint();
   soap::Message& message = in.arrival.decoded.message;
   origin.kind = plan.kind;
@@ -151,7 +151,7 @@ DeliveryPtr store_message(Incoming& in, Plan& plan, store::Origin origin) {
   store::Message stored = to_stored(std::move(in.arrival.decoded), in.arrival.headers);
   // A published message may come round legitimately; its trail keeps it from looping.
   if (!endpoint.settings().publishes) {
-    stored.http_headers.append("Via:1.1 ").append(endpoint.via()).append(1, '\n');
+    append(stored.http_headers, "Via:1.1 ", endpoint.via(), "\n");
   } else if (!had_action) {
     append_header(stored.http_headers, no_action_header, "\"\"");
   }
@@ -175,7 +175,7 @@ void answer_plain_caller(const Incoming& in, const DeliveryPtr& delivery) {
   in.respond(std::move(response));
 }
 
-void admit_plain(Incoming& in, Plan plan, const DeliveryPtr& earlier) {
+void admit_plain(Incoming& in, Plan&& plan, const DeliveryPtr& earlier) {
   std::string digest = plan.key.empty() ? std::string() : content_digest(in.message());
   // One that was withdrawn was never delivered, so sending it again is no repeat.
   if (earlier && earlier->state() != State::withdrawn) {
@@ -234,7 +234,7 @@ void answer_sequenced(const Incoming& in, InboundSequence& sequence, rm::Message
       });
 }
 
-void admit_sequenced(Incoming& in, Plan plan) {
+void admit_sequenced(Incoming& in, Plan&& plan) {
   const auto [sequence, is_duplicate] = check_sequence_header(in);
   if (sequence == nullptr) return;
   const rm::SequenceHeader header{.number = in.content().sequence->number,
@@ -279,7 +279,7 @@ void refuse_as_plain(const Incoming& in) {
   }
 }
 
-void finish_admitting(Incoming& in, Plan plan, const DeliveryPtr& by_key,
+void finish_admitting(Incoming& in, Plan&& plan, const DeliveryPtr& by_key,
                       const DeliveryPtr& by_correlation) {
   if (by_correlation) plan.problem = conflict_over(plan.correlation_values, by_correlation);
   if (in.content().sequence) {
@@ -289,7 +289,7 @@ void finish_admitting(Incoming& in, Plan plan, const DeliveryPtr& by_key,
   }
 }
 
-void admit_with_trail(Incoming in, std::string trail) {
+void admit_with_trail(Incoming&& in, std::string trail) {
   const std::optional<rm::SequenceHeader>& header = in.content().sequence;
   if (!header && in.endpoint().settings().accept == Accept::reliable) {
     refuse_as_plain(in);
@@ -323,7 +323,7 @@ void admit_with_trail(Incoming in, std::string trail) {
 
 }  // namespace
 
-void admit(Incoming in) {
+void admit(Incoming&& in) {
   if (in.endpoint().settings().publishes) {
     find_trail(std::move(in), admit_with_trail);
   } else {

@@ -7,7 +7,7 @@
 
 namespace rmproxy::core {
 
-void admit(Incoming in);
+void admit(Incoming&& in);
 
 // `operation` is null if the endpoint's WSDL has none for the message.
 bool may_be_request(const Endpoint& endpoint, const Operation* operation);

@@ -20,14 +20,14 @@ Core::Core(Shell& shell, Settings settings, store::Snapshot snapshot)
 
 Core::~Core() = default;
 
-void Core::on_arrival(Arrival arrival) {
+void Core::on_arrival(Arrival&& arrival) {
   context_->courier->trace.on_arrival(arrival);
   receive(*context_, std::move(arrival));
 }
 
 void Core::on_hangup(ExchangeId exchange) { context_->waiters->on_hangup(exchange); }
 
-void Core::on_answer(TransmissionId transmission, Answer answer) {
+void Core::on_answer(TransmissionId transmission, Answer&& answer) {
   context_->courier->on_answer(transmission, std::move(answer));
   if (context_->stopping && context_->courier->is_idle()) context_->waiters->wake_all();
 }

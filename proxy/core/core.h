@@ -20,9 +20,9 @@ class Core {
   Core(Shell& shell, Settings settings, store::Snapshot snapshot);
   ~Core();
 
-  void on_arrival(Arrival arrival);
+  void on_arrival(Arrival&& arrival);
   void on_hangup(ExchangeId exchange);
-  void on_answer(TransmissionId transmission, Answer answer);
+  void on_answer(TransmissionId transmission, Answer&& answer);
   void on_free_disk(std::uint64_t bytes);
   void reconfigure(Settings settings);
   // Starts nothing new. It has stopped when all that was in flight is settled and committed.

@@ -11,9 +11,9 @@ namespace {
 
 // Many services say with an ordinary Sender fault that they did not like our credentials. That is
 // no fault of the message, so it must not become a dead letter.
-void treat_security_faults_as_denials(std::function<void(Answer)>& on_answer) {
+void treat_security_faults_as_denials(std::function<void(Answer&&)>& on_answer) {
   if (!on_answer) return;
-  on_answer = [next = std::move(on_answer)](Answer answer) {
+  on_answer = [next = std::move(on_answer)](Answer&& answer) {
     if (answer.decoded && answer.decoded->message.fault &&
         security::is_about_security(*answer.decoded->message.fault)) {
       answer.response.status = 403;
@@ -23,7 +23,7 @@ void treat_security_faults_as_denials(std::function<void(Answer)>& on_answer) {
 }
 
 void log_in(Shell& shell, const security::Login& login, http::Request& request,
-            std::function<void(Answer)>& on_answer) {
+            std::function<void(Answer&&)>& on_answer) {
   std::array<unsigned char, 16> nonce{};
   shell.fill_random(nonce);
   login.secure(request, shell.calendar(), std::string(nonce.begin(), nonce.end()));
@@ -40,7 +40,7 @@ void Courier::respond(ExchangeId exchange, http::Response response) {
   });
 }
 
-void Courier::send(const Endpoint& endpoint, const std::string& caller, Dispatch dispatch) {
+void Courier::send(const Endpoint& endpoint, const std::string& caller, Dispatch&& dispatch) {
   const std::string& address = dispatch.message.to.address;
   if (soap::kind_of(address) == soap::AddressKind::mailbox) {
     context_.mailboxes->deposit(endpoint, caller, std::move(dispatch));
@@ -89,7 +89,7 @@ void Courier::send(const Endpoint& endpoint, const std::string& caller, Dispatch
   });
 }
 
-void Courier::on_answer(TransmissionId transmission, Answer answer) {
+void Courier::on_answer(TransmissionId transmission, Answer&& answer) {
   const auto entry = in_flight_.extract(transmission);
   if (entry && entry.mapped()) entry.mapped()(std::move(answer));
 }

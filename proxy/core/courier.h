@@ -17,7 +17,7 @@ struct Dispatch {
   // Called when it really leaves, which from a mailbox may be much later; there, false takes it
   // back.
   std::function<bool()> on_departure;
-  std::function<void(Answer)> on_answer;  // Unset if it is sent once, come what may.
+  std::function<void(Answer&&)> on_answer;  // Unset if it is sent once, come what may.
 };
 
 class Courier {
@@ -25,14 +25,14 @@ class Courier {
   explicit Courier(Context& context) : context_(context) {}
 
   void respond(ExchangeId exchange, http::Response response);
-  void respond(ExchangeId exchange, Outgoing message) {
+  void respond(ExchangeId exchange, Outgoing&& message) {
     respond(exchange, to_response(std::move(message)));
   }
 
   // To the endpoint's target, to a caller's address, or into that caller's mailbox.
-  void send(const Endpoint& endpoint, const std::string& caller, Dispatch dispatch);
+  void send(const Endpoint& endpoint, const std::string& caller, Dispatch&& dispatch);
 
-  void on_answer(TransmissionId transmission, Answer answer);
+  void on_answer(TransmissionId transmission, Answer&& answer);
   bool is_idle() const { return in_flight_.empty(); }
 
   Trace trace;
@@ -40,7 +40,7 @@ class Courier {
  private:
   Context& context_;
   std::uint64_t last_transmission_ = 0;
-  std::unordered_map<TransmissionId, std::function<void(Answer)>> in_flight_;
+  std::unordered_map<TransmissionId, std::function<void(Answer&&)>> in_flight_;
 };
 
 }  // namespace rmproxy::core

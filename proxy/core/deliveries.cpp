@@ -36,7 +36,7 @@ std::string as_line(std::string text) {
 
 }  // namespace
 
-Delivery::Delivery(Deliveries& registry, Endpoint& endpoint, store::Delivery record, bool stored)
+Delivery::Delivery(Deliveries& registry, Endpoint& endpoint, store::Delivery&& record, bool stored)
     : store::Delivery(std::move(record)),
       registry_(registry),
       endpoint_(&endpoint),
@@ -69,7 +69,8 @@ void Delivery::save(std::vector<store::Write>& writes) {
   if (!origin.correlation.empty()) registry_.new_correlations_.erase(origin.correlation);
 }
 
-DeliveryPtr Deliveries::create(Endpoint& endpoint, store::Origin origin, store::Message message) {
+DeliveryPtr Deliveries::create(Endpoint& endpoint, store::Origin&& origin,
+                               store::Message&& message) {
   const auto id = context_.ids.next();
   message.id = origin.message = store::MessageId{id};
   origin.accepted_at = context_.now();
@@ -79,12 +80,12 @@ DeliveryPtr Deliveries::create(Endpoint& endpoint, store::Origin origin, store::
   return enter(DeliveryId{id}, endpoint, std::move(origin), std::move(stored));
 }
 
-DeliveryPtr Deliveries::copy(const Delivery& original, store::Origin origin) {
+DeliveryPtr Deliveries::copy(const Delivery& original, store::Origin&& origin) {
   return enter(context_.ids.next<DeliveryId>(), original.endpoint(), std::move(origin),
                original.message());
 }
 
-DeliveryPtr Deliveries::enter(DeliveryId id, Endpoint& endpoint, store::Origin origin,
+DeliveryPtr Deliveries::enter(DeliveryId id, Endpoint& endpoint, store::Origin&& origin,
                               MessagePtr message) {
   origin.endpoint = endpoint.name();
   origin.secret = context_.ids.delivery_secret();

@@ -37,7 +37,7 @@ class Delivery final : public store::Delivery,
                        public Persistent,
                        public std::enable_shared_from_this<Delivery> {
  public:
-  Delivery(Deliveries& registry, Endpoint& endpoint, store::Delivery record, bool stored);
+  Delivery(Deliveries& registry, Endpoint& endpoint, store::Delivery&& record, bool stored);
   Delivery(const Delivery&) = delete;
   Delivery& operator=(const Delivery&) = delete;
   ~Delivery() override;
@@ -76,9 +76,9 @@ class Deliveries {
   explicit Deliveries(Context& context) : context_(context) {}
 
   // Stores the message and a queued delivery of it, which is in no queue yet.
-  DeliveryPtr create(Endpoint& endpoint, store::Origin origin, store::Message message);
+  DeliveryPtr create(Endpoint& endpoint, store::Origin&& origin, store::Message&& message);
   // One more queued delivery, at the same endpoint, of the message that `origin` names.
-  DeliveryPtr copy(const Delivery& original, store::Origin origin);
+  DeliveryPtr copy(const Delivery& original, store::Origin&& origin);
   // Gives it to `endpoint`, and stores it anew with whatever was changed in its origin.
   void transfer(Delivery& delivery, Endpoint& endpoint, std::string correlation);
   // The object for a row that was read. A damaged one comes back as a dead letter.
@@ -109,7 +109,7 @@ class Deliveries {
  private:
   friend class Delivery;
 
-  DeliveryPtr enter(DeliveryId id, Endpoint& endpoint, store::Origin origin, MessagePtr message);
+  DeliveryPtr enter(DeliveryId id, Endpoint& endpoint, store::Origin&& origin, MessagePtr message);
 
   void quarantine(Delivery& delivery);
 

@@ -43,8 +43,8 @@ class InboundSequences {
 inline std::string scoped(const std::string& endpoint, const std::string& caller,
                           const std::string& identifier) {
   std::string key;
-  key.reserve(endpoint.size() + caller.size() + identifier.size() + 2);
-  return key.append(endpoint).append(1, '\n').append(caller).append(1, '\n').append(identifier);
+  append(key, endpoint, "\n", caller, "\n", identifier);
+  return key;
 }
 
 }  // namespace rmproxy::core

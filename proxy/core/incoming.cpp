@@ -9,7 +9,7 @@
 
 namespace rmproxy::core {
 
-Incoming::Incoming(Context& context, Arrival arrived)
+Incoming::Incoming(Context& context, Arrival&& arrived)
     : arrival(std::move(arrived)),
       context_(&context),
       endpoint_(&context.endpoint(arrival.endpoint)) {
@@ -58,7 +58,7 @@ void Incoming::respond(http::Response response) const {
 }
 
 // What is lost on the way to an address is not sent again: the partner will repeat its request.
-void Incoming::send_to(const soap::EndpointReference& reference, Outgoing message) const {
+void Incoming::send_to(const soap::EndpointReference& reference, Outgoing&& message) const {
   const soap::AddressKind kind = soap::kind_of(reference.address);
   message.to.parameter_headers = reference.parameter_headers;
   if (kind == soap::AddressKind::anonymous || !may_send_to(reference.address)) {
@@ -72,7 +72,7 @@ void Incoming::send_to(const soap::EndpointReference& reference, Outgoing messag
   context_->courier->send(*endpoint_, caller, {.message = std::move(message)});
 }
 
-void Incoming::answer(rm::Content content) const {
+void Incoming::answer(rm::Content&& content) const {
   Outgoing response = control_message(voice.dialect, std::move(content));
   response.relates_to = voice.message_id;
   send_to(message().addressing.reply_to.value_or(soap::EndpointReference{}), std::move(response));

@@ -12,7 +12,7 @@ class InboundSequence;
 
 class Incoming {
  public:
-  Incoming(Context& context, Arrival arrival);
+  Incoming(Context& context, Arrival&& arrival);
 
   Context& context() const { return *context_; }
   Endpoint& endpoint() const { return *endpoint_; }
@@ -27,7 +27,7 @@ class Incoming {
 
   void respond(http::Response response) const;
   // The response to a control message, which goes to its ReplyTo.
-  void answer(rm::Content content) const;
+  void answer(rm::Content&& content) const;
   // A refusal changes nothing. `sequence` is the known sequence that it is about.
   void refuse(const soap::Fault& fault, const InboundSequence* sequence = nullptr) const;
   void refuse(rm::FaultKind kind, const std::string& identifier, std::string reason,
@@ -43,7 +43,7 @@ class Incoming {
 
  private:
   bool may_send_to(std::string_view address) const;
-  void send_to(const soap::EndpointReference& reference, Outgoing message) const;
+  void send_to(const soap::EndpointReference& reference, Outgoing&& message) const;
 
   Context* context_;
   Endpoint* endpoint_;

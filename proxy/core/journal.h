@@ -32,7 +32,7 @@ class Journal {
  public:
   explicit Journal(store::Epoch epoch) : epoch_(epoch) {}
 
-  void write(store::Write write) { open_.writes.push_back(std::move(write)); }
+  void write(store::Write&& write) { open_.writes.push_back(std::move(write)); }
 
   template <typename Object>
   void touch(Object& object) {
@@ -43,11 +43,11 @@ class Journal {
 
   // Runs `effect` once everything written so far is durable, which may be now.
   template <typename Effect>
-  void then(Effect effect) {
+  void then(Effect&& effect) {
     if (has_writes()) {
-      after_open_.emplace_back(std::move(effect));
+      after_open_.emplace_back(std::forward<Effect>(effect));
     } else if (committing_) {
-      after_committing_.emplace_back(std::move(effect));
+      after_committing_.emplace_back(std::forward<Effect>(effect));
     } else {
       effect();
     }

@@ -315,7 +315,7 @@ bool Lane::send_plain(const DeliveryPtr& delivery) {
 
   Dispatch dispatch{.message = plain_message(context_, *delivery),
                     .timeout = patience_for(*delivery),
-                    .on_answer = [self = share(this), delivery](Answer answer) {
+                    .on_answer = [self = share(this), delivery](Answer&& answer) {
                       self->on_plain_answer(*delivery, std::move(answer));
                     }};
   const auto begin = [this, delivery] {
@@ -332,7 +332,7 @@ bool Lane::send_plain(const DeliveryPtr& delivery) {
   return context_.now() >= retry_at_;
 }
 
-void Lane::on_plain_answer(Delivery& delivery, Answer answer) {
+void Lane::on_plain_answer(Delivery& delivery, Answer&& answer) {
   using enum Judgement::Kind;
   // Its reply may have overtaken this answer, or an operator may have discarded it.
   if (delivery.progress.queue != id() || !active_.contains(delivery.progress.position)) return;

@@ -59,7 +59,7 @@ class Lane final : public Actor {
   bool hand_to_sequence(const DeliveryPtr& delivery, OutboundSequence& sequence);
   bool send_plain(const DeliveryPtr& delivery);
   void activate(const DeliveryPtr& delivery);
-  void on_plain_answer(Delivery& delivery, Answer answer);
+  void on_plain_answer(Delivery& delivery, Answer&& answer);
   void judge_suspect(bool is_overtaken);
   void on_service_fault(Delivery& delivery, const std::string& cause);
   void retry_later(Delivery& delivery, const Judgement& judgement);

@@ -49,7 +49,7 @@ class Mailboxes::Mailbox final : public Actor {
   Instant expires_at_;
 };
 
-void Mailboxes::deposit(const Endpoint& endpoint, const std::string& caller, Dispatch dispatch) {
+void Mailboxes::deposit(const Endpoint& endpoint, const std::string& caller, Dispatch&& dispatch) {
   Key key{endpoint.name(), caller, dispatch.message.to.address};
   std::shared_ptr<Mailbox>& mailbox = mailboxes_[key];
   if (!mailbox) mailbox = std::make_shared<Mailbox>(context_, std::move(key));

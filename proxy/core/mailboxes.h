@@ -18,7 +18,7 @@ class Mailboxes {
  public:
   explicit Mailboxes(Context& context) : context_(context) {}
 
-  void deposit(const Endpoint& endpoint, const std::string& caller, Dispatch dispatch);
+  void deposit(const Endpoint& endpoint, const std::string& caller, Dispatch&& dispatch);
   void poll(const Endpoint& endpoint, const std::string& caller, const std::string& address,
             ExchangeId exchange);
 

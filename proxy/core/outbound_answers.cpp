@@ -43,7 +43,7 @@ void OutboundSequence::on_creation_answer(const Answer& answer) {
   }
 }
 
-void OutboundSequence::on_answer(const Step& step, Answer answer) {
+void OutboundSequence::on_answer(const Step& step, Answer&& answer) {
   if (ended_) return;
   wake();
   if (update_cookies(record_.cookies, answer.response.headers)) store_record();
@@ -107,7 +107,7 @@ void OutboundSequence::note_numbered_reply(const rm::Content& content) {
   if (!content.ack_requests.empty() && numbered_.size() > 1) replies->acknowledge_at_address(true);
 }
 
-void OutboundSequence::on_message_answer(const Step& step, Answer answer,
+void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
                                          bool had_acknowledgement) {
   using enum Judgement::Kind;
   const Instant now = context_.now();

@@ -296,7 +296,7 @@ void OutboundSequence::transmit(const Step& step) {
              return step.kind != Step::Kind::message || numbered_.contains(step.number);
            },
        .on_answer = [self = share(this),
-                     step](Answer answer) { self->on_answer(step, std::move(answer)); }});
+                     step](Answer&& answer) { self->on_answer(step, std::move(answer)); }});
 }
 
 Outgoing OutboundSequence::compose(const Step& step) {

@@ -75,10 +75,10 @@ class OutboundSequence final : public Actor, public Persistent {
   void transmit(const Step& step);
   Outgoing compose(const Step& step);
   void add_paired_acknowledgement(Outgoing& outgoing, const Step& step) const;
-  void on_answer(const Step& step, Answer answer);
+  void on_answer(const Step& step, Answer&& answer);
   bool read_content(const rm::Content& content);
   void note_numbered_reply(const rm::Content& content);
-  void on_message_answer(const Step& step, Answer answer, bool had_acknowledgement);
+  void on_message_answer(const Step& step, Answer&& answer, bool had_acknowledgement);
   void on_failure(const Step& step, const Answer& answer, const Judgement& judgement);
   bool expects_reply(const std::string& action) const;
   void apply(const rm::Source::Verdict& verdict);

@@ -39,7 +39,7 @@ void flag_redelivery(http::Headers& headers, int redeliveries) {
 
 }  // namespace
 
-Outgoing control_message(const rm::Dialect& dialect, rm::Content content) {
+Outgoing control_message(const rm::Dialect& dialect, rm::Content&& content) {
   Outgoing outgoing{.dialect = dialect,
                     .payload = rm::make_payload(dialect, content.body),
                     .action = rm::action_of(dialect, content)};
@@ -105,14 +105,14 @@ Outgoing delivery_message(const rm::Dialect& dialect, const store::Delivery& del
   return outgoing;
 }
 
-http::Response to_response(Outgoing outgoing) {
+http::Response to_response(Outgoing&& outgoing) {
   std::string blocks = header_blocks_of(outgoing, outgoing.to.address);
   http::Response response{.status = outgoing.status, .headers = std::move(outgoing.http_headers)};
   soap::fill(response, outgoing.payload, std::move(blocks));
   return response;
 }
 
-http::Request to_request(Outgoing outgoing, std::string_view address) {
+http::Request to_request(Outgoing&& outgoing, std::string_view address) {
   std::string blocks = header_blocks_of(outgoing, address);
   http::Request request{.headers = std::move(outgoing.http_headers)};
   soap::fill(request, outgoing.payload, std::move(blocks),
@@ -120,7 +120,7 @@ http::Request to_request(Outgoing outgoing, std::string_view address) {
   return request;
 }
 
-store::Message to_stored(Decoded decoded, const http::Headers& headers) {
+store::Message to_stored(Decoded&& decoded, const http::Headers& headers) {
   soap::Message& message = decoded.message;
   return {.format = static_cast<int>(message.payload.version),
           .content_type = std::move(message.payload.multipart_type),

@@ -37,7 +37,7 @@ struct Outgoing {
   int status = 200;
 };
 
-Outgoing control_message(const rm::Dialect& dialect, rm::Content content);
+Outgoing control_message(const rm::Dialect& dialect, rm::Content&& content);
 Outgoing fault_message(const Voice& voice, const soap::Fault& fault, std::string_view node);
 // A stored message in that dialect's version of SOAP, with its passed headers.
 Outgoing application_message(const rm::Dialect& dialect, const store::Message& message);
@@ -45,11 +45,11 @@ Outgoing application_message(const rm::Dialect& dialect, const store::Message& m
 Outgoing delivery_message(const rm::Dialect& dialect, const store::Delivery& delivery,
                           const store::Message& message);
 
-http::Response to_response(Outgoing outgoing);
-http::Request to_request(Outgoing outgoing, std::string_view address);
+http::Response to_response(Outgoing&& outgoing);
+http::Request to_request(Outgoing&& outgoing, std::string_view address);
 inline http::Response accepted() { return {.status = 202}; }
 
-store::Message to_stored(Decoded decoded, const http::Headers& headers);
+store::Message to_stored(Decoded&& decoded, const http::Headers& headers);
 bool is_soap(const store::Message& message);
 soap::Payload payload_of(const store::Message& message);
 Voice voice_of(const store::Origin& origin);

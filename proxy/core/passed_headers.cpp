@@ -54,7 +54,7 @@ void set_cookie(std::string& jar, std::string_view cookie) {
 }  // namespace
 
 void append_header(std::string& lines, std::string_view name, std::string_view value) {
-  lines.append(name).append(1, ':').append(value).append(1, '\n');
+  append(lines, name, ":", value, "\n");
 }
 
 std::string passed_headers(const http::Headers& headers) {

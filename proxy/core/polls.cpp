@@ -62,11 +62,12 @@ class Polls::Poll final : public Actor {
     in_flight_ = true;
     context_.courier->send(
         endpoint_, record_.caller,
-        {.message = std::move(poll),
-         .on_answer = [self = share(this)](Answer answer) { self->on_answer(std::move(answer)); }});
+        {.message = std::move(poll), .on_answer = [self = share(this)](Answer&& answer) {
+           self->on_answer(std::move(answer));
+         }});
   }
 
-  void on_answer(Answer answer) {
+  void on_answer(Answer&& answer) {
     in_flight_ = false;
     wake();
     // A fault is a message from the queue only if it says that it is one.

@@ -135,7 +135,7 @@ struct Sorter {
 
 }  // namespace
 
-void receive(Context& context, Arrival arrival) {
+void receive(Context& context, Arrival&& arrival) {
   Incoming in(context, std::move(arrival));
   if (in.arrival.side == Side::caller && has_come_round(in)) {
     in.refuse({.reason = fmt::format("this message has passed through endpoint '{}' before; its "

@@ -5,6 +5,6 @@
 
 namespace rmproxy::core {
 
-void receive(Context& context, Arrival arrival);
+void receive(Context& context, Arrival&& arrival);
 
 }  // namespace rmproxy::core

@@ -87,7 +87,7 @@ std::optional<store::Message> as_soap(const Context& context, const Delivery& re
   return as_message(context, request, fault_about(context, request));
 }
 
-DeliveryPtr store_reply(Context& context, Delivery& request, store::Message message) {
+DeliveryPtr store_reply(Context& context, Delivery& request, store::Message&& message) {
   const store::Origin& asked = request.origin;
   const bool to_fault_address = message.http_status >= 400 && !asked.fault_address.empty();
   const bool is_first = request.progress.reply == DeliveryId{};

@@ -31,7 +31,7 @@ void conclude(Context& context, Delivery& request, State state, const std::strin
   if (request.is_request() && (was_open || reply)) tell_caller(context, request, std::move(reply));
 }
 
-store::Message as_reply(Delivery& request, Decoded decoded, const http::Headers& headers,
+store::Message as_reply(Delivery& request, Decoded&& decoded, const http::Headers& headers,
                         int status) {
   const std::optional<soap::Fault> fault = std::move(decoded.message.fault);
   const soap::Version version = decoded.message.payload.version;
@@ -66,7 +66,7 @@ store::Message as_opaque_reply(const http::ReceivedResponse& response) {
   return reply;
 }
 
-store::Message reply_in(Delivery& request, Answer answer) {
+store::Message reply_in(Delivery& request, Answer&& answer) {
   if (!answer.decoded) return as_opaque_reply(answer.response);
   return as_reply(request, std::move(*answer.decoded), answer.response.headers,
                   answer.response.status);
@@ -99,7 +99,7 @@ void conclude_taken(Context& context, Delivery& delivery) {
   }
 }
 
-void conclude_answered(Context& context, Delivery& request, Answer answer) {
+void conclude_answered(Context& context, Delivery& request, Answer&& answer) {
   if (says_nothing(answer)) {
     conclude_taken(context, request);
     return;
@@ -114,14 +114,14 @@ void conclude_answered(Context& context, Delivery& request, Answer answer) {
 }
 
 // The HTTP headers that it came with were for us, and may hold the target's secrets.
-void conclude_replied(Context& context, Delivery& request, Decoded reply) {
+void conclude_replied(Context& context, Delivery& request, Decoded&& reply) {
   conclude(context, request, State::replied, {}, as_reply(request, std::move(reply), {}, 200));
 }
 
 void conclude_refused(Context& context, Delivery& request, const Answer& answer,
                       const std::string& cause) {
   if (judge(answer).kind == Judgement::Kind::denied && request.progress.redeliveries == 0) {
-    conclude(context, request, State::withdrawn, cause, reply_in(request, answer));
+    conclude(context, request, State::withdrawn, cause, reply_in(request, Answer(answer)));
   } else {
     give_up(context, request, cause);
   }

@@ -13,9 +13,9 @@ namespace rmproxy::core {
 // The receiver took it and gave no reply; a request may still be waiting for one.
 void conclude_taken(Context& context, Delivery& delivery);
 // The HTTP response to a request, whatever it holds.
-void conclude_answered(Context& context, Delivery& request, Answer answer);
+void conclude_answered(Context& context, Delivery& request, Answer&& answer);
 // Its reply came as a message of its own.
-void conclude_replied(Context& context, Delivery& request, Decoded reply);
+void conclude_replied(Context& context, Delivery& request, Decoded&& reply);
 // A request was never sent, because the target gave that answer when asked for a sequence.
 void conclude_refused(Context& context, Delivery& request, const Answer& answer,
                       const std::string& cause);

@@ -56,12 +56,12 @@ void Trace::on_response(ExchangeId exchange, const http::Response& response) {
 }
 
 void Trace::on_request(const std::string& endpoint, const http::Request& request,
-                       std::function<void(Answer)>& on_answer) {
+                       std::function<void(Answer&&)>& on_answer) {
   if (!covers(endpoint)) return;
   const std::uint64_t number = ++requests_;
   log_traced(endpoint, fmt::format("out {}: request to {}", number, request.url->text),
              request.headers, start_of_envelope(request.body));
-  on_answer = [endpoint, number, use = std::move(on_answer)](Answer answer) {
+  on_answer = [endpoint, number, use = std::move(on_answer)](Answer&& answer) {
     const std::string outcome = answer.failure ? "failed: " + answer.failure->cause
                                                : fmt::format("response {}", answer.response.status);
     log_traced(

@@ -19,7 +19,7 @@ class Trace {
   void on_response(ExchangeId exchange, const http::Response& response);
   // Makes `on_answer` log the answer too.
   void on_request(const std::string& endpoint, const http::Request& request,
-                  std::function<void(Answer)>& on_answer);
+                  std::function<void(Answer&&)>& on_answer);
 
  private:
   std::set<std::string> endpoints_;

@@ -10,12 +10,6 @@ namespace {
 
 constexpr std::size_t heavy_to_compress = 16 << 10;
 
-std::size_t size_of(const Chunks& body) {
-  std::size_t size = 0;
-  for (const Bytes& chunk : body) size += chunk.size();
-  return size;
-}
-
 }  // namespace
 
 Instant calendar_time() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
@@ -78,7 +72,7 @@ Result<> spool(const store::Folder& folder, core::Decoded& decoded) {
 }
 
 void read_answer(net::Loop& loop, const store::Folder& folder, net::Exchanged exchanged,
-                 const soap::Limits& limits, std::function<void(core::Answer)> use) {
+                 const soap::Limits& limits, std::function<void(core::Answer&&)> use) {
   const bool heavy = exchanged && is_heavy(exchanged->headers, exchanged->body);
   auto read = [&loop, &folder, limits, exchanged = std::move(exchanged),
                use = std::move(use)]() mutable {

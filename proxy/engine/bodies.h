@@ -41,7 +41,7 @@ Result<> spool(const store::Folder& folder, core::Decoded& decoded);
 
 // Each calls `use` on the main loop.
 void read_answer(net::Loop& loop, const store::Folder& folder, net::Exchanged exchanged,
-                 const soap::Limits& limits, std::function<void(core::Answer)> use);
+                 const soap::Limits& limits, std::function<void(core::Answer&&)> use);
 void compress(net::Loop& loop, Chunks body, std::function<void(Chunks)> use);
 
 }  // namespace rmproxy::engine

@@ -161,7 +161,7 @@ std::optional<http::Response> FrontDoor::screen(http::ReceivedRequest head) cons
   return refusal_by_head(*found->second.endpoint, found->second.side, head);
 }
 
-void FrontDoor::take_callback(Posting posting) {
+void FrontDoor::take_callback(Posting&& posting) {
   const std::shared_ptr<const core::EndpointSettings> endpoint = posting.route->endpoint;
   posting.from_target = endpoint->gate && security::is_within(endpoint->gate->replies_from,
                                                               posting.request.peer_address);
@@ -173,7 +173,7 @@ void FrontDoor::take_callback(Posting posting) {
       });
 }
 
-void FrontDoor::take(Posting posting) {
+void FrontDoor::take(Posting&& posting) {
   const http::ReceivedRequest& request = posting.request;
   if (!is_heavy(request.headers, request.body)) return take_message(std::move(posting));
   const std::size_t size = request.body.size();
@@ -191,7 +191,7 @@ void FrontDoor::take(Posting posting) {
   });
 }
 
-void FrontDoor::take_message(Posting posting) {
+void FrontDoor::take_message(Posting&& posting) {
   const Routes& routes = *posting.routes;
   const Route& route = *posting.route;
   http::ReceivedRequest& request = posting.request;

@@ -71,9 +71,9 @@ class FrontDoor {
   };
 
   std::shared_ptr<const Routes> routes() const;
-  void take_callback(Posting posting);
-  void take(Posting posting);
-  void take_message(Posting posting);
+  void take_callback(Posting&& posting);
+  void take(Posting&& posting);
+  void take_message(Posting&& posting);
   Result<core::Peer, soap::Fault> ticket_holder(const std::string& endpoint,
                                                 http::ReceivedRequest request);
   void serve_ticket(std::string ticket, const http::ReceivedRequest& request,

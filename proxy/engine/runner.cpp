@@ -117,8 +117,11 @@ void Runner::housekeep() {
 }
 
 Instant Runner::now() {
-  return started_ +
-         std::chrono::floor<Duration>(std::chrono::steady_clock::now() - started_steady_);
+  if (!event_time_) {
+    event_time_ =
+        started_ + std::chrono::floor<Duration>(std::chrono::steady_clock::now() - started_steady_);
+  }
+  return *event_time_;
 }
 
 void Runner::fill_random(std::span<unsigned char> bytes) {
@@ -131,7 +134,7 @@ void Runner::fill_random(std::span<unsigned char> bytes) {
   random_used_ += bytes.size();
 }
 
-void Runner::on_arrival(core::Arrival arrival, Caller caller) {
+void Runner::on_arrival(core::Arrival&& arrival, Caller caller) {
   if (!core_ || (tenancy_ != nullptr && !tenancy_->serves(arrival.endpoint))) {
     caller.refuse(503,
                   "not delivered, unless it was accepted before: the proxy's store is "
@@ -186,7 +189,7 @@ void Runner::watch(core::ExchangeId exchange) {
 void Runner::transmit(core::TransmissionId transmission, http::Request request) {
   if (!has_lease()) return;
   pace_.on_output();
-  auto on_answer = [this, transmission, generation = generation_](core::Answer answer) {
+  auto on_answer = [this, transmission, generation = generation_](core::Answer&& answer) {
     if (generation != generation_) return;
     pace_.on_event();
     core_->on_answer(transmission, std::move(answer));
@@ -222,10 +225,12 @@ void Runner::advance() {
     }
   }
   if (on_stopped_ && (!core_ || core_->has_stopped())) std::exchange(on_stopped_, {})();
+  event_time_.reset();
 }
 
 void Runner::on_idle() {
   if (core_ && !pace_.should_wait()) commit();
+  event_time_.reset();
 }
 
 void Runner::commit() {

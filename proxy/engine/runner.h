@@ -38,7 +38,7 @@ class Runner final : private core::Shell {
 
   Result<> start();
 
-  void on_arrival(core::Arrival arrival, Caller caller);
+  void on_arrival(core::Arrival&& arrival, Caller caller);
   // Runs `work` on the core's parts; false if the store is down.
   bool with_core(const std::function<void(core::Context&)>& work);
   // Runs `work` on the store's thread, between batches, unless the store is down.
@@ -86,6 +86,7 @@ class Runner final : private core::Shell {
   SteadyTime lease_end_ = SteadyTime::max();
   const Instant started_;
   const SteadyTime started_steady_;
+  std::optional<Instant> event_time_;  // The clock is read once for each event.
   std::array<unsigned char, 4096> random_{};
   std::size_t random_used_ = random_.size();
 

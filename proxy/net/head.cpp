@@ -11,12 +11,16 @@
 namespace rmproxy::net {
 namespace {
 
+constexpr std::array<bool, 256> token_characters = [] {
+  std::array<bool, 256> table{};
+  for (char c = 'a'; c <= 'z'; ++c) table[c] = table[c - 'a' + 'A'] = true;
+  for (const char c : std::string_view("0123456789-!#$%&'*+.^_`|~")) table[c] = true;
+  return table;
+}();
+
 bool is_token(std::string_view text) {
-  return !text.empty() && std::ranges::all_of(text, [](char c) {
-    const bool is_letter = to_lower(c) >= 'a' && to_lower(c) <= 'z';
-    return is_letter || (c >= '0' && c <= '9') ||
-           std::string_view("-!#$%&'*+.^_`|~").find(c) != std::string_view::npos;
-  });
+  return !text.empty() &&
+         std::ranges::all_of(text, [](unsigned char c) { return token_characters[c]; });
 }
 
 bool is_field_text(std::string_view text) {
@@ -29,7 +33,7 @@ void write_field(std::string& out, std::string_view name, std::string_view value
     log::warning({}, "left out the HTTP header '{}': it holds a character that HTTP forbids", name);
     return;
   }
-  out.append(name).append(": ").append(value).append("\r\n");
+  append(out, name, ": ", value, "\r\n");
 }
 
 void write_fields(std::string& out, const http::Headers& headers, std::string_view except) {
@@ -38,14 +42,8 @@ void write_fields(std::string& out, const http::Headers& headers, std::string_vi
   }
 }
 
-std::size_t size_of(const Chunks& body) {
-  std::size_t size = 0;
-  for (const Bytes& chunk : body) size += chunk.size();
-  return size;
-}
-
 void write_length(std::string& out, std::size_t size) {
-  out.append("Content-Length: ").append(std::to_string(size)).append("\r\n");
+  append(out, "Content-Length: ", std::to_string(size), "\r\n");
 }
 
 void write_proxy_authorization(std::string& out, const http::Transport& transport) {
@@ -70,8 +68,7 @@ void write_response_head(std::string& out, const http::Response& response,
   namespace beast_http = boost::beast::http;
   const auto reason = beast_http::obsolete_reason(
       beast_http::int_to_status(static_cast<unsigned>(response.status)));
-  out.append("HTTP/1.1 ").append(std::to_string(response.status)).append(" ");
-  out.append(reason.data(), reason.size()).append("\r\n");
+  append(out, "HTTP/1.1 ", std::to_string(response.status), " ", reason, "\r\n");
 
   const std::size_t size = size_of(response.body);
   // Some stacks look for an envelope in any response that has a type.
@@ -84,9 +81,9 @@ void write_response_head(std::string& out, const http::Response& response,
 void write_request_head(std::string& out, const http::Request& request) {
   const Url& url = *request.url;
   const bool to_proxy = request.transport && request.transport->proxy && !url.tls;
-  out.append(request.method).append(" ");
-  if (to_proxy) out.append("http://").append(url.authority);
-  out.append(url.target).append(" HTTP/1.1\r\n");
+  append(out, request.method, " ");
+  if (to_proxy) append(out, "http://", url.authority);
+  append(out, url.target, " HTTP/1.1\r\n");
 
   write_field(out, "Host", url.authority);
   if (to_proxy) write_proxy_authorization(out, *request.transport);
@@ -99,7 +96,7 @@ void write_request_head(std::string& out, const http::Request& request) {
 
 void write_connect_head(std::string& out, const http::Request& request) {
   const std::string target = host_and_port(request.url->host, request.url->port);
-  out.append("CONNECT ").append(target).append(" HTTP/1.1\r\n");
+  append(out, "CONNECT ", target, " HTTP/1.1\r\n");
   write_field(out, "Host", target);
   write_proxy_authorization(out, *request.transport);
   out.append("\r\n");

@@ -107,7 +107,7 @@ void Loop::run(const std::function<void()>& on_idle) {
 
 void Loop::stop() { impl_->main().stop(); }
 void Loop::post(std::function<void()> work) { impl_->main().post(std::move(work)); }
-void Loop::dispatch(std::function<void()> work) { impl_->main().dispatch(std::move(work)); }
+bool Loop::is_current() const { return impl_->main().is_current(); }
 void Loop::offload(std::function<void()> work) { impl_->workers.add(std::move(work)); }
 
 void Loop::on_signal(int signal, std::function<void()> handler) {

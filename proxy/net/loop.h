@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <utility>
 
 #include "base/time.h"
 
@@ -22,7 +23,10 @@ class Loop {
 
   // Each may be called from any thread. dispatch() runs `work` at once if on the main loop.
   void post(std::function<void()> work);
-  void dispatch(std::function<void()> work);
+  template <typename Work>
+  void dispatch(Work&& work) {
+    is_current() ? work() : post(std::forward<Work>(work));
+  }
   // Runs slow or blocking `work` on a worker thread. It must not wait for the main loop.
   void offload(std::function<void()> work);
 
@@ -32,6 +36,8 @@ class Loop {
   Impl& impl() { return *impl_; }
 
  private:
+  bool is_current() const;
+
   std::unique_ptr<Impl> impl_;
 };
 

@@ -10,6 +10,8 @@
 #include <list>
 #include <utility>
 
+#include "proxy/net/readiness.h"
+
 namespace rmproxy::net {
 namespace {
 
@@ -33,10 +35,7 @@ class CurrentReactor {
 };
 
 struct SingleThreadContext : asio::io_context {
-  SingleThreadContext() : asio::io_context(1) {
-    // Asio opens its own descriptors on first use, and throws if by then none is left.
-    const asio::posix::basic_stream_descriptor<Executor> first_use(get_executor());
-  }
+  SingleThreadContext() : asio::io_context(1) {}
   using asio::execution_context::shutdown;
 };
 
@@ -61,14 +60,25 @@ struct SignalWait {
 struct Reactor::Impl {
   SingleThreadContext context;
   asio::executor_work_guard<Executor> keep_running{context.get_executor()};
+  asio::posix::basic_stream_descriptor<Executor> sockets{context.get_executor(),
+                                                         ::epoll_create1(EPOLL_CLOEXEC)};
+  Readiness readiness{sockets.native_handle()};
   std::list<SignalWait> signal_waits;
   std::mutex running;
   std::recursive_mutex handler_mutex;
   std::mutex posting;
   bool accepts_work = true;
+
+  void await_sockets() {
+    sockets.async_wait(asio::posix::descriptor_base::wait_read, [this](ErrorCode error) {
+      if (error) return;
+      readiness.report_ready_members();
+      await_sockets();
+    });
+  }
 };
 
-Reactor::Reactor() : impl_(std::make_unique<Impl>()) {}
+Reactor::Reactor() : impl_(std::make_unique<Impl>()) { impl_->await_sockets(); }
 Reactor::~Reactor() = default;
 
 void Reactor::run(const std::function<void()>& on_idle) {
@@ -167,57 +177,46 @@ void Alarm::set(Moment moment) {
   impl_->arm_unless_sooner();
 }
 
-struct Watch::Impl : std::enable_shared_from_this<Impl> {
-  asio::posix::basic_stream_descriptor<Executor> socket;
+struct Watch::Impl final : Readiness::Member, std::enable_shared_from_this<Impl> {
   std::function<void()> ready;
-  bool awaits_readable = false;
-  bool awaits_writable = false;
   bool awaits_turn = false;
   bool abandoned = false;
 
-  Impl(const Executor& executor, std::function<void()> on_ready)
-      : socket(executor), ready(std::move(on_ready)) {}
+  Impl(Readiness& set, int descriptor, std::function<void()> handler)
+      : Member(set, descriptor), ready(std::move(handler)) {}
 
-  // Asio renews the socket's registration for each wait, so bytes left unread end the wait too.
-  void await(asio::posix::descriptor_base::wait_type event, bool& awaiting) {
-    if (std::exchange(awaiting, true)) return;
-    socket.async_wait(event, [self = shared_from_this(), &awaiting](ErrorCode /*error*/) {
-      self->end_wait(awaiting);
-    });
-  }
-
-  void end_wait(bool& awaiting) const {
-    awaiting = false;
-    if (!abandoned) ready();
+  void on_ready() override {
+    const std::shared_ptr<Impl> outlives_the_call = shared_from_this();
+    ready();
   }
 };
 
 Watch::Watch(std::shared_ptr<Reactor> reactor, Socket socket, std::function<void()> ready)
     : reactor_(std::move(reactor)),
-      impl_(std::make_shared<Impl>(reactor_->impl_->context.get_executor(), std::move(ready))) {
-  // If this fails, the descriptor stays invalid and the first use of it reports an error.
-  ErrorCode error;
-  impl_->socket.assign(socket.descriptor(), error);
-  if (!error) descriptor_ = socket.release();
-}
+      socket_(std::move(socket)),
+      impl_(std::make_shared<Impl>(reactor_->impl_->readiness, descriptor(), std::move(ready))) {}
 
 Watch::~Watch() {
   impl_->abandoned = true;
-  ErrorCode ignored;
-  impl_->socket.close(ignored);
+  impl_->leave();
 }
 
-void Watch::await_readable() {
-  impl_->await(asio::posix::descriptor_base::wait_read, impl_->awaits_readable);
-}
+void Watch::await_readable() { await(EPOLLIN); }
+void Watch::await_writable() { await(EPOLLOUT); }
 
-void Watch::await_writable() {
-  impl_->await(asio::posix::descriptor_base::wait_write, impl_->awaits_writable);
+// A socket that cannot be watched is ended, which its next use then reports.
+void Watch::await(std::uint32_t events) {
+  if (impl_->await(events)) return;
+  ::shutdown(descriptor(), SHUT_RDWR);
+  await_next_turn();
 }
 
 void Watch::await_next_turn() {
   if (std::exchange(impl_->awaits_turn, true)) return;
-  reactor_->post([self = impl_] { self->end_wait(self->awaits_turn); });
+  reactor_->post([self = impl_] {
+    self->awaits_turn = false;
+    if (!self->abandoned) self->ready();
+  });
 }
 
 }  // namespace rmproxy::net

@@ -83,7 +83,7 @@ class Watch {
   Watch& operator=(const Watch&) = delete;
   ~Watch();
 
-  int descriptor() const { return descriptor_; }
+  int descriptor() const { return socket_.descriptor(); }
   // Each does nothing if that wait is already under way.
   void await_readable();
   void await_writable();
@@ -91,9 +91,11 @@ class Watch {
 
  private:
   struct Impl;
+  void await(std::uint32_t events);
+
   std::shared_ptr<Reactor> reactor_;
+  Socket socket_;
   std::shared_ptr<Impl> impl_;
-  int descriptor_ = -1;
 };
 
 }  // namespace rmproxy::net

@@ -161,8 +161,8 @@ soap::Fault unsupported_selection(const soap::QName& selector) {
                                           soap::excerpt(selector.name)));
   fault.detail = fmt::format(R"(<m:UnsupportedElement xmlns:m="{}")", soap::ns::mc);
   if (!selector.ns.empty()) soap::append_binding(fault.detail, "q", selector.ns);
-  soap::append(fault.detail, selector.ns.empty() ? ">" : ">q:", soap::escaped(selector.name),
-               "</m:UnsupportedElement>");
+  append(fault.detail, selector.ns.empty() ? ">" : ">q:", soap::escaped(selector.name),
+         "</m:UnsupportedElement>");
   return fault;
 }
 

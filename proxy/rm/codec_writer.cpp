@@ -12,7 +12,6 @@
 namespace rmproxy::rm {
 namespace {
 
-using soap::append;
 using soap::append_element;
 
 void append_number(std::string& out, std::uint64_t number) {
@@ -208,7 +207,6 @@ std::string action_of(const Dialect& dialect, const Content& content) {
                                    : namespace_of(dialect.rm);
   std::string action;
   if (name.empty()) return action;
-  action.reserve(uri.size() + 1 + name.size());
   append(action, uri, "/", name);
   return action;
 }

@@ -4,18 +4,14 @@
 #include <string>
 #include <string_view>
 
+#include "base/text.h"
+
 namespace rmproxy::soap {
 
 // Fit for element content and for a value in double quotes. What XML cannot hold, such as a
 // control character or broken UTF-8, becomes U+FFFD.
 void append_escaped(std::string& out, std::string_view text);
 std::string escaped(std::string_view text);
-
-// Appends markup as it is.
-template <typename... Parts>
-void append(std::string& out, const Parts&... markup) {
-  (out.append(markup), ...);
-}
 
 // <tag>text</tag>
 void append_element(std::string& out, std::string_view tag, std::string_view text);
