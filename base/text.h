@@ -17,11 +17,20 @@ inline bool equal_ignoring_case(std::string_view a, std::string_view b) {
          });
 }
 
-inline std::string_view trim(std::string_view text) {
-  constexpr std::string_view space = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(space);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(space) - first + 1);
+constexpr std::string_view trim(std::string_view text) {
+  const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+// For bytes that are seldom there. It never stops early, so the compiler tests many at a time.
+template <typename Test>
+bool has_byte(std::string_view text, const Test& test) {
+  unsigned char found = 0;
+  for (const char c : text)
+    found |= static_cast<unsigned char>(test(static_cast<unsigned char>(c)));
+  return found != 0;
 }
 
 // Appends the parts as they are, growing `out` once. None of them may lie in `out`.

@@ -9,6 +9,10 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O3 -fno-plt -DNDEBUG")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # By default GCC stops inlining part of the way through a unity source, even a string's move.
+  string(APPEND CMAKE_CXX_FLAGS_RELEASE " --param inline-unit-growth=200")
+endif()
 set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1 -D_GLIBCXX_ASSERTIONS")
 
 find_program(CCACHE ccache)

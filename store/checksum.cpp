@@ -1,6 +1,9 @@
 #include "store/checksum.h"
 
 #include <xxhash.h>
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>  // The same hashes, on the widest vectors that the processor has.
+#endif
 
 #include "store/columns.h"
 
@@ -11,7 +14,7 @@ template <typename Field>
 void mix(std::uint64_t& sum, const Field& field) {
   std::uint64_t value = 0;
   if constexpr (std::is_same_v<Field, std::string>) {
-    if (!field.empty()) value = XXH3_64bits(field.data(), field.size());
+    if (!field.empty()) value = hash_of(field);
   } else if constexpr (std::is_same_v<Field, Instant>) {
     value = static_cast<std::uint64_t>(field.time_since_epoch().count());
   } else {
@@ -21,6 +24,14 @@ void mix(std::uint64_t& sum, const Field& field) {
 }
 
 }  // namespace
+
+std::uint64_t hash_of(std::string_view bytes, std::uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+std::uint64_t checksum_of(const Bytes& head, const Bytes& tail) {
+  return hash_of(head.view()) * 31 + hash_of(tail.view());
+}
 
 std::uint64_t checksum_of(const Delivery& delivery) {
   const Progress& progress = delivery.progress;

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "store/records.h"
 
 namespace rmproxy::store {
 
+std::uint64_t hash_of(std::string_view bytes, std::uint64_t seed = 0);
+std::uint64_t checksum_of(const Bytes& head, const Bytes& tail);
 // For Progress::checksum. A field at zero or empty adds nothing, so a later format may add one.
 std::uint64_t checksum_of(const Delivery& delivery);
 // Of all but its id, given that of its head and tail.

@@ -6,11 +6,12 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include <cerrno>
 #include <cstdlib>
 #include <system_error>
+
+#include "store/checksum.h"
 
 namespace rmproxy::store {
 namespace {
@@ -55,11 +56,6 @@ FileDescriptor::~FileDescriptor() {
 
 BodyFile::~BodyFile() {
   if (!claimed_) ::unlink(path_.c_str());
-}
-
-std::uint64_t checksum_of(const Bytes& head, const Bytes& tail) {
-  return XXH3_64bits(head.view().data(), head.size()) * 31 +
-         XXH3_64bits(tail.view().data(), tail.size());
 }
 
 Result<std::shared_ptr<Folder>> Folder::open(const fs::path& path) {

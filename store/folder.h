@@ -51,8 +51,6 @@ class BodyFile {
   bool claimed_ = false;
 };
 
-std::uint64_t checksum_of(const Bytes& head, const Bytes& tail);
-
 // Safe to use from any thread.
 class Folder {
  public:

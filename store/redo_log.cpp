@@ -1,13 +1,12 @@
 #include "store/redo_log.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 #include <boost/endian/arithmetic.hpp>
 #include <cstring>
 #include <map>
 #include <random>
 
+#include "store/checksum.h"
 #include "store/database.h"
 
 namespace rmproxy::store {
@@ -35,13 +34,9 @@ struct RecordHeader {
   Number seal;      // Of the fields above.
 
   std::uint64_t seal_with(std::uint64_t salt) const {
-    return XXH3_64bits_withSeed(this, sizeof *this - sizeof seal, salt);
+    return hash_of({reinterpret_cast<const char*>(this), sizeof *this - sizeof seal}, salt);
   }
 };
-
-std::uint64_t checksum_of_record(std::string_view content) {
-  return XXH3_64bits(content.data(), content.size());
-}
 
 // Every block is looked at, so that a damaged header cannot pass for the end of the log.
 std::map<LogPosition, RecordHeader> find_records(sqlite::File& file, const LogMark& mark) {
@@ -84,7 +79,7 @@ void RedoLog::replay(const LogMark& mark, const std::function<void(std::string_v
     const std::string content = file_.read(offset_of(position) + sizeof header, header.size);
     // Only the last can be torn. Damage to another is left for the checksums of its rows to find.
     const bool may_be_torn = position == records.rbegin()->first && position > mark.last;
-    if (may_be_torn && checksum_of_record(content) != header.checksum) break;
+    if (may_be_torn && hash_of(content) != header.checksum) break;
     use(content);
     reached = position;
   }
@@ -112,7 +107,7 @@ void RedoLog::append() {
   RecordHeader header{.position = number_of(next_),
                       .previous = number_of(last_),
                       .size = content.size(),
-                      .checksum = checksum_of_record(content)};
+                      .checksum = hash_of(content)};
   header.seal = header.seal_with(salt_);
   std::memcpy(draft_.data(), &header, sizeof header);
   draft_.resize((draft_.size() + block_size - 1) / block_size * block_size);

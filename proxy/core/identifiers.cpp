@@ -26,20 +26,17 @@ std::string to_hex(std::span<const unsigned char> bytes) {
   return hex;
 }
 
-void append_uuid(std::string& out, std::string_view hex) {
-  std::size_t used = 0;
-  for (const char place : std::string_view("xxxxxxxx-xxxx-4xxx-8xxx-xxxxxxxxxxxx")) {
-    out += place == 'x' ? hex[used++] : place;
-  }
+std::string spelt_as_uuid(std::string_view prefix, std::string_view hex) {
+  const auto digits = [&](std::size_t first, std::size_t count) {
+    return std::string_view(&hex[first], count);
+  };
+  std::string uuid;
+  append(uuid, prefix, digits(0, 8), "-", digits(8, 4), "-4", digits(12, 3), "-8", digits(15, 3),
+         "-", digits(18, 12));
+  return uuid;
 }
 
-std::string as_urn(std::string_view hex) {
-  std::string urn;
-  urn.reserve(urn_prefix.size() + 36);
-  urn = urn_prefix;
-  append_uuid(urn, hex);
-  return urn;
-}
+std::string as_urn(std::string_view hex) { return spelt_as_uuid(urn_prefix, hex); }
 
 }  // namespace
 
@@ -98,8 +95,10 @@ std::string message_id_of(const store::Delivery& delivery) {
 }
 
 std::string ticket_of(const store::Delivery& delivery) {
-  return to_string(delivery.progress.id) + '-' +
-         delivery.origin.secret.substr(message_secret_digits);
+  std::string ticket;
+  append(ticket, to_string(delivery.progress.id), "-",
+         std::string_view(delivery.origin.secret).substr(message_secret_digits));
+  return ticket;
 }
 
 std::optional<store::DeliveryId> id_in_message_id(std::string_view message_id) {
@@ -124,11 +123,7 @@ std::string digest_of(std::string_view bytes) {
   return to_hex(std::span(digest).first(16));
 }
 
-std::string as_uuid(std::string_view hex) {
-  std::string uuid;
-  append_uuid(uuid, hex);
-  return uuid;
-}
+std::string as_uuid(std::string_view hex) { return spelt_as_uuid({}, hex); }
 
 bool equal_secrets(std::string_view a, std::string_view b) {
   return a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;

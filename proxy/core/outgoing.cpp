@@ -10,7 +10,7 @@ namespace {
 
 std::string header_blocks_of(const Outgoing& outgoing, std::string_view to) {
   std::string blocks;
-  blocks.reserve(768);
+  blocks.reserve(1000);
   if (outgoing.addressed) {
     soap::write_addressing(blocks, outgoing.dialect.soap,
                            {.version = outgoing.dialect.addressing,
@@ -23,7 +23,8 @@ std::string header_blocks_of(const Outgoing& outgoing, std::string_view to) {
                             .must_understand = outgoing.must_understand});
   }
   rm::write_headers(blocks, outgoing.dialect, outgoing.content);
-  return blocks += outgoing.header_blocks;
+  blocks += outgoing.header_blocks;
+  return blocks;
 }
 
 // A repeat by a proxy before us stays flagged.

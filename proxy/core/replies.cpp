@@ -15,8 +15,9 @@ namespace {
 constexpr std::string_view fault_namespace = "urn:rmproxy:faults";
 
 std::string ticket_url(const Context& context, const Delivery& delivery) {
-  std::string url = context.settings.public_url;
-  return url.append(tickets_path).append(ticket_of(delivery));
+  std::string url;
+  append(url, context.settings.public_url, tickets_path, ticket_of(delivery));
+  return url;
 }
 
 soap::Fault fault_about(const Context& context, const Delivery& request, std::string_view cause,
@@ -191,7 +192,9 @@ http::Response plain_response(const Context& context, const Voice& voice, const 
 }
 
 http::Response ticket_response(const Context& context, const Delivery& delivery) {
-  return {.status = 202, .headers = {{"Location", ticket_url(context, delivery)}}};
+  http::Response response = accepted();
+  response.headers.push_back({"Location", ticket_url(context, delivery)});
+  return response;
 }
 
 }  // namespace rmproxy::core

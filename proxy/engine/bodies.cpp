@@ -79,8 +79,7 @@ void read_answer(net::Loop& loop, const store::Folder& folder, net::Exchanged ex
     core::Answer answer = core::decode(std::move(exchanged), limits);
     // A reply is always taken: one that cannot have a file goes into its row.
     if (answer.decoded) static_cast<void>(spool(folder, *answer.decoded));
-    loop.dispatch(
-        [answer = std::move(answer), use = std::move(use)]() mutable { use(std::move(answer)); });
+    loop.dispatch(std::move(use), std::move(answer));
   };
   heavy ? loop.offload(std::move(read)) : read();
 }

@@ -225,9 +225,8 @@ void FrontDoor::take_message(Posting&& posting) {
                         .headers = std::move(request.headers),
                         .decoded = std::move(*decoded)};
   core::read_properties(*route.endpoint, arrival);
-  loop_.dispatch([this, arrival = std::move(arrival), caller = std::move(caller)]() mutable {
-    runner_.on_arrival(std::move(arrival), std::move(caller));
-  });
+  loop_.dispatch(std::bind_front(&Runner::on_arrival, &runner_), std::move(arrival),
+                 std::move(caller));
 }
 
 Result<core::Peer, soap::Fault> FrontDoor::ticket_holder(const std::string& endpoint,

@@ -24,8 +24,7 @@ bool is_token(std::string_view text) {
 }
 
 bool is_field_text(std::string_view text) {
-  return std::ranges::none_of(text,
-                              [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7f; });
+  return !has_byte(text, [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7f; });
 }
 
 void write_field(std::string& out, std::string_view name, std::string_view value) {

@@ -23,9 +23,13 @@ class Loop {
 
   // Each may be called from any thread. dispatch() runs `work` at once if on the main loop.
   void post(std::function<void()> work);
-  template <typename Work>
-  void dispatch(Work&& work) {
-    is_current() ? work() : post(std::forward<Work>(work));
+  // It is given `values`, which are moved only if it has to wait.
+  template <typename Work, typename... Values>
+  void dispatch(Work&& work, Values&&... values) {
+    if (is_current()) return work(std::forward<Values>(values)...);
+    post([work = std::forward<Work>(work), ... values = std::forward<Values>(values)]() mutable {
+      work(std::move(values)...);
+    });
   }
   // Runs slow or blocking `work` on a worker thread. It must not wait for the main loop.
   void offload(std::function<void()> work);

@@ -10,6 +10,30 @@ namespace {
 constexpr std::size_t max_pieces_per_write = 64;
 // After this much, other connections get their turn.
 constexpr std::size_t max_written_per_turn = 4 << 20;
+// Up to here the system takes one piece faster than it gathers several.
+constexpr std::size_t largest_worth_joining = 4 << 10;
+
+std::size_t size_of(std::span<const iovec> pieces) {
+  std::size_t size = 0;
+  for (const iovec& piece : pieces) size += piece.iov_len;
+  return size;
+}
+
+// As much as a TLS record holds, in one piece. It lasts until this thread's next call.
+std::string_view joined(std::span<const iovec> pieces) {
+  const std::string_view first(static_cast<const char*>(pieces[0].iov_base), pieces[0].iov_len);
+  if (pieces.size() == 1 || first.size() >= Tls::record_size) {
+    return first.substr(0, Tls::record_size);
+  }
+  thread_local std::array<char, Tls::record_size> record;
+  std::size_t size = 0;
+  for (const iovec& piece : pieces) {
+    const std::size_t part = std::min(piece.iov_len, record.size() - size);
+    std::memcpy(record.data() + size, piece.iov_base, part);
+    size += part;
+  }
+  return {record.data(), size};
+}
 
 }  // namespace
 
@@ -49,7 +73,7 @@ Transfer Stream::flush() {
     const std::span<iovec> pieces = outbox_.gather(room);
     if (pieces.empty()) break;
     if (total.size >= max_written_per_turn) return {total.size, await(Progress::wants_writable)};
-    const Transfer step = tls_ ? write_record(pieces) : write_plain(pieces);
+    const Transfer step = tls_ ? tls_->write(joined(pieces)) : write_plain(pieces);
     outbox_.drop(step.size);
     total = {total.size + step.size, await(step.progress)};
   }
@@ -89,23 +113,14 @@ Progress Stream::await(Progress progress) {
 }
 
 Transfer Stream::write_plain(std::span<iovec> pieces) {
+  const int socket = watch_.descriptor();
+  if (size_of(pieces) <= largest_worth_joining) {
+    const std::string_view bytes = joined(pieces);
+    return outcome(::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL),
+                   Progress::wants_writable);
+  }
   const msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
-  return outcome(::sendmsg(watch_.descriptor(), &message, MSG_NOSIGNAL), Progress::wants_writable);
-}
-
-// Small pieces share a record, and so a system call.
-Transfer Stream::write_record(std::span<const iovec> pieces) {
-  if (pieces.front().iov_len >= Tls::record_size) {
-    return tls_->write({static_cast<const char*>(pieces.front().iov_base), Tls::record_size});
-  }
-  thread_local std::array<char, Tls::record_size> record;
-  std::size_t size = 0;
-  for (const iovec& piece : pieces) {
-    const std::size_t part = std::min(piece.iov_len, record.size() - size);
-    std::memcpy(record.data() + size, piece.iov_base, part);
-    size += part;
-  }
-  return tls_->write({record.data(), size});
+  return outcome(::sendmsg(socket, &message, MSG_NOSIGNAL), Progress::wants_writable);
 }
 
 Transfer Stream::outcome(ssize_t result, Progress if_blocked) {

@@ -60,7 +60,6 @@ class Stream {
  private:
   Progress await(Progress progress);
   Transfer write_plain(std::span<iovec> pieces);
-  Transfer write_record(std::span<const iovec> pieces);
   Transfer outcome(ssize_t result, Progress if_blocked);
 
   Watch watch_;

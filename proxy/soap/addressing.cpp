@@ -35,7 +35,6 @@ void write_addressing(std::string& out, Version soap, const AddressingHeaders& h
   const std::string_view mandatory = headers.must_understand ? mandatory_attributes(soap) : "";
   const bool needs_to = headers.to.empty() && headers.version == AddressingVersion::v2004_08;
 
-  out.reserve(out.size() + 1000);  // Room for these and the blocks that usually follow them.
   write("a:Action", headers.action, mandatory);
   write("a:MessageID", headers.message_id, "");
   write("a:RelatesTo", headers.relates_to, "");

@@ -9,11 +9,9 @@
 namespace rmproxy::soap {
 namespace {
 
-constexpr std::array<bool, 256> needs_no_escape = [] {
-  std::array<bool, 256> table{};
-  for (std::size_t c = ' '; c < 0x80; ++c) table[c] = c != '&' && c != '<' && c != '>' && c != '"';
-  return table;
-}();
+constexpr auto needs_a_look = [](unsigned char c) {
+  return c < ' ' || c >= 0x80 || c == '&' || c == '<' || c == '>' || c == '"';
+};
 
 // The length of the character beyond ASCII that starts `text`, or 0 if XML cannot hold it.
 std::size_t legal_character_length(std::string_view text) {
@@ -48,9 +46,9 @@ std::string_view replacement_for(char c) {
 }  // namespace
 
 void append_escaped(std::string& out, std::string_view text) {
+  if (!has_byte(text, needs_a_look)) return append(out, text);
   while (true) {
-    const auto* special = std::ranges::find_if_not(
-        text, [](char c) { return needs_no_escape[static_cast<unsigned char>(c)]; });
+    const auto* special = std::ranges::find_if(text, needs_a_look);
     const auto plain = static_cast<std::size_t>(special - text.begin());
     out.append(text.substr(0, plain));
     if (plain == text.size()) return;

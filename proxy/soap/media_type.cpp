@@ -61,9 +61,11 @@ std::string parameter_in(std::string_view content_type, std::string_view name) {
 
 void append_parameter(std::string& content_type, std::string_view name, std::string_view value) {
   if (value.empty()) return;
+  const auto needs_escape = [](unsigned char c) { return c == '"' || c == '\\'; };
+  if (!has_byte(value, needs_escape)) return append(content_type, "; ", name, "=\"", value, "\"");
   append(content_type, "; ", name, "=\"");
   for (const char c : value) {
-    if (c == '"' || c == '\\') content_type += '\\';
+    if (needs_escape(c)) content_type += '\\';
     content_type += c;
   }
   content_type += '"';
@@ -74,11 +76,13 @@ std::string_view media_type_of(Version version) {
 }
 
 std::string action_for_http(std::string_view action) {
-  const auto is_safe = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-  if (std::ranges::all_of(action, is_safe)) return std::string(action);
+  const auto is_unsafe = [](unsigned char c) {
+    return c < ' ' || c > '~' || c == '"' || c == '\\';
+  };
+  if (!has_byte(action, is_unsafe)) return std::string(action);
   std::string safe;
-  for (const char c : action) {
-    safe += is_safe(c) ? std::string(1, c) : fmt::format("%{:02X}", static_cast<unsigned char>(c));
+  for (const unsigned char c : action) {
+    safe += is_unsafe(c) ? fmt::format("%{:02X}", c) : std::string(1, static_cast<char>(c));
   }
   return safe;
 }
