@@ -13,16 +13,16 @@ add_subdirectory(generated)
 # Each component may use only those that it names, which rules out include cycles.
 rmproxy_component(base USES fmt::fmt PRIVATELY spdlog::spdlog Boost::url)
 rmproxy_component(policy USES rmproxy::base PRIVATELY LibXml2::LibXml2 Boost::url Boost::json)
-rmproxy_component(store USES rmproxy::base
+rmproxy_component(store HOT USES rmproxy::base
                   PRIVATELY SQLite::SQLite3 PostgreSQL::PostgreSQL PkgConfig::xxhash Threads::Threads)
-rmproxy_component(proxy/soap USES rmproxy::base PRIVATELY LibXml2::LibXml2 ZLIB::ZLIB)
-rmproxy_component(proxy/rm USES rmproxy::soap)
+rmproxy_component(proxy/soap HOT USES rmproxy::base PRIVATELY LibXml2::LibXml2 ZLIB::ZLIB)
+rmproxy_component(proxy/rm HOT USES rmproxy::soap)
 rmproxy_component(proxy/routing USES rmproxy::soap PRIVATELY LibXml2::LibXml2)
 rmproxy_component(proxy/security USES rmproxy::soap PRIVATELY OpenSSL::Crypto Boost::headers Boost::url)
-rmproxy_component(proxy/core USES rmproxy::rm rmproxy::routing rmproxy::security rmproxy::store
+rmproxy_component(proxy/core HOT USES rmproxy::rm rmproxy::routing rmproxy::security rmproxy::store
                   PRIVATELY OpenSSL::Crypto)
-rmproxy_component(proxy/net USES rmproxy::base PRIVATELY OpenSSL::SSL Threads::Threads)
-rmproxy_component(proxy/engine USES rmproxy::core rmproxy::net PRIVATELY OpenSSL::Crypto)
+rmproxy_component(proxy/net HOT USES rmproxy::base PRIVATELY OpenSSL::SSL Threads::Threads)
+rmproxy_component(proxy/engine HOT USES rmproxy::core rmproxy::net PRIVATELY OpenSSL::Crypto)
 rmproxy_component(proxy/config USES rmproxy::core rmproxy::policy rmproxy::net
                   PRIVATELY tomlplusplus::tomlplusplus)
 rmproxy_component(proxy/cluster USES rmproxy::engine PRIVATELY OpenSSL::Crypto)

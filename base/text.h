@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <optional>
 #include <string>
@@ -24,26 +25,45 @@ constexpr std::string_view trim(std::string_view text) {
   return text;
 }
 
-// For bytes that are seldom there. It never stops early, so the compiler tests many at a time.
-template <typename Test>
-bool has_byte(std::string_view text, const Test& test) {
-  unsigned char found = 0;
-  for (const char c : text)
-    found |= static_cast<unsigned char>(test(static_cast<unsigned char>(c)));
-  return found != 0;
+// A kind of byte, as a table, which is several times faster to ask than comparisons are.
+class ByteSet {
+ public:
+  template <typename Test>
+  constexpr explicit ByteSet(const Test& is_member) {
+    for (unsigned c = 0; c < members_.size(); ++c) {
+      members_[c] = is_member(static_cast<unsigned char>(c));
+    }
+  }
+
+  constexpr bool has(char c) const { return members_[static_cast<unsigned char>(c)]; }
+  // Where the first of them is, or the size of `text`.
+  std::size_t first_in(std::string_view text) const {
+    const auto* found = std::find_if(text.begin(), text.end(), [this](char c) { return has(c); });
+    return static_cast<std::size_t>(found - text.begin());
+  }
+  bool any_in(std::string_view text) const { return first_in(text) < text.size(); }
+
+ private:
+  std::array<bool, 256> members_{};
+};
+
+// Appends the parts as they are, growing `out` once. None of them may lie in `out`. Inlined, each
+// literal becomes a store or two.
+template <typename... Parts>
+[[gnu::always_inline]] inline void append(std::string& out, const Parts&... parts) {
+  const std::size_t start = out.size();
+  out.resize(start + (std::string_view(parts).size() + ...));
+  char* end = &out[start];
+  const auto put = [&end](std::string_view part) {
+    end = std::char_traits<char>::copy(end, part.data(), part.size()) + part.size();
+  };
+  (put(parts), ...);
 }
 
-// Appends the parts as they are, growing `out` once. None of them may lie in `out`.
-template <typename... Parts>
-void append(std::string& out, const Parts&... parts) {
-  const auto append_views = [&out](auto... views) {
-    const std::size_t start = out.size();
-    out.resize(start + (views.size() + ...));
-    char* end = &out[start];
-    ((end = std::char_traits<char>::copy(end, views.data(), views.size()) + views.size()), ...);
-  };
-  append_views(std::string_view(parts)...);
-}
+// Lets a hash map whose keys are strings be searched by a view.
+struct TextHash : std::hash<std::string_view> {
+  using is_transparent = void;
+};
 
 // The number that is the whole of `text`.
 template <typename Integer>

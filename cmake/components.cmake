@@ -1,9 +1,10 @@
-# rmproxy_component(FOLDER USES targets... PRIVATELY targets...)
+# rmproxy_component(FOLDER [HOT] USES targets... PRIVATELY targets...)
 #
 # Makes the library rmproxy::NAME from the sources in FOLDER, whose last part is NAME. A
-# CMakeLists.txt in FOLDER adds whatever else that component needs.
+# CMakeLists.txt in FOLDER adds whatever else that component needs. One that is HOT is built for
+# speed at the cost of build time.
 function(rmproxy_component folder)
-  cmake_parse_arguments(ARG "" "" "USES;PRIVATELY" ${ARGN})
+  cmake_parse_arguments(ARG "HOT" "" "USES;PRIVATELY" ${ARGN})
   cmake_path(GET folder FILENAME name)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
@@ -12,7 +13,8 @@ function(rmproxy_component folder)
   add_library(rmproxy::${name} ALIAS rmproxy_${name})
   set_target_properties(rmproxy_${name} PROPERTIES LINKER_LANGUAGE CXX ${RMPROXY_UNITY})
   target_include_directories(rmproxy_${name} PUBLIC ${PROJECT_SOURCE_DIR})
-  target_compile_options(rmproxy_${name} PRIVATE ${RMPROXY_WARNINGS})
+  target_compile_options(rmproxy_${name} PRIVATE ${RMPROXY_WARNINGS}
+                         "$<$<BOOL:${ARG_HOT}>:${RMPROXY_HOT_OPTIONS}>")
   target_link_libraries(rmproxy_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATELY})
 
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)

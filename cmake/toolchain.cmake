@@ -8,11 +8,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE "-O3 -fno-plt -DNDEBUG")
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # By default GCC stops inlining part of the way through a unity source, even a string's move.
-  string(APPEND CMAKE_CXX_FLAGS_RELEASE " --param inline-unit-growth=200")
-endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -fno-plt -DNDEBUG")
 set(CMAKE_CXX_FLAGS_DEBUG "-O0 -g1 -D_GLIBCXX_ASSERTIONS")
 
 find_program(CCACHE ccache)
@@ -27,6 +23,11 @@ endif()
 set(RMPROXY_WARNINGS -Wall -Wextra -Wno-missing-field-initializers
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized -Wno-subobject-linkage>
     $<$<BOOL:${RMPROXY_WERROR}>:-Werror>)
+
+# For the components that every message passes through. By default GCC stops inlining part of the
+# way through a unity source, and then calls even a string's move constructor.
+set(RMPROXY_HOT_OPTIONS "$<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:\
+--param=inline-unit-growth=200;--param=max-inline-insns-auto=40;--param=early-inlining-insns=14>")
 
 # Several sources to a compilation halve the time of a whole build, and let the compiler inline
 # across files. A debug build is for editing, where one source at a time is quicker.

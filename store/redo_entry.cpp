@@ -1,6 +1,6 @@
 #include "store/redo_entry.h"
 
-#include <array>
+#include <algorithm>
 #include <boost/endian/conversion.hpp>
 
 #include "store/columns.h"
@@ -12,34 +12,47 @@ namespace {
 // The byte that starts a value. One below these is a small integer, which most columns hold.
 enum Tag : unsigned char { integer_tag = 251, empty_text_tag, text_tag, blob_tag, end_tag };
 
+// The most that a value can take.
+template <typename Field>
+std::size_t room_for(const Field& field) {
+  if constexpr (requires { field.size(); }) {
+    return 1 + sizeof(std::uint32_t) + field.size();
+  } else {
+    return 1 + sizeof(std::int64_t);
+  }
+}
+
+// Writes into room that has been made for it.
 class EntryWriter : public TypedQuery<EntryWriter> {
  public:
-  explicit EntryWriter(std::string& out) : out_(out) {}
+  explicit EntryWriter(char* room) : end_(room) {}
 
   void bind_integer(std::int64_t value) {
     if (value >= 0 && value < integer_tag) return add(static_cast<unsigned char>(value));
-    add(integer_tag, value);
+    add(integer_tag);
+    add(value);
   }
   void bind_text(std::string_view value) {
-    value.empty() ? add(empty_text_tag) : add_bytes(text_tag, value);
+    value.empty() ? add(empty_text_tag) : add(text_tag, value);
   }
-  void bind_blob(std::string_view value) { add_bytes(blob_tag, value); }
-  void add(unsigned char byte) { out_ += static_cast<char>(byte); }
+  void bind_blob(std::string_view value) { add(blob_tag, value); }
+
+  template <typename Number>
+  void add(Number number) {
+    boost::endian::endian_store<Number, sizeof number, boost::endian::order::little>(
+        reinterpret_cast<unsigned char*>(end_), number);
+    end_ += sizeof number;
+  }
+  const char* end() const { return end_; }
 
  private:
-  template <typename Number>
-  void add(Tag tag, Number number) {
-    std::array<unsigned char, 1 + sizeof number> bytes{tag};
-    boost::endian::endian_store<Number, sizeof number, boost::endian::order::little>(&bytes[1],
-                                                                                     number);
-    out_.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-  }
-  void add_bytes(Tag tag, std::string_view value) {
-    add(tag, static_cast<std::uint32_t>(value.size()));
-    out_ += value;
+  void add(Tag tag, std::string_view bytes) {
+    add(tag);
+    add(static_cast<std::uint32_t>(bytes.size()));
+    end_ = std::ranges::copy(bytes, end_).out;
   }
 
-  std::string& out_;
+  char* end_;
 };
 
 class EntryReader {
@@ -115,23 +128,37 @@ std::string statement_for(const Erase<Record>* /*kind*/) {
   return delete_sql<Record>();
 }
 
-template <typename Record>
-void bind_values(EntryWriter& entry, const Record& record) {
-  for_each_column(record, [&](const char*, const auto& field) { entry.bind(field); });
+template <typename Record, typename Visit>
+void for_each_value(const Record& record, const Visit& visit) {
+  for_each_column(record, [&](const char*, const auto& field) { visit(field); });
 }
 
-void bind_values(EntryWriter& entry, const Message& message) {
-  bind_values(entry, row_of(message, message.file ? message.file->name() : std::string()));
-}
-
-template <typename Record>
-void bind_values(EntryWriter& entry, const std::shared_ptr<const Record>& record) {
-  bind_values(entry, *record);
+template <typename Record, typename Visit>
+void for_each_value(const Erase<Record>& erase, const Visit& visit) {
+  visit(erase.id);
 }
 
 template <typename Record>
-void bind_values(EntryWriter& entry, const Erase<Record>& erase) {
-  entry.bind(erase.id);
+void append_record(std::string& entries, unsigned char statement, const Record& record) {
+  std::size_t room = sizeof statement + sizeof end_tag;
+  for_each_value(record, [&](const auto& value) { room += room_for(value); });
+  entries.resize(entries.size() + room);
+
+  EntryWriter entry(&entries[entries.size() - room]);
+  entry.add(statement);
+  for_each_value(record, [&](const auto& value) { entry.bind(value); });
+  entry.add(end_tag);
+  entries.resize(static_cast<std::size_t>(entry.end() - entries.data()));
+}
+
+void append_record(std::string& entries, unsigned char statement, const Message& message) {
+  append_record(entries, statement, row_of(message, message.file ? message.file->name() : ""));
+}
+
+template <typename Record>
+void append_record(std::string& entries, unsigned char statement,
+                   const std::shared_ptr<const Record>& record) {
+  append_record(entries, statement, *record);
 }
 
 }  // namespace
@@ -147,10 +174,8 @@ const Statements& redo_statements() {
 }
 
 void append_entry(std::string& entries, const Write& write) {
-  EntryWriter entry(entries);
-  entry.add(static_cast<unsigned char>(write.index()));
-  std::visit([&](const auto& record) { bind_values(entry, record); }, write);
-  entry.add(end_tag);
+  const auto statement = static_cast<unsigned char>(write.index());
+  std::visit([&](const auto& record) { append_record(entries, statement, record); }, write);
 }
 
 void run_entries(sqlite::Connection& connection, const Statements& statements,

@@ -131,7 +131,9 @@ Result<Configuration> load_text(std::string_view text, const std::filesystem::pa
   read_globals(*root, folder, how, configuration, findings);
   const Vocabulary vocabulary = read_vocabulary(*root, findings, configuration.shown);
   configuration.properties = std::make_shared<const routing::Properties>(vocabulary.properties);
-  const Surroundings around{folder, configuration.options, vocabulary, how.keep_fetched};
+  Transports transports;
+  const Surroundings around{folder, configuration.options, vocabulary, transports,
+                            how.keep_fetched};
   if (how.with_endpoints) {
     read_endpoints((*root)["endpoint"], around, configuration.options.core, findings);
   }

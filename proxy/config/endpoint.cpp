@@ -85,7 +85,7 @@ class EndpointReader {
                       usable.error().message);
       }
     }
-    settings_.transport = std::make_shared<const http::Transport>(draft_.transport);
+    settings_.transport = around_.transports.like(draft_.transport);
   }
 
   void settle_versions() {
@@ -217,6 +217,14 @@ class EndpointReader {
 };
 
 }  // namespace
+
+std::shared_ptr<const http::Transport> Transports::like(const http::Transport& transport) {
+  const auto& [ca_file, certificate_file, key_file, proxy, proxy_authorization] = transport;
+  std::shared_ptr<const http::Transport>& known =
+      known_[{ca_file, certificate_file, key_file, proxy ? proxy->text : "", proxy_authorization}];
+  if (!known) known = std::make_shared<const http::Transport>(transport);
+  return known;
+}
 
 std::shared_ptr<const core::EndpointSettings> read_endpoint(const Node& node,
                                                             const Surroundings& around,

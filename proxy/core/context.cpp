@@ -33,10 +33,14 @@ Context::Context(Shell& shell, Settings settings, const store::Snapshot& snapsho
 Context::~Context() { scheduler.clear(); }
 
 Endpoint& Context::endpoint(std::string_view name) {
-  if (const auto found = endpoints.find(name); found != endpoints.end()) return found->second;
+  if (const auto found = endpoints_by_name.find(name); found != endpoints_by_name.end()) {
+    return *found->second;
+  }
   const std::string key(name);
-  return endpoints.try_emplace(key, key, "rmproxy-" + ids.pseudonym("via " + key).substr(0, 10))
-      .first->second;
+  const std::string via = "rmproxy-" + ids.pseudonym("via " + key).substr(0, 10);
+  Endpoint& made = endpoints.try_emplace(key, key, via).first->second;
+  endpoints_by_name.emplace(made.name(), &made);
+  return made;
 }
 
 void Context::configure(Settings new_settings) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <unordered_map>
 
 #include "proxy/core/endpoint.h"
 #include "proxy/core/identifiers.h"
@@ -44,6 +45,7 @@ struct Context {
   // Each of these outlives those below it, which may hold what it made.
   Scheduler scheduler;
   std::map<std::string, Endpoint, std::less<>> endpoints;
+  std::unordered_map<std::string_view, Endpoint*> endpoints_by_name;  // Quicker, but in no order.
   std::unique_ptr<Deliveries> deliveries;
   Journal journal;
   Identifiers ids;

@@ -36,8 +36,9 @@ std::string as_line(std::string text) {
 
 }  // namespace
 
-Delivery::Delivery(Deliveries& registry, Endpoint& endpoint, store::Delivery&& record, bool stored)
-    : store::Delivery(std::move(record)),
+Delivery::Delivery(Deliveries& registry, Endpoint& endpoint, store::Progress&& progress,
+                   store::Origin&& origin, bool stored)
+    : store::Delivery{std::move(progress), std::move(origin)},
       registry_(registry),
       endpoint_(&endpoint),
       stored_(stored) {
@@ -91,8 +92,8 @@ DeliveryPtr Deliveries::enter(DeliveryId id, Endpoint& endpoint, store::Origin&&
   origin.secret = context_.ids.delivery_secret();
   store::Progress progress{.id = id, .changed_at = origin.accepted_at};
 
-  auto delivery = std::make_shared<Delivery>(
-      *this, endpoint, store::Delivery{std::move(progress), std::move(origin)}, false);
+  auto delivery =
+      std::make_shared<Delivery>(*this, endpoint, std::move(progress), std::move(origin), false);
   delivery->set_message(std::move(message));
   touch(*delivery);
   ++endpoint.counts[static_cast<std::size_t>(State::queued)];
@@ -122,7 +123,8 @@ DeliveryPtr Deliveries::adopt(store::Loaded loaded) {
   DeliveryPtr delivery = in_memory(loaded.delivery.progress.id);
   if (!delivery) {
     Endpoint& endpoint = context_.endpoint(loaded.delivery.origin.endpoint);
-    delivery = std::make_shared<Delivery>(*this, endpoint, std::move(loaded.delivery), true);
+    delivery = std::make_shared<Delivery>(*this, endpoint, std::move(loaded.delivery.progress),
+                                          std::move(loaded.delivery.origin), true);
     if (store::is_damaged(*delivery)) quarantine(*delivery);
   }
   if (!delivery->message() && loaded.message && loaded.message->id == delivery->origin.message) {

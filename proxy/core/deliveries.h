@@ -37,7 +37,8 @@ class Delivery final : public store::Delivery,
                        public Persistent,
                        public std::enable_shared_from_this<Delivery> {
  public:
-  Delivery(Deliveries& registry, Endpoint& endpoint, store::Delivery&& record, bool stored);
+  Delivery(Deliveries& registry, Endpoint& endpoint, store::Progress&& progress,
+           store::Origin&& origin, bool stored);
   Delivery(const Delivery&) = delete;
   Delivery& operator=(const Delivery&) = delete;
   ~Delivery() override;

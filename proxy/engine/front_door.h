@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <unordered_map>
 
 #include "proxy/core/settings.h"
 #include "proxy/core/tickets.h"
@@ -56,7 +57,7 @@ class FrontDoor {
     core::Side side = core::Side::caller;
   };
   struct Routes {
-    std::map<std::string, Route, std::less<>> by_path;
+    std::unordered_map<std::string, Route, TextHash, std::equal_to<>> by_path;
     std::string public_url;
     core::Limits limits;
     security::Forwarding forwarding;

@@ -11,24 +11,17 @@
 namespace rmproxy::net {
 namespace {
 
-constexpr std::array<bool, 256> token_characters = [] {
-  std::array<bool, 256> table{};
-  for (char c = 'a'; c <= 'z'; ++c) table[c] = table[c - 'a' + 'A'] = true;
-  for (const char c : std::string_view("0123456789-!#$%&'*+.^_`|~")) table[c] = true;
-  return table;
-}();
-
-bool is_token(std::string_view text) {
-  return !text.empty() &&
-         std::ranges::all_of(text, [](unsigned char c) { return token_characters[c]; });
-}
-
-bool is_field_text(std::string_view text) {
-  return !has_byte(text, [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7f; });
-}
+constexpr ByteSet forbidden_in_name([](unsigned char c) {
+  return c <= ' ' || c >= 0x7f ||
+         std::string_view(R"x("(),/:;<=>?@[\]{})x").find(static_cast<char>(c)) !=
+             std::string_view::npos;
+});
+constexpr ByteSet forbidden_in_value([](unsigned char c) {
+  return (c < ' ' && c != '\t') || c == 0x7f;
+});
 
 void write_field(std::string& out, std::string_view name, std::string_view value) {
-  if (!is_token(name) || !is_field_text(value)) {
+  if (name.empty() || forbidden_in_name.any_in(name) || forbidden_in_value.any_in(value)) {
     log::warning({}, "left out the HTTP header '{}': it holds a character that HTTP forbids", name);
     return;
   }

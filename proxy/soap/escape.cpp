@@ -9,9 +9,9 @@
 namespace rmproxy::soap {
 namespace {
 
-constexpr auto needs_a_look = [](unsigned char c) {
+constexpr ByteSet needing_a_look([](unsigned char c) {
   return c < ' ' || c >= 0x80 || c == '&' || c == '<' || c == '>' || c == '"';
-};
+});
 
 // The length of the character beyond ASCII that starts `text`, or 0 if XML cannot hold it.
 std::size_t legal_character_length(std::string_view text) {
@@ -46,10 +46,8 @@ std::string_view replacement_for(char c) {
 }  // namespace
 
 void append_escaped(std::string& out, std::string_view text) {
-  if (!has_byte(text, needs_a_look)) return append(out, text);
   while (true) {
-    const auto* special = std::ranges::find_if(text, needs_a_look);
-    const auto plain = static_cast<std::size_t>(special - text.begin());
+    const std::size_t plain = needing_a_look.first_in(text);
     out.append(text.substr(0, plain));
     if (plain == text.size()) return;
     text.remove_prefix(plain);

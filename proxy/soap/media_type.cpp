@@ -10,6 +10,11 @@
 namespace rmproxy::soap {
 namespace {
 
+constexpr ByteSet needing_backslash([](char c) { return c == '"' || c == '\\'; });
+constexpr ByteSet unsafe_in_action([](unsigned char c) {
+  return c < ' ' || c > '~' || needing_backslash.has(static_cast<char>(c));
+});
+
 // Takes a parameter's value off the front of `text`, with any quotes around it.
 std::string_view take_parameter_value(std::string_view& text) {
   std::size_t length = 0;
@@ -61,11 +66,10 @@ std::string parameter_in(std::string_view content_type, std::string_view name) {
 
 void append_parameter(std::string& content_type, std::string_view name, std::string_view value) {
   if (value.empty()) return;
-  const auto needs_escape = [](unsigned char c) { return c == '"' || c == '\\'; };
-  if (!has_byte(value, needs_escape)) return append(content_type, "; ", name, "=\"", value, "\"");
+  if (!needing_backslash.any_in(value)) return append(content_type, "; ", name, "=\"", value, "\"");
   append(content_type, "; ", name, "=\"");
   for (const char c : value) {
-    if (needs_escape(c)) content_type += '\\';
+    if (needing_backslash.has(c)) content_type += '\\';
     content_type += c;
   }
   content_type += '"';
@@ -76,13 +80,11 @@ std::string_view media_type_of(Version version) {
 }
 
 std::string action_for_http(std::string_view action) {
-  const auto is_unsafe = [](unsigned char c) {
-    return c < ' ' || c > '~' || c == '"' || c == '\\';
-  };
-  if (!has_byte(action, is_unsafe)) return std::string(action);
+  if (!unsafe_in_action.any_in(action)) return std::string(action);
   std::string safe;
-  for (const unsigned char c : action) {
-    safe += is_unsafe(c) ? fmt::format("%{:02X}", c) : std::string(1, static_cast<char>(c));
+  for (const char c : action) {
+    safe += unsafe_in_action.has(c) ? fmt::format("%{:02X}", static_cast<unsigned char>(c))
+                                    : std::string(1, c);
   }
   return safe;
 }
