@@ -15,6 +15,7 @@ namespace rmproxy::store::sqlite {
 namespace {
 
 constexpr int largest_write = largest_transfer;
+constexpr int largest_worth_gathering = 16 << 10;
 constexpr int log_growth = 8 * largest_write;
 
 // The base file system's own file lies right after this one.
@@ -27,11 +28,15 @@ struct GatheringFile : sqlite3_file {
   sqlite3_file* base() { return reinterpret_cast<sqlite3_file*>(this + 1); }
   sqlite3_int64 end() const { return start + static_cast<sqlite3_int64>(gathered.size()); }
 
+  int write(const void* data, int size, sqlite3_int64 offset) {
+    const int result = base()->pMethods->xWrite(base(), data, size, offset);
+    if (result == SQLITE_OK && is_log) fill_beyond(offset + size);
+    return result;
+  }
+
   int flush() {
     if (gathered.empty()) return SQLITE_OK;
-    const int result =
-        base()->pMethods->xWrite(base(), gathered.data(), static_cast<int>(gathered.size()), start);
-    if (result == SQLITE_OK && is_log) fill_beyond(end());
+    const int result = write(gathered.data(), static_cast<int>(gathered.size()), start);
     gathered.clear();
     return result;
   }
@@ -67,8 +72,10 @@ int directly(sqlite3_file* file, Arguments... arguments) {
 
 int gather(sqlite3_file* handle, const void* data, int size, sqlite3_int64 offset) {
   GatheringFile& file = gathering(handle);
-  if (offset != file.end() || file.gathered.size() + size > largest_write) {
+  const bool is_large = size > largest_worth_gathering;
+  if (is_large || offset != file.end() || file.gathered.size() + size > largest_write) {
     if (const int result = file.flush(); result != SQLITE_OK) return result;
+    if (is_large) return file.write(data, size, offset);
     file.start = offset;
   }
   const auto* bytes = static_cast<const char*>(data);

@@ -61,7 +61,7 @@ DEFAULT_ROWS = [name for name in ROWS if name != "cxf"]  # That one needs Java a
 class Subject:
     pid: int
     port: int
-    warm_up: float = 1  # Seconds; long enough for the proxy's history to reach its bound.
+    warm_up: float = 2  # Seconds; for the proxy's history and its redo log to reach their bounds.
     sync_log: Path | None = None
     more_figures: Callable[[], dict[str, float]] = dict  # Asked for when the traffic has ended.
 
