@@ -4,6 +4,7 @@ project(rmproxy VERSION 0.1.0 DESCRIPTION "A durable WS-ReliableMessaging proxy"
 option(RMPROXY_TESTS "Build the tests, the examples and the test peers" OFF)
 option(RMPROXY_FUZZERS "Build the libFuzzer targets, as scripts/fuzz does" OFF)
 option(RMPROXY_WERROR "Treat compiler warnings as errors" OFF)
+set(RMPROXY_PROFILE "" CACHE STRING "record or use a profile, as scripts/build does in turn")
 
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
@@ -34,6 +35,7 @@ rmproxy_component(proxy/cli USES rmproxy::admin rmproxy::config PRIVATELY CLI11:
 include(cmake/packaging.cmake)
 
 add_subdirectory(examples)
+add_subdirectory(tests/bench)
 if(RMPROXY_TESTS)
   enable_testing()
   add_subdirectory(tests)

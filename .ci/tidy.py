@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+ONLY_FOR_GCC = ("-W", "-w", "-fprofile", "-flto", "--param")
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ def find_units(build: Path, wanted: list[Path]) -> dict[Unit, list[Path]]:
     units = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
-        flags = tuple(word for word in words[1:words.index("-o")] if not word.startswith("-W"))
+        flags = tuple(word for word in words[1:words.index("-o")]
+                      if not word.startswith(ONLY_FOR_GCC))
         for source in sources_in(Path(entry["file"]).resolve()):
             if not source.is_relative_to(build) and any(map(source.is_relative_to, wanted)):
                 units[Unit(source.parent.relative_to(ROOT), flags)].append(source)

@@ -1,8 +1,8 @@
 # rmproxy_component(FOLDER [HOT] USES targets... PRIVATELY targets...)
 #
 # Makes the library rmproxy::NAME from the sources in FOLDER, whose last part is NAME. A
-# CMakeLists.txt in FOLDER adds whatever else that component needs. One that is HOT is built for
-# speed at the cost of build time.
+# CMakeLists.txt in FOLDER adds whatever else that component needs. Every message passes through
+# one that is HOT, so it follows RMPROXY_PROFILE.
 function(rmproxy_component folder)
   cmake_parse_arguments(ARG "HOT" "" "USES;PRIVATELY" ${ARGN})
   cmake_path(GET folder FILENAME name)
@@ -14,7 +14,7 @@ function(rmproxy_component folder)
   set_target_properties(rmproxy_${name} PROPERTIES LINKER_LANGUAGE CXX ${RMPROXY_UNITY})
   target_include_directories(rmproxy_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_compile_options(rmproxy_${name} PRIVATE ${RMPROXY_WARNINGS}
-                         "$<$<BOOL:${ARG_HOT}>:${RMPROXY_HOT_OPTIONS}>")
+                         "$<$<BOOL:${ARG_HOT}>:${RMPROXY_PROFILE_OPTIONS}>")
   target_link_libraries(rmproxy_${name} PUBLIC ${ARG_USES} PRIVATE ${ARG_PRIVATELY})
 
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)

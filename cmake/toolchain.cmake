@@ -24,10 +24,22 @@ set(RMPROXY_WARNINGS -Wall -Wextra -Wno-missing-field-initializers
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized -Wno-subobject-linkage>
     $<$<BOOL:${RMPROXY_WERROR}>:-Werror>)
 
-# For the components that every message passes through. By default GCC stops inlining part of the
-# way through a unity source, and then calls even a string's move constructor.
-set(RMPROXY_HOT_OPTIONS "$<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:\
---param=inline-unit-growth=200;--param=max-inline-insns-auto=40;--param=early-inlining-insns=14>")
+# scripts/build records where a busy proxy spends its time, and then compiles with that knowledge.
+# A function that was edited since, or never ran, is compiled as if there were no profile.
+# By default GCC stops inlining part of the way through, and then calls even a string's move.
+set(more_inlining --param=early-inlining-insns=14 --param=inline-unit-growth=200
+    --param=max-inline-insns-auto=40)
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  set(RMPROXY_PROFILE_OPTIONS)
+elseif(RMPROXY_PROFILE STREQUAL "record")
+  set(RMPROXY_PROFILE_OPTIONS -fprofile-generate ${more_inlining})
+  add_link_options(-fprofile-generate)
+elseif(RMPROXY_PROFILE STREQUAL "use")
+  # Warnings count while recording: here they would depend on the traffic of that run.
+  set(RMPROXY_PROFILE_OPTIONS -fprofile-use -fprofile-correction -fprofile-partial-training
+      ${more_inlining} -flto=auto -w)
+  add_link_options(-flto=auto)
+endif()
 
 # Several sources to a compilation halve the time of a whole build, and let the compiler inline
 # across files. A debug build is for editing, where one source at a time is quicker.

@@ -28,5 +28,4 @@ rmproxy_tests(proxy/net rmproxy::net OpenSSL::SSL)
 rmproxy_tests(proxy/cluster rmproxy::cluster)
 rmproxy_tests(proxy/config rmproxy::config)
 
-add_subdirectory(bench)
 add_subdirectory(simulation)
