@@ -77,7 +77,7 @@ def take_turn(name: str, row_name: str, options: argparse.Namespace) -> Figures:
         result = json.loads(run(
             BUILD / "tests/bench/bench_traffic", "--port", subject.port, "--pid", subject.pid,
             "--sink-port", sink_port, "--callers", row.callers, "--size", row.size,
-            "--reliable", row.accept == "reliable", "--echo", row.echo,
+            "--reliable", row.accept == "reliable", "--echo", row.echo, "--keys", row.keys,
             "--sequences", row.sequences or row.callers, "--endpoints", row.endpoints,
             "--pause-ms", row.pause_ms, "--warm-up", subject.warm_up, "--seconds", options.seconds,
             *(["--sync-log", subject.sync_log] if subject.sync_log else []),

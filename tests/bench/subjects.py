@@ -23,6 +23,7 @@ class Row:
     accept: str = "reliable"
     send: str = "plain"
     echo: bool = False
+    keys: bool = False
     size: int = 1024
     callers: int = 64
     pause_ms: int = 0
@@ -39,6 +40,7 @@ ROWS = {
     "large": Row("reliable -> plain, one-way, 64 sequences, 100 KiB", size=100 * 1024),
     "request-reply": Row("reliable -> plain, request-reply, 64 sequences, 1 KiB", echo=True),
     "outbound": Row("plain -> reliable, one-way, 64 callers, 1 KiB", "plain", "reliable"),
+    "keys": Row("the same, each with a key", "plain", "reliable", keys=True, subjects=ALONE),
     "latency": Row("reliable -> plain, one-way, one caller, 1 KiB, idle", callers=1, pause_ms=2),
     "distance": Row("one ordered sequence between two proxies, 20 ms round trip", "plain",
                     "reliable", callers=1, round_trip_ms=20, subjects=ALONE),

@@ -43,6 +43,7 @@ struct Options {
   double seconds = 3;
   std::string sync_log;
   int pause_ms = 0;
+  bool keys = false;
 };
 
 // Over all the process's threads, living or not.
@@ -182,8 +183,10 @@ class Run {
       Conversation& conversation = line.conversations[line.turn++ % line.conversations.size()];
       const Envelope message = conversation.caller.message();
       ++sent_;
+      std::string head = conversation.request_start;
+      if (options_.keys) head += fmt::format("\r\nIdempotency-Key: order-{}", sent_);
       for (;;) {
-        co_await line.connection.write(conversation.request_start, message);
+        co_await line.connection.write(head, message);
         const auto response = co_await line.connection.read<false>();
         if (conversation.caller.on_response(response.result_int(), response.body())) break;
         ++resent_;
@@ -265,6 +268,7 @@ int main(int argc, char** argv) try {
   app.add_option("--pause-ms", options.pause_ms, "A caller's rest between messages");
   app.add_option("--reliable", options.workload.reliable, "Whether callers speak WS-RM");
   app.add_option("--echo", options.workload.echo, "Whether calls are request-reply");
+  app.add_option("--keys", options.keys, "Whether each message has an Idempotency-Key");
   CLI11_PARSE(app, argc, argv);
   options.workload.url = fmt::format("http://127.0.0.1:{}/orders", options.port);
   bench::Run(options).to_the_end();
