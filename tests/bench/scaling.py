@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Awaitable, Callable
 
 from support import Proxy, Rig, endpoint, free_port
+from support.gauges import cpu_seconds
 from support.web import HOST
 
 CALLERS = 64
@@ -170,11 +171,6 @@ def routing(rig: Rig, sink: Sink) -> tuple[list[Subject], Exchange]:
 
 
 BENCHMARKS = {"correlation": correlation, "routing": routing}
-
-
-def cpu_seconds(proxy: Proxy) -> float:
-    threads = Path(f"/proc/{proxy.pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
 
 async def take_turn(subject: Subject, sink: Sink, exchange: Exchange, count: int) -> float:

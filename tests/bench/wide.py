@@ -19,6 +19,7 @@ from typing import Any, Callable
 from support import (Body, Dialect, Message, Proxy, Rig, RmClient, Service, answers, endpoint,
                      eventually, get, plain)
 from support.envelopes import new_id
+from support.gauges import cpu_seconds
 from support.message import ORDERS
 from support.proxy import BINARY
 from support.tls import Authority
@@ -45,11 +46,6 @@ def lines_of(size: int) -> str:
 def order(content: str, name: str = "Submit", serial: int = 0) -> Body:
     return Body(f'<o:{name} xmlns:o="{ORDERS}"><o:id>{serial}</o:id>{content}</o:{name}>',
                 f"{ORDERS}/{name}")
-
-
-def cpu_seconds(proxy: Proxy) -> float:
-    tasks = Path(f"/proc/{proxy.pid}/task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
 
 @dataclass

@@ -1,4 +1,4 @@
-// These need a server, and empty its schema. tests/system/test_cluster.py starts one for them.
+// These need a server, and empty its schema. test_postgres_store.py starts one for them.
 #include "store/postgres.h"
 
 #include <gmock/gmock.h>

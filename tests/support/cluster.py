@@ -13,8 +13,9 @@ from typing import Any, Iterator
 from unittest import SkipTest
 
 from .programs import Program, run
-from .proxy import Proxy
+from .proxy import Proxy, endpoint
 from .rig import Rig
+from .service import Service
 from .waiting import eventually
 from .web import HOST, free_port
 
@@ -179,3 +180,9 @@ def frozen(pid: int) -> Iterator[None]:
         yield
     finally:
         os.kill(pid, signal.SIGCONT)
+
+
+def one_way(service: Service, *names: str, **settings: Any) -> str:
+    """Tables for one-way endpoints of these names, or for one called orders."""
+    return "".join(endpoint(service.url, name, exchange="one-way", **settings)
+                   for name in names or ["orders"])

@@ -17,8 +17,9 @@ def open_files(proxy: Proxy) -> int:
 
 
 def cpu_seconds(proxy: Proxy) -> float:
-    fields = Path(f"/proc/{proxy.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """Of all its threads. Unlike the time on the clock, other work does not add to it."""
+    threads = Path(f"/proc/{proxy.pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
 
 def store_mib(proxy: Proxy) -> float:

@@ -1,8 +1,11 @@
 """Fixtures for the system tests. tests/support/__init__.py shows how they are used."""
 
+from contextlib import closing
+
 import pytest
 
 from support import DIALECTS, Rig
+from support.cluster import Cluster, Postgres
 
 
 @pytest.fixture
@@ -31,3 +34,15 @@ def partner(rig):
 def dialect(request):
     """Runs the test for each combination of RM, SOAP and Addressing versions."""
     return request.param
+
+
+@pytest.fixture
+def postgres():
+    with closing(Postgres()) as server:
+        yield server.start()
+        print(f"--- log of PostgreSQL\n{server.log[-3000:]}")
+
+
+@pytest.fixture
+def cluster(postgres, rig):
+    return Cluster(rig, postgres)

@@ -1,45 +1,25 @@
-"""Several proxies on one PostgreSQL."""
+"""Several proxies on one PostgreSQL: sharing the work, and taking it over."""
 
 import itertools
-import json
-import os
-import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import pytest
 import zeep
 
 from support import (Dialect, Message, RmClient, answers, call, echo, endpoint, eventually, get,
                      plain, post, stays, submit)
-from support.cluster import Cluster, Postgres, frozen
+from support.cluster import frozen, one_way
 from support.envelopes import Body
 from support.later import ASYNC, call_back, example, outcome
 from support.programs import GSOAP, GsoapServer, run, wcf
-from support.proxy import BINARY, ROOT
+from support.proxy import ROOT
 from support.web import TransportError
 
 FLAG = "Rmproxy-Redelivery"
 SHORT_LEASE = '[cluster]\nlease = "2s"'
-
-
-@pytest.fixture
-def postgres():
-    with closing(Postgres()) as server:
-        yield server.start()
-        print(f"--- log of PostgreSQL\n{server.log[-3000:]}")
-
-
-@pytest.fixture
-def cluster(postgres, rig):
-    return Cluster(rig, postgres)
-
-
-def one_way(service, *names, **settings):
-    return "".join(endpoint(service.url, name, exchange="one-way", **settings)
-                   for name in names or ["orders"])
 
 
 def without_flagged_repeats(requests):
@@ -152,15 +132,6 @@ def test_work_goes_on_through_a_kill_a_freeze_and_a_database_crash(rig, cluster,
     assert len(inbound.requests) <= len(sent) + 3 and len(bridged.requests) <= len(passed) + 3
     assert [caller.replies[n].text for n in sorted(caller.replies)] == answered
     assert not victim.messages("dead") + victim.messages("in_doubt")
-
-
-def test_the_store_contract_holds_on_postgresql(postgres):
-    program = BINARY.parent / "tests/store_tests"
-    assert program.exists(), f"{program} is missing; build the target 'store_tests'"
-    result = subprocess.run([program, "--gtest_filter=Postgres*"], capture_output=True, text=True,
-                            env=os.environ | {"RMPROXY_TEST_POSTGRES": postgres.url}, timeout=200)
-    assert result.returncode == 0, result.stdout
-    assert "OK ] Postgres/Contract" in result.stdout and "SKIPPED" not in result.stdout
 
 
 def test_nodes_that_start_together_make_one_schema_and_share_the_work(cluster, service):
@@ -327,54 +298,6 @@ def test_the_clusters_port_takes_nothing_that_is_not_sealed(cluster, service):
     assert not node.messages("queued") and not service.requests
 
 
-def test_any_node_shows_and_acts_on_the_whole_cluster(cluster, service):
-    service.answer = answers.fault("Sender")
-    names = ["a", "b", "c"]
-    nodes = cluster.start(one_way(service, *names, accept="either"), count=3)
-    for name, number in itertools.product(names, range(3)):
-        call(nodes[0].url("/" + name), submit(f"{name}{number}"))
-        RmClient(nodes[1].url("/" + name)).open()
-    node = nodes[2]
-    eventually(lambda: len(node.messages("dead")), equals=9)
-
-    def pages(path):
-        rows, after = [], ""
-        while after is not None:
-            page = node.api(f"{path}&limit=2&after={after}")
-            rows += [int(row["id"]) for row in page[path.split("?")[0]]]
-            after = page["next"]
-        return rows
-    ids = pages("messages?state=dead")
-    assert len(ids) == 9 and ids == sorted(set(ids)) == pages("messages?order=newest")[::-1]
-    assert len(set(pages("sequences?endpoint="))) == 9
-    assert [cause["count"] for cause in node.api("causes")["causes"]] == [3, 3, 3]
-    eventually(lambda: node.api("trends")["points"])
-    for name in names:
-        found, = node.api(f"messages?search={name}1")["messages"]
-        assert f">{name}1<" in node.api("messages/" + found["id"])["body"]
-        assert node.api("messages?search=" + found["message_id"])["messages"] == [found]
-    assert node.admin("/api/messages/7").status == 404
-    shown = node.command("status").stdout
-    assert all(each.url("") in shown for each in nodes)
-
-    service.answer = answers.accept
-    node.api(f"messages/{ids[0]}/retry", "POST")
-    job = json.loads(node.command("retry", "--state", "dead", "--json").stdout)
-    assert (job["state"], job["changed"]) == ("done", 8)
-    eventually(lambda: len(node.messages("delivered")), equals=9)
-    assert "pg_dump" in node.command("store", "backup").stderr
-
-
-def test_every_answer_of_the_api_has_what_a_single_proxys_has(rig, cluster, service):
-    toml = one_way(service, "a", "b")
-    single, (node, _) = rig.proxy(toml), cluster.start(toml, count=2)
-    paths = [route["path"].removeprefix("/api/") for route in single.api("")["routes"][1:]
-             if route["method"] == "GET" and route["path"].islower()]
-    assert "status" in paths
-    for path in paths:
-        assert node.api(path).keys() >= single.api(path).keys(), path
-
-
 def test_a_node_that_holds_nothing_mends_its_own_connection(cluster, postgres, service):
     cluster.start(endpoint(service.url), count=2)
     owner, other = cluster.owner(), cluster.other()
@@ -385,81 +308,6 @@ def test_a_node_that_holds_nothing_mends_its_own_connection(cluster, postgres, s
     location = location.replace(owner.url(""), other.url(""))
     assert get(location).status == 503
     eventually(lambda: get(location).status, equals=200)
-
-
-def test_a_list_is_refused_rather_than_cut_short_while_a_node_is_lost(cluster, service):
-    cluster.start(one_way(service), count=2)
-    other = cluster.other()
-    cluster.owner().kill()
-    assert other.admin("/api/messages").status == 503
-    status = json.loads(other.command("status", "--json").stdout)
-    assert (status["healthy"], status["unserved"]) == (False, ["orders"])
-    assert sorted(node["state"] for node in status["nodes"]) == ["serving", "silent"]
-
-
-def test_the_messages_of_a_removed_endpoint_stay_in_view(cluster, service):
-    service.down()
-    node, = cluster.start(one_way(service))
-    call(node.url(), submit("a"))
-    node.stop()
-    node, = cluster.start(one_way(service, "spare"))
-    eventually(lambda: {each["name"]: each["health"] for each in node.api("status")["endpoints"]},
-               equals={"orders": "removed", "spare": "ok"})
-    service.up()
-    cluster.prepare(one_way(service)).start()
-    eventually(lambda: service.texts, equals=["a"])
-
-
-def test_migrate_moves_sequences_and_a_backlog(rig, postgres, service):
-    service.down()
-    toml = one_way(service, accept="reliable")
-    proxy = rig.proxy(toml)
-    client = RmClient(proxy.url()).open()
-    texts = ["1", "x" * 1_000_000, *map(str, range(3, 101))]
-    for number, text in enumerate(texts, 1):
-        if number != 99:
-            client.send(submit(text), number)
-    assert "first set [store] url" in proxy.command("store", "migrate").stderr
-    proxy.configure(f'[store]\nurl = "{postgres.url}"\n' + toml)
-    assert "in use" in proxy.command("store", "migrate").stderr
-    proxy.stop()
-    assert "rmproxy store migrate" in proxy.command("run", proxy.config).stderr
-
-    assert "moved 99 messages" in proxy.command("store", "migrate").stdout
-    old = proxy.folder / "data/rmproxy.db"
-    old.with_suffix(".db.migrated").rename(old)  # As if it had been cut short after its commit.
-    assert "moved 99 messages" in proxy.command("store", "migrate").stdout
-    service.up()
-    proxy.start()
-    assert client.send(submit("99"), 99).acks[client.sequence].ranges == [(1, 100)]
-    eventually(lambda: service.texts, equals=texts)
-
-    second = rig.proxy(toml)
-    second.stop()
-    second.configure(f'[store]\nurl = "{postgres.url}"\n' + toml)
-    assert "nodes are running" in second.command("store", "migrate").stderr
-    proxy.stop()
-    assert "use an empty one" in second.command("store", "migrate").stderr
-
-
-def test_an_unfit_database_is_refused_without_showing_the_password(cluster, postgres, service):
-    node, = cluster.start(one_way(service))
-    node.stop()
-    shown = node.command("check", node.config).stdout
-    assert f"postgresql://rmproxy@127.0.0.1:{postgres.port}/postgres" in shown
-
-    def refusal():
-        result = node.command("run", node.config)
-        assert result.returncode == 1 and postgres.password not in result.stderr + shown
-        return result.stderr
-    postgres.sql("UPDATE format SET version = 99")
-    assert "run the newer rmproxy" in refusal()
-    postgres.stop()
-    assert "Connection refused" in refusal()
-    postgres.start("fsync=off")
-    assert "set fsync = on" in refusal()
-    node.config.write_text(node.config.read_text().replace("/postgres", "/postgres?no=such"))
-    assert "write it as postgresql://" in refusal()
 
 
 def test_a_wcf_client_keeps_its_session_through_all_three(rig, cluster, postgres):

@@ -10,6 +10,7 @@ import pytest
 from support import (Body, Dialect, Message, RmClient, Service, call, echo, endpoint, eventually,
                      plain, post,
                      submit)
+from support.gauges import cpu_seconds
 from support.raw import Wire
 
 MIB = 1 << 20
@@ -25,12 +26,6 @@ def capped(rig, service):
             proxy.wrapper = ["prlimit", f"--data={512 * MIB}"]
         return proxy.configure(tables + endpoint(service.url, accept="either", **settings)).start()
     return start
-
-
-def cpu_seconds(proxy):
-    """Unlike the time on the clock, it does not depend on what else the machine is doing."""
-    with open(f"/proc/{proxy.pid}/stat") as stat:
-        return sum(map(int, stat.read().split()[13:15])) / 100
 
 
 def bomb():

@@ -1,7 +1,6 @@
-"""Publishing, subscriptions, conversations and loops."""
+"""Publishing and subscriptions."""
 
 import os
-import re
 import signal
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -9,65 +8,16 @@ from contextlib import closing
 
 import pytest
 
-from support import (ROOT, Dialect, Message, RmClient, answers, call, echo, endpoint, eventually,
-                     get, plain, post, stays)
-from support.envelopes import Body, element, new_id, new_mailbox
+from message_box import (CONVERSATION, WORDS, amend, kept, order, publish, publisher, retry, sinks,
+                         subscriber, where)
+from support import (ROOT, Dialect, RmClient, answers, call, echo, endpoint, eventually, get, plain,
+                     stays)
+from support.envelopes import Body, new_id, new_mailbox
 from support.later import ASYNC, call_back, example, outcome
 from support.message import ORDERS
 from support.web import TransportError
 
 FLAG = "Rmproxy-Redelivery"
-WORDS = f"""
-[namespaces]
-o = "{ORDERS}"
-[property.order_id]
-"o:Submit" = "o:id"
-"o:Quote" = "o:id"
-"o:Price" = "o:id"
-"o:Amend" = "o:order"
-"o:Close" = "o:order"
-[property.city]
-"o:Submit" = "o:shipTo/o:city"
-"""
-CONVERSATION = """{ type = "o:Submit", conversation = "start" },
-    { type = "o:Amend", conversation = "follow" }, { type = "o:Close", conversation = "end" }"""
-
-
-def body(name, content, text):
-    return Body(f'<o:{name} xmlns:o="{ORDERS}">{content}{element("o:text", text)}</o:{name}>',
-                f"{ORDERS}/{name}")
-
-
-def order(number, city="Oslo", name="Submit", text=None):
-    return body(name, f"{element('o:id', number)}<o:shipTo>{element('o:city', city)}</o:shipTo>",
-                text or number)
-
-
-def amend(number, text, name="Amend"):
-    return body(name, element("o:order", number), text)
-
-
-def publisher(name="orders", **settings):
-    return endpoint(None, name, **{"exchange": "one-way"} | settings)
-
-
-def subscriber(name, url, subscriptions='"o:Submit"', policy=None, **settings):
-    table = endpoint(url, name, policy, path=None, **settings)
-    return table.replace("\n", f"\nsubscribe = [{subscriptions}]\n", 1)
-
-
-def where(condition):
-    return f'{{ type = "o:Submit", filter = "{condition}" }}'
-
-
-def publish(proxy, message, path="/orders", headers=None):
-    response = call(proxy.url(path), message, headers=headers)
-    assert response.status == 202, response
-    return response.headers["Location"]
-
-
-def sinks(rig, count):
-    return [rig.service(answers.accept) for _ in range(count)]
 
 
 def in_store(proxy, query):
@@ -76,15 +26,6 @@ def in_store(proxy, query):
         value = store.execute(query).fetchone()[0]
     proxy.start()
     return value
-
-
-def kept(proxy, state, count=1):
-    eventually(lambda: len(proxy.messages(state)), equals=count)
-    return proxy.messages(state)
-
-
-def retry(proxy, message):
-    proxy.api(f"messages/{message['id']}/retry", "POST")
 
 
 @pytest.fixture
@@ -346,150 +287,6 @@ class TestRequests:
         ticket = publish(proxy, amend(1, "early"), headers=ASYNC)
         assert call(proxy.url(), order(1)).text == "1"
         assert outcome(ticket).text == "early" and service.texts == ["1", "early"]
-
-
-class TestFollowers:
-    @pytest.fixture
-    def desk(self, rig):
-        return rig.service(answers.accept)
-
-    def toml(self, desk, **settings):
-        return (WORDS + publisher() + publisher("other")
-                + subscriber("desk", desk.url, CONVERSATION, correlate=["order_id"], **settings))
-
-    def test_they_wait_for_their_start_across_a_kill_and_hold_up_nobody(self, rig, desk):
-        [audit] = sinks(rig, 1)
-        proxy = rig.proxy(self.toml(desk) + subscriber("audit", audit.url, '"o:Amend"'))
-        tickets = [publish(proxy, amend(1, text), "/other") for text in "ab"]
-        eventually(lambda: audit.texts, equals=["a", "b"])
-        assert get(tickets[0]).status == 202
-        proxy.restart()
-        proxy.restart(kill=True)
-        publish(proxy, order(1), headers={"Authorization": "Basic YTph"})
-        publish(proxy, amend(1, "c"), "/other")
-        eventually(lambda: (desk.texts, audit.texts), equals=(list("1abc"), list("abc")))
-        assert outcome(tickets[0]).json["state"] == "delivered"
-
-    def test_a_conversation_keeps_its_order_across_callers(self, rig, desk):
-        desk.down()
-        proxy = rig.proxy(self.toml(desk))
-        for n, message in enumerate([order(1), *(amend(1, text) for text in "abcde")]):
-            publish(proxy, message, headers={"Authorization": f"Bearer {n}"})
-        desk.up()
-        eventually(lambda: desk.texts, equals=list("1abcde"))
-
-    def test_one_that_waits_too_long_is_kept_and_can_be_routed_again(self, rig, desk):
-        [audit] = sinks(rig, 1)
-        proxy = rig.proxy(self.toml(desk, follower_wait=200)
-                          + subscriber("audit", audit.url, '"o:Amend"'))
-        publish(proxy, amend(1, "a"))
-        [message] = kept(proxy, "unmatched")
-        assert 'order_id="1" started within follower_wait' in message["cause"]
-        publish(proxy, order(1))
-        retry(proxy, message)
-        eventually(lambda: desk.texts, equals=["1", "a"])
-        assert audit.texts == ["a"]
-
-    def test_one_that_was_discarded_stays_so(self, rig, desk):
-        proxy = rig.proxy(self.toml(desk))
-        publish(proxy, amend(1, "a"))
-        proxy.api(f"messages/{kept(proxy, 'waiting')[0]['id']}/discard", "POST")
-        publish(proxy, order(1))
-        outcome(publish(proxy, amend(1, "b")))
-        assert desk.texts == ["1", "b"]
-
-    def test_a_silent_conversation_times_out(self, rig, desk):
-        proxy = rig.proxy(self.toml(desk, correlation_timeout=300))
-        publish(proxy, order(1))
-        eventually(lambda: 'order_id="1" has timed out' in proxy.log)
-        proxy.restart()
-        publish(proxy, amend(1, "a"))
-        kept(proxy, "waiting")
-        assert desk.texts == ["1"]
-
-    def test_conversations_and_followers_are_bounded(self, rig, desk):
-        proxy = rig.proxy("[limits]\nmax_conversations = 1\nmax_held_messages = 1\n"
-                          + self.toml(desk))
-        for message in [order(1), order(2), order(1), amend(3, "a"), amend(3, "b")]:
-            publish(proxy, message)
-        assert "max_conversations" in kept(proxy, "dead")[0]["cause"]
-        assert "max_held_messages" in kept(proxy, "unmatched")[0]["cause"]
-        eventually(lambda: desk.texts, equals=["1", "1"])
-
-
-class TestLoops:
-    WAYS = {
-        "as received": lambda got: got,
-        "envelope alone": lambda got: Message(got.body, {"Content-Type": "text/xml"}),
-        "related": lambda got: Dialect().message(order(2), message_id=new_id(),
-                                                 relates_to=got.message_id),
-        "trail": lambda got: plain(order(2)).with_headers(
-            {"Rmproxy-Trail": got.headers["Rmproxy-Trail"]}),
-    }
-
-    @pytest.mark.parametrize("way", WAYS)
-    def test_a_subscriber_that_republishes_ends_after_one_round(self, rig, service, way):
-        proxy = rig.proxy("[retention]\nhistory_messages = 0\n" + WORDS + publisher()
-                          + subscriber("parrot", service.url))
-        service.answer = lambda got: post(proxy.url(), self.WAYS[way](got))
-        for n in range(3):
-            publish(proxy, order(n))
-        for message in kept(proxy, "unmatched", 3):
-            assert "parrot: the message has passed through it before" in message["cause"]
-        assert service.texts == ["0", "1", "2"]
-
-    def test_a_message_is_recognised_after_a_kill(self, rig, service):
-        proxy = rig.proxy(WORDS + publisher() + subscriber("parrot", service.url))
-        outcome(publish(proxy, order(1)))
-        proxy.restart(kill=True)
-        post(proxy.url(), self.WAYS["envelope alone"](service.requests[0]))
-        kept(proxy, "unmatched")
-
-    def test_a_returning_message_still_reaches_the_next_stage(self, rig):
-        check, ship = sinks(rig, 2)
-        proxy = rig.proxy(WORDS + publisher() + publisher("checked")
-                          + subscriber("check", check.url)
-                          + subscriber("ship", ship.url, where("$source = 'checked'")))
-        check.answer = lambda got: post(proxy.url("/checked"), got)
-        publish(proxy, order(1))
-        [shipped] = eventually(lambda: ship.requests)
-        hops = shipped.headers.get_all("Rmproxy-Trail")[0].split(", ")
-        assert [hop.partition("@")[0] for hop in hops] == ["check", "ship"]
-        assert check.texts == ["1"]
-
-    def test_at_the_hop_limit_it_is_a_dead_letter_that_shows_its_trail(self, rig):
-        proxy = rig.proxy()
-        proxy.configure("[limits]\nmax_hops = 3\n" + WORDS + "".join(
-            publisher(f"p{n}", deliver_to=f"s{n}") + subscriber(f"s{n}", proxy.url(f"/p{n + 1}"))
-            for n in range(5))).start()
-        publish(proxy, order(1), "/p0")
-        [dead] = kept(proxy, "dead")
-        assert dead["endpoint"] == "p3"
-        assert re.search(r"max_hops.* trail is s0@\w+, s1@\w+, s2@\w+$", dead["cause"])
-
-    def test_a_loop_through_another_proxy_ends_though_the_names_are_the_same(self, rig):
-        one, two = rig.proxy(), rig.proxy()
-        for proxy, other in [(one, two), (two, one)]:
-            proxy.configure(WORDS + publisher(accept="either")
-                            + subscriber("peer", other.url(), send="reliable")).start()
-        publish(one, order(1))
-        kept(one, "unmatched")
-        assert two.api("routing")["subscriptions"][0]["matched"] == 1
-
-    def test_check_reports_the_cycles_that_it_can_see(self, rig, service):
-        proxy = rig.proxy()
-
-        def warnings(toml):
-            proxy.configure(WORDS + publisher() + toml)
-            result = proxy.command("check", proxy.config)
-            assert result.returncode == 0, result.stderr
-            return (result.stdout + result.stderr).replace(ORDERS + "#", "")
-        assert "cycle, Submit -> back -> Submit" in warnings(
-            subscriber("back", proxy.url("/relay")) + endpoint(proxy.url("/orders/"), "relay"))
-        chain = subscriber("a", service.url, emits=["o:Amend"])
-        assert "a cycle" not in warnings(chain + subscriber("b", service.url, '"o:Amend"'))
-        assert "cycle, Submit -> a -> Amend -> b -> Submit" in warnings(
-            chain + subscriber("b", service.url, '"o:Amend"', emits=["o:Submit"]))
 
 
 def test_route_explains_without_sending(rig, hub):
