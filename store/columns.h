@@ -33,7 +33,7 @@ BOOST_DESCRIBE_STRUCT(MessageRow, (),
                        http_headers, http_status, head, tail))
 BOOST_DESCRIBE_STRUCT(Progress, (),
                       (id, state, queue, position, changed_at, attempts, redeliveries, doubts,
-                       outbound, outbound_number, reply, kept, cause, story, checksum))
+                       outbound, outbound_number, reply, kept, passed_over, cause, story, checksum))
 BOOST_DESCRIBE_STRUCT(Origin, (),
                       (message, kind, endpoint, caller, accepted_at, size, secret, inbound,
                        inbound_number, reply_sequence, caller_message_id, caller_format,

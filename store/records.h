@@ -78,6 +78,8 @@ struct Progress {
   std::uint64_t outbound_number = 0;
   DeliveryId reply{};
   bool kept = false;  // Its outcome outlives the history.
+  // A later message of its lane may have arrived, so it can no longer be sent in order.
+  bool passed_over = false;
   std::string cause;
   std::string story;  // A line for each setback: the time in milliseconds, a space, the text.
   std::uint64_t checksum = 0;  // Of the whole delivery.

@@ -62,6 +62,11 @@ CREATE TABLE conversations (
 CREATE TABLE polls (
   id INTEGER PRIMARY KEY, endpoint TEXT, caller TEXT, address TEXT, soap_version INTEGER,
   addressing INTEGER, http_headers TEXT);
+)sql",
+                                          R"sql(
+ALTER TABLE deliveries ADD COLUMN passed_over INTEGER DEFAULT 0;
+UPDATE deliveries SET passed_over = 1, checksum = 0
+  WHERE state = 0 AND cause LIKE 'passed over, as it keeps failing: %';
 )sql"};
 
 inline constexpr int format_version = migrations.size();

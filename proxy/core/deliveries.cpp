@@ -215,6 +215,7 @@ void Deliveries::place(Delivery& delivery, QueueId queue, std::int64_t position)
   context_.history->on_move(delivery.progress.queue, queue, delivery.origin.size);
   delivery.progress.queue = queue;
   delivery.progress.position = position;
+  delivery.progress.passed_over = false;
 }
 
 void Deliveries::settle(Delivery& delivery, State state) {

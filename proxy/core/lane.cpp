@@ -19,9 +19,6 @@ constexpr std::size_t max_waiting_in_memory = 256;
 constexpr std::size_t page_deliveries = 64;
 constexpr std::uint64_t page_bytes = 1 << 20;
 constexpr Duration idle_lane_lifetime{60'000};
-// Starts the cause of a suspect while the next message is on its way. Should that message's fate
-// be lost in a crash, this shows that the suspect can no longer be sent in order.
-constexpr std::string_view passed_over = "passed over, as it keeps failing: ";
 
 struct Page {
   std::vector<store::Loaded> loaded;
@@ -240,8 +237,9 @@ bool Lane::hand_on(const DeliveryPtr& delivery) {
     give_up(context_, *delivery, "its stored body is damaged");
     return true;
   }
-  if (delivery->progress.cause.starts_with(passed_over)) {
-    give_up(context_, *delivery, delivery->progress.cause.substr(passed_over.size()));
+  // The fate of the message that passed it was lost in a crash.
+  if (std::exchange(delivery->progress.passed_over, false)) {
+    give_up(context_, *delivery, std::string(delivery->progress.cause));
     return true;
   }
   if (!context_.waiters->is_awaited(delivery->id()) && try_to_withdraw(context_, *delivery)) {
@@ -308,9 +306,8 @@ bool Lane::send_plain(const DeliveryPtr& delivery) {
   const bool one_at_a_time = is_ordered() || backoff_.failures() > 0;
   if (active_.size() >= (one_at_a_time ? 1 : endpoint_.policy().window)) return false;
   activate(delivery);
-  if (suspect_ && !suspect_->progress.cause.starts_with(passed_over)) {
-    context_.deliveries->note_setback(*suspect_,
-                                      std::string(passed_over) + suspect_->progress.cause);
+  if (suspect_ && !std::exchange(suspect_->progress.passed_over, true)) {
+    context_.deliveries->touch(*suspect_);
   }
 
   Dispatch dispatch{.message = plain_message(context_, *delivery),
@@ -368,14 +365,10 @@ void Lane::on_plain_answer(Delivery& delivery, Answer&& answer) {
 
 void Lane::judge_suspect(bool is_overtaken) {
   const DeliveryPtr suspect = std::exchange(suspect_, nullptr);
-  std::string cause = suspect->progress.cause;
-  if (cause.starts_with(passed_over)) cause.erase(0, passed_over.size());
   suspect->service_faults = 0;
-  if (is_overtaken) {
-    give_up(context_, *suspect, cause);
-  } else {
-    context_.deliveries->note_setback(*suspect, cause);
-  }
+  suspect->progress.passed_over = false;
+  context_.deliveries->touch(*suspect);
+  if (is_overtaken) give_up(context_, *suspect, std::string(suspect->progress.cause));
 }
 
 void Lane::on_service_fault(Delivery& delivery, const std::string& cause) {
