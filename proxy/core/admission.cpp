@@ -34,9 +34,7 @@ struct Plan {
 
 // Null if it is not one that we would send to.
 const soap::EndpointReference* addressed(const std::optional<soap::EndpointReference>& reference) {
-  return reference && soap::kind_of(reference->address) != soap::AddressKind::anonymous
-             ? &*reference
-             : nullptr;
+  return reference && !soap::is_anonymous(reference->address) ? &*reference : nullptr;
 }
 
 bool wants_ticket(const Incoming& in) {

@@ -1,5 +1,6 @@
 #include "proxy/core/context.h"
 
+#include "base/lookup.h"
 #include "proxy/core/courier.h"
 #include "proxy/core/deliveries.h"
 #include "proxy/core/history.h"
@@ -33,9 +34,7 @@ Context::Context(Shell& shell, Settings settings, const store::Snapshot& snapsho
 Context::~Context() { scheduler.clear(); }
 
 Endpoint& Context::endpoint(std::string_view name) {
-  if (const auto found = endpoints_by_name.find(name); found != endpoints_by_name.end()) {
-    return *found->second;
-  }
+  if (Endpoint* known = pointer_in(endpoints_by_name, name)) return *known;
   const std::string key(name);
   const std::string via = "rmproxy-" + ids.pseudonym("via " + key).substr(0, 10);
   Endpoint& made = endpoints.try_emplace(key, key, via).first->second;

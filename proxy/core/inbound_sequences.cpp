@@ -2,14 +2,10 @@
 
 #include <algorithm>
 
+#include "base/lookup.h"
+
 namespace rmproxy::core {
 namespace {
-
-template <typename Map, typename Key>
-InboundSequence* sequence_in(const Map& map, const Key& key) {
-  const auto found = map.find(key);
-  return found == map.end() ? nullptr : &*found->second;
-}
 
 bool counts_toward_limit(const store::Inbound& record) {
   return record.role != store::InboundRole::offered_replies;
@@ -49,16 +45,16 @@ bool InboundSequences::has_room_for(const std::string& caller) const {
   return open_ + reserve < limit || own == open_by_caller_.end() || own->second < reserve / 100;
 }
 
-InboundSequence* InboundSequences::find(SequenceId id) const { return sequence_in(sequences_, id); }
+InboundSequence* InboundSequences::find(SequenceId id) const { return pointer_in(sequences_, id); }
 
 InboundSequence* InboundSequences::find(const std::string& identifier) const {
-  return sequence_in(by_identifier_, identifier);
+  return pointer_in(by_identifier_, identifier);
 }
 
 InboundSequence* InboundSequences::find_by_offer(const Endpoint& endpoint,
                                                  const std::string& caller,
                                                  const std::string& offered) const {
-  return sequence_in(by_offer_, scoped(endpoint.name(), caller, offered));
+  return pointer_in(by_offer_, scoped(endpoint.name(), caller, offered));
 }
 
 void InboundSequences::on_terminated(const InboundSequence& sequence) {
@@ -71,7 +67,7 @@ void InboundSequences::on_terminated(const InboundSequence& sequence) {
 void InboundSequences::remove(const InboundSequence& sequence) {
   const store::Inbound& record = sequence.record();
   const std::string offer = scoped(record.endpoint, record.caller, record.offered);
-  if (sequence_in(by_offer_, offer) == &sequence) by_offer_.erase(offer);
+  if (pointer_in(by_offer_, offer) == &sequence) by_offer_.erase(offer);
   by_identifier_.erase(record.identifier);
   sequences_.erase(sequence.id());
 }

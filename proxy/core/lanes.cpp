@@ -1,5 +1,7 @@
 #include "proxy/core/lanes.h"
 
+#include "base/lookup.h"
+
 namespace rmproxy::core {
 
 using store::LaneKind;
@@ -48,9 +50,7 @@ Lane& Lanes::lane_for(const Delivery& delivery) {
 }
 
 Lane* Lanes::find(QueueId id) const {
-  if (id <= QueueId::none) return nullptr;
-  const auto found = lanes_.find(id);
-  return found == lanes_.end() ? nullptr : found->second.get();
+  return id <= QueueId::none ? nullptr : pointer_in(lanes_, id);
 }
 
 std::vector<Lane*> Lanes::callbacks_to(const std::string& endpoint, const std::string& caller,

@@ -18,10 +18,6 @@ using Phase = rm::Source::Phase;
 
 constexpr Duration shortest_control_timeout{5000};
 
-bool is_back_channel(std::string_view address) {
-  return soap::kind_of(address) == soap::AddressKind::anonymous;
-}
-
 Duration control_timeout(const Policy& policy) {
   return std::max(shortest_control_timeout,
                   policy.acknowledgement_interval + policy.base_retransmission_interval);
@@ -71,7 +67,7 @@ rm::Source::Options OutboundSequence::options() const {
                                             : policy.inactivity_timeout,
           .exponential_backoff = policy.exponential_backoff,
           .window = policy.window,
-          .acks_on_response = is_back_channel(record_.acks_to),
+          .acks_on_response = soap::is_anonymous(record_.acks_to),
           .keeps_after_gap = record_.keeps_after_gap,
           .retire_at = record_.retire_at};
 }
@@ -101,7 +97,8 @@ bool OutboundSequence::is_polled() const {
 }
 
 bool OutboundSequence::awaits_reply(const Delivery& delivery) const {
-  return delivery.is_request() && is_back_channel(record_.reply_to) && !endpoint_.replies_later();
+  return delivery.is_request() && soap::is_anonymous(record_.reply_to) &&
+         !endpoint_.replies_later();
 }
 
 void OutboundSequence::wake_when_ready(QueueId lane) {
@@ -312,7 +309,7 @@ Outgoing OutboundSequence::compose(const Step& step) {
     if (delivery.is_request()) outgoing.reply_to = record_.reply_to;
     // Acknowledgements that go to an address are left to gather until the window wants one.
     // Metro acknowledges a resend only if it is asked to.
-    const bool asks = is_back_channel(record_.acks_to) || delivery.progress.attempts > 1 ||
+    const bool asks = soap::is_anonymous(record_.acks_to) || delivery.progress.attempts > 1 ||
                       numbered_.size() * 2 >= endpoint_.policy().window;
     if (!awaits_reply(delivery) && asks) outgoing.content.ack_requests = {identifier};
   } else {
@@ -335,7 +332,7 @@ void OutboundSequence::add_paired_acknowledgement(Outgoing& outgoing, const Step
   rm::Acknowledgement ack = paired->acknowledgement();
   // On the back channel the offered sequence ends with ours, and the partner wants to see that.
   const bool is_ending = step.kind == Step::Kind::close || step.kind == Step::Kind::terminate;
-  const bool ends_too = is_ending && is_back_channel(record_.reply_to);
+  const bool ends_too = is_ending && soap::is_anonymous(record_.reply_to);
   ack.final = ack.final || ends_too;
   if (ack.ranges.empty() && !(ends_too && outgoing.dialect.rm == rm::Version::v1_1)) return;
   outgoing.content.acknowledgements.push_back(std::move(ack));
@@ -353,7 +350,7 @@ void OutboundSequence::end() {
   }
   if (InboundSequence* replies = context_.inbound->find(record_.paired); replies && !is_offered()) {
     replies->pin(false);
-    if (is_back_channel(record_.reply_to)) replies->terminate();
+    if (soap::is_anonymous(record_.reply_to)) replies->terminate();
   }
   context_.outbound->remove(*this, creation_ ? creation_->message_id() : std::string());
 }

@@ -1,16 +1,11 @@
 #include "proxy/core/outbound_sequences.h"
 
+#include "base/lookup.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/passed_headers.h"
 
 namespace rmproxy::core {
 namespace {
-
-template <typename Map, typename Key>
-OutboundSequence* outbound_in(const Map& map, const Key& key) {
-  const auto found = map.find(key);
-  return found == map.end() ? nullptr : &*found->second;
-}
 
 std::string identifier_key(const store::Outbound& record) {
   return scoped(record.endpoint, record.address.empty() ? std::string() : record.caller,
@@ -57,7 +52,7 @@ OutboundSequence& OutboundSequences::open_offered(store::Outbound record) {
 }
 
 OutboundSequence* OutboundSequences::latest_for(const Delivery& delivery) const {
-  return outbound_in(by_scope_, scope_of(delivery));
+  return pointer_in(by_scope_, scope_of(delivery));
 }
 
 OutboundSequence* OutboundSequences::current_for(const Delivery& delivery) const {
@@ -82,17 +77,17 @@ OutboundSequence& OutboundSequences::open_for(const Delivery& delivery) {
 }
 
 OutboundSequence* OutboundSequences::find(SequenceId id) const {
-  return outbound_in(sequences_, id);
+  return pointer_in(sequences_, id);
 }
 
 OutboundSequence* OutboundSequences::find(const Endpoint& endpoint, const std::string& caller,
                                           const std::string& identifier) const {
   if (by_identifier_.empty()) return nullptr;
-  return outbound_in(by_identifier_, scoped(endpoint.name(), caller, identifier));
+  return pointer_in(by_identifier_, scoped(endpoint.name(), caller, identifier));
 }
 
 OutboundSequence* OutboundSequences::find_asking(const std::string& message_id) const {
-  return outbound_in(asking_, message_id);
+  return pointer_in(asking_, message_id);
 }
 
 bool OutboundSequences::is_untransmitted(const Delivery& delivery) const {
@@ -122,7 +117,7 @@ void OutboundSequences::on_created(OutboundSequence& sequence, const std::string
 
 void OutboundSequences::remove(const OutboundSequence& sequence, const std::string& message_id) {
   const auto forget = [&](Index& index, const std::string& key) {
-    if (outbound_in(index, key) == &sequence) index.erase(key);
+    if (pointer_in(index, key) == &sequence) index.erase(key);
   };
   forget(asking_, message_id);
   forget(by_scope_, sequence.record().scope);

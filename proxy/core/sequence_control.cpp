@@ -13,10 +13,6 @@ namespace {
 
 using rm::FaultKind;
 
-bool is_anonymous(const std::string& address) {
-  return soap::kind_of(address) == soap::AddressKind::anonymous;
-}
-
 void refuse_as_unknown(const Incoming& in, const std::string& identifier) {
   in.refuse(FaultKind::unknown_sequence, identifier,
             fmt::format("endpoint '{}' has no sequence {} for this caller; it never existed, or "
@@ -81,7 +77,7 @@ InboundSequence& open_sequence(const Incoming& in, const rm::CreateSequence& req
       .endpoint = in.endpoint().name(),
       .caller = in.caller,
       .acks_address =
-          is_anonymous(request.acks_to.address) ? std::string() : request.acks_to.address,
+          soap::is_anonymous(request.acks_to.address) ? std::string() : request.acks_to.address,
       .acks_parameters = request.acks_to.parameter_headers,
       .needs_tls = request.uses_ssl};
   set_dialect(record, in.voice.dialect);
@@ -92,7 +88,8 @@ InboundSequence& open_sequence(const Incoming& in, const rm::CreateSequence& req
   if (request.offer) {
     record.offered = request.offer->identifier;
     const soap::EndpointReference endpoint = offered_endpoint(in, *request.offer);
-    if (for_requests && !is_anonymous(endpoint.address) && endpoint.address != soap::none_address) {
+    if (for_requests && !soap::is_anonymous(endpoint.address) &&
+        endpoint.address != soap::none_address) {
       record.reply_sequence = open_offered_sequence(in, record, endpoint);
     }
   }

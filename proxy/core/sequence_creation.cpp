@@ -88,7 +88,7 @@ SequenceCreation::Outcome SequenceCreation::on_answer(const Answer& answer) {
   const Duration base = policy.base_retransmission_interval;
   Judgement judgement = judge(answer);
   if (judgement.kind == taken) {
-    if (soap::kind_of(record_.reply_to) != soap::AddressKind::anonymous) {
+    if (!soap::is_anonymous(record_.reply_to)) {
       due_ = now + policy.acknowledgement_interval + base;  // It will come to our address.
       return {};
     }
@@ -143,7 +143,7 @@ SequenceCreation::Outcome SequenceCreation::on_response(
                          .acks_parameters = response.accept->parameter_headers,
                          .http_headers = record_.http_headers};
   set_dialect(replies, dialect_of(record_));
-  if (soap::kind_of(response.accept->address) != soap::AddressKind::anonymous) {
+  if (!soap::is_anonymous(response.accept->address)) {
     replies.acks_address = response.accept->address;
   }
   if (!record_.cookies.empty()) append_header(replies.http_headers, "Cookie", record_.cookies);

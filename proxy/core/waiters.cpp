@@ -73,7 +73,7 @@ void Waiters::respond(const Waiting& caller, const Delivery& request, Delivery* 
     respond_on_sequence(caller, request, reply);
   } else if (reply == nullptr) {
     context_.courier->respond(caller.exchange, plain_response(context_, caller.voice, request));
-  } else if (soap::kind_of(reply->origin.reply_address) == soap::AddressKind::anonymous) {
+  } else if (soap::is_anonymous(reply->origin.reply_address)) {
     context_.courier->respond(caller.exchange, plain_response(caller.voice, *reply->message()));
   } else {
     context_.courier->respond(caller.exchange, accepted());  // The fault went to its FaultTo.
@@ -88,8 +88,7 @@ void Waiters::respond_on_sequence(const Waiting& caller, const Delivery& request
     context_.courier->respond(caller.exchange, accepted());
     return;
   }
-  if (reply == nullptr ||
-      soap::kind_of(reply->origin.reply_address) != soap::AddressKind::anonymous) {
+  if (reply == nullptr || !soap::is_anonymous(reply->origin.reply_address)) {
     sequence->acknowledge(caller.exchange, caller.voice.dialect, false);
     return;
   }

@@ -19,6 +19,9 @@ struct EndpointReference {
 enum class AddressKind { anonymous, none, mailbox, url };  // A mailbox is WS-MakeConnection's.
 
 AddressKind kind_of(std::string_view address);  // An empty address is anonymous.
+inline bool is_anonymous(std::string_view address) {
+  return kind_of(address) == AddressKind::anonymous;
+}
 std::string_view anonymous_address(AddressingVersion version);
 inline constexpr std::string_view none_address = "http://www.w3.org/2005/08/addressing/none";
 inline constexpr std::string_view mailbox_prefix =
