@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-ONLY_FOR_GCC = ("-W", "-w", "-fprofile", "-flto", "--param")
+ONLY_FOR_GCC = ("-W", "-fprofile", "-flto", "--param")
 
 
 @dataclass(frozen=True)

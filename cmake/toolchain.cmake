@@ -17,11 +17,12 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
-# Designated initialisers leave fields at their defaults on purpose, and GCC 12 reports
-# -Wrestrict and -Wmaybe-uninitialized inside std::string and std::optional. It also takes the
-# sources of a unity build for headers (-Wsubobject-linkage).
+# Designated initialisers leave fields at their defaults on purpose, and GCC 12 reports -Wrestrict,
+# -Wstringop-overflow and -Wmaybe-uninitialized inside std::string and std::optional. It also takes
+# the sources of a unity build for headers (-Wsubobject-linkage).
 set(RMPROXY_WARNINGS -Wall -Wextra -Wno-missing-field-initializers
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-maybe-uninitialized -Wno-subobject-linkage>
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-stringop-overflow -Wno-maybe-uninitialized>
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
     $<$<BOOL:${RMPROXY_WERROR}>:-Werror>)
 
 # scripts/build records where a busy proxy spends its time, and then compiles with that knowledge.
@@ -37,8 +38,8 @@ elseif(RMPROXY_PROFILE STREQUAL "record")
 elseif(RMPROXY_PROFILE STREQUAL "use")
   # Warnings count while recording: here they would depend on the traffic of that run.
   set(RMPROXY_PROFILE_OPTIONS -fprofile-use -fprofile-correction -fprofile-partial-training
-      ${more_inlining} -flto=auto -w)
-  add_link_options(-flto=auto)
+      ${more_inlining} -flto=auto -Wno-error -Wno-coverage-mismatch)
+  add_link_options(-flto=auto -Wno-stringop-overflow)
 endif()
 
 # Several sources to a compilation halve the time of a whole build, and let the compiler inline

@@ -23,7 +23,10 @@ Result<BackupFolder> BackupFolder::create(const Folder& store, const std::string
                                           std::uint64_t reserve) {
   const std::filesystem::path database = store.database_file();
   std::error_code unknown_size;
-  const std::uint64_t size = std::filesystem::file_size(database, unknown_size);
+  // What is only in the redo log goes to the tables first, and then to the copy.
+  const std::uint64_t size =
+      std::filesystem::file_size(database, unknown_size) +
+      2 * std::filesystem::file_size(database.string() + redo_suffix, unknown_size);
   if (!unknown_size && store.free_space() < size + reserve) {
     return Error{fmt::format("a copy of {} MiB would leave the disk less than limits.min_free_disk",
                              size >> 20)};

@@ -172,7 +172,7 @@ void DeferredRows::write_out_before(LogPosition position) {
   }
 }
 
-void DeferredRows::write_out_some() {
+void DeferredRows::write_out_some(LogPosition before) {
   std::vector<Extent> entries = first_entries();
   const auto end = entries.begin() + std::min<std::ptrdiff_t>(std::ssize(entries), rows_per_turn);
   std::ranges::partial_sort(entries, end, {}, &Extent::record);
@@ -182,7 +182,7 @@ void DeferredRows::write_out_some() {
     last = entry->record;
     bytes += entry->size;
   }
-  write_out_before(LogPosition{static_cast<std::uint64_t>(last) + 1});
+  write_out_before(std::min(before, last + 1));
 }
 
 std::vector<Remnant> DeferredRows::remnants(const Span& span) const {

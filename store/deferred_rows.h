@@ -39,10 +39,9 @@ class DeferredRows {
   // Just a few milliseconds' worth. If some are left, the last id that the tables are whole up to.
   std::optional<DeliveryId> write_out(const Scan& scan);
 
-  void write_out_before(LogPosition position);
-  void write_out_all() { write_out_before(LogPosition{std::numeric_limits<std::uint64_t>::max()}); }
   // Oldest first, and about as much as write_out(Scan).
-  void write_out_some();
+  void write_out_some(LogPosition before = LogPosition::end);
+  void write_out_all() { write_out_before(LogPosition::end); }
 
   bool holds(MessageId id) const { return messages_.contains(id); }
   std::vector<Remnant> remnants(const Span& span) const;
@@ -63,6 +62,7 @@ class DeferredRows {
   struct Taker;
 
   static Place place_of(const DeferredDelivery& row);
+  void write_out_before(LogPosition position);
   bool forget(DeliveryId id);
   std::vector<Extent> first_entries() const;
 

@@ -15,6 +15,9 @@ namespace rmproxy::store {
 // A body of this size or more goes to a file, since a large row would stall every commit.
 inline constexpr std::size_t large_body_size = 256 << 10;
 
+// After the name of the database, that of its redo log.
+inline constexpr const char* redo_suffix = "-redo";
+
 class FileDescriptor {
  public:
   explicit FileDescriptor(int descriptor) : descriptor_(descriptor) {}

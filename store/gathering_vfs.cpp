@@ -14,9 +14,8 @@
 namespace rmproxy::store::sqlite {
 namespace {
 
-constexpr int largest_write = largest_transfer;
 constexpr int largest_worth_gathering = 16 << 10;
-constexpr int log_growth = 8 * largest_write;
+constexpr int log_growth = 8 * largest_transfer;
 
 // The base file system's own file lies right after this one.
 struct GatheringFile : sqlite3_file {
@@ -46,10 +45,10 @@ struct GatheringFile : sqlite3_file {
   void fill_beyond(sqlite3_int64 written) {
     if (written <= filled || base()->pMethods->xFileSize(base(), &filled) != SQLITE_OK) return;
     if (written < filled) return;
-    static const std::vector<char> zeros(largest_write);
+    static const std::vector<char> zeros(largest_transfer);
     while (filled < written + log_growth &&
-           base()->pMethods->xWrite(base(), zeros.data(), largest_write, filled) == SQLITE_OK) {
-      filled += largest_write;
+           base()->pMethods->xWrite(base(), zeros.data(), largest_transfer, filled) == SQLITE_OK) {
+      filled += largest_transfer;
     }
   }
 };
@@ -73,7 +72,7 @@ int directly(sqlite3_file* file, Arguments... arguments) {
 int gather(sqlite3_file* handle, const void* data, int size, sqlite3_int64 offset) {
   GatheringFile& file = gathering(handle);
   const bool is_large = size > largest_worth_gathering;
-  if (is_large || offset != file.end() || file.gathered.size() + size > largest_write) {
+  if (is_large || offset != file.end() || file.gathered.size() + size > largest_transfer) {
     if (const int result = file.flush(); result != SQLITE_OK) return result;
     if (is_large) return file.write(data, size, offset);
     file.start = offset;

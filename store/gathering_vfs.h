@@ -5,12 +5,10 @@
 //          a failure to write it fails that call. So a commit is exactly as durable as before.
 #pragma once
 
-#include <cstddef>
-
 namespace rmproxy::store::sqlite {
 
 // SQLite's own file system takes less than 128 KiB in one call.
-inline constexpr std::size_t largest_transfer = 124 << 10;
+inline constexpr int largest_transfer = 124 << 10;
 
 // The name of such a file system on top of `base`, where null is the default one. It has no shared
 // memory, so a connection must set exclusive locking first.

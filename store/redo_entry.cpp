@@ -1,6 +1,7 @@
 #include "store/redo_entry.h"
 
 #include <algorithm>
+#include <bit>
 #include <boost/endian/conversion.hpp>
 
 #include "store/columns.h"
@@ -10,7 +11,21 @@ namespace rmproxy::store {
 namespace {
 
 // The byte that starts a value. One below these is a small integer, which most columns hold.
-enum Tag : unsigned char { integer_tag = 251, empty_text_tag, text_tag, blob_tag, end_tag };
+enum Tag : unsigned char { integer_tag = 252, empty_text_tag, text_tag, blob_tag };
+
+// Ends an entry. It covers the statement, each integer and each length, so that damage cannot turn
+// an entry on another row. Damage to text or a body is left for the row's own checksum to find.
+class Seal {
+ public:
+  using Value = std::uint32_t;
+
+  void cover(std::uint64_t number) { sum_ = (std::rotl(sum_, 29) + number + 1) * spreading_factor; }
+  Value value() const { return static_cast<Value>(sum_ >> 32); }
+
+ private:
+  static constexpr std::uint64_t spreading_factor = 0x9E3779B97F4A7C15U;
+  std::uint64_t sum_ = 0;
+};
 
 // The most that a value can take.
 template <typename Field>
@@ -42,8 +57,12 @@ class EntryWriter : public TypedQuery<EntryWriter> {
     boost::endian::endian_store<Number, sizeof number, boost::endian::order::little>(
         reinterpret_cast<unsigned char*>(end_), number);
     end_ += sizeof number;
+    seal_.cover(static_cast<std::uint64_t>(number));
   }
-  const char* end() const { return end_; }
+  const char* finish() {
+    add(seal_.value());
+    return end_;
+  }
 
  private:
   void add(Tag tag, std::string_view bytes) {
@@ -53,6 +72,7 @@ class EntryWriter : public TypedQuery<EntryWriter> {
   }
 
   char* end_;
+  Seal seal_;
 };
 
 class EntryReader {
@@ -61,11 +81,13 @@ class EntryReader {
 
   void run_all(sqlite::Connection& connection, const Statements& statements) {
     while (!rest_.empty()) {
+      seal_ = {};
       const auto number = take<unsigned char>();
       expect(number < statements.size());
       sqlite::Query query = connection.query(statements[number].c_str());
       for (int left = query.parameter_count(); left > 0; --left) bind_next(query);
-      expect(take<unsigned char>() == end_tag);
+      const Seal::Value seal = seal_.value();
+      expect(take<Seal::Value>() == seal);
       query.step();
     }
   }
@@ -82,8 +104,11 @@ class EntryReader {
 
   template <typename Number>
   Number take() {
-    return boost::endian::endian_load<Number, sizeof(Number), boost::endian::order::little>(
-        reinterpret_cast<const unsigned char*>(take_bytes(sizeof(Number)).data()));
+    const auto number =
+        boost::endian::endian_load<Number, sizeof(Number), boost::endian::order::little>(
+            reinterpret_cast<const unsigned char*>(take_bytes(sizeof(Number)).data()));
+    seal_.cover(static_cast<std::uint64_t>(number));
+    return number;
   }
 
   void bind_next(sqlite::Query& query) {
@@ -97,20 +122,23 @@ class EntryReader {
       case blob_tag:
         return query.bind_blob(take_bytes(take<std::uint32_t>()));
       default:
-        expect(tag != end_tag);
         return query.bind_integer(tag);
     }
   }
 
   std::string_view rest_;
+  Seal seal_;
 };
 
+// On a second run, the row that an entry inserts may be there already. A message never changes.
+enum class Run { first, again };
+
 template <typename Record>
-std::string statement_for(const Record* /*kind*/) {
+std::string statement_for(const Record* /*kind*/, Run run) {
   if constexpr (std::is_same_v<Record, Message>) {
-    return insert_sql<MessageRow>();
+    return insert_sql<MessageRow>() + (run == Run::first ? "" : " ON CONFLICT DO NOTHING");
   } else if constexpr (std::is_same_v<Record, Delivery>) {
-    return insert_sql<Delivery>();
+    return run == Run::first ? insert_sql<Delivery>() : upsert_sql<Delivery>();
   } else if constexpr (std::is_same_v<Record, Progress> || std::is_same_v<Record, Placement>) {
     return update_sql<Record>();
   } else {
@@ -119,13 +147,20 @@ std::string statement_for(const Record* /*kind*/) {
 }
 
 template <typename Record>
-std::string statement_for(const std::shared_ptr<const Record>* record) {
-  return statement_for(record->get());
+std::string statement_for(const std::shared_ptr<const Record>* record, Run run) {
+  return statement_for(record->get(), run);
 }
 
 template <typename Record>
-std::string statement_for(const Erase<Record>* /*kind*/) {
+std::string statement_for(const Erase<Record>* /*kind*/, Run /*run*/) {
   return delete_sql<Record>();
+}
+
+Statements statements_for(Run run) {
+  Statements list;
+  boost::mp11::mp_for_each<Write>(
+      [&](const auto& kind) { list.push_back(statement_for(&kind, run)); });
+  return list;
 }
 
 template <typename Record, typename Visit>
@@ -140,15 +175,14 @@ void for_each_value(const Erase<Record>& erase, const Visit& visit) {
 
 template <typename Record>
 void append_record(std::string& entries, unsigned char statement, const Record& record) {
-  std::size_t room = sizeof statement + sizeof end_tag;
+  std::size_t room = sizeof statement + sizeof(Seal::Value);
   for_each_value(record, [&](const auto& value) { room += room_for(value); });
   entries.resize(entries.size() + room);
 
   EntryWriter entry(&entries[entries.size() - room]);
   entry.add(statement);
   for_each_value(record, [&](const auto& value) { entry.bind(value); });
-  entry.add(end_tag);
-  entries.resize(static_cast<std::size_t>(entry.end() - entries.data()));
+  entries.resize(static_cast<std::size_t>(entry.finish() - entries.data()));
 }
 
 void append_record(std::string& entries, unsigned char statement, const Message& message) {
@@ -164,14 +198,11 @@ void append_record(std::string& entries, unsigned char statement,
 }  // namespace
 
 const Statements& redo_statements() {
-  static const Statements statements = [] {
-    Statements list;
-    boost::mp11::mp_for_each<Write>(
-        [&](const auto& kind) { list.push_back(statement_for(&kind)); });
-    return list;
-  }();
+  static const Statements statements = statements_for(Run::first);
   return statements;
 }
+
+Statements repeatable_redo_statements() { return statements_for(Run::again); }
 
 void append_entry(std::string& entries, const Write& write) {
   const auto statement = static_cast<unsigned char>(write.index());

@@ -17,6 +17,8 @@ using Statements = std::vector<std::string>;
 
 // Those that append_entry() refers to.
 const Statements& redo_statements();
+// The same, for entries that may have been run before.
+Statements repeatable_redo_statements();
 
 void append_entry(std::string& entries, const Write& write);
 

@@ -8,6 +8,7 @@
 
 #include "store/checksum.h"
 #include "store/database.h"
+#include "store/folder.h"
 
 namespace rmproxy::store {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 // A record starts a block, so writing one never disturbs a page that an earlier one lies in.
 constexpr std::uint64_t block_size = 4096;
 constexpr std::uint64_t lap_size = std::uint64_t{1} << 40;
+constexpr std::uint64_t file_worth_keeping = 2 << 20;
 constexpr std::size_t draft_worth_keeping = 16 << 20;
 
 std::uint64_t number_of(LogPosition position) { return static_cast<std::uint64_t>(position); }
@@ -62,12 +64,13 @@ Failure records_missing() {
 }  // namespace
 
 RedoLog::RedoLog(const std::filesystem::path& database, const char* vfs)
-    : file_(database, "-redo", vfs), next_(next_lap_after(LogPosition::none)) {
+    : file_(database, redo_suffix, vfs), next_(next_lap_after(LogPosition::none)) {
   std::random_device source;
   salt_ = std::uniform_int_distribution<std::uint64_t>()(source);
 }
 
 void RedoLog::replay(const LogMark& mark, const std::function<void(std::string_view)>& use) {
+  if (file_.size() == 0) throw records_missing();
   const std::map<LogPosition, RecordHeader> records = find_records(file_, mark);
   const auto is_earlier = [&](LogPosition position) { return position < mark.first; };
   LogPosition reached{};
@@ -77,7 +80,7 @@ void RedoLog::replay(const LogMark& mark, const std::function<void(std::string_v
       throw records_missing();
     }
     const std::string content = file_.read(offset_of(position) + sizeof header, header.size);
-    // Only the last can be torn. Damage to another is left for the checksums of its rows to find.
+    // Only the last can be torn. Damage to another is left for its entries and rows to show.
     const bool may_be_torn = position == records.rbegin()->first && position > mark.last;
     if (may_be_torn && hash_of(content) != header.checksum) break;
     use(content);
@@ -114,7 +117,7 @@ void RedoLog::append() {
 
   file_.write(offset_of(next_), draft_);
   file_.sync();
-  last_ = std::exchange(next_, LogPosition{number_of(next_) + draft_.size()});
+  last_ = std::exchange(next_, next_ + draft_.size());
   if (draft_.capacity() > draft_worth_keeping) std::string().swap(draft_);
 }
 
@@ -123,9 +126,14 @@ std::string_view RedoLog::read(const Extent& extent) {
   return read_ = file_.read(offset_of(extent.record) + extent.offset, extent.size);
 }
 
-void RedoLog::empty(std::uint64_t spare) {
+void RedoLog::establish() {
+  file_.write(0, std::string(block_size, '\0'));
+  file_.sync();
+}
+
+void RedoLog::empty() {
   if (offset_of(next_) > 0) next_ = next_lap_after(next_);
-  if (file_.size() > spare) file_.truncate();
+  if (file_.size() > file_worth_keeping) file_.truncate(block_size);
   std::string().swap(draft_);
   std::string().swap(read_);
 }

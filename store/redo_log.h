@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <string>
 #include <string_view>
 
@@ -15,7 +16,14 @@
 namespace rmproxy::store {
 
 // Where a record starts: the lap of the ring, then the offset in the file. It only ever grows.
-enum class LogPosition : std::uint64_t { none = 0 };
+enum class LogPosition : std::uint64_t {
+  none = 0,
+  end = std::numeric_limits<std::uint64_t>::max()
+};
+
+constexpr LogPosition operator+(LogPosition position, std::uint64_t bytes) {
+  return LogPosition{static_cast<std::uint64_t>(position) + bytes};
+}
 
 // Some bytes of a record.
 struct Extent {
@@ -51,8 +59,12 @@ class RedoLog {
 
   LogPosition next() const { return next_; }
   LogMark mark_from(LogPosition first) const { return {salt_, first, last_}; }
-  // Gives the file's space back if it has more than `spare`. No record may be needed any more.
-  void empty(std::uint64_t spare);
+
+  // For each of these, no record may be needed any more.
+  // While a mark refers to the file it is never of size zero, so that its loss is noticed.
+  void establish();
+  void empty();  // Gives most of its space back.
+  void abolish() { file_.truncate(0); }
 
  private:
   sqlite::File file_;

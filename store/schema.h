@@ -65,7 +65,7 @@ CREATE TABLE polls (
 )sql",
                                           R"sql(
 ALTER TABLE deliveries ADD COLUMN passed_over INTEGER DEFAULT 0;
-UPDATE deliveries SET passed_over = 1, checksum = 0
+UPDATE deliveries SET passed_over = 1, cause = substr(cause, 35), checksum = 0
   WHERE state = 0 AND cause LIKE 'passed over, as it keeps failing: %';
 )sql"};
 

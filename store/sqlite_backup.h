@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 
 #include "store/inspection.h"
 #include "store/sqlite.h"
@@ -19,9 +20,11 @@ class Backup {
   ~Backup();
 
   BackupProgress step(int pages);
+  // After the last step. The copy is one whole file once this connection to it is closed.
+  std::unique_ptr<Connection> finish();
 
  private:
-  Connection copy_;
+  std::unique_ptr<Connection> copy_;
   sqlite3_backup* backup_ = nullptr;
 };
 

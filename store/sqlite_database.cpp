@@ -61,7 +61,7 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
   }
 
   Snapshot load() override {
-    writes_.deferred().write_out_all();
+    writes_.deferred().write_out_all();  // In case it was used before it was loaded.
     Snapshot snapshot = read_records_of_snapshot();
     epoch_ = Epoch{parse_integer<std::int64_t>(snapshot.facts["epoch"]).value_or(0) + 1};
     snapshot.epoch = epoch_;

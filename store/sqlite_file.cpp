@@ -35,7 +35,8 @@ std::string File::read(std::uint64_t offset, std::size_t size) {
   std::string bytes(size, '\0');
   for (std::size_t done = 0; done < size; done += largest_transfer) {
     const int code = handle()->pMethods->xRead(
-        handle(), &bytes[done], static_cast<int>(std::min(size - done, largest_transfer)),
+        handle(), &bytes[done],
+        static_cast<int>(std::min<std::size_t>(size - done, largest_transfer)),
         static_cast<sqlite3_int64>(offset + done));
     if (code != SQLITE_IOERR_SHORT_READ) check(code, "read");
   }
@@ -51,9 +52,13 @@ void File::write(std::uint64_t offset, std::string_view bytes) {
   }
 }
 
-void File::sync() { check(handle()->pMethods->xSync(handle(), SQLITE_SYNC_NORMAL), "write"); }
+void File::sync() {
+  check(handle()->pMethods->xSync(handle(), SQLITE_SYNC_NORMAL), "write and sync");
+}
 
-void File::truncate() { check(handle()->pMethods->xTruncate(handle(), 0), "truncate"); }
+void File::truncate(std::uint64_t size) {
+  check(handle()->pMethods->xTruncate(handle(), static_cast<sqlite3_int64>(size)), "truncate");
+}
 
 void File::check(int code, std::string_view action) const {
   if (code == SQLITE_OK) return;

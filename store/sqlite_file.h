@@ -28,7 +28,7 @@ class File {
   std::string read(std::uint64_t offset, std::size_t size);  // Past the end there are zeros.
   void write(std::uint64_t offset, std::string_view bytes);
   void sync();
-  void truncate();
+  void truncate(std::uint64_t size);
 
  private:
   sqlite3_file* handle() { return reinterpret_cast<sqlite3_file*>(memory_.data()); }

@@ -29,12 +29,15 @@ void SqliteInspection::begin_backup(const std::filesystem::path& file) {
 
 BackupProgress SqliteInspection::continue_backup() {
   if (!backup_) throw Failure("the store was reopened while it was being copied");
-  // The copy has no redo log, so the tables must hold everything whenever it might finish.
+  // The copy has no redo log, so the tables must hold everything whenever it might finish. Each
+  // step leaves a quarter fewer rows deferred, however many come in between.
   deferred_allowance_ = deferred_allowance_ * 3 / 4;
   while (writes_.deferred().size() > deferred_allowance_) writes_.deferred().write_out_some();
   writes_.checkpoint();
-  if (writes_.deferred().size() > 0) return {.total = 1};
-  return backup_->step(pages_per_backup_step);
+  if (writes_.deferred().size() > 0) return {.copied = 0, .total = 1};  // Nothing so far.
+  const BackupProgress progress = backup_->step(pages_per_backup_step);
+  if (progress.finished) WriteBehind::detach_log(*backup_->finish());
+  return progress;
 }
 
 std::vector<std::string> SqliteInspection::find_damage() {

@@ -9,9 +9,8 @@ namespace {
 constexpr std::size_t max_deferred_rows = 1 << 16;
 constexpr std::size_t max_uncommitted_entries = 8192;
 constexpr std::uint64_t max_uncommitted_bytes = 4 << 20;
-// A full log is freed by this share at a time.
+// A full log is freed by at least this share, so that not every batch needs a checkpoint.
 constexpr std::uint64_t steps_per_lap = 32;
-constexpr std::uint64_t quiet_redo_size = 2 << 20;
 
 // These belong to the log and not to a format: they are read before any migration.
 constexpr const char* log_tables = R"sql(
@@ -31,11 +30,9 @@ std::optional<LogMark> read_mark(sqlite::Connection& connection) {
   return mark;
 }
 
-// A row that an entry inserts may have reached its table already.
-Statements read_repeatable_statements(sqlite::Connection& connection) {
+Statements read_statements(sqlite::Connection& connection) {
   Statements statements;
-  sqlite::Query rows = connection.query(
-      "SELECT replace(sql, 'INSERT INTO', 'REPLACE INTO') FROM redo_statements ORDER BY number");
+  sqlite::Query rows = connection.query("SELECT sql FROM redo_statements ORDER BY number");
   while (rows.step()) rows.read(statements.emplace_back());
   return statements;
 }
@@ -50,9 +47,9 @@ WriteBehind::~WriteBehind() {
   if (!deferred_) return;
   try {
     while (deferred_->size() > 0) catch_up();
-    guarded([&] { connection_.execute("DELETE FROM redo_mark"); });
+    guarded([&] { detach_log(connection_); });
     if (in_transaction_) connection_.execute("COMMIT");
-    log_.empty(0);
+    log_.abolish();
   } catch (const Failure&) {
     connection_.roll_back();  // The next owner will run the log.
   }
@@ -77,8 +74,7 @@ void WriteBehind::recover() {
   connection_.execute(log_tables);
   const std::optional<LogMark> mark = read_mark(connection_);
   if (!mark) return;
-  const Statements& statements =
-      *replayed_statements_.insert(read_repeatable_statements(connection_)).first;
+  const Statements& statements = *replayed_statements_.insert(read_statements(connection_)).first;
   std::uint64_t bytes = 0;
   connection_.execute("BEGIN");
   log_.replay(*mark, [&](std::string_view entries) {
@@ -89,13 +85,15 @@ void WriteBehind::recover() {
     run_entries(connection_, statements, entries);
     bytes += entries.size();
   });
-  connection_.execute("DELETE FROM redo_mark; COMMIT");
+  detach_log(connection_);
+  connection_.execute("COMMIT");
 }
 
 void WriteBehind::start() {
+  log_.establish();
   begin();
   connection_.execute("DELETE FROM redo_statements; INSERT INTO redo_mark DEFAULT VALUES");
-  for (const std::string& sql : redo_statements()) {
+  for (const std::string& sql : repeatable_redo_statements()) {
     connection_.query("INSERT INTO redo_statements (sql) VALUES (?1)").bind(sql).step();
   }
   save_mark(log_.next());
@@ -110,6 +108,10 @@ void WriteBehind::start_over() {
     recover();
     start();
   });
+}
+
+void WriteBehind::detach_log(sqlite::Connection& tables) {
+  tables.execute("DELETE FROM redo_mark");
 }
 
 Commit WriteBehind::commit(const std::vector<Write>& writes) {
@@ -142,13 +144,15 @@ Commit WriteBehind::commit(const std::vector<Write>& writes) {
 }
 
 void WriteBehind::make_room() {
-  const LogPosition spared = log_.first_spared();
-  if (first_needed_ < spared) {
-    deferred_->write_out_before(
-        LogPosition{static_cast<std::uint64_t>(spared) + capacity_ / steps_per_lap});
+  if (first_needed_ < log_.first_spared()) {
+    const LogPosition freed = log_.first_spared() + capacity_ / steps_per_lap;
+    while (first_needed_ < freed) {
+      deferred_->write_out_some(freed);
+      checkpoint();
+    }
   }
   if (deferred_->size() > max_deferred_rows) deferred_->write_out_some();
-  if (first_needed_ < spared || uncommitted_entries_ > max_uncommitted_entries ||
+  if (uncommitted_entries_ > max_uncommitted_entries ||
       uncommitted_bytes_ > max_uncommitted_bytes) {
     checkpoint();
   }
@@ -164,7 +168,7 @@ void WriteBehind::checkpoint() {
 void WriteBehind::catch_up() {
   deferred_->write_out_some();
   checkpoint();
-  if (deferred_->size() == 0) guarded([&] { log_.empty(quiet_redo_size); });
+  if (deferred_->size() == 0) guarded([&] { log_.empty(); });
 }
 
 void WriteBehind::begin() {

@@ -34,6 +34,8 @@ class WriteBehind {
   void start();
   // SQLite will not commit a transaction that has read a damaged page, so it is made again.
   void start_over();
+  // For tables that hold everything, or a copy of such: they will open without any log.
+  static void detach_log(sqlite::Connection& tables);
 
   // The log stays within `size` bytes, or one batch if that is larger.
   void limit_log(std::uint64_t size) { capacity_ = size; }
@@ -55,8 +57,8 @@ class WriteBehind {
 
   sqlite::Connection& connection_;
   RedoLog log_;
-  std::optional<DeferredRows> deferred_;  // Once it has started.
-  std::set<Statements> replayed_statements_;
+  std::optional<DeferredRows> deferred_;      // Once it has started.
+  std::set<Statements> replayed_statements_;  // The connection knows them by their addresses.
   std::uint64_t capacity_ = 0;
   LogPosition first_needed_{};
   std::size_t uncommitted_entries_ = 0;

@@ -31,8 +31,8 @@ class CommitPace {
 
  private:
   static constexpr std::size_t busy = 4;
-  static constexpr std::size_t full =
-      128;  // Under load, one batch gathers while another is synced.
+  // Under load, one batch gathers while another is synced.
+  static constexpr std::size_t full = 128;
 
   std::size_t gathered_ = 0;
   std::size_t released_ = 0;

@@ -110,10 +110,24 @@ void Runner::housekeep() {
   health_.free_disk = folder_->free_space();
   if (core_) {
     core_->on_free_disk(health_.free_disk);
-    with_database([](store::Database& database) { database.shrink(); });
+    with_database([this](store::Database& database) { shrink(database); });
     advance();
   }
   housekeeping_.set(housekeeping_period, [this] { housekeep(); });
+}
+
+// A failure here may have left the store unusable. An empty batch finds out before a caller does.
+void Runner::shrink(store::Database& database) {
+  try {
+    database.shrink();
+  } catch (const store::Failure&) {
+    loop_.post([this] {
+      with_core([](core::Context& context) {
+        context.journal.read([](store::Reader&) { return true; }, [](bool) {});
+      });
+    });
+    throw;
+  }
 }
 
 Instant Runner::now() {

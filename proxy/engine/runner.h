@@ -78,6 +78,7 @@ class Runner final : private core::Shell {
   void on_commit(const store::Commit& commit);
   void reopen_store();
   void housekeep();
+  void shrink(store::Database& database);  // On the store's thread.
 
   net::Loop& loop_;
   std::shared_ptr<store::Folder> folder_;

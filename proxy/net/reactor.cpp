@@ -21,6 +21,7 @@ using ErrorCode = boost::system::error_code;
 
 // How long a loop that never runs out of work goes without calling on_idle.
 constexpr Duration longest_busy_spell{5};
+constexpr Duration unwatched_retry_delay{10};
 
 thread_local const Reactor* current_reactor = nullptr;
 
@@ -204,11 +205,11 @@ Watch::~Watch() {
 void Watch::await_readable() { await(EPOLLIN); }
 void Watch::await_writable() { await(EPOLLOUT); }
 
-// A socket that cannot be watched is ended, which its next use then reports.
+// While the system has no room to watch the socket, it is tried now and then.
 void Watch::await(std::uint32_t events) {
   if (impl_->await(events)) return;
-  ::shutdown(descriptor(), SHUT_RDWR);
-  await_next_turn();
+  if (!retry_) retry_.emplace(reactor_, [impl = impl_.get()] { impl->on_ready(); });
+  retry_->set(after(unwatched_retry_delay));
 }
 
 void Watch::await_next_turn() {

@@ -9,6 +9,7 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <vector>
 
 #include "base/time.h"
@@ -96,6 +97,7 @@ class Watch {
   std::shared_ptr<Reactor> reactor_;
   Socket socket_;
   std::shared_ptr<Impl> impl_;
+  std::optional<Alarm> retry_;
 };
 
 }  // namespace rmproxy::net

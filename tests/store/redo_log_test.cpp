@@ -89,7 +89,7 @@ TEST_F(Redo, AQuietStoreMovesEverythingToItsTablesAndGivesTheLogsSpaceBack) {
   commit({message_of(1, std::string(4 << 20, 'x')), shared(delivery_of(1))});
   ASSERT_GT(fs::file_size(log_file()), 4U << 20);
   database->shrink();
-  EXPECT_EQ(fs::file_size(log_file()), 0U);
+  EXPECT_EQ(fs::file_size(log_file()), 4096U);
   commit({message_of(2)});
   crash();
   ASSERT_EQ(open(), "");
@@ -114,11 +114,31 @@ TEST_F(Redo, AWipedRecordIsReportedAndNotTakenForTheEnd) {
 
 TEST_F(Redo, AStoreThatWasCopiedWithoutItsLogSaysSo) {
   commit_three_messages();
-  commit(std::vector<Write>(40, Fact{"busy", "yes"}));
-  database->shrink();
   crash();
   fs::remove(log_file());
-  EXPECT_THAT(open(), HasSubstr("copy the whole folder"));
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    EXPECT_THAT(open(), HasSubstr("copy the whole folder"));
+  }
+}
+
+TEST_F(Redo, ADamagedIdInTheLogIsReportedAndErasesNoOtherRow) {
+  constexpr std::int64_t spelling_abcdefgh = 0x6867666564636261;
+  commit({Erase<Message>{MessageId{spelling_abcdefgh}}});
+  commit_three_messages();
+  crash();
+  damage_log("abcdefgh", std::string("\1\0\0\0\0\0\0\0", 8), false);
+  EXPECT_THAT(open(), HasSubstr("its redo log is damaged"));
+}
+
+TEST_F(Redo, ARowThatHasReachedItsTableIsNotReplacedByADamagedEntry) {
+  commit_three_messages();
+  database->message(MessageId{2});
+  commit(std::vector<Write>(40, Fact{"busy", "so that shrink() only makes a checkpoint"}));
+  database->shrink();
+  crash();
+  damage_log("number 2", "N", false);
+  ASSERT_EQ(open(), "");
+  EXPECT_NE(database->message(MessageId{2}), nullptr);
 }
 
 TEST_F(Redo, TheLogIsRunWithTheStatementsThatItWasWrittenUnder) {
@@ -151,10 +171,12 @@ TEST_F(Redo, ABackupHoldsWhatWasOnlyInTheLogAndWhatCameWhileItWasMade) {
   const std::shared_ptr<Folder> copy = *Folder::open(place.path());
   database->inspection().begin_backup(copy->database_file());
   while (!database->inspection().continue_backup().finished) add(50);
-  database->inspection().end_backup();
+  const std::int64_t copied = last;
+  add(1);
+  fs::copy(log_file(), place.path());  // As if it had been put beside a crashed store's log.
 
   const std::unique_ptr<Database> restored = std::move(*open_sqlite(copy));
-  EXPECT_EQ(restored->load().queues.at(QueueId{1}).count, static_cast<std::uint64_t>(last));
+  EXPECT_EQ(restored->load().queues.at(QueueId{1}).count, static_cast<std::uint64_t>(copied));
   EXPECT_THAT(restored->inspection().find_damage(),
               ::testing::Each(HasSubstr("its lane is missing")));
 }
