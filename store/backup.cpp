@@ -40,7 +40,7 @@ Result<BackupFolder> BackupFolder::create(const Folder& store, const std::string
 
 Result<std::filesystem::path> BackupFolder::complete(const Folder& store) const {
   const std::filesystem::path bodies = partial_ / store.bodies().filename();
-  const std::filesystem::path whole = std::filesystem::path(partial_).replace_extension();
+  std::filesystem::path whole = std::filesystem::path(partial_).replace_extension();
   try {
     for (const auto& body : std::filesystem::directory_iterator(store.bodies())) {
       std::error_code error;

@@ -34,10 +34,11 @@ std::uint64_t File::size() {
 std::string File::read(std::uint64_t offset, std::size_t size) {
   std::string bytes(size, '\0');
   for (std::size_t done = 0; done < size; done += largest_transfer) {
+    const std::uint64_t at = offset + done;
     const int code = handle()->pMethods->xRead(
         handle(), &bytes[done],
         static_cast<int>(std::min<std::size_t>(size - done, largest_transfer)),
-        static_cast<sqlite3_int64>(offset + done));
+        static_cast<sqlite3_int64>(at));
     if (code != SQLITE_IOERR_SHORT_READ) check(code, "read");
   }
   return bytes;
@@ -45,9 +46,10 @@ std::string File::read(std::uint64_t offset, std::size_t size) {
 
 void File::write(std::uint64_t offset, std::string_view bytes) {
   for (std::size_t done = 0; done < bytes.size(); done += largest_transfer) {
+    const std::uint64_t at = offset + done;
     const std::string_view piece = bytes.substr(done, largest_transfer);
     check(handle()->pMethods->xWrite(handle(), piece.data(), static_cast<int>(piece.size()),
-                                     static_cast<sqlite3_int64>(offset + done)),
+                                     static_cast<sqlite3_int64>(at)),
           "write");
   }
 }
