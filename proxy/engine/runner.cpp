@@ -14,6 +14,7 @@ namespace rmproxy::engine {
 namespace {
 
 constexpr Duration housekeeping_period{1000};
+constexpr Duration reopening_delay{1000};
 
 }  // namespace
 
@@ -29,7 +30,8 @@ Runner::Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, core::Set
                      .max_body_size = settings_.limits.message.max_message_size}),
       timer_(loop),
       pace_timer_(loop),
-      housekeeping_(loop) {}
+      housekeeping_(loop),
+      reopening_(loop) {}
 
 Runner::~Runner() = default;
 
@@ -291,7 +293,7 @@ void Runner::fail(const std::string& cause) {
 }
 
 void Runner::reopen_store() {
-  housekeeping_.set(housekeeping_period, [this] {
+  reopening_.set(reopening_delay, [this] {
     writer_.submit([this] {
       loop_.post([this, snapshot = std::make_shared<Result<store::Snapshot>>(open_store())] {
         if (*snapshot) {

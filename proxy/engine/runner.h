@@ -103,6 +103,7 @@ class Runner final : private core::Shell {
   net::Timer timer_;
   net::Timer pace_timer_;
   net::Timer housekeeping_;
+  net::Timer reopening_;
   Instant timer_due_ = never;
 
   std::unique_ptr<store::Database> database_;  // Only the writer's thread uses it once it runs.

@@ -240,6 +240,18 @@ def test_a_takeover_leaves_the_survivors_own_work_alone(cluster, service):
     assert [each["paused"] for each in survivor.api("status")["endpoints"]] == [False, True]
 
 
+def test_an_idle_node_rejoins_whichever_of_its_timers_finds_its_lease_gone(cluster, service):
+    cluster.settings = SHORT_LEASE
+    nodes = cluster.start(one_way(service), count=4)
+    with ExitStack() as asleep:
+        for node in nodes:
+            asleep.enter_context(frozen(node.pid))
+            time.sleep(0.25)  # So that each is at another point of its second.
+        time.sleep(2.5)
+    for node in nodes:
+        eventually(lambda: "the store works again" in node.log)
+
+
 def test_a_node_that_wakes_after_its_lease_lets_nothing_out(cluster, service):
     service.script(stall := answers.Stall())
     cluster.settings = SHORT_LEASE
