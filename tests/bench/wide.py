@@ -9,6 +9,7 @@ import gzip
 import http.client
 import random
 import ssl
+import statistics
 import tempfile
 import time
 from contextlib import closing
@@ -24,6 +25,7 @@ from support.message import ORDERS
 from support.proxy import BINARY
 from support.tls import Authority
 
+ROUNDS = 3  # The first also pays for memory that the process has never touched.
 SIZES = {"1 KiB": (1 << 10, 200), "1 MiB": (1 << 20, 20), "10 MiB": (10 << 20, 4)}
 PROPERTIES = f"""[namespaces]
 o = "{ORDERS}"
@@ -196,11 +198,15 @@ FEATURES: dict[str, Callable[[Trial], Exchange]] = {
 def cost_of_feature(rig: Rig, name: str, size: int, count: int) -> float:
     trial = Trial(rig, size)
     exchange = FEATURES[name](trial)
-    before = cpu_seconds(trial.proxy)
-    for serial in range(count):
-        exchange(serial)
-    eventually(lambda: len(trial.service.requests), equals=count * trial.deliveries, timeout=60)
-    return (cpu_seconds(trial.proxy) - before) / count
+    costs = []
+    for first in range(0, ROUNDS * count, count):
+        before = cpu_seconds(trial.proxy)
+        for serial in range(first, first + count):
+            exchange(serial)
+        eventually(lambda: len(trial.service.requests), equals=(first + count) * trial.deliveries,
+                   timeout=60)
+        costs.append((cpu_seconds(trial.proxy) - before) / count)
+    return statistics.median(costs)
 
 
 def seconds_of(work: Callable[[], object]) -> float:
