@@ -84,6 +84,7 @@ Result<Bytes, Fault> transcode(std::string_view rest, const std::string& encodin
   constexpr std::size_t piece_size = 64 << 10;
 
   std::string utf8;
+  utf8.reserve(std::min(rest.size(), max_size));
   while (!rest.empty() || xmlBufferLength(in.get()) > 0) {
     const std::string_view piece = rest.substr(0, piece_size - xmlBufferLength(in.get()));
     rest.remove_prefix(piece.size());
