@@ -106,4 +106,4 @@ class TestExamplesWithoutTheProxy:
     def test_client_reads_the_contract(self, rig, client):
         service = rig.program(ExampleService(rig.folder, "document"))
         assert client(publish_contract(rig, service.url)) == "Grüße"
-        assert service.lines == ["order -"]
+        eventually(lambda: service.lines, equals=["order -"])
