@@ -1,4 +1,4 @@
-// An HTTP/1.1 client that keeps connections alive.
+// An HTTP/1.1 client that keeps connections alive, with targets that do so too.
 //
 // Promise: it never sends a request twice, and a failure says whether the target can have acted.
 #pragma once
@@ -18,6 +18,9 @@ struct ClientOptions {
   std::size_t max_header_size = 64 << 10;
   std::size_t max_body_size = 64 << 20;
   Duration connect_timeout{10'000};
+  // How long an idle connection must stay open to show that the target is not closing it. Not a
+  // round number, which a target's own idle timeout would be.
+  Duration reuse_trial{70};
 };
 
 class Client {

@@ -1,6 +1,7 @@
 // The phases of a connection to a target, and what a failure in each means for the request.
 #include "proxy/net/client_connection.h"
 
+#include "base/log.h"
 #include "proxy/net/head.h"
 
 namespace rmproxy::net {
@@ -55,6 +56,9 @@ void ClientConnection::on_ready() {
       return shake_hands();
     case Phase::exchanging:
       return read_response();
+    case Phase::idle:
+    case Phase::trial:
+      return watch_while_idle();
     default:
       return;
   }
@@ -73,6 +77,8 @@ void ClientConnection::on_deadline() {
     case Phase::exchanging:
       return fail(FailureKind::timed_out,
                   "timed out after " + std::to_string(exchange_->request.timeout.count()) + " ms");
+    case Phase::trial:
+      return end_trial();
     default:
       return close();
   }
@@ -84,23 +90,64 @@ void ClientConnection::on_closed() {
 }
 
 void ClientConnection::begin(Exchange exchange) {
-  const bool is_new = phase_ == Phase::unused;
-  if (is_closed() || (!is_new && !is_reusable())) {
-    close();
-    // Posted, since a long row of dead connections would otherwise deepen the stack.
-    return reactor()->post([self = self(), exchange = std::move(exchange)]() mutable {
-      send(self->owner(), self->options_, self->route_, std::move(exchange));
-    });
-  }
+  if (is_closed()) return pass_on(std::move(exchange));
+  if (phase_ != Phase::unused) return reuse(std::move(exchange));
   exchange_ = std::move(exchange);
-  is_new ? find_addresses() : start_request();
+  find_addresses();
+}
+
+void ClientConnection::pass_on(Exchange exchange) {
+  close();
+  // Posted, since a long row of dead connections would otherwise deepen the stack.
+  reactor()->post([self = self(), exchange = std::move(exchange)]() mutable {
+    send(self->owner(), self->options_, self->route_, std::move(exchange));
+  });
+}
+
+void ClientConnection::reuse(Exchange exchange) {
+  const Reuse::Verdict verdict = route_->reuse().verdict(usage_);
+  // Read first, so that the connection is seen to be open after this moment.
+  const Moment now = Clock::now();
+  if (verdict == Reuse::Verdict::refused || !is_still_usable()) return pass_on(std::move(exchange));
+  exchange_ = std::move(exchange);
+  if (verdict == Reuse::Verdict::after_trial) {
+    // Waiting here, rather than opening another, keeps idle connections from piling up.
+    if (now < trial_ends_) {
+      phase_ = Phase::trial;
+      return set_deadline(trial_ends_);
+    }
+    route_->reuse().on_trial_passed(usage_);
+  }
+  start_request();
+}
+
+void ClientConnection::end_trial() {
+  Exchange exchange = std::move(*exchange_);
+  // The wait was ours, and must not shorten the target's time to answer.
+  exchange.deadline = after(exchange.request.timeout);
+  reuse(std::move(exchange));
+}
+
+void ClientConnection::watch_while_idle() {
+  if (is_still_usable()) return stream().await_input();
+  phase_ == Phase::trial ? end_trial() : close();
 }
 
 // An idle connection has nothing to say; whatever it holds is its end, or comes just before it.
-bool ClientConnection::is_reusable() {
+bool ClientConnection::is_still_usable() {
   if (Clock::now() >= retire_at_) return false;
   const Transfer transfer = discard_input();
-  return transfer.size == 0 && !has_ended(transfer.progress);
+  if (transfer.size == 0 && !has_ended(transfer.progress)) return true;
+  retire_at_ = Moment::min();
+  note_unannounced_close();
+  return false;
+}
+
+void ClientConnection::note_unannounced_close() {
+  const Duration pause = route_->reuse().on_unannounced_close(usage_, Clock::now());
+  if (pause == Duration::zero()) return;
+  log::warning({}, "{} keeps closing connections unannounced: none is reused for {} min",
+               route_->name(), pause / std::chrono::minutes(1));
 }
 
 void ClientConnection::find_addresses() {
@@ -210,6 +257,8 @@ void ClientConnection::read_response() {
       return fail(FailureKind::unanswered, "in the response, " + reader().refusal().cause);
     }
     if (reader().wants_more() && has_ended(progress)) {
+      if (usage_.responses > 0 && reader().state() == Reader::State::nothing)
+        note_unannounced_close();
       return fail(FailureKind::unanswered, stream().problem());
     }
   }
@@ -230,16 +279,20 @@ void ClientConnection::succeed() {
                                   std::move(message.body)};
   const std::function<void(Exchanged)> done = std::move(exchange_->done);
   exchange_.reset();
-  if (!std::exchange(has_served_, true) && stream().tls() != nullptr) {
+  if (++usage_.responses == 1 && stream().tls() != nullptr) {
     route_->set_session(stream().tls()->session());
   }
 
   const Duration allowance = idle_allowance(message);
   if (writing_ == Writing::finished && allowance > Duration::zero() &&
-      reader().bytes_unparsed() == 0) {
+      reader().bytes_unparsed() == 0 &&
+      route_->reuse().verdict(usage_) != Reuse::Verdict::refused) {
     phase_ = Phase::idle;
-    retire_at_ = after(allowance);
+    const Moment now = Clock::now();
+    trial_ends_ = after(options_.reuse_trial, now);
+    retire_at_ = after(allowance, now);
     set_deadline(retire_at_);
+    stream().await_input();  // No system call: the socket is still registered.
     route_->add_idle(self());
   } else {
     close();
@@ -271,7 +324,7 @@ bool ClientConnection::may_have_acted() {
   if (is_success(reader().message().status)) return true;
   // In TLS 1.3 the verdict on our certificate comes only after the request has been written.
   const Tls* tls = stream().tls();
-  if (tls != nullptr && tls->certificate_was_refused() && !has_served_) return false;
+  if (tls != nullptr && tls->certificate_was_refused() && usage_.responses == 0) return false;
   return writing_ == Writing::finished;
 }
 

@@ -30,7 +30,16 @@ class ClientConnection final : public Connection {
                    std::shared_ptr<Route> route);
 
  private:
-  enum class Phase { unused, resolving, connecting, tunnelling, handshake, exchanging, idle };
+  enum class Phase {
+    unused,
+    resolving,
+    connecting,
+    tunnelling,
+    handshake,
+    exchanging,
+    idle,
+    trial
+  };
   enum class Writing { under_way, finished, broken };
 
   void on_ready() override;
@@ -38,7 +47,12 @@ class ClientConnection final : public Connection {
   void on_closed() override;
 
   void begin(Exchange exchange);
-  bool is_reusable();
+  void pass_on(Exchange exchange);
+  void reuse(Exchange exchange);
+  void end_trial();
+  void watch_while_idle();
+  bool is_still_usable();
+  void note_unannounced_close();
   void find_addresses();
   void connect_to_next_address();
   void check_connect();
@@ -63,8 +77,9 @@ class ClientConnection final : public Connection {
   std::optional<Exchange> exchange_;
   Addresses untried_addresses_;
   Moment connect_by_;
+  Moment trial_ends_;
   Moment retire_at_;
-  bool has_served_ = false;
+  Usage usage_{.opened = Clock::now()};
 };
 
 }  // namespace rmproxy::net

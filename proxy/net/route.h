@@ -12,6 +12,7 @@
 
 #include "base/http.h"
 #include "proxy/net/reactor.h"
+#include "proxy/net/reuse.h"
 #include "proxy/net/tls.h"
 
 namespace rmproxy::net {
@@ -27,6 +28,7 @@ class Route : public std::enable_shared_from_this<Route> {
   const std::string& name() const { return name_; }
   const TlsContext& tls() const { return tls_; }
   bool needs_tunnel() const { return needs_tunnel_; }
+  Reuse& reuse() { return reuse_; }
 
   // Finds the first hop. `done` is called at once or on another thread.
   using Resolved = std::function<void(const Result<Addresses>&)>;
@@ -50,6 +52,7 @@ class Route : public std::enable_shared_from_this<Route> {
   const std::uint16_t first_port_;
   const bool needs_tunnel_;
   const TlsContext tls_;
+  Reuse reuse_;
 
   mutable std::mutex mutex_;
   std::deque<std::weak_ptr<ClientConnection>> idle_;

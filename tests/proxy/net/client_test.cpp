@@ -74,9 +74,13 @@ TEST_P(Sending, ReusesTheConnectionAlsoAfterResponsesWithoutABody) {
   }
 }
 
-TEST_P(Sending, LeavesAConnectionThatTheTargetClosedOrSpokeOnWhileIdle) {
+TEST_P(Sending, LeavesAConnectionThatTheTargetClosedWhileIdle) {
   answer_once(pong).close();
   answer_once(pong).reset();
+  answer_once(pong);
+}
+
+TEST_P(Sending, LeavesAConnectionThatTheTargetSpokeOnWhileIdle) {
   Wire talkative = answer_once(pong);
   talkative.send("HTTP/1.1 408 Timeout\r\n\r\n");
   Wire overlong = answer_once(pong + "more");
