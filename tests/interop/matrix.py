@@ -5,6 +5,7 @@ and the proxy's log are kept in a folder of that name.
 """
 
 import argparse
+import os
 import re
 import resource
 import subprocess
@@ -112,7 +113,6 @@ class Run:
     def __init__(self, cells, folder, jobs):
         self.cells, self.folder, self.jobs = cells, folder, jobs
         self.versions = {}
-        self.tried_again = []
         self._missing = {}  # Why a party could not be prepared.
         self._outcomes = {}  # The Trial and its Failure, for each cell that has run.
 
@@ -129,29 +129,21 @@ class Run:
                 self._missing[party] = f"{party.name} could not be installed or built"
 
     def verdicts(self):
-        self._try([cell for cell in self.cells if self._missing.keys().isdisjoint(cell.parties)],
-                  self.folder)
-        self._try(self._controls_of(self._failed()), self.folder)
-        # The peers' own timers are short, and a crowded machine can set them off, in a control too.
-        self.tried_again = [cell for cell in self.cells if self._is_doubtful(cell)]
-        self._try(self.tried_again + self._controls_of(self.tried_again), self.folder / "again")
+        self._try([cell for cell in self.cells if self._missing.keys().isdisjoint(cell.parties)])
+        self._try(self._controls_of(self._failed()))
         return {cell: self._verdict(cell) for cell in self.cells}
 
     def _failed(self):
         return [cell for cell in self.cells if self._verdict(cell).result == "FAIL"]
-
-    def _is_doubtful(self, cell):
-        result = self._verdict(cell).result
-        return result == "FAIL" or (result == "limit" and cell.case.link == "clean")
 
     def _controls_of(self, cells):
         """A peer that is run against itself is its own control."""
         return [control for cell in cells if self._outcomes[cell][1].delivered
                 for control in cell.controls if control != cell]
 
-    def _try(self, cells, folder):
+    def _try(self, cells):
         def attempt(cell):
-            trial = Trial(cell.client, cell.server, cell.case, folder / str(cell))
+            trial = Trial(cell.client, cell.server, cell.case, self.folder / str(cell))
             failure = trial.run()
             self._outcomes[cell] = trial, failure
             sys.stderr.write(f"{cell}: {f'{failure.detail:.150}' if failure else 'ok'}\n")
@@ -184,7 +176,9 @@ def main():
     parser.add_argument("--peers", action="store_true",
                         help="run the peers against each other, without the proxy")
     parser.add_argument("--list", action="store_true", help="only name the cells")
-    parser.add_argument("--jobs", type=int, default=32, help="cells at once (default %(default)s)")
+    # The peers' own timers are short, and a crowded machine sets them off.
+    parser.add_argument("--jobs", type=int, default=4 * len(os.sched_getaffinity(0)),
+                        help="cells at once (default %(default)s, four for each core)")
     parser.add_argument("--out", type=Path, default=BUILD / "cells",
                         help="where recordings and logs go (default build/interop/cells)")
     options = parser.parse_args()
@@ -205,7 +199,7 @@ def main():
     with ExitStack() as cleanup:
         run.prepare(cleanup)
         verdicts = run.verdicts()
-    print(markdown(verdicts, run.versions, run.tried_again))
+    print(markdown(verdicts, run.versions))
     results = {verdict.result for verdict in verdicts.values()}
     return int("FAIL" in results or results == {"not run"})
 

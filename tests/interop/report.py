@@ -11,7 +11,7 @@ cannot be set up for. WCF's MTOM messages have no binary part, and our gSOAP cli
 """
 
 
-def markdown(verdicts, versions, tried_again):
+def markdown(verdicts, versions):
     """`verdicts` maps each Cell to its Verdict."""
     notes = {}  # The number of each distinct reason.
     tables = defaultdict(lambda: defaultdict(dict))
@@ -34,7 +34,6 @@ def markdown(verdicts, versions, tried_again):
     lines += [f"{number}. {reason}" for reason, number in notes.items()]
     lines += [f"- FAIL `{cell}`: {verdict.reason}"
               for cell, verdict in verdicts.items() if verdict.result == "FAIL"]
-    lines += [f"- Second try `{cell}`: {verdicts[cell].result}" for cell in tried_again]
     count = Counter(verdict.result for verdict in verdicts.values())
     lines += ["", f"Skipped: {count['limit']} at a peer's own limit, {count['not run']} not run.",
               f"{count['pass']} passed, {count['FAIL']} failed, "
