@@ -38,11 +38,12 @@ def orders(request: Message) -> Message | None:
     return accept(request) if request.operation == "Submit" else echo(request)
 
 
-def fault(code: str = "Receiver", reason: str = "scripted fault") -> Answer:
+def fault(code: str = "Receiver", reason: str = "scripted fault",
+          status: int | None = None) -> Answer:
     def answer(request: Message) -> Message:
         soap = request.soap or "1.1"
         response = plain(Body(fault_xml(soap, code, reason)), soap)
-        response.status = fault_status(soap, code)
+        response.status = status or fault_status(soap, code)
         return response
     return answer
 
@@ -51,11 +52,40 @@ def status(code: int, body: bytes | str = b"", headers: Mapping[str, str] | None
     return lambda request: Message(body, headers or {}, code)
 
 
+def page(code: int = 200, title: str = "Down for maintenance") -> Answer:
+    """A web page, as a gateway or a login portal gives."""
+    return status(code, f"<!DOCTYPE html>\n<html><body><h1>{title}</h1></body></html>",
+                  {"Content-Type": "text/html"})
+
+
 def after(seconds: float, then: Answer = orders) -> Answer:
     def answer(request: Message) -> Message | None:
         time.sleep(seconds)
         return then(request)
     return answer
+
+
+class Ledger:
+    """Runs each order that it is given, and notes it. `workers` of them run at once."""
+
+    def __init__(self, seconds: float = 0, workers: int = 1000) -> None:
+        self.ran: list[str | None] = []
+        self.most_at_once = 0  # Running, or waiting for a worker.
+        self._seconds = seconds
+        self._workers = threading.Semaphore(workers)
+        self._present = 0
+        self._lock = threading.Lock()
+
+    def __call__(self, request: Message) -> Message | None:
+        with self._lock:
+            self._present += 1
+            self.most_at_once = max(self.most_at_once, self._present)
+        with self._workers:
+            time.sleep(self._seconds)
+            self.ran.append(request.text)
+        with self._lock:
+            self._present -= 1
+        return orders(request)
 
 
 class Stall:

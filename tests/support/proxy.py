@@ -173,6 +173,10 @@ class Proxy:
     def messages(self, state: str) -> Any:
         return self.api(f"messages?state={state}")["messages"]
 
+    def status(self, name: str = "orders") -> Any:
+        """What the status says of one endpoint."""
+        return next(each for each in self.api("status")["endpoints"] if each["name"] == name)
+
     def command(self, *arguments: str | Path) -> subprocess.CompletedProcess[str]:
         """Runs another rmproxy command to its end, in this proxy's folder."""
         result = subprocess.run([BINARY, *arguments], cwd=self.folder, capture_output=True,

@@ -14,6 +14,8 @@ class Service(Server):
     def __init__(self, answer: Answer = answers.orders) -> None:
         self.answer = answer  # For every POST that script() does not cover.
         self.documents: dict[str, bytes | str] = {}  # For GET, by path: "/orders?wsdl".
+        self.answer_to_get: Answer | None = None  # In place of the documents.
+        self.gets: list[Message] = []
         self.requests: list[Message] = []  # Every POST, in order of arrival; each has its time.
         self._script: deque[Answer] = deque()
         super().__init__()
@@ -33,12 +35,17 @@ class Service(Server):
 
     def respond(self, request: Message) -> Message | None:
         if request.method == "GET":
+            chosen = self.answer_to_get
+            self.gets.append(request)
+            if chosen:
+                return chosen(request)
             if request.path not in self.documents:
                 return Message(status=404)
             return Message(self.documents[request.path], {"Content-Type": "text/xml"})
-        self.requests.append(request)
+        # The answer is chosen first, so a test that has seen the request may change the next one.
         try:
             answer = self._script.popleft()
         except IndexError:
             answer = self.answer
+        self.requests.append(request)
         return answer(request)

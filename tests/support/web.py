@@ -75,6 +75,7 @@ class Server:
         self.port = free_port()
         self.origin = f"http://{HOST}:{self.port}"
         self.errors: list[str] = []  # What respond() raised; the rig fails the test for it.
+        self.most_connections = 0  # That were open at once.
         self._sockets: set[socket.socket] = set()
         self.up()
 
@@ -104,6 +105,7 @@ class Server:
             while True:
                 connection, _ = listener.accept()
                 self._sockets.add(connection)
+                self.most_connections = max(self.most_connections, len(self._sockets) - 1)
                 threading.Thread(target=self._serve, args=[connection], daemon=True).start()
         self._sockets.discard(listener)
 
