@@ -34,10 +34,11 @@ install_build_packages() {
     zlib1g-dev "$@"
 }
 
+# Debian may start the services of PostgreSQL, HAProxy and nginx. The tests run their own instead.
 install_test_packages() {
   install_build_packages libgmock-dev libgtest-dev librapidcheck-dev curl openssl xmlsec1 \
     libfaketime php-cli php-soap python3-lxml python3-pytest python3-pytest-xdist python3-zeep \
-    chromium chromium-driver python3-selenium dpkg-dev file postgresql haproxy
+    chromium chromium-driver python3-selenium dpkg-dev file postgresql haproxy nginx
 }
 
 # Puts promtool on the PATH. Installing its package would also start a Prometheus server.

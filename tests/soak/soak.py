@@ -11,6 +11,7 @@ from typing import Callable
 
 import kills
 import outage
+import restarts
 import steady
 from support import ROOT, Rig
 from support.proxy import BINARY
@@ -42,6 +43,7 @@ RUNS: dict[str, tuple[Callable[[Rig, int], list[str]], int]] = {
     "power": (cut_power, 0),
     "sequences": (repeat_scenarios, 0),
     "kills": (kills.run, 500),
+    "gateway": (restarts.run, 10_000),
     "backlog": (outage.run, 1_000_000),
     "steady": (steady.run, 20),
 }
