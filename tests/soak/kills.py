@@ -1,4 +1,7 @@
-"""SIGKILLs under load: RM callers -> proxy -> RM -> proxy -> plain service."""
+"""SIGKILLs under load: RM callers -> proxy -> RM -> proxy -> plain service.
+
+The last hop repeats what a kill leaves in doubt, so all must arrive, and a repeat with its flag.
+"""
 
 import random
 import threading
@@ -31,7 +34,8 @@ def run(rig: Rig, kills: int) -> list[str]:
     port = free_port()
     settings = {"accept": "reliable", "exchange": "one-way"}
     policy = {"base_retransmission_interval": 200}
-    far = rig.proxy(endpoint(f"http://127.0.0.1:{port}/", "orders", policy, **settings))
+    far = rig.proxy(endpoint(f"http://127.0.0.1:{port}/", "orders", policy, in_doubt="repeat",
+                             **settings))
     near = rig.proxy(endpoint(far.url(), "orders", policy, send="reliable", **settings))
     sequences = [Sequence(near.url(), name) for name in range(CALLERS)]
     chance = random.Random(1)

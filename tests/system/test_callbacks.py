@@ -159,12 +159,12 @@ def test_serves_a_duplex_client(rig, service, listener, dialect):
     seen = len(listener.received("EchoResponse"))
     eventually(lambda: len(listener.received("EchoResponse")) > seen)
     client.send_ack()
-    time.sleep(0.5)
-    stays(lambda: len(listener.received("EchoResponse")),
-          equals=len(listener.received("EchoResponse")), seconds=1.5)
+    # Copies that were on their way may still come, but unacknowledged ones would never stop.
+    eventually(lambda: time.monotonic() - listener.received("EchoResponse")[-1].time > 2)
     assert service.texts == list("abc") and len(client.replies) == 3
 
 
+@pytest.mark.timing
 def test_acknowledgements_to_an_address_are_batched(rig, service, listener):
     proxy = rig.proxy(endpoint(service.url, accept="reliable", exchange="one-way",
                                allow_callbacks=[listener.origin],
@@ -192,7 +192,7 @@ def test_two_proxies_replay_a_late_reply_across_kills(rig, slow):
     far = rig.proxy(endpoint(slow.url, accept="reliable", policy=CALLBACK))
     near = rig.proxy(endpoint(far.url(), send="reliable", policy=QUICK))
     ticket = call(near.url(), echo("a"), headers=ASYNC).headers["Location"]
-    eventually(lambda: slow.requests)
+    eventually(lambda: far.messages("awaiting_reply"))
     near.kill()
     far.restart(kill=True)
     call_back(slow.requests[0])
@@ -223,7 +223,12 @@ def test_two_proxies_converse_in_every_mode_across_kills(rig, slow, acks, replie
         for text in texts:
             call_back(eventually(lambda: [r for r in slow.requests if r.text == text])[0])
 
+    def await_replies(count):
+        """Until the service's 202 is stored, a kill would leave its request in doubt."""
+        eventually(lambda: len(far.messages("awaiting_reply")), equals=count)
+
     send("abcd")
+    await_replies(4)
     reply("d")
     assert outcome(tickets["d"]).text == "d"
     near.kill()

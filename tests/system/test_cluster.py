@@ -16,6 +16,7 @@ from support.envelopes import Body
 from support.later import ASYNC, call_back, example, outcome
 from support.programs import GSOAP, GsoapServer, run, wcf
 from support.proxy import ROOT
+from support.raw import Wire
 from support.web import TransportError
 
 FLAG = "Rmproxy-Redelivery"
@@ -66,15 +67,16 @@ def keyed(url):
     return lambda text: call(url, submit(text), headers={"Idempotency-Key": text}).status == 202
 
 
+@pytest.mark.timing
 def test_work_goes_on_through_a_kill_a_freeze_and_a_database_crash(rig, cluster, postgres):
     inbound, bridged, replying = rig.service(), rig.service(), rig.service()
     partner = rig.program(GsoapServer(rig.folder, "1.1", "1.1", "oneway"))
     quick = {"base_retransmission_interval": 500, "acknowledgement_interval": 500}
     cluster.url()
-    cluster.start(one_way(inbound, "inbound", accept="reliable")
-                  + one_way(bridged, "bridged", accept="reliable")
+    cluster.start(one_way(inbound, "inbound", accept="reliable", in_doubt="repeat")
+                  + one_way(bridged, "bridged", accept="reliable", in_doubt="repeat")
                   + one_way(partner, "outbound", send="reliable", policy=quick)
-                  + one_way(rig.service(), "stock", accept="reliable")
+                  + one_way(rig.service(), "stock", accept="reliable", in_doubt="repeat")
                   + endpoint(replying.url, "calls", accept="reliable", in_doubt="repeat"), count=3)
     cluster.balance()
     near = rig.proxy(endpoint(cluster.url("/bridged"), send="reliable", exchange="one-way",
@@ -180,8 +182,10 @@ def test_the_owner_learns_of_a_hang_up(cluster, service):
     service.down()
     cluster.start(endpoint(service.url), count=2)
     other = cluster.other()
-    with pytest.raises(TransportError):
-        post(other.url(), plain(echo("old")), timeout=0.5)
+    with Wire(other.url()) as wire:
+        request = plain(echo("old"))
+        wire.send(wire.head(request) + request.body)
+        eventually(lambda: other.status()["health"], equals="failing")
     eventually(lambda: len(other.messages("withdrawn")), equals=1)
 
 
@@ -226,7 +230,6 @@ def test_a_slow_call_puts_off_the_evening_out(cluster, service):
 
 def test_a_takeover_leaves_the_survivors_own_work_alone(cluster, service):
     service.script(stall := answers.Stall())
-    cluster.settings = SHORT_LEASE
     cluster.start(endpoint(service.url) + endpoint(service.url, "spare"), count=2)
     survivor, victim = cluster.owner(), cluster.owner("spare")
     survivor.api("endpoints/spare/pause", "POST")
@@ -252,10 +255,11 @@ def test_an_idle_node_rejoins_whichever_of_its_timers_finds_its_lease_gone(clust
         eventually(lambda: "the store works again" in node.log)
 
 
+@pytest.mark.timing
 def test_a_node_that_wakes_after_its_lease_lets_nothing_out(cluster, service):
     service.script(stall := answers.Stall())
     cluster.settings = SHORT_LEASE
-    cluster.start(one_way(service, accept="reliable"), count=2)
+    cluster.start(one_way(service, accept="reliable", in_doubt="repeat"), count=2)
     sleeper, other = cluster.owner(), cluster.other()
     client = RmClient(sleeper.url()).open()
     for text in ("1", "2"):
@@ -276,7 +280,6 @@ def test_a_node_that_wakes_after_its_lease_lets_nothing_out(cluster, service):
 
 @pytest.mark.parametrize("how", ["crashed", "silent"])
 def test_nothing_is_acknowledged_while_the_database_is_away(cluster, postgres, service, how):
-    cluster.settings = SHORT_LEASE
     nodes = cluster.start(one_way(service), count=2)
 
     def refusals():
@@ -326,7 +329,6 @@ def test_a_wcf_client_keeps_its_session_through_all_three(rig, cluster, postgres
     client = wcf()
     service = rig.service(answers.after(0.02))
     cluster.url()
-    cluster.settings = SHORT_LEASE
     cluster.start(endpoint(service.url, accept="reliable", in_doubt="repeat"), count=3)
     cluster.balance()
 
@@ -352,7 +354,6 @@ def test_a_wcf_client_keeps_its_session_through_all_three(rig, cluster, postgres
 def test_the_message_box_stays_on_one_node_and_its_conversations_fail_over(rig, cluster, partner):
     north = rig.service(answers.accept)
     toml = example("message-box", {9000: partner.origin, 9001: north.origin, 9002: north.origin})
-    cluster.settings = SHORT_LEASE
     for _ in range(2):
         cluster.prepare(toml).start()
     order = Message((ROOT / "conf/order.xml").read_text(), {"Content-Type": "text/xml"})

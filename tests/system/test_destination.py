@@ -255,6 +255,7 @@ def test_a_full_backlog_pushes_back_but_takes_a_gap_filler(rig, service):
     assert ranges(client, client.send(submit("4"), 4)) == [(1, 4)]
 
 
+@pytest.mark.timing
 def test_a_silent_sequence_times_out_and_its_held_messages_are_delivered(rig, service):
     client = RmClient(front(rig, service, policy={"inactivity_timeout": 400}).url()).open()
     client.send(submit("past a gap"), 2)
@@ -262,6 +263,7 @@ def test_a_silent_sequence_times_out_and_its_held_messages_are_delivered(rig, se
     assert client.request_ack().fault_code == "UnknownSequence"
 
 
+@pytest.mark.timing
 def test_our_own_downtime_does_not_count_as_inactivity(rig, service):
     proxy = front(rig, service, policy={"inactivity_timeout": 1500})
     client = RmClient(proxy.url()).open()
@@ -308,7 +310,7 @@ def test_a_sequence_is_only_its_own_callers(rig, service):
 def test_a_stalled_service_holds_up_neither_acks_nor_other_endpoints(rig, service):
     stalled = rig.service(answers.Stall())
     proxy = rig.proxy(endpoint(stalled.url, accept="reliable") + endpoint(service.url, "other"))
-    client = RmClient(proxy.url(), timeout=5).open()
+    client = RmClient(proxy.url()).open()
     for n in range(20):
         client.send(submit(str(n)))
     assert ranges(client, client.request_ack()) == [(1, 20)]
@@ -362,6 +364,7 @@ def test_a_polling_caller_that_leaves_finds_only_the_answers_to_its_own_messages
     assert all(message.relates_to for message in messages) and messages[-1].kind == last_word
 
 
+@pytest.mark.timing
 def test_a_called_back_reply_carries_the_ack_and_comes_again_with_its_request(rig, service):
     caller = rig.service(answers.accept)
     proxy = front(rig, service, allow_callbacks=[caller.url])

@@ -10,14 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import RmClient, answers, call, echo, endpoint, eventually, stays, submit
-from support.web import TransportError
+from support.web import TransportError, is_listening
 
 FLAG = "Rmproxy-Redelivery"
 
 
 @pytest.mark.parametrize("version", ["1.0", "1.1"])
 def test_two_proxies_lose_nothing_to_a_bad_link_and_kills(rig, service, version):
-    far = rig.proxy(endpoint(service.url, accept="reliable", exchange="one-way"))
+    far = rig.proxy(endpoint(service.url, accept="reliable", exchange="one-way", in_doubt="repeat"))
     link = rig.link(far.url(), lose=0.2, seed=7)
     near = rig.proxy(endpoint(link.url, send="reliable", exchange="one-way",
                               policy={"version": version, "base_retransmission_interval": 1000}))
@@ -66,9 +66,9 @@ def test_a_kill_right_after_each_response_loses_nothing(rig, service):
     assert client.request_ack().acks[client.sequence].ranges == [(1, 1)]
 
 
-def test_a_kill_during_a_delivery_makes_one_flagged_repeat(rig, service):
+def test_under_repeat_a_kill_during_a_delivery_makes_one_flagged_repeat(rig, service):
     service.script(answers.Stall())
-    proxy = rig.proxy(endpoint(service.url, exchange="one-way"))
+    proxy = rig.proxy(endpoint(service.url, exchange="one-way", in_doubt="repeat"))
     for text in "123":
         call(proxy.url(), submit(text))
     eventually(lambda: service.texts)
@@ -88,6 +88,7 @@ def test_sigterm_finishes_what_is_in_flight_and_leaves_nothing_in_doubt(rig):
         reply = pool.submit(call, proxy.url("/calls"), echo("call"))
         eventually(lambda: service.texts, equals=["1", "call"])
         os.kill(proxy.pid, signal.SIGTERM)
+        eventually(lambda: not is_listening(proxy.port))
         stays(lambda: proxy.running, seconds=0.3)
         stall.release()
     assert (reply.result().text, proxy.wait(), service.texts) == ("call", 0, ["1", "call"])

@@ -120,6 +120,7 @@ def test_a_wrong_path_or_method_is_told_what_to_do(proxy):
     assert call(proxy.url("/orders/"), echo("x")).text == "x"
 
 
+@pytest.mark.timing
 def test_an_idle_connection_is_closed_and_a_stalled_request_is_told_why(rig, service):
     proxy = rig.proxy('[server]\nidle_timeout = "300ms"\nrequest_timeout = "600ms"\n'
                       + endpoint(service.url))
@@ -131,6 +132,7 @@ def test_an_idle_connection_is_closed_and_a_stalled_request_is_told_why(rig, ser
     assert response.status == 408 and "600 ms" in response.fault.reason
 
 
+@pytest.mark.timing
 def test_a_slow_reply_outlives_the_timeouts_of_the_connection(rig):
     service = rig.service(answers.after(1.5))
     proxy = rig.proxy('[server]\nidle_timeout = "500ms"\nrequest_timeout = "500ms"\n'

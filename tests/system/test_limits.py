@@ -62,6 +62,7 @@ TOO_MUCH = {
 
 
 @pytest.mark.parametrize("kind", TOO_MUCH)
+@pytest.mark.timing
 def test_too_much_is_refused_within_a_second_and_by_name(capped, service, kind):
     make, status, name = TOO_MUCH[kind]
     proxy = capped()
@@ -139,6 +140,7 @@ def test_a_full_disk_refuses_messages_and_names_the_setting(capped, service):
 
 
 @pytest.mark.parametrize("start", [b"", b"POST /orders HTTP/1.1\r\nHo"], ids=["idle", "slow"])
+@pytest.mark.timing
 def test_idle_or_slow_connections_make_way_for_a_caller_with_work(capped, start):
     proxy = capped("[limits]\nmax_connections = 8\n")
     with ExitStack() as stack:

@@ -62,7 +62,7 @@ def test_each_subscriber_gets_its_set_in_order_though_one_is_down_and_the_proxy_
     oslo.down()
     proxy = rig.proxy(
         WORDS + publisher("web") + publisher("partners", accept="reliable")
-        + subscriber("large", large.url, where("$order_id mod 1000 >= 50"))
+        + subscriber("large", large.url, where("$order_id mod 1000 >= 50"), in_doubt="repeat")
         + subscriber("oslo", oslo.url, where("$city = 'Oslo'") + ", " + where("$order_id = 1"),
                      policy={"base_retransmission_interval": 500})
         + subscriber("odd", odd.url, where("$order_id mod 2 = 1"), send="reliable",
@@ -265,7 +265,7 @@ class TestRequests:
         service.answer = answers.accept
         proxy = rig.proxy(toml + '[endpoint.server.policy]\nreply_address = "callback"\n')
         ticket = call(proxy.url(), echo("a"), headers=ASYNC).headers["Location"]
-        eventually(lambda: service.requests)
+        eventually(lambda: proxy.messages("awaiting_reply"))
         proxy.restart(kill=True)
         call_back(service.requests[0])
         assert outcome(ticket).text == "a"

@@ -27,6 +27,9 @@ def drain(rig, service, partner, file):
     assert service.texts.index("keyed") < service.texts.index(LARGE)
     eventually(lambda: get(proxy.url(names["ticket"])).status, equals=200)
     assert get(proxy.url(names["ticket"])).text == "call"
+    doubtful, = eventually(lambda: proxy.messages("in_doubt"))  # This partner is a new one.
+    assert not partner.delivered
+    proxy.api(f"messages/{doubtful['id']}/retry", "POST")
     repeat, = eventually(lambda: partner.delivered)
     assert (repeat.text, repeat.message_id) == ("unacknowledged", names["message_id"])
 

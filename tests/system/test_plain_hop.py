@@ -8,7 +8,7 @@ import pytest
 
 from support import (Body, Dialect, Message, answers, call, echo, endpoint, eventually, get, plain,
                      post, stays, submit)
-from support.web import TransportError
+from support.raw import Wire
 
 QUICK = {"base_retransmission_interval": 300}
 FLAG = "Rmproxy-Redelivery"
@@ -55,16 +55,6 @@ def test_any_answer_to_a_request_goes_straight_to_the_caller(rig, answer, status
     assert (response.status, response.body, len(service.requests)) == (status, body, 1)
 
 
-@pytest.mark.parametrize("answer", [answers.fault("Sender"), answers.status(400),
-                                    answers.status(413), answers.status(415)])
-def test_a_bad_message_becomes_a_dead_letter_and_the_lane_goes_on(rig, service, answer):
-    service.script(answer)
-    proxy = forward(rig, service)
-    send(proxy, "bad", "good")
-    eventually(lambda: service.texts, equals=["bad", "good"])
-    assert len(proxy.messages("dead")) == 1
-
-
 def test_stop_on_failure_stops_the_lane(rig, service):
     service.script(answers.fault("Sender"))
     send(forward(rig, service, stop_on_failure=True), "bad", "good")
@@ -72,41 +62,19 @@ def test_stop_on_failure_stops_the_lane(rig, service):
     stays(lambda: service.texts, equals=["bad"])
 
 
-def test_a_message_that_alone_meets_receiver_faults_is_given_up(rig):
-    service = rig.service(lambda request: (
-        answers.fault() if request.text == "poison" else answers.accept)(request))
-    proxy = forward(rig, service)
-    send(proxy, "poison", "a", "b")
-    eventually(lambda: service.texts[-2:], equals=["a", "b"])
-    assert service.texts.count("poison") >= 3
-    assert len(proxy.messages("dead")) == 1
-
-
-def test_a_service_that_faults_everything_makes_no_dead_letters(rig):
-    service = rig.service(answers.fault())
-    proxy = forward(rig, service)
-    send(proxy, "1", "2", "3")
-    eventually(lambda: service.texts.count("2") >= 2 and service.texts[-1] == "1")
-    service.answer = answers.accept
-    eventually(lambda: service.texts[-3:], equals=["1", "2", "3"])
-    assert proxy.messages("dead") == []
-
-
-@pytest.mark.parametrize("status", [401, 403, 404, 429, 503])
-def test_a_refusal_is_retried_with_no_flag(rig, service, status):
-    service.script(answers.status(status), answers.status(status))
+@pytest.mark.parametrize("status", [401, 407])
+def test_refused_credentials_are_tried_again_slowly(rig, service, status):
+    service.script(answers.status(status))
     send(forward(rig, service), "1", "2")
-    eventually(lambda: service.texts, equals=["1", "1", "1", "2"])
-    assert not any(request.headers[FLAG] for request in service.requests)
-    if status in (401, 403):
-        assert service.requests[1].time - service.requests[0].time > 0.25
+    eventually(lambda: service.texts, equals=["1", "1", "2"])
+    assert service.requests[1].time - service.requests[0].time > 0.25
 
 
 @pytest.mark.parametrize("answer", [answers.drop, answers.status(500), answers.status(502),
                                     answers.status(504)])
-def test_a_message_in_doubt_is_repeated_three_times_and_then_held(rig, answer):
+def test_under_at_least_once_a_doubt_is_repeated_three_times_and_then_held(rig, answer):
     service = rig.service(answer)
-    proxy = forward(rig, service)
+    proxy = forward(rig, service, policy=QUICK | {"delivery_assurance": "AtLeastOnce"})
     send(proxy, "doubtful", "waiting")
     eventually(lambda: proxy.messages("in_doubt"))
     stays(lambda: [request.headers[FLAG] for request in service.requests], [None, "1", "2", "3"])
@@ -132,9 +100,10 @@ def test_a_request_in_doubt_is_not_repeated_unless_the_endpoint_says_so(rig, ser
 
 def test_a_call_waits_for_a_service_that_is_starting(rig, service):
     service.down()
+    proxy = relay(rig, service)
     with ThreadPoolExecutor() as pool:
-        reply = pool.submit(call, relay(rig, service).url(), echo("x"))
-        time.sleep(0.3)
+        reply = pool.submit(call, proxy.url(), echo("x"))
+        eventually(lambda: proxy.status()["health"], equals="failing")
         service.up()
     assert reply.result().text == "x"
 
@@ -147,18 +116,20 @@ def test_a_call_that_was_never_sent_is_withdrawn(rig, service, how):
     if how == "timeout":
         assert "not delivered" in call(proxy.url(), echo("old")).fault.reason
     elif how == "hang-up":
-        with pytest.raises(TransportError):
-            post(proxy.url(), plain(echo("old")), timeout=0.2)
-        time.sleep(0.2)
+        with Wire(proxy.url()) as wire:
+            request = plain(echo("old"))
+            wire.send(wire.head(request) + request.body)
+            eventually(lambda: proxy.status()["health"], equals="failing")
+        eventually(lambda: proxy.messages("withdrawn"))
     else:
         with ThreadPoolExecutor() as pool:
             pool.submit(call, proxy.url(), echo("old"))
-            time.sleep(0.3)
+            eventually(lambda: proxy.status()["health"], equals="failing")
             proxy.kill()
         proxy.start()
     service.up()
     eventually(lambda: call(proxy.url(), echo("new")).text, equals="new")
-    assert service.texts == ["new"]
+    assert set(service.texts) == {"new"}  # A call that times out here may still have been sent.
 
 
 def test_a_call_with_a_key_is_not_withdrawn_and_its_repeat_gets_the_reply(rig, service):

@@ -34,7 +34,8 @@ def sequences_of(proxy):
 
 
 def test_a_kill_in_the_middle_of_a_message_never_sends_a_torn_one(rig, service):
-    proxy = rig.proxy(endpoint(service.url, accept="reliable", exchange="one-way"))
+    proxy = rig.proxy(endpoint(service.url, accept="reliable", exchange="one-way",
+                               in_doubt="repeat"))
     client = RmClient(proxy.url()).open()
     texts = [f"{number} ".ljust(4_000_000, "x") for number in range(4)]
 
@@ -95,6 +96,7 @@ def test_abandoned_sequences_and_their_offers_leave_nothing_behind(rig, service)
             assert database.execute(f"SELECT count(*) FROM {table}").fetchone() == (0,)
 
 
+@pytest.mark.timing
 def test_opening_calling_and_closing_again_and_again_does_not_slow_down(rig):
     count = 5000 if THOROUGH else 300
     port = free_port()
@@ -113,6 +115,7 @@ def test_opening_calling_and_closing_again_and_again_does_not_slow_down(rig):
     assert late < 3 * early + 0.01 and max(times) < 10
 
 
+@pytest.mark.timing
 def test_a_number_sent_again_with_new_bodies_is_counted_and_its_sequence_reaped(rig, service):
     proxy = rig.proxy(endpoint(service.url, accept="reliable", policy={"inactivity_timeout": "2s"}))
     client = RmClient(proxy.url()).open()
@@ -201,6 +204,7 @@ def test_it_starts_and_accepts_while_the_partner_and_its_wsdl_are_out_of_reach(r
     eventually(lambda: service.texts, equals=["one-way, as the kept WSDL says"])
 
 
+@pytest.mark.timing
 def test_a_reply_that_races_its_callers_timeout_is_returned_or_kept(rig):
     service = rig.service(lambda request: answers.after(float(request.text), answers.echo)(request))
     proxy = rig.proxy(endpoint(service.url, reply_timeout="1s"))
@@ -236,7 +240,7 @@ def test_a_message_that_was_passed_over_never_follows_one_that_may_have_arrived(
         return stalls.pop()(request) if stalls else answers.accept(request)
     service = rig.service(answer)
     service.down()
-    proxy = rig.proxy(endpoint(service.url, exchange="one-way",
+    proxy = rig.proxy(endpoint(service.url, exchange="one-way", in_doubt="repeat",
                                policy={"base_retransmission_interval": 200}))
     for text in ["poison", "next"]:
         call(proxy.url(), submit(text))

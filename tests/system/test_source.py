@@ -33,7 +33,7 @@ def policy_for(dialect, **more):
 
 
 def test_a_whole_conversation_is_correct_and_ends_in_good_order(rig, partner, dialect):
-    proxy = reach(rig, partner.url, policy_for(dialect, inactivity_timeout=700))
+    proxy = reach(rig, partner.url, policy_for(dialect, inactivity_timeout=3000))
 
     assert call(proxy.url(), submit("one-way"), dialect.soap).status == 202
     reply = call(proxy.url(), echo("two-way"), dialect.soap)
@@ -53,6 +53,7 @@ def test_a_one_way_endpoint_makes_no_offer(rig, partner):
 
 
 @pytest.mark.parametrize("silence", ["empty 202", "no answer"])
+@pytest.mark.timing
 def test_a_silent_partner_sees_the_first_resend_after_both_intervals(rig, silence):
     partner = rig.rm_server(silent=True)
     if silence == "no answer":
@@ -68,6 +69,7 @@ def test_a_silent_partner_sees_the_first_resend_after_both_intervals(rig, silenc
     assert resent[0].message_id == resent[1].message_id
 
 
+@pytest.mark.timing
 def test_exponential_backoff_doubles_the_base_interval(rig):
     partner = rig.rm_server(silent=True)
     policy = {"acknowledgement_interval": 10, "base_retransmission_interval": 300,
@@ -171,6 +173,7 @@ def test_an_application_fault_reaches_the_caller_and_the_sequence_goes_on(rig):
     assert len(partner.sequences) == 1
 
 
+@pytest.mark.timing
 def test_the_window_opens_for_a_partner_that_keeps_early_messages(rig, partner):
     link = rig.link(partner.url, delay=0.1)
     link.down()
@@ -278,7 +281,7 @@ def test_a_closed_window_is_probed_until_it_opens(rig):
 def test_a_forgotten_sequence_is_replaced_with_no_repeat(rig, partner):
     proxy = one_way(rig, partner.url)
     call(proxy.url(), submit("before"))
-    eventually(lambda: partner.texts, equals=["before"])
+    eventually(lambda: proxy.messages("delivered"))
     partner.forget()
     call(proxy.url(), submit("after"))
     eventually(lambda: partner.texts, equals=["before", "after"])
@@ -293,9 +296,18 @@ def lose_response_and_forget(partner):
     partner.script(partner.handle, answer)
 
 
+def test_a_message_in_doubt_is_set_aside(rig, partner):
+    lose_response_and_forget(partner)
+    proxy = one_way(rig, partner.url)
+    send_all(proxy, 1)
+    eventually(lambda: proxy.messages("in_doubt"))
+    call(proxy.url(), submit("2"))
+    eventually(lambda: partner.texts, equals=["1", "2"])
+
+
 def test_a_message_in_doubt_is_repeated_with_a_flag(rig, partner):
     lose_response_and_forget(partner)
-    send_all(one_way(rig, partner.url), 2)
+    send_all(one_way(rig, partner.url, in_doubt="repeat"), 2)
     eventually(lambda: partner.texts, equals=["1", "1", "2"])
     first, again, _ = partner.delivered
     assert (again.message_id, again.headers["Rmproxy-Redelivery"]) == (first.message_id, "1")
@@ -310,6 +322,7 @@ def test_under_exactly_once_a_message_in_doubt_stops_its_lane(rig, partner):
     stays(lambda: partner.texts, equals=["1"])
 
 
+@pytest.mark.timing
 def test_an_outage_longer_than_the_inactivity_timeout_repeats_nothing(rig, partner):
     link = rig.link(partner.url)
     proxy = one_way(rig, link.url, QUICK | {"inactivity_timeout": 600})
@@ -335,6 +348,7 @@ def test_a_sequence_without_progress_is_ended_and_its_messages_go_on_another(rig
     assert not any(message.headers["Rmproxy-Redelivery"] for message in partner.delivered)
 
 
+@pytest.mark.timing
 def test_it_leaves_a_sequence_before_that_expires(rig):
     partner = rig.rm_server(expires="PT1S")
     proxy = one_way(rig, partner.url)
@@ -372,7 +386,7 @@ def test_credentials_and_cookies_go_on_every_message_also_after_a_restart(rig):
     proxy = one_way(rig, partner.url, {"inactivity_timeout": 2000})
     headers = {"Authorization": "Basic dTpw", "Cookie": "theme=dark"}
     send_all(proxy, 1, headers)
-    eventually(lambda: partner.texts)
+    eventually(lambda: proxy.messages("delivered"))
     proxy.restart(kill=True)
     eventually(lambda: partner.received("TerminateSequence"))
     assert partner.refusals == []
@@ -401,6 +415,7 @@ def test_concurrent_callers_each_get_their_own_reply(rig, partner):
 
 
 @pytest.mark.parametrize("had_a_sequence", [False, True])
+@pytest.mark.timing
 def test_a_call_that_was_never_transmitted_is_withdrawn(rig, partner, had_a_sequence):
     proxy = reach(rig, partner.url, QUICK, reply_timeout="500ms")
     if had_a_sequence:

@@ -56,6 +56,7 @@ def test_a_one_way_caller_learns_what_became_of_its_message(rig, service):
     assert "not delivered" in outcome(bad).fault.reason and "no such item" in get(bad).fault.reason
 
 
+@pytest.mark.timing
 def test_a_ticket_outlives_the_history_and_then_expires(rig, service):
     proxy = rig.proxy('[retention]\nhistory_messages = 0\noutcomes = "4s"\n'
                       + endpoint(service.url))
