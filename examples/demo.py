@@ -22,8 +22,8 @@ class Demo:
         wsdl = str(ROOT / "wsdl/orders.wsdl")
         self.rig = rig
         self.service = rig.program(ExampleService(rig.folder, "document"))
-        receiver = rig.proxy(endpoint(self.service.url, accept="reliable", wsdl=wsdl))
-        self.link: Link = rig.link(receiver.url(), lose=LOSS)
+        self.receiver: Proxy = rig.proxy(endpoint(self.service.url, accept="reliable", wsdl=wsdl))
+        self.link: Link = rig.link(self.receiver.url(), lose=LOSS)
         self.sender: Proxy = rig.proxy(endpoint(self.link.url, send="reliable", wsdl=wsdl,
                                                 policy=QUICK_TIMERS))
 
@@ -43,7 +43,11 @@ class Demo:
         print(f"\n{len(set(arrived))} of {orders} orders arrived,"
               f" {'in' if in_order else 'OUT OF'} order, with {len(arrived) - len(set(arrived))}"
               f" repeats. The link lost {self._lost()} of {len(self.link.exchanges)} exchanges.")
-        return arrived == list(range(1, orders + 1))
+        doubtful = len(self.sender.messages("in_doubt") + self.receiver.messages("in_doubt"))
+        print(f"In doubt: {doubtful}. The killed proxy's hop is WS-RM, so it can resend safely."
+              " A kill on the\nplain hop to the service could leave one order in doubt:"
+              " kept for an operator, not sent again.")
+        return arrived == list(range(1, orders + 1)) and not doubtful
 
     def _lost(self) -> int:
         return sum(exchange.lost is not None for exchange in self.link.exchanges)

@@ -84,7 +84,8 @@ def start_rmproxy(rig: Rig, row: Row, sink_port: int) -> Subject:
     config = f"[server]\nthreads = {row.threads}\n" if row.threads else ""
     for index in range(row.endpoints):
         config += endpoint(target, f"orders{index or ''}", accept=row.accept, send=row.send,
-                           exchange="request-reply" if row.echo else "one-way")
+                           exchange="request-reply" if row.echo else "one-way",
+                           max_in_flight=row.callers if row.callers > 64 else None)
     proxy = rig.proxy().configure(config)
     sync_log = rig.folder / "syncs" if row.slow_disk else None
     if sync_log:
