@@ -41,6 +41,12 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.endpoint }} cannot deliver to its target"}
 
+      - alert: RmproxyTargetSlow
+        expr: rmproxy_endpoint_slow == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.endpoint }} waits long for its target to answer"}
+
       - alert: RmproxyMessagesSetAside
         expr: rmproxy_messages{state=~"dead|in_doubt|unmatched"} > 0
         labels: {severity: warning}

@@ -72,6 +72,7 @@ json::object endpoint_json(const core::EndpointView& endpoint, const Period& lat
           {"delivered_per_second", lately.per_second(lately.delivered)},
           {"oldest_at", time_or_null(endpoint.oldest)},
           {"next_attempt_at", time_or_null(endpoint.next_attempt)},
+          {"slow_since", time_or_null(endpoint.slow_since)},
           {"last_error", text_or_null(endpoint.last_error)},
           {"last_error_at", time_or_null(endpoint.last_error_at)}};
 }

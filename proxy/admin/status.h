@@ -40,6 +40,7 @@ inline std::string_view health_of(const core::EndpointView& endpoint) {
   if (endpoint.stopped_lanes > 0) return "blocked";
   if (endpoint.backlog >= endpoint.settings->max_backlog) return "full";
   if (endpoint.failing) return "failing";
+  if (endpoint.slow_since != never) return "slow";
   const std::uint64_t set_aside = endpoint.count(State::in_doubt) + endpoint.count(State::dead) +
                                   endpoint.count(State::unmatched);
   return set_aside > 0 ? "attention" : "ok";

@@ -54,6 +54,11 @@ void print_problems(const boost::json::object& status, std::time_t now) {
     rows.push_back({"reload", "refused: " + cell(status, "reload_failure")});
   }
   for (const value& endpoint : status.at("endpoints").as_array()) {
+    if (!endpoint.at("slow_since").is_null()) {
+      rows.push_back({cell(endpoint, "name"),
+                      fmt::format("slow: has waited {} for its target to answer a message",
+                                  age_of(endpoint, "slow_since", now))});
+    }
     if (!endpoint.at("failing").as_bool()) continue;
     rows.push_back(
         {cell(endpoint, "name"), fmt::format("{} ago: {}", age_of(endpoint, "last_error_at", now),

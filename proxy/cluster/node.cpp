@@ -176,15 +176,15 @@ void Node::send_on(const JourneyPtr& journey) {
 void Node::relay(const JourneyPtr& journey, const store::Member& owner) {
   http::Headers& headers = journey->request.headers;
   headers.push_back({std::string(endpoint_header), journey->endpoint});
-  const Relay::Serial serial = relay_.send(
-      owner, journey->is_for_ticket ? Sender::ticket_holder : Sender::partner, journey->request,
-      longest_exchange_, [this, journey](Relayed relayed) {
-        if (relayed) return journey->responder->respond(std::move(*relayed));
-        if (relayed.error() == Miss::not_taken) return park(journey);
-        journey->refuse(
-            "outcome unknown: the node that serves this endpoint was lost; send it again with the "
-            "same MessageID, Idempotency-Key or message number");
-      });
+  const Relay::Serial serial =
+      relay_.send(owner, journey->is_for_ticket ? Sender::ticket_holder : Sender::partner,
+                  journey->request, longest_exchange_, [this, journey](Relayed relayed) {
+                    if (relayed) return journey->responder->respond(std::move(*relayed));
+                    if (relayed.error() == Miss::not_taken) return park(journey);
+                    journey->responder->respond(
+                        core::outcome_unknown("the node that serves this endpoint was lost",
+                                              engine::soap_version_in(journey->request.headers)));
+                  });
   headers.pop_back();
   journey->responder->on_hangup([this, serial] { relay_.pass_on_hangup(serial); });
 }

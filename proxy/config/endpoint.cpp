@@ -36,6 +36,7 @@ class EndpointReader {
         policy_(table_.title() + ".policy", policy_schema(draft_, around.folder), node["policy"],
                 findings) {
     settings_.name = node.key;
+    settings_.sets_max_in_flight = table_.has("max_in_flight");
     subscribes_ = !node["subscribe"].key.empty();
   }
 

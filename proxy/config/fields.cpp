@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <charconv>
 #include <system_error>
 
 #include "base/text.h"
@@ -106,6 +107,19 @@ Field texts(std::vector<std::string>& values) {
 }
 
 Field flag(bool& value) { return one_of(value, {{"true", true}, {"false", false}}); }
+
+Field rate(double& value) {
+  const auto read = [&value](std::string_view given) -> Result<> {
+    double number = 0;
+    const auto [end, error] = std::from_chars(given.begin(), given.end(), number);
+    if (error != std::errc{} || end != given.end() || !(number >= 0.001 && number <= 1e6)) {
+      return Error{fmt::format("\"{}\" is not a number from 0.001 to 1000000", given)};
+    }
+    value = number;
+    return {};
+  };
+  return scalar(read, [&value] { return value == 0 ? "" : fmt::format("{}", value); });
+}
 
 Field duration(Duration& value, Duration least) {
   const auto read = [&value, least](const std::string& given) -> Result<> {

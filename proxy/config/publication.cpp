@@ -1,6 +1,8 @@
 // Decides which policy an endpoint shows to its callers.
 #include "proxy/config/publication.h"
 
+#include <algorithm>
+
 #include "proxy/config/access.h"
 
 namespace rmproxy::config {
@@ -18,6 +20,29 @@ policy::Terms passed_through(const std::optional<Contract>& wsdl, bool https) {
   return terms;
 }
 
+bool has_one_way_plain_hop(const core::EndpointSettings& endpoint) {
+  if (endpoint.send == core::Send::reliable &&
+      std::ranges::none_of(endpoint.operations,
+                           [](const auto& each) { return each.send == core::Send::plain; })) {
+    return false;
+  }
+  if (endpoint.exchange) return *endpoint.exchange == core::Exchange::one_way;
+  return endpoint.operations.empty() ||
+         std::ranges::any_of(endpoint.operations, &core::Operation::one_way);
+}
+
+// What holds all the way to the service, whatever becomes of a message in doubt.
+std::optional<policy::Assurance> assurance_given_by(const core::EndpointSettings& endpoint) {
+  if (endpoint.publishes) return std::nullopt;  // Each subscriber has its own.
+  const core::InDoubt remedy = endpoint.remedy_for_doubt();
+  if (remedy == core::InDoubt::repeat) return policy::Assurance::at_least_once;
+  // It repeats nothing on a guess, but does after a gateway's 502 for a service that went down.
+  if (remedy == core::InDoubt::set_aside && has_one_way_plain_hop(endpoint)) return std::nullopt;
+  return endpoint.policy.delivery_assurance == core::Assurance::at_most_once
+             ? policy::Assurance::at_most_once
+             : policy::Assurance::exactly_once;
+}
+
 std::vector<policy::Terms> reliable_alternatives(const core::EndpointSettings& endpoint,
                                                  policy::Terms terms) {
   const core::Policy& own = endpoint.policy;
@@ -25,8 +50,8 @@ std::vector<policy::Terms> reliable_alternatives(const core::EndpointSettings& e
   terms.base_retransmission_interval = own.base_retransmission_interval;
   terms.acknowledgement_interval = own.acknowledgement_interval;
   terms.exponential_backoff = own.exponential_backoff;
-  terms.assurance = policy::Assurance::exactly_once;  // Which meets the weaker ones too.
-  terms.in_order = own.in_order;
+  terms.assurance = assurance_given_by(endpoint);
+  terms.in_order = own.in_order && own.delivery_assurance != core::Assurance::at_most_once;
 
   // We accept every version. One that is set speaks of callers unless it speaks of the target.
   const bool is_for_callers = !sends_reliably(endpoint);

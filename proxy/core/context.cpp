@@ -10,12 +10,14 @@
 #include "proxy/core/message_box.h"
 #include "proxy/core/outbound_sequences.h"
 #include "proxy/core/polls.h"
+#include "proxy/core/target.h"
 #include "proxy/core/waiters.h"
 
 namespace rmproxy::core {
 
 Context::Context(Shell& shell, Settings settings, const store::Snapshot& snapshot)
     : shell(shell),
+      targets(std::make_unique<Targets>(*this)),
       deliveries(std::make_unique<Deliveries>(*this)),
       journal(snapshot.epoch),
       ids(shell, journal, snapshot.facts),
@@ -47,6 +49,7 @@ void Context::configure(Settings new_settings) {
   for (auto& [name, known] : endpoints) known.configure(nullptr);
   for (const auto& configured : settings.endpoints)
     endpoint(configured->name).configure(configured);
+  targets->configure();
 }
 
 }  // namespace rmproxy::core

@@ -24,6 +24,7 @@ class Mailboxes;
 class MessageBox;
 class OutboundSequences;
 class Polls;
+class Targets;
 class Waiters;
 
 struct Context {
@@ -46,6 +47,7 @@ struct Context {
   Scheduler scheduler;
   std::map<std::string, Endpoint, std::less<>> endpoints;
   std::unordered_map<std::string_view, Endpoint*> endpoints_by_name;  // Quicker, but in no order.
+  std::unique_ptr<Targets> targets;
   std::unique_ptr<Deliveries> deliveries;
   Journal journal;
   Identifiers ids;

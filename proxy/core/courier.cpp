@@ -11,23 +11,17 @@ namespace {
 
 // Many services say with an ordinary Sender fault that they did not like our credentials. That is
 // no fault of the message, so it must not become a dead letter.
-void treat_security_faults_as_denials(std::function<void(Answer&&)>& on_answer) {
-  if (!on_answer) return;
-  on_answer = [next = std::move(on_answer)](Answer&& answer) {
-    if (answer.decoded && answer.decoded->message.fault &&
-        security::is_about_security(*answer.decoded->message.fault)) {
-      answer.response.status = 403;
-    }
-    next(std::move(answer));
-  };
+void treat_security_fault_as_denial(Answer& answer) {
+  if (answer.decoded && answer.decoded->message.fault &&
+      security::is_about_security(*answer.decoded->message.fault)) {
+    answer.response.status = 403;
+  }
 }
 
-void log_in(Shell& shell, const security::Login& login, http::Request& request,
-            std::function<void(Answer&&)>& on_answer) {
+void log_in(Shell& shell, const security::Login& login, http::Request& request) {
   std::array<unsigned char, 16> nonce{};
   shell.fill_random(nonce);
   login.secure(request, shell.calendar(), std::string(nonce.begin(), nonce.end()));
-  if (login.is_in_envelope()) treat_security_faults_as_denials(on_answer);
 }
 
 }  // namespace
@@ -71,19 +65,32 @@ void Courier::send(const Endpoint& endpoint, const std::string& caller, Dispatch
   request.transport = endpoint.settings().transport;
   request.timeout = dispatch.timeout;
   trace.on_request(endpoint.name(), request, dispatch.on_answer);
+  bool has_our_token = false;
   if (const security::Login* login = endpoint.settings().login.get()) {
     // The target may name an address of its own, but no caller may name one for it.
     const std::shared_ptr<const Url>& target = endpoint.settings().target;
     if (is_for_target || (caller.empty() && target && target->covers(*request.url))) {
-      log_in(context_.shell, *login, request, dispatch.on_answer);
+      log_in(context_.shell, *login, request);
+      has_our_token = login->is_in_envelope();
     } else if (login->is_in_envelope()) {
       soap::renew_credentials(request.headers, request.body, {});  // Its Timestamp was for us.
     }
   }
+  transmit(std::move(request),
+           {std::move(dispatch.on_answer), std::move(dispatch.turn), context_.now(), has_our_token},
+           std::move(dispatch.on_departure));
+}
+
+void Courier::transmit(http::Request request, std::function<void(Answer&&)> on_answer) {
+  transmit(std::move(request), {.on_answer = std::move(on_answer), .since = context_.now()}, {});
+}
+
+void Courier::transmit(http::Request&& request, InFlight&& in_flight,
+                       std::function<bool()> on_departure) {
   const TransmissionId transmission{++last_transmission_};
-  in_flight_.emplace(transmission, std::move(dispatch.on_answer));
+  in_flight_.emplace(transmission, std::move(in_flight));
   context_.journal.then([this, transmission, request = std::move(request),
-                         on_departure = std::move(dispatch.on_departure)]() mutable {
+                         on_departure = std::move(on_departure)]() mutable {
     if (on_departure) on_departure();
     context_.shell.transmit(transmission, std::move(request));
   });
@@ -91,7 +98,12 @@ void Courier::send(const Endpoint& endpoint, const std::string& caller, Dispatch
 
 void Courier::on_answer(TransmissionId transmission, Answer&& answer) {
   const auto entry = in_flight_.extract(transmission);
-  if (entry && entry.mapped()) entry.mapped()(std::move(answer));
+  if (!entry) return;
+  const auto& [on_answer, turn, since, has_our_token] = entry.mapped();
+  if (has_our_token) treat_security_fault_as_denial(answer);
+  answer.took = context_.now() - since;
+  if (turn.service) turn.service->end(turn, answer);
+  if (on_answer) on_answer(std::move(answer));
 }
 
 }  // namespace rmproxy::core

@@ -7,6 +7,7 @@
 
 #include "proxy/core/context.h"
 #include "proxy/core/outgoing.h"
+#include "proxy/core/service.h"
 #include "proxy/core/trace.h"
 
 namespace rmproxy::core {
@@ -18,6 +19,7 @@ struct Dispatch {
   // back.
   std::function<bool()> on_departure;
   std::function<void(Answer&&)> on_answer;  // Unset if it is sent once, come what may.
+  Turn turn;                                // Ended just before on_answer, if it has one.
 };
 
 class Courier {
@@ -32,15 +34,27 @@ class Courier {
   // To the endpoint's target, to a caller's address, or into that caller's mailbox.
   void send(const Endpoint& endpoint, const std::string& caller, Dispatch&& dispatch);
 
+  // A request that is complete, and is no message.
+  void transmit(http::Request request, std::function<void(Answer&&)> on_answer);
+
   void on_answer(TransmissionId transmission, Answer&& answer);
   bool is_idle() const { return in_flight_.empty(); }
 
   Trace trace;
 
  private:
+  struct InFlight {
+    std::function<void(Answer&&)> on_answer;
+    Turn turn;
+    Instant since;
+    bool has_our_token = false;
+  };
+
+  void transmit(http::Request&& request, InFlight&& in_flight, std::function<bool()> on_departure);
+
   Context& context_;
   std::uint64_t last_transmission_ = 0;
-  std::unordered_map<TransmissionId, std::function<void(Answer&&)>> in_flight_;
+  std::unordered_map<TransmissionId, InFlight> in_flight_;
 };
 
 }  // namespace rmproxy::core

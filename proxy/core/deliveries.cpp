@@ -215,7 +215,7 @@ void Deliveries::place(Delivery& delivery, QueueId queue, std::int64_t position)
   context_.history->on_move(delivery.progress.queue, queue, delivery.origin.size);
   delivery.progress.queue = queue;
   delivery.progress.position = position;
-  delivery.progress.passed_over = false;
+  delivery.progress.passed_over = delivery.is_suspect = false;
 }
 
 void Deliveries::settle(Delivery& delivery, State state) {
@@ -228,7 +228,6 @@ void Deliveries::settle(Delivery& delivery, State state) {
     Endpoint& endpoint = delivery.endpoint();
     ++endpoint.totals.delivered;
     endpoint.latencies.add(now - delivery.origin.accepted_at);
-    endpoint.faults_everything = false;
   }
 }
 

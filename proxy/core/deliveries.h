@@ -11,6 +11,7 @@
 #include <unordered_map>
 
 #include "proxy/core/context.h"
+#include "proxy/core/trial.h"
 #include "store/database.h"
 
 namespace rmproxy::core {
@@ -55,9 +56,8 @@ class Delivery final : public store::Delivery,
 
   void save(std::vector<store::Write>& writes) override;
 
-  // The run of Receiver faults that it has met in this process.
-  unsigned service_faults = 0;
-  Instant first_service_fault{};
+  Refusals refusals;
+  bool is_suspect = false;  // A trial that is under way has passed it over.
   // Of one that has just been published, so that routing need not read its body again.
   std::shared_ptr<const routing::Reading> reading;
 

@@ -91,6 +91,11 @@ std::uint64_t Endpoint::backlog() const {
          count(State::held);
 }
 
+void Endpoint::note_taken(Instant sent_at) {
+  last_taken = std::max(last_taken, sent_at);
+  next_trial_at = {};
+}
+
 void Endpoint::note_error(Instant now, std::string_view sequence, std::string cause) {
   log::write(log::Level::warning, {.endpoint = name_, .sequence = sequence}, cause);
   failing = true;

@@ -37,6 +37,8 @@ struct Latencies {
   void add(Duration latency);
 };
 
+class Service;
+
 class Endpoint {
  public:
   explicit Endpoint(std::string name, std::string via);
@@ -65,6 +67,8 @@ class Endpoint {
   std::uint64_t backlog() const;
   void note_error(Instant now, std::string_view sequence, std::string cause);
   void note_success() { failing = false; }
+  // The service has taken a message that was sent at that time.
+  void note_taken(Instant sent_at);
 
   bool paused = false;
   store::StateCounts counts{};  // Of the states that are not final.
@@ -77,8 +81,9 @@ class Endpoint {
   std::optional<rm::Proposal> agreed;  // The last CreateSequence that the target took.
   Backoff fruitless_sequences;         // Slows a target that forgets each sequence at once.
   Instant next_sequence_at{};
-  // A message was given up after Receiver faults, and nothing has been delivered since.
-  bool faults_everything = false;
+  std::shared_ptr<Service> service;  // At its target, if it has one.
+  Instant last_taken{};
+  Instant next_trial_at{};  // One lane's trial speaks for the others.
 
  private:
   std::string name_;

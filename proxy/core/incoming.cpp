@@ -87,7 +87,7 @@ void Incoming::refuse(const soap::Fault& fault, const InboundSequence* sequence)
     to = {sequence->record().acks_address, sequence->record().acks_parameters};
   // A plain caller takes a 202 for acceptance, and a fault that goes nowhere helps nobody.
   if (!content().version || to.address == soap::none_address) to = {};
-  send_to(to, fault_message(voice, fault, context_->settings.public_url));
+  send_to(to, fault_message(voice, as_refusal(fault), context_->settings.public_url));
 }
 
 void Incoming::refuse(rm::FaultKind kind, const std::string& identifier, std::string reason,
@@ -112,7 +112,8 @@ void Incoming::refuse_for_now(std::string reason, const InboundSequence* sequenc
   ++endpoint_->totals.refused;
   const soap::Fault fault{.code = soap::FaultCode::receiver,
                           .reason = "not delivered: " + std::move(reason) + "; send it again later",
-                          .http_status = 503};
+                          .http_status = 503,
+                          .outcome = soap::Outcome::not_delivered};
   Outgoing outgoing = fault_message(voice, fault, context_->settings.public_url);
   if (sequence != nullptr && sequence->record().acks_address.empty()) {
     outgoing.content.acknowledgements.push_back(sequence->acknowledgement());

@@ -1,14 +1,12 @@
+// A lane's queue. Its plain hop is in lane_plain.cpp, and its trials are in lane_trial.cpp.
 #include "proxy/core/lane.h"
 
 #include <algorithm>
 
 #include "base/log.h"
-#include "proxy/core/courier.h"
 #include "proxy/core/lanes.h"
 #include "proxy/core/message_box.h"
 #include "proxy/core/outbound_sequences.h"
-#include "proxy/core/passed_headers.h"
-#include "proxy/core/polls.h"
 #include "proxy/core/settlement.h"
 #include "proxy/core/waiters.h"
 
@@ -39,32 +37,6 @@ Page read_page(store::Reader& reader, const store::Span& span) {
   return page;
 }
 
-Outgoing plain_message(Context& context, const Delivery& delivery) {
-  Endpoint& endpoint = delivery.endpoint();
-  const store::Message& message = *delivery.message();
-  if (delivery.origin.kind == Kind::reply) {
-    return delivery_message(voice_of(delivery.origin).dialect, delivery, message);
-  }
-
-  const Policy& policy = endpoint.policy();
-  const rm::Dialect dialect{.soap = policy.soap.value_or(soap::Version{message.format}),
-                            .addressing = policy.addressing};
-  Outgoing outgoing = delivery_message(dialect, delivery, message);
-  if (const Operation* operation = endpoint.operation_for(message.action)) {
-    outgoing.http_action = operation->soap_action;
-  } else if (!delivery.origin.source.empty() &&
-             !find_header(message.http_headers, no_action_header).empty()) {
-    outgoing.http_action = "";
-  }
-  // A service that knows Addressing would refuse a MessageID that comes with no Action.
-  outgoing.addressed = !outgoing.action.empty();
-  if (delivery.is_request()) {
-    outgoing.reply_to = context.polls->return_address(
-        endpoint, policy.reply_address, delivery.origin.caller, dialect, message.http_headers);
-  }
-  return outgoing;
-}
-
 }  // namespace
 
 Lane::Lane(Context& context, store::Lane record, std::int64_t last_position)
@@ -73,7 +45,8 @@ Lane::Lane(Context& context, store::Lane record, std::int64_t last_position)
       endpoint_(context.endpoint(record.endpoint)),
       record_(std::move(record)),
       last_position_(last_position),
-      last_used_(context.now()) {}
+      last_used_(context.now()),
+      callback_service_(context.targets->service_at(record_.address, endpoint_)) {}
 
 bool Lane::is_ordered() const {
   return endpoint_.policy().in_order &&
@@ -86,6 +59,10 @@ const Delivery* Lane::oldest() const {
           ? active_
           : waiting_;
   return queue.empty() ? nullptr : queue.begin()->second.get();
+}
+
+Instant Lane::next_attempt() const {
+  return std::max(retry_at_, service() != nullptr ? service()->next_attempt() : Instant{});
 }
 
 void Lane::append(Delivery& delivery) {
@@ -112,6 +89,12 @@ void Lane::adopt(const DeliveryPtr& delivery) {
 
 void Lane::activate(const DeliveryPtr& delivery) {
   active_.insert(waiting_.extract(delivery->progress.position));
+  if (!trial_) return;
+  for (const DeliveryPtr& suspect : trial_->suspects) {
+    if (suspect->is_suspect && !std::exchange(suspect->progress.passed_over, true)) {
+      context_.deliveries->touch(*suspect);
+    }
+  }
 }
 
 void Lane::requeue(Delivery& delivery) {
@@ -134,8 +117,12 @@ void Lane::stop_at(Delivery& delivery, State state, std::string cause) {
 }
 
 void Lane::release(const Delivery& delivery) {
-  if (active_.erase(delivery.progress.position) == 0) waiting_.erase(delivery.progress.position);
-  if (suspect_.get() == &delivery) suspect_.reset();
+  if (active_.erase(delivery.progress.position) == 0) {
+    waiting_.erase(delivery.progress.position);
+  } else if (delivery.state() != State::dead && delivery.state() != State::withdrawn) {
+    note_overtaking(delivery);
+  }
+  if (delivery.state() == State::delivered) backoff_.reset();
   wake();
 }
 
@@ -150,6 +137,8 @@ void Lane::end_sequence() {
 void Lane::retry_now() {
   backoff_.reset();
   retry_at_ = {};
+  trials_ = {};
+  if (service() != nullptr) service()->retry_now();
   wake();
 }
 
@@ -170,25 +159,26 @@ void Lane::expire(const std::string& cause) {
 
 void Lane::advance() {
   if (retired_) return;
-  if (waiting_.empty() || waiting_.begin()->first > loaded_to_ ||
-      (suspect_ && waiting_.size() < 2)) {
-    load_more();
-  }
-  if (suspect_ && waiting_.size() < 2 && active_.empty() && !has_more_on_disk()) suspect_.reset();
+  if (trial_) advance_trial();
+  if (!next_up()) load_more();
   if (is_empty()) {
     retire_if_idle();
     return;
   }
-  if (!endpoint_.is_sending() || context_.stopping || context_.lanes->is_behind_ended(*this))
-    return;
-  if (context_.now() < retry_at_ && expired_because_.empty()) {
-    wake_by(retry_at_);
-    return;
+  if (!endpoint_.is_sending() || context_.stopping) return;
+  if (!trial_) {
+    if (context_.lanes->is_behind_ended(*this)) return;
+    const Instant trial_at = next_trial_at();
+    if (context_.now() < trial_at) wake_by(trial_at);
+    if (context_.now() < std::min(retry_at_, trial_at) && expired_because_.empty()) {
+      wake_by(retry_at_);
+      return;
+    }
   }
   while (const DeliveryPtr delivery = next_up()) {
-    if (!hand_on(delivery)) return;
+    if ((trial_ && !active_.empty()) || !hand_on(delivery)) return;
   }
-  if (waiting_.empty()) load_more();
+  load_more();
 }
 
 void Lane::load_more() {
@@ -223,7 +213,7 @@ void Lane::retire_if_idle() {
 
 DeliveryPtr Lane::next_up() const {
   auto next = waiting_.begin();
-  if (next != waiting_.end() && next->second == suspect_) ++next;
+  while (next != waiting_.end() && next->second->is_suspect) ++next;
   return next == waiting_.end() || next->first > loaded_to_ ? nullptr : next->second;
 }
 
@@ -259,7 +249,6 @@ bool Lane::hand_on(const DeliveryPtr& delivery) {
 }
 
 bool Lane::hand_on_reliably(const DeliveryPtr& delivery) {
-  if (suspect_) judge_suspect(true);
   OutboundSequence* sequence = context_.outbound->current_for(*delivery);
   if (is_ordered() && !active_.empty()) {
     const auto is_on_it = [&](const Queue::value_type& entry) {
@@ -299,111 +288,6 @@ bool Lane::hand_to_sequence(const DeliveryPtr& delivery, OutboundSequence& seque
   last_sequence_ = sequence.id();
   sequence.take(delivery);
   return true;
-}
-
-bool Lane::send_plain(const DeliveryPtr& delivery) {
-  // While the receiver is failing, one message at a time finds out whether it is back.
-  const bool one_at_a_time = is_ordered() || backoff_.failures() > 0;
-  if (active_.size() >= (one_at_a_time ? 1 : endpoint_.policy().window)) return false;
-  activate(delivery);
-  if (suspect_ && !std::exchange(suspect_->progress.passed_over, true)) {
-    context_.deliveries->touch(*suspect_);
-  }
-
-  Dispatch dispatch{.message = plain_message(context_, *delivery),
-                    .timeout = patience_for(*delivery),
-                    .on_answer = [self = share(this), delivery](Answer&& answer) {
-                      self->on_plain_answer(*delivery, std::move(answer));
-                    }};
-  const auto begin = [this, delivery] {
-    if (delivery->state() != State::queued) return false;
-    context_.deliveries->begin_attempt(*delivery, State::sending);
-    return true;
-  };
-  if (soap::kind_of(record_.address) == soap::AddressKind::mailbox) {
-    dispatch.on_departure = begin;
-  } else {
-    begin();
-  }
-  context_.courier->send(endpoint_, record_.caller, std::move(dispatch));
-  return context_.now() >= retry_at_;
-}
-
-void Lane::on_plain_answer(Delivery& delivery, Answer&& answer) {
-  using enum Judgement::Kind;
-  // Its reply may have overtaken this answer, or an operator may have discarded it.
-  if (delivery.progress.queue != id() || !active_.contains(delivery.progress.position)) return;
-  const Judgement judgement = judge(answer);
-  const bool was_answered = !answer.failure;
-  const bool went_well = judgement.kind == taken || judgement.kind == bad_message ||
-                         (was_answered && delivery.is_request());
-  if (went_well) {
-    backoff_.reset();
-    endpoint_.note_success();
-  }
-  if (suspect_) judge_suspect(went_well || judgement.kind == in_doubt);
-
-  if (was_answered && delivery.is_request()) {
-    // A fault is the application's answer; anything else that is no success is a failure.
-    if (judgement.kind == denied || judgement.kind == not_taken || judgement.kind == in_doubt) {
-      endpoint_.note_error(context_.now(), {}, judgement.cause);
-    }
-    conclude_answered(context_, delivery, std::move(answer));
-  } else if (judgement.kind == taken) {
-    conclude_taken(context_, delivery);
-  } else if (judgement.kind == bad_message) {
-    give_up(context_, delivery, judgement.cause);
-  } else if (judgement.kind == service_fault) {
-    on_service_fault(delivery, judgement.cause);
-  } else if (judgement.kind == in_doubt) {
-    back_off(judgement);
-    resolve_doubt(context_, delivery, Blame::receiver, judgement.cause);
-  } else {
-    retry_later(delivery, judgement);
-  }
-}
-
-void Lane::judge_suspect(bool is_overtaken) {
-  const DeliveryPtr suspect = std::exchange(suspect_, nullptr);
-  suspect->service_faults = 0;
-  suspect->progress.passed_over = false;
-  context_.deliveries->touch(*suspect);
-  if (is_overtaken) give_up(context_, *suspect, std::string(suspect->progress.cause));
-}
-
-void Lane::on_service_fault(Delivery& delivery, const std::string& cause) {
-  back_off({Judgement::Kind::service_fault,
-            fmt::format("message {}: {}", to_string(delivery.id()), cause)});
-  context_.deliveries->note_setback(delivery, cause);
-  requeue(delivery);
-  if (!has_faulted_for_long(context_, delivery)) return;
-  const bool has_next = waiting_.size() > 1 || has_more_on_disk();
-  const bool is_first = waiting_.begin()->second.get() == &delivery;
-  if (has_next && is_first && !endpoint_.settings().stop_on_failure) {
-    suspect_ = delivery.shared_from_this();
-    retry_at_ = {};
-  } else if (is_first && !std::exchange(endpoint_.faults_everything, true)) {
-    give_up(context_, delivery, cause);
-    retry_now();
-  }
-}
-
-void Lane::retry_later(Delivery& delivery, const Judgement& judgement) {
-  back_off(judgement);
-  context_.deliveries->note_setback(delivery, judgement.cause);
-  requeue(delivery);
-}
-
-void Lane::back_off(const Judgement& judgement) {
-  const Instant now = context_.now();
-  const Duration base = endpoint_.policy().base_retransmission_interval;
-  if (judgement.kind == Judgement::Kind::denied) {
-    backoff_.fail(now, base);
-    retry_at_ = now + base;
-  } else if (now >= retry_at_) {  // Exchanges that fail together count as one failure.
-    retry_at_ = backoff_.fail(now, base);
-  }
-  endpoint_.note_error(now, {}, judgement.cause);
 }
 
 }  // namespace rmproxy::core

@@ -11,6 +11,8 @@
 #include "base/backoff.h"
 #include "proxy/core/deliveries.h"
 #include "proxy/core/judgement.h"
+#include "proxy/core/service.h"
+#include "proxy/core/trial.h"
 
 namespace rmproxy::core {
 
@@ -26,7 +28,7 @@ class Lane final : public Actor {
   bool has_waiting() const { return !waiting_.empty() || has_more_on_disk(); }
   bool is_empty() const { return active_.empty() && !has_waiting(); }
   const Delivery* oldest() const;  // Of those in memory.
-  Instant retry_at() const { return retry_at_; }
+  Instant next_attempt() const;
 
   void append(Delivery& delivery);
   // One that was already in this lane when it was read.
@@ -37,6 +39,16 @@ class Lane final : public Actor {
   void stop_at(Delivery& delivery, State state, std::string cause);
   // For Deliveries::place(), through which a delivery leaves.
   void release(const Delivery& delivery);
+
+  // Counts a refusal that may be the message's fault or the service's. See trial.h.
+  enum class Ruling { retry, pass_over, give_up };
+  Ruling rule_on(Delivery& delivery, const Judgement& judgement, Duration took);
+  void pass_over(Delivery& delivery);
+  // Back to its place, to be sent again after a while.
+  void step_back(Delivery& delivery);
+  bool has_handed_on_after(const Delivery& delivery) const;
+  // It may have arrived, ahead of any that were passed over.
+  void note_overtaking(const Delivery& delivery);
 
   void end_sequence();  // Nothing more will be appended.
   void retry_now();
@@ -57,13 +69,26 @@ class Lane final : public Actor {
   bool hand_on_reliably(const DeliveryPtr& delivery);
   OutboundSequence* ending_predecessor(const Delivery& delivery) const;
   bool hand_to_sequence(const DeliveryPtr& delivery, OutboundSequence& sequence);
-  bool send_plain(const DeliveryPtr& delivery);
   void activate(const DeliveryPtr& delivery);
-  void on_plain_answer(Delivery& delivery, Answer&& answer);
-  void judge_suspect(bool is_overtaken);
-  void on_service_fault(Delivery& delivery, const std::string& cause);
-  void retry_later(Delivery& delivery, const Judgement& judgement);
+
+  Service* service() const;  // Null for a response queue.
+  Errand errand_for(const Delivery& delivery) const;
+  bool send_plain(const DeliveryPtr& delivery);
+  void on_plain_answer(Delivery& delivery, Answer&& answer, bool was_thought_up);
+  void on_refusal(Delivery& delivery, const Judgement& judgement, Duration took);
+  void probe(const Delivery& like, std::function<void(bool is_down)> use = {});
+  void on_unclear_answer(Delivery& delivery, const Judgement& judgement, bool was_thought_up);
+  void on_probed(Delivery& delivery, const Judgement& judgement, bool is_down, bool was_thought_up);
+  void on_doubt(Delivery& delivery, const std::string& cause);
+  void retry_later(Delivery& delivery, const std::string& cause);
   void back_off(const Judgement& judgement);
+
+  bool has_witness_for(const Delivery& refused) const;
+  const Delivery* first_refused() const;
+  Instant next_trial_at() const;
+  void advance_trial();
+  void convict();
+  void acquit();
 
   Context& context_;
   Endpoint& endpoint_;
@@ -80,8 +105,10 @@ class Lane final : public Actor {
   SequenceId last_sequence_{};
   Backoff backoff_;
   Instant retry_at_{};
-  // It keeps meeting Receiver faults, and is passed over once to see whether the next one does.
-  DeliveryPtr suspect_;
+  bool was_refused_ = false;
+  std::shared_ptr<Service> callback_service_;
+  std::unique_ptr<Trial> trial_;
+  TrialSchedule trials_;
   std::string expired_because_;
 };
 

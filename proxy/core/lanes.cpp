@@ -1,5 +1,7 @@
 #include "proxy/core/lanes.h"
 
+#include <algorithm>
+
 #include "base/lookup.h"
 
 namespace rmproxy::core {
@@ -73,16 +75,31 @@ bool Lanes::is_behind_ended(const Lane& lane) {
   }
   const auto found = successions_.find({record.endpoint, record.caller});
   if (found == successions_.end() ||
-      *found->second.ended_at.begin() > static_cast<std::int64_t>(record.id)) {
+      found->second.ended_at.begin()->first > static_cast<std::int64_t>(record.id)) {
     return false;
   }
-  found->second.waiting.insert(record.id);
+  // The lane that holds it up may have been wanting another message for a trial.
+  if (found->second.waiting.insert(record.id).second)
+    found->second.ended_at.begin()->second->wake();
   return true;
 }
 
-void Lanes::on_ended(const Lane& lane) {
+Lane* Lanes::next_behind(const Lane& ended, const std::vector<std::int64_t>& ended_at) const {
+  const store::Lane& record = ended.record();
+  if (record.ended_at == 0) return nullptr;
+  const Succession& succession = successions_.at({record.endpoint, record.caller});
+  const auto next = succession.waiting.upper_bound(QueueId{record.ended_at});
+  if (next == succession.waiting.end()) return nullptr;
+  for (const auto& [when, lane] : succession.ended_at) {
+    if (when > static_cast<std::int64_t>(*next)) break;
+    if (lane != &ended && std::ranges::find(ended_at, when) == ended_at.end()) return nullptr;
+  }
+  return find(*next);
+}
+
+void Lanes::on_ended(Lane& lane) {
   const store::Lane& record = lane.record();
-  successions_[{record.endpoint, record.caller}].ended_at.insert(record.ended_at);
+  successions_[{record.endpoint, record.caller}].ended_at.emplace(record.ended_at, &lane);
 }
 
 void Lanes::remove(const Lane& lane) {
@@ -95,8 +112,8 @@ void Lanes::remove(const Lane& lane) {
   const auto found = successions_.find({record.endpoint, record.caller});
   auto& [ended_at, waiting] = found->second;
   ended_at.erase(record.ended_at);
-  while (!waiting.empty() &&
-         (ended_at.empty() || static_cast<std::int64_t>(*waiting.begin()) < *ended_at.begin())) {
+  while (!waiting.empty() && (ended_at.empty() || static_cast<std::int64_t>(*waiting.begin()) <
+                                                      ended_at.begin()->first)) {
     if (Lane* next = find(*waiting.begin())) next->wake();
     waiting.erase(waiting.begin());
   }

@@ -29,14 +29,16 @@ class Lanes {
 
   // Whether its caller ended a sequence before it opened this one, and that backlog is still there.
   bool is_behind_ended(const Lane& lane);
-  void on_ended(const Lane& lane);
+  // The lane that waits only for ended lanes among these, which `ended` is the last of.
+  Lane* next_behind(const Lane& ended, const std::vector<std::int64_t>& ended_at) const;
+  void on_ended(Lane& lane);
   void remove(const Lane& lane);
 
  private:
   using Key = std::tuple<std::string, std::string, store::LaneKind, std::string, SequenceId>;
   using Caller = std::pair<std::string, std::string>;
   struct Succession {
-    std::set<std::int64_t> ended_at;  // Of the ended lanes that remain.
+    std::map<std::int64_t, Lane*> ended_at;  // The ended lanes that remain.
     std::set<QueueId> waiting;
   };
 

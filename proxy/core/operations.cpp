@@ -45,7 +45,7 @@ void send_again(Context& context, Delivery& delivery, const std::string& why) {
   }
   progress.doubts = 0;
   progress.outbound = {};
-  delivery.service_faults = 0;
+  delivery.refusals = {};
   context.deliveries->note_setback(delivery, why);
 
   Lane* lane = context.lanes->find(progress.queue);
@@ -105,7 +105,7 @@ std::string_view perform(Context& context, Delivery& delivery, MessageAction act
 }
 
 void stop_waiting(Context& context, Endpoint& endpoint) {
-  endpoint.next_sequence_at = {};
+  endpoint.next_sequence_at = endpoint.next_trial_at = {};
   for (const auto& [id, lane] : context.lanes->all()) {
     if (&lane->endpoint() == &endpoint) lane->retry_now();
   }

@@ -44,12 +44,12 @@ void OutboundSequence::on_creation_answer(const Answer& answer) {
 }
 
 void OutboundSequence::on_answer(const Step& step, Answer&& answer) {
+  --open_exchanges_;
   if (ended_) return;
   wake();
   if (update_cookies(record_.cookies, answer.response.headers)) store_record();
   const bool had_acknowledgement = answer.decoded && read_content(answer.decoded->content);
-  const Judgement judgement = judge(answer);
-
+  const Judgement judgement = judge(answer, endpoint_.settings().success);
   if (answer.decoded && answer.decoded->content.fault) {
     on_fault(answer.decoded->content.fault->kind, judgement.cause);
     if (step.kind == Step::Kind::message) {
@@ -111,7 +111,7 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
                                          bool had_acknowledgement) {
   using enum Judgement::Kind;
   const Instant now = context_.now();
-  const Judgement judgement = judge(answer);
+  const Judgement judgement = judge(answer, endpoint_.settings().success);
   const auto found = numbered_.find(step.number);
   if (found == numbered_.end()) {  // Another copy has been answered.
     source_->on_answered(step, had_acknowledgement, now);
@@ -142,34 +142,73 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
   // A refusal of a copy says nothing of an earlier one whose answer was lost.
   const bool is_turned_away =
       judgement.kind == denied && !source_->earlier_copy_may_have_arrived(step.number);
-  if (judgement.kind == taken) endpoint_.note_success();
+  if (judgement.kind == taken) {
+    delivery->refusals = {};
+    endpoint_.note_success();
+    if (source_->acknowledged().contiguous() >= step.number)
+      endpoint_.note_taken(now - answer.took);
+  }
 
   if (delivery->is_request() && ((is_reply && has_arrived) || is_refusal || is_turned_away)) {
     release(*delivery, has_arrived);
     conclude_answered(context_, *delivery, std::move(answer));
   } else if (judgement.kind == taken) {
     source_->on_answered(step, had_acknowledgement, now);
-  } else if (is_refusal && (has_arrived || judgement.kind == bad_message ||
-                            (has_faulted_for_long(context_, *delivery) &&
-                             !std::exchange(endpoint_.faults_everything, true)))) {
+  } else if (is_reply && has_arrived && judgement.kind == in_doubt) {
+    release(*delivery, true);
+    resolve_doubt(context_, *delivery, Blame::receiver, judgement.cause);
+  } else if (is_refusal && (has_arrived || judgement.check == Judgement::Check::none)) {
     if (source_->earlier_copy_may_have_arrived(step.number)) ++delivery->progress.redeliveries;
     release(*delivery, has_arrived);
     give_up(context_, *delivery, judgement.cause);
   } else {
     context_.deliveries->note_setback(*delivery, judgement.cause);
-    on_failure(step, answer, judgement);
+    const bool is_in_question = judgement.check == Judgement::Check::other_messages &&
+                                !has_arrived && !delivery->is_request();
+    if (!is_in_question || !take_off_refused(*delivery, judgement, answer.took)) {
+      on_failure(step, answer, judgement);
+    }
   }
+}
+
+// False if it stays on this sequence, to be sent again. It may not for long if it holds up others.
+bool OutboundSequence::take_off_refused(Delivery& delivery, const Judgement& judgement,
+                                        Duration took) {
+  Lane& lane = *context_.lanes->find(delivery.progress.queue);
+  const Lane::Ruling ruling = lane.rule_on(delivery, judgement, took);
+  const bool steps_back = ruling == Lane::Ruling::retry;
+  const bool holds_up_others =
+      numbered_.size() > 1 || waiting_lanes_.size() > waiting_lanes_.count(lane.id());
+  if (steps_back && !(delivery.refusals.is_lasting(context_.now()) && holds_up_others &&
+                      !lane.has_handed_on_after(delivery))) {
+    return false;
+  }
+  const rm::MessageNumber number = delivery.progress.outbound_number;
+  // Its going ends the sequence, which may put in doubt what the partner holds behind it.
+  const bool holds_others = source_->acknowledged().highest() > number;
+  const Duration base = endpoint_.policy().base_retransmission_interval;
+  if (holds_others && context_.now() - base < delivery.refusals.lasting_from()) return false;
+  const bool may_have_arrived = source_->earlier_copy_may_have_arrived(number);
+  release(delivery, false);
+  if (may_have_arrived) {
+    resolve_doubt(context_, delivery, Blame::receiver, judgement.cause);
+  } else if (ruling == Lane::Ruling::give_up) {
+    give_up(context_, delivery, judgement.cause);
+  } else {
+    steps_back ? lane.step_back(delivery) : lane.pass_over(delivery);
+  }
+  return true;
 }
 
 void OutboundSequence::on_failure(const Step& step, const Answer& answer,
                                   const Judgement& judgement) {
   using Failure = rm::Source::Failure;
   Failure failure = Failure::not_received;
-  if (judgement.kind == Judgement::Kind::denied) {
+  if (judgement.kind == Judgement::Kind::denied && judgement.check == Judgement::Check::none) {
     failure = Failure::denied;
   } else if (answer.failure && answer.failure->kind == http::Failure::Kind::timed_out) {
     failure = Failure::silent;
-  } else if (judgement.kind != Judgement::Kind::not_taken) {
+  } else if (judgement.kind == Judgement::Kind::in_doubt) {
     failure = Failure::broken;
   }
   source_->on_failed(step, failure, context_.now());

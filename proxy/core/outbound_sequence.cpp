@@ -17,6 +17,7 @@ namespace {
 using Phase = rm::Source::Phase;
 
 constexpr Duration shortest_control_timeout{5000};
+constexpr Duration longest_wait_for_ack{60'000};
 
 Duration control_timeout(const Policy& policy) {
   return std::max(shortest_control_timeout,
@@ -36,6 +37,7 @@ OutboundSequence::OutboundSequence(Context& context, store::Outbound record,
       context_(context),
       endpoint_(context.endpoint(record.endpoint)),
       record_(std::move(record)),
+      callback_service_(context.targets->service_at(record_.address, endpoint_)),
       last_request_(context.now()) {
   start(progress);
 }
@@ -203,10 +205,15 @@ void OutboundSequence::advance() {
   }
   if (may_send) {
     decide_lifetime();
-    while (const std::optional<Step> step = source_->next(context_.now())) {
+    Errand errand = Errand::reliable;
+    const auto may_go = [&](bool is_new_message) {
+      errand = open_exchanges_ > 0 && !is_new_message ? Errand::repair : Errand::reliable;
+      return has_turn(errand);
+    };
+    while (const std::optional<Step> step = source_->next(context_.now(), may_go)) {
       // First, so that no close leaves, and no LastMessage takes a number, that a crash would undo.
       if (source_->progress() != saved_) context_.journal.touch(*this);
-      transmit(*step);
+      transmit(*step, errand);
     }
     wake_by(source_->deadline());
   }
@@ -229,6 +236,7 @@ void OutboundSequence::advance_creation() {
     end();
     return;
   }
+  if (!has_turn(Errand::reliable)) return;
   const std::string previous = creation_->message_id();
   Outgoing request = creation_->request();
   context_.outbound->on_asked(*this, previous, request.message_id);
@@ -242,7 +250,8 @@ void OutboundSequence::advance_creation() {
   context_.courier->send(endpoint_, record_.caller,
                          {.message = std::move(request),
                           .timeout = control_timeout(endpoint_.policy()),
-                          .on_answer = std::move(on_answer)});
+                          .on_answer = std::move(on_answer),
+                          .turn = begin_turn(Errand::reliable, false)});
 }
 
 void OutboundSequence::wake_lanes() {
@@ -268,14 +277,32 @@ void OutboundSequence::decide_lifetime() {
   }
 }
 
-void OutboundSequence::transmit(const Step& step) {
+Service* OutboundSequence::service() const {
+  return is_offered() ? callback_service_.get() : endpoint_.service.get();
+}
+
+bool OutboundSequence::has_turn(Errand errand) {
+  return service() == nullptr || service()->has_turn(*this, errand);
+}
+
+Turn OutboundSequence::begin_turn(Errand errand, bool is_message) {
+  return service() == nullptr ? Turn{} : service()->begin(endpoint_, errand, is_message);
+}
+
+void OutboundSequence::transmit(const Step& step, Errand errand) {
+  ++open_exchanges_;
   Duration timeout = control_timeout(endpoint_.policy());
   if (step.kind == Step::Kind::message) {
     const DeliveryPtr delivery = numbered_.at(step.number);
     // Its first attempt goes out with the commit that numbers it; later ones are worth no sync.
     if (delivery->progress.attempts++ == 0) context_.deliveries->touch(*delivery);
     ++endpoint_.totals.attempts;
-    timeout = patience_for(*delivery);
+    // A one-way message can be sent again, so a silent connection is not worth a long wait.
+    timeout =
+        delivery->is_request()
+            ? patience_for(*delivery)
+            : std::min(patience_for(*delivery),
+                       longest_wait_for_ack + std::chrono::seconds(delivery->origin.size >> 20));
   }
   for (const std::string* address : {&record_.acks_to, &record_.reply_to}) {
     if (soap::kind_of(*address) != soap::AddressKind::mailbox) continue;
@@ -293,7 +320,8 @@ void OutboundSequence::transmit(const Step& step) {
              return step.kind != Step::Kind::message || numbered_.contains(step.number);
            },
        .on_answer = [self = share(this),
-                     step](Answer&& answer) { self->on_answer(step, std::move(answer)); }});
+                     step](Answer&& answer) { self->on_answer(step, std::move(answer)); },
+       .turn = begin_turn(errand, step.kind == Step::Kind::message)});
 }
 
 Outgoing OutboundSequence::compose(const Step& step) {

@@ -13,6 +13,7 @@
 #include "proxy/core/judgement.h"
 #include "proxy/core/outgoing.h"
 #include "proxy/core/sequence_creation.h"
+#include "proxy/core/service.h"
 #include "proxy/rm/source.h"
 
 namespace rmproxy::core {
@@ -72,13 +73,17 @@ class OutboundSequence final : public Actor, public Persistent {
   void advance_creation();
   void wake_lanes();
   void decide_lifetime();
-  void transmit(const Step& step);
+  Service* service() const;  // Null for a response queue.
+  bool has_turn(Errand errand);
+  Turn begin_turn(Errand errand, bool is_message);
+  void transmit(const Step& step, Errand errand);
   Outgoing compose(const Step& step);
   void add_paired_acknowledgement(Outgoing& outgoing, const Step& step) const;
   void on_answer(const Step& step, Answer&& answer);
   bool read_content(const rm::Content& content);
   void note_numbered_reply(const rm::Content& content);
   void on_message_answer(const Step& step, Answer&& answer, bool had_acknowledgement);
+  bool take_off_refused(Delivery& delivery, const Judgement& judgement, Duration took);
   void on_failure(const Step& step, const Answer& answer, const Judgement& judgement);
   bool expects_reply(const std::string& action) const;
   void apply(const rm::Source::Verdict& verdict);
@@ -97,6 +102,8 @@ class OutboundSequence final : public Actor, public Persistent {
   std::map<rm::MessageNumber, DeliveryPtr> numbered_;
   std::set<QueueId> waiting_lanes_;
   std::set<std::string> unanswered_actions_;  // Of requests that were seen to have no reply.
+  std::shared_ptr<Service> callback_service_;
+  unsigned open_exchanges_ = 0;
   std::uint64_t requests_ = 0;
   Instant last_request_;
   std::string why_it_ended_ = "the sequence ended before the partner acknowledged it";

@@ -48,6 +48,14 @@ Outgoing control_message(const rm::Dialect& dialect, rm::Content&& content) {
   return outgoing;
 }
 
+soap::Fault as_refusal(soap::Fault fault) {
+  const bool is_our_own = fault.subcodes.empty() && fault.header_blocks.empty();
+  if (is_our_own && fault.outcome == soap::Outcome::unstated) {
+    fault.outcome = soap::Outcome::not_delivered;
+  }
+  return fault;
+}
+
 Outgoing fault_message(const Voice& voice, const soap::Fault& fault, std::string_view node) {
   Outgoing outgoing{.dialect = voice.dialect,
                     .payload = soap::make_payload(voice.dialect.soap, fault, node),

@@ -38,6 +38,8 @@ struct Outgoing {
 };
 
 Outgoing control_message(const rm::Dialect& dialect, rm::Content&& content);
+// Says "not delivered" in the detail, unless a specification prescribes that or it says otherwise.
+soap::Fault as_refusal(soap::Fault fault);
 Outgoing fault_message(const Voice& voice, const soap::Fault& fault, std::string_view node);
 // A stored message in that dialect's version of SOAP, with its passed headers.
 Outgoing application_message(const rm::Dialect& dialect, const store::Message& message);

@@ -14,6 +14,13 @@ namespace rmproxy::core {
 namespace {
 
 constexpr std::size_t cause_sample = 2000;
+constexpr Duration slow_answer{30'000};
+
+bool is_slow(const Delivery& delivery, Instant now) {
+  const Duration timeout = delivery.endpoint().settings().delivery_timeout;
+  return delivery.state() == State::sending && !delivery.is_request() &&
+         now - delivery.progress.changed_at >= std::min(slow_answer, timeout / 4);
+}
 
 void add_lane(const Lane& lane, Instant now, EndpointView& view) {
   const Delivery* oldest = lane.oldest();
@@ -21,8 +28,10 @@ void add_lane(const Lane& lane, Instant now, EndpointView& view) {
   view.oldest = std::min(view.oldest, oldest->origin.accepted_at);
   if (is_concluded(oldest->state())) {
     ++view.stopped_lanes;
-  } else if (lane.retry_at() > now) {
-    view.next_attempt = std::min(view.next_attempt, lane.retry_at());
+  } else if (is_slow(*oldest, now)) {
+    view.slow_since = std::min(view.slow_since, oldest->progress.changed_at);
+  } else if (oldest->state() == State::queued && lane.next_attempt() > now) {
+    view.next_attempt = std::min(view.next_attempt, lane.next_attempt());
   }
 }
 
@@ -206,8 +215,8 @@ void view_message(Context& context, DeliveryId id,
         }
         const Lane* lane = context.lanes->find(delivery->progress.queue);
         if (lane != nullptr && lane->oldest() == delivery.get() &&
-            delivery->state() == State::queued && lane->retry_at() > context.now()) {
-          view.next_attempt = lane->retry_at();
+            delivery->state() == State::queued && lane->next_attempt() > context.now()) {
+          view.next_attempt = lane->next_attempt();
         }
         use(std::move(view));
       });

@@ -30,6 +30,7 @@ struct EndpointView {
   std::size_t stopped_lanes = 0;
   Instant oldest = never;  // When the oldest message at the head of one was accepted.
   Instant next_attempt = never;
+  Instant slow_since = never;  // When a message was sent that the target is slow to answer.
 
   std::uint64_t count(store::State state) const { return counts[static_cast<std::size_t>(state)]; }
 };

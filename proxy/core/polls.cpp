@@ -47,7 +47,7 @@ class Polls::Poll final : public Actor {
       context_.polls->polls_.erase({record_.endpoint, record_.caller});
     } else if (context_.now() < due_) {
       wake_by(due_);
-    } else {
+    } else if (!endpoint_.service || endpoint_.service->has_turn(*this, Errand::call)) {
       ask();
     }
   }
@@ -62,9 +62,10 @@ class Polls::Poll final : public Actor {
     in_flight_ = true;
     context_.courier->send(
         endpoint_, record_.caller,
-        {.message = std::move(poll), .on_answer = [self = share(this)](Answer&& answer) {
-           self->on_answer(std::move(answer));
-         }});
+        {.message = std::move(poll),
+         .on_answer = [self = share(this)](Answer&& answer) { self->on_answer(std::move(answer)); },
+         .turn = endpoint_.service ? endpoint_.service->begin(endpoint_, Errand::call, false)
+                                   : Turn{}});
   }
 
   void on_answer(Answer&& answer) {

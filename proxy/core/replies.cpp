@@ -12,8 +12,6 @@
 namespace rmproxy::core {
 namespace {
 
-constexpr std::string_view fault_namespace = "urn:rmproxy:faults";
-
 std::string ticket_url(const Context& context, const Delivery& delivery) {
   std::string url;
   append(url, context.settings.public_url, tickets_path, ticket_of(delivery));
@@ -28,16 +26,16 @@ soap::Fault fault_about(const Context& context, const Delivery& request, std::st
   const std::string whose = request.origin.source.empty() ? "" : " for " + request.origin.endpoint;
   fault.reason = fmt::format("message {}{}: {}: {}", id, whose,
                              not_delivered ? "not delivered" : "outcome unknown", cause);
-  fault.detail = fmt::format("<Message xmlns=\"{}\"><Id>{}</Id><Outcome>{}</Outcome>",
-                             fault_namespace, id, not_delivered ? "not-delivered" : "unknown");
+  std::string ticket;
   if (!not_delivered) {
     const std::string url = ticket_url(context, request);
     fault.reason += ". Its ticket is " + url;
-    fault.detail += fmt::format("<Ticket>{}</Ticket><Location>", ticket_of(request));
-    soap::append_escaped(fault.detail, url);
-    fault.detail += "</Location>";
+    ticket = fmt::format("<Ticket>{}</Ticket><Location>{}</Location>", ticket_of(request),
+                         soap::escaped(url));
   }
-  fault.detail += "</Message>";
+  fault.detail =
+      soap::outcome_detail(not_delivered ? soap::Outcome::not_delivered : soap::Outcome::unknown,
+                           fmt::format("<Id>{}</Id>", id), ticket);
   return fault;
 }
 

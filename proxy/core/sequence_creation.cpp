@@ -86,16 +86,17 @@ SequenceCreation::Outcome SequenceCreation::on_answer(const Answer& answer) {
   const Instant now = context_.now();
   const Policy& policy = endpoint_.policy();
   const Duration base = policy.base_retransmission_interval;
-  Judgement judgement = judge(answer);
+  Judgement judgement = judge(answer, endpoint_.settings().success);
   if (judgement.kind == taken) {
     if (!soap::is_anonymous(record_.reply_to)) {
       due_ = now + policy.acknowledgement_interval + base;  // It will come to our address.
       return {};
     }
-    judgement = {bad_message, fmt::format("the receiver answered HTTP {} with no "
-                                          "CreateSequenceResponse; if it does not speak WS-RM, "
-                                          "set send = \"plain\"",
-                                          answer.response.status)};
+    judgement = {.kind = bad_message,
+                 .cause = fmt::format("the receiver answered HTTP {} with no "
+                                      "CreateSequenceResponse; if it does not speak WS-RM, "
+                                      "set send = \"plain\"",
+                                      answer.response.status)};
   }
   if (judgement.kind == denied) return retry(Outcome::Kind::refused, now + base, judgement.cause);
   if (judgement.kind == not_taken || judgement.kind == in_doubt || says_busy(answer)) {

@@ -32,7 +32,8 @@ enum class Accept { plain, reliable, either };
 enum class Send { plain, reliable };
 enum class Exchange { one_way, request_reply };
 enum class SequenceScope { per_caller, per_exchange, shared };
-enum class InDoubt { by_policy, repeat, hold };
+enum class InDoubt { by_policy, set_aside, repeat, hold };
+enum class Success { soap, any_2xx };
 enum class Assurance { unset, exactly_once, at_least_once, at_most_once };
 enum class BindingStyle { rpc_encoded, rpc_literal, document_literal };
 
@@ -84,7 +85,16 @@ struct ShownSetting {
   std::string origin;
 };
 
+inline constexpr std::size_t default_max_in_flight = 64;
+
 struct EndpointSettings {
+  // What happens to a one-way message in doubt; never `by_policy`.
+  InDoubt remedy_for_doubt() const {
+    if (in_doubt != InDoubt::by_policy) return in_doubt;
+    if (policy.delivery_assurance == Assurance::unset) return InDoubt::set_aside;
+    return policy.delivery_assurance == Assurance::at_least_once ? InDoubt::repeat : InDoubt::hold;
+  }
+
   std::string name;
   std::string path;
   Accept accept = Accept::plain;
@@ -96,6 +106,11 @@ struct EndpointSettings {
   std::optional<Exchange> exchange;  // Unset: per operation, else request-reply.
   std::vector<Operation> operations;
   Duration reply_timeout{60'000};
+  Duration delivery_timeout = std::chrono::minutes(15);
+  Success success = Success::soap;
+  std::size_t max_in_flight = default_max_in_flight;
+  bool sets_max_in_flight = false;  // Else it has no say in the limit of a shared target.
+  double max_rate = 0;              // Messages a second; 0 for no limit.
   SequenceScope sequence = SequenceScope::per_caller;
   InDoubt in_doubt = InDoubt::by_policy;
   bool stop_on_failure = false;

@@ -13,7 +13,6 @@ namespace rmproxy::core {
 namespace {
 
 constexpr int max_repeats = 3;
-constexpr unsigned min_service_faults = 3;
 // A reply that comes after its caller has timed out is still kept for the ticket.
 constexpr Duration min_wait_for_reply = std::chrono::minutes(10);
 
@@ -73,16 +72,24 @@ store::Message reply_in(Delivery& request, Answer&& answer) {
 }
 
 bool says_nothing(const Answer& answer) {
-  if (answer.response.status / 100 != 2) return false;
   if (!answer.decoded) return answer.response.body.empty() || answer.response.status == 202;
   return answer.response.status == 202 && answer.decoded->message.body_element.name.empty();
 }
 
-void repeat(Context& context, Delivery& delivery, Lane& lane, const std::string& cause) {
-  ++delivery.progress.redeliveries;
-  ++delivery.endpoint().totals.redeliveries;
-  context.deliveries->note_setback(delivery, "in doubt, so it is repeated: " + cause);
-  lane.requeue(delivery);
+InDoubt remedy_for(const Delivery& delivery) {
+  const EndpointSettings& settings = delivery.endpoint().settings();
+  // The settings of an endpoint that has left the configuration may forbid anything else.
+  if (!delivery.endpoint().is_configured()) return InDoubt::hold;
+  if (settings.in_doubt == InDoubt::by_policy) {
+    if (delivery.is_request()) return InDoubt::set_aside;
+    // Nothing runs it: its caller fetches it, and knows a repeat by its RelatesTo.
+    const bool is_fetched =
+        delivery.origin.kind == Kind::reply &&
+        soap::kind_of(delivery.origin.reply_address) == soap::AddressKind::mailbox;
+    if (is_fetched) return InDoubt::repeat;
+  }
+  const InDoubt remedy = settings.remedy_for_doubt();
+  return remedy == InDoubt::set_aside && settings.stop_on_failure ? InDoubt::hold : remedy;
 }
 
 }  // namespace
@@ -100,12 +107,12 @@ void conclude_taken(Context& context, Delivery& delivery) {
 }
 
 void conclude_answered(Context& context, Delivery& request, Answer&& answer) {
-  if (says_nothing(answer)) {
+  const Judgement judgement = judge(answer, request.endpoint().settings().success);
+  if (judgement.kind == Judgement::Kind::taken && says_nothing(answer)) {
     conclude_taken(context, request);
     return;
   }
   // A refusal at the door leaves the request free to be sent again under the same key.
-  const Judgement judgement = judge(answer);
   const bool turned_away =
       judgement.kind == Judgement::Kind::denied || judgement.kind == Judgement::Kind::not_taken;
   const State state =
@@ -148,23 +155,28 @@ void discard(Context& context, Delivery& delivery) {
   conclude(context, delivery, State::discarded, "an operator discarded it", std::nullopt);
 }
 
-void resolve_doubt(Context& context, Delivery& delivery, Blame blame, const std::string& cause) {
-  const EndpointSettings& settings = delivery.endpoint().settings();
-  const Assurance assurance = settings.policy.delivery_assurance;
-  const bool at_most_once =
-      delivery.origin.kind != Kind::reply &&
-      (assurance == Assurance::exactly_once || assurance == Assurance::at_most_once);
-  if (blame == Blame::receiver) ++delivery.progress.doubts;
+void repeat(Context& context, Delivery& delivery, const std::string& why) {
+  ++delivery.progress.redeliveries;
+  ++delivery.endpoint().totals.redeliveries;
+  context.deliveries->note_setback(delivery, why);
+  context.lanes->find(delivery.progress.queue)->requeue(delivery);
+}
 
-  const bool repeats = settings.in_doubt == InDoubt::repeat ||
-                       (settings.in_doubt == InDoubt::by_policy && !delivery.is_request() &&
-                        !at_most_once && delivery.progress.doubts <= max_repeats);
+bool has_repeats_left(Delivery& delivery) {
+  return ++delivery.progress.doubts <= max_repeats ||
+         delivery.endpoint().settings().in_doubt == InDoubt::repeat;
+}
+
+void resolve_doubt(Context& context, Delivery& delivery, Blame blame, const std::string& cause) {
   Lane& lane = *context.lanes->find(delivery.progress.queue);
-  // The settings of an endpoint that has left the configuration may forbid a repeat.
-  if (repeats && delivery.endpoint().is_configured()) {
-    repeat(context, delivery, lane, cause);
+  lane.note_overtaking(delivery);
+  const InDoubt remedy = remedy_for(delivery);
+  if (remedy == InDoubt::repeat && (blame == Blame::our_crash || has_repeats_left(delivery))) {
+    repeat(context, delivery, "in doubt, so it is repeated: " + cause);
   } else if (delivery.is_request()) {
     fail_in_doubt(context, delivery, cause);
+  } else if (remedy == InDoubt::set_aside) {
+    context.deliveries->set_aside(delivery, State::in_doubt, cause);
   } else {
     lane.stop_at(delivery, State::in_doubt, cause);
   }
@@ -182,17 +194,10 @@ bool try_to_withdraw(Context& context, Delivery& request) {
   return true;
 }
 
-bool has_faulted_for_long(Context& context, Delivery& delivery) {
-  if (delivery.service_faults++ == 0) delivery.first_service_fault = context.now();
-  return delivery.service_faults >= min_service_faults &&
-         context.now() - delivery.first_service_fault >=
-             delivery.endpoint().policy().base_retransmission_interval;
-}
-
 Duration patience_for(const Delivery& delivery) {
-  const Duration timeout = delivery.endpoint().settings().reply_timeout;
-  return delivery.is_request() ? std::max(timeout, min_wait_for_reply)
-                               : timeout + std::chrono::seconds(delivery.origin.size >> 20);
+  const EndpointSettings& settings = delivery.endpoint().settings();
+  return delivery.is_request() ? std::max(settings.reply_timeout, min_wait_for_reply)
+                               : settings.delivery_timeout;
 }
 
 }  // namespace rmproxy::core

@@ -25,7 +25,12 @@ void give_up(Context& context, Delivery& delivery, const std::string& cause);
 void fail_in_doubt(Context& context, Delivery& request, const std::string& cause);
 void discard(Context& context, Delivery& delivery);
 
-// It may have arrived: repeats it, holds it or tells its caller, as its endpoint's settings say.
+// Puts it back in its lane, flagged as a repeat.
+void repeat(Context& context, Delivery& delivery, const std::string& why);
+// Counts one more doubt that its receiver caused, and says whether a repeat may still follow.
+bool has_repeats_left(Delivery& delivery);
+// It may have arrived: sets it aside, repeats it, holds it or tells its caller, as its endpoint's
+// settings say.
 enum class Blame { receiver, our_crash };
 void resolve_doubt(Context& context, Delivery& delivery, Blame blame, const std::string& cause);
 
@@ -33,8 +38,6 @@ void resolve_doubt(Context& context, Delivery& delivery, Blame blame, const std:
 // after it.
 bool try_to_withdraw(Context& context, Delivery& request);
 
-// Counts one more Receiver fault, and says whether they have gone on for long enough.
-bool has_faulted_for_long(Context& context, Delivery& delivery);
 // How long to keep an exchange open for its answer.
 Duration patience_for(const Delivery& delivery);
 

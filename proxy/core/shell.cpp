@@ -1,5 +1,7 @@
 #include "proxy/core/shell.h"
 
+#include <fmt/core.h>
+
 #include "proxy/core/outgoing.h"
 #include "proxy/core/settings.h"
 #include "proxy/rm/codec.h"
@@ -42,7 +44,18 @@ http::Response refusal(const soap::Unreadable& unreadable, std::string_view node
   Voice voice{.addressed = unreadable.addressing.has_value(), .message_id = unreadable.message_id};
   voice.dialect.soap = unreadable.version;
   voice.dialect.addressing = unreadable.addressing.value_or(soap::AddressingVersion::v2005_08);
-  return to_response(fault_message(voice, unreadable.fault, node));
+  return to_response(fault_message(voice, as_refusal(unreadable.fault), node));
+}
+
+http::Response outcome_unknown(std::string_view cause, soap::Version version) {
+  const soap::Fault fault{
+      .code = soap::FaultCode::receiver,
+      .reason = fmt::format("outcome unknown: {}; send it again with the same MessageID, "
+                            "Idempotency-Key or message number",
+                            cause),
+      .http_status = 503,
+      .outcome = soap::Outcome::unknown};
+  return refusal({fault, version}, {});
 }
 
 }  // namespace rmproxy::core

@@ -38,6 +38,9 @@ Result<Decoded, soap::Unreadable> decode(const http::Headers& headers, const Byt
 // The response to a request that could not be decoded.
 http::Response refusal(const soap::Unreadable& unreadable, std::string_view node);
 
+// The response to one that may have been stored. It comes with a 503, which RM clients retry.
+http::Response outcome_unknown(std::string_view cause, soap::Version version);
+
 struct Peer {
   std::string address;
   std::string name;           // If it was authenticated.
@@ -71,6 +74,7 @@ struct Answer {
   std::optional<http::Failure> failure;
   http::ReceivedResponse response;
   std::optional<Decoded> decoded;  // Unset if the body is empty or is not SOAP.
+  Duration took{};                 // Set by the core.
 };
 
 Answer decode(Result<http::ReceivedResponse, http::Failure> exchanged, const soap::Limits& limits);

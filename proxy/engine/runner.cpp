@@ -6,7 +6,6 @@
 #include <cstdlib>
 
 #include "base/log.h"
-#include "proxy/core/judgement.h"
 #include "proxy/core/recovery.h"
 #include "store/sqlite_database.h"
 
@@ -278,7 +277,7 @@ void Runner::drop_core() {
   ++generation_;
   core_.reset();
   for (auto& [exchange, caller] : std::exchange(callers_, {})) {
-    caller.refuse(503, std::string(core::store_failed_reason));
+    caller.responder->respond(core::outcome_unknown("the proxy's store failed", caller.version));
   }
 }
 

@@ -205,13 +205,28 @@ void Source::check_timers(Instant now) {
   }
 }
 
-std::optional<Source::Step> Source::next(Instant now) {
+std::optional<Source::Step> Source::next(Instant now, const Permit& may_go) {
+  // The partner cannot be blamed for a message that has been waiting for its turn.
+  if (std::exchange(held_back_at_, {}) && !outstanding_.empty() &&
+      outstanding_.begin()->second.transmissions == 0) {
+    last_progress_ = now;
+  }
   check_timers(now);
-  if (std::optional<Step> step = next_message(now)) return step;
-  return next_control(now);
+  if (std::optional<Step> step = next_message(now, may_go)) return step;
+  return next_control(now, may_go);
 }
 
-std::optional<Source::Step> Source::next_message(Instant now) {
+bool Source::is_permitted(const Permit& may_go, bool is_new_message, Instant now) {
+  if (!may_go || may_go(is_new_message)) return true;
+  held_back_at_ = now;
+  return false;
+}
+
+Instant Source::unless_held_back(Instant due) const {
+  return held_back_at_ && due <= *held_back_at_ ? never : due;
+}
+
+std::optional<Source::Step> Source::next_message(Instant now, const Permit& may_go) {
   std::size_t ahead = 0;  // Lower numbers that fill the send window.
   for (auto& [number, message] : outstanding_) {
     if (!sends(number)) break;
@@ -221,6 +236,8 @@ std::optional<Source::Step> Source::next_message(Instant now) {
         is_due && !message.acknowledged && (message.answered || message.in_flight > 0);
     if (timed_out) send_window_ = 1;
     if (is_due && (message.acknowledged || ahead < send_window_)) {
+      if (!is_permitted(may_go, message.transmissions == 0 && !message.may_have_arrived, now))
+        break;
       message.timeouts += timed_out ? 1 : 0;
       message.answered = false;
       message.sent_early = ahead > 0;
@@ -241,8 +258,8 @@ Instant Source::control_deadline() const {
   return std::min(control_due_, last_sent_ + options_.inactivity_timeout / 3);  // A keep-alive.
 }
 
-std::optional<Source::Step> Source::next_control(Instant now) {
-  if (now < control_deadline()) return std::nullopt;
+std::optional<Source::Step> Source::next_control(Instant now, const Permit& may_go) {
+  if (now < control_deadline() || !is_permitted(may_go, false, now)) return std::nullopt;
   control_in_flight_ = true;
   control_due_ = never;
   ++control_tries_;
@@ -259,7 +276,7 @@ Instant Source::next_resend() const {
     if (!sends(number)) break;
     if (message.needs_sending() && message.in_flight < max_copies_in_flight &&
         (message.acknowledged || ahead < send_window_)) {
-      earliest = std::min(earliest, message.due);
+      earliest = std::min(earliest, unless_held_back(message.due));
     }
     ahead += message.fills_window() ? 1 : 0;
   }
@@ -268,7 +285,8 @@ Instant Source::next_resend() const {
 
 Instant Source::deadline() const {
   const Instant retirement = phase_ == Phase::open ? options_.retire_at : never;
-  return std::min({next_resend(), control_deadline(), idle_deadline(), retirement});
+  return std::min(
+      {next_resend(), unless_held_back(control_deadline()), idle_deadline(), retirement});
 }
 
 Content content_of(const Source::Step& step, const std::string& identifier) {

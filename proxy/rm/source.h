@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -106,7 +107,9 @@ class Source {
   void on_confirmed(Step::Kind kind, bool had_acknowledgement, Instant now);
   void on_lost();  // The partner no longer knows the sequence.
 
-  std::optional<Step> next(Instant now);
+  // `may_go` is asked before each step. What it holds back has no deadline: come back when it may.
+  using Permit = std::function<bool(bool is_new_message)>;
+  std::optional<Step> next(Instant now, const Permit& may_go = {});
   std::vector<Verdict> take_verdicts() { return std::exchange(verdicts_, {}); }
   Instant deadline() const;
 
@@ -157,8 +160,10 @@ class Source {
   Messages::iterator conclude(Messages::iterator message, Fate fate);
   void enter(Phase phase);
   void check_timers(Instant now);
-  std::optional<Step> next_message(Instant now);
-  std::optional<Step> next_control(Instant now);
+  std::optional<Step> next_message(Instant now, const Permit& may_go);
+  std::optional<Step> next_control(Instant now, const Permit& may_go);
+  bool is_permitted(const Permit& may_go, bool is_new_message, Instant now);
+  Instant unless_held_back(Instant due) const;
   Instant idle_deadline() const;
   Instant control_deadline() const;
 
@@ -190,6 +195,7 @@ class Source {
   unsigned control_tries_ = 0;
   Instant control_due_ = never;
   Backoff probes_;
+  std::optional<Instant> held_back_at_;
 };
 
 // The RM content of a step other than a message.

@@ -10,13 +10,17 @@ std::string Login::authorization() const {
   return scheme == Scheme::bearer ? "Bearer " + bearer_token : "";
 }
 
+void Login::authorize(http::Headers& headers) const {
+  std::string value = authorization();
+  if (value.empty()) return;
+  std::erase_if(headers, [](const http::Header& header) {
+    return equal_ignoring_case(header.name, "Authorization");
+  });
+  headers.push_back({"Authorization", std::move(value)});
+}
+
 void Login::secure(http::Request& request, Instant now, std::string_view nonce) const {
-  if (std::string value = authorization(); !value.empty()) {
-    std::erase_if(request.headers, [](const http::Header& header) {
-      return equal_ignoring_case(header.name, "Authorization");
-    });
-    request.headers.push_back({"Authorization", std::move(value)});
-  }
+  authorize(request.headers);
   if (!is_in_envelope()) return;
   soap::FreshCredentials fresh;
   if (timestamp) fresh.timestamp = write_timestamp(now);

@@ -21,6 +21,8 @@ struct Login {
   bool is_in_envelope() const { return timestamp || (scheme && is_token(*scheme)); }
   // Empty unless the scheme is one of HTTP's.
   std::string authorization() const;
+  // Puts that in place of any other.
+  void authorize(http::Headers& headers) const;
 
   // The last thing done to each transmission: every header is in place, and no byte of the
   // envelope changes afterwards. Signing belongs at its end.

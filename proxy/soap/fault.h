@@ -17,6 +17,9 @@ struct QName {
 
 enum class FaultCode { sender, receiver, must_understand, version_mismatch };
 
+// What one of our faults says of the message, in its detail, so that no program need read its text.
+enum class Outcome { unstated, not_delivered, unknown };
+
 struct Fault {
   FaultCode code = FaultCode::sender;
   std::vector<QName> subcodes;  // Outermost first.
@@ -27,7 +30,12 @@ struct Fault {
   int http_status = 0;        // To write; 0 for the one that SOAP prescribes.
   // To write: header_blocks name the subcodes, so SOAP 1.1's faultcode is just Client or Server.
   bool subcodes_in_header = false;
+  Outcome outcome = Outcome::unstated;  // Written as the detail, unless there is another.
 };
+
+// `before` and `after` are further elements of the same namespace.
+std::string outcome_detail(Outcome outcome, std::string_view before = {},
+                           std::string_view after = {});
 
 // `node` names us as the intermediary that raised it, and may be empty. The payload already
 // holds the fault's header_blocks.

@@ -42,6 +42,10 @@ std::string standard_name(FaultCode code, Version version) {
   return "s:" + std::string(version == Version::v1_1 ? names.in_soap11 : names.in_soap12);
 }
 
+std::string_view word_for(Outcome outcome) {
+  return outcome == Outcome::not_delivered ? "not-delivered" : "unknown";
+}
+
 bool is_protocol_code(const QName& code) {
   return ns::is_addressing(code.ns) || ns::is_reliability(code.ns);
 }
@@ -118,6 +122,12 @@ void append_soap12_code(std::string& out, const Fault& fault) {
 // Children are found by their local names, since SOAP 1.1's are often qualified by mistake.
 Fault read_fault(Element fault, Version version) {
   Fault result;
+  const std::string_view outcome = detail_of(fault, version)
+                                       .child(ns::our_faults, "Message")
+                                       .child(ns::our_faults, "Outcome")
+                                       .text();
+  if (outcome == word_for(Outcome::unknown)) result.outcome = Outcome::unknown;
+  if (outcome == word_for(Outcome::not_delivered)) result.outcome = Outcome::not_delivered;
   if (version == Version::v1_1) {
     read_code(fault.child_named("faultcode"), result);
     result.reason = fault.child_named("faultstring").text();
@@ -142,20 +152,30 @@ Element node_of(Element fault, Version version) {
   return fault.child_named(version == Version::v1_1 ? "faultactor" : "Node");
 }
 
+std::string outcome_detail(Outcome outcome, std::string_view before, std::string_view after) {
+  std::string detail;
+  append(detail, "<Message xmlns=\"", ns::our_faults, "\">", before, "<Outcome>", word_for(outcome),
+         "</Outcome>", after, "</Message>");
+  return detail;
+}
+
 void append_fault(std::string& out, Version version, const Fault& fault, std::string_view node,
                   std::string_view declarations) {
+  const std::string detail = fault.detail.empty() && fault.outcome != Outcome::unstated
+                                 ? outcome_detail(fault.outcome)
+                                 : fault.detail;
   append(out, "<s:Fault", declarations, ">");
   if (version == Version::v1_1) {
     append_soap11_code(out, fault);
     append_element(out, "faultstring", fault.reason);
     if (!node.empty()) append_element(out, "faultactor", node);
-    if (!fault.detail.empty()) append(out, "<detail>", fault.detail, "</detail>");
+    if (!detail.empty()) append(out, "<detail>", detail, "</detail>");
   } else {
     append_soap12_code(out, fault);
     append(out, R"(<s:Reason><s:Text xml:lang="en">)", escaped(fault.reason),
            "</s:Text></s:Reason>");
     if (!node.empty()) append_element(out, "s:Node", node);
-    if (!fault.detail.empty()) append(out, "<s:Detail>", fault.detail, "</s:Detail>");
+    if (!detail.empty()) append(out, "<s:Detail>", detail, "</s:Detail>");
   }
   out += "</s:Fault>";
 }

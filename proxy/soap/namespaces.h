@@ -15,6 +15,7 @@ inline constexpr std::string_view rm10 = "http://schemas.xmlsoap.org/ws/2005/02/
 inline constexpr std::string_view rm11 = "http://docs.oasis-open.org/ws-rx/wsrm/200702";
 inline constexpr std::string_view netrm = "http://schemas.microsoft.com/ws/2006/05/rm";
 inline constexpr std::string_view mc = "http://docs.oasis-open.org/ws-rx/wsmc/200702";
+inline constexpr std::string_view our_faults = "urn:rmproxy:faults";
 inline constexpr std::string_view wsse =
     "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd";
 inline constexpr std::string_view wsu =

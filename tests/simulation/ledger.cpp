@@ -25,6 +25,7 @@ Letter& Ledger::write_letter(const std::string& caller) {
              .caller = caller,
              .is_ask = world_.chance.percent(scenario_.asks),
              .is_poison = scenario_.faults.service > 0 && world_.chance.percent(8)});
+  written.blames_itself = written.is_poison && world_.chance.percent(50);
   if (tap_letters) tap_letters(written);
   return written;
 }
@@ -41,7 +42,31 @@ void Ledger::on_committed(const std::string& proxy, const store::MemoryDatabase&
     }
   }
   if (proxy == proxy_name(1) && !order_excused_) watch_sequences(database);
+  if (proxy == proxy_name(scenario_.proxies.size() - 1)) watch_deliveries(database);
   if (tap_commits) tap_commits(database);
+}
+
+void Ledger::watch_deliveries(const store::MemoryDatabase& database) {
+  for (const auto& [id, delivery] : database.all_deliveries()) {
+    if (delivery.progress.state != store::State::delivered ||
+        delivery.origin.kind != store::Kind::one_way) {
+      continue;
+    }
+    const auto message = database.all_messages().find(delivery.origin.message);
+    if (message == database.all_messages().end()) continue;
+    Ledger* own = ledger_of ? ledger_of(delivery.origin.endpoint) : this;
+    own->on_called_delivered(own->letter(letter_in(message->second->tail.view())));
+  }
+}
+
+void Ledger::on_called_delivered(Letter& letter) {
+  require(letter.receipts > 0 || scenario_.habits.early == TargetHabits::Early::holds_and_promises,
+          "letter {} is called delivered, and never ran", letter.number);
+  letter.called_delivered = true;
+}
+
+void Ledger::on_gateway_failure(Letter& letter) {
+  letter.ran_behind_502 = world_.times_found_down[scenario_.target_host()];
 }
 
 // Order between two proxies holds inside a sequence, and from one sequence to the next if the
@@ -95,16 +120,25 @@ bool Ledger::keeps_order_of(const Letter& letter) const {
 }
 
 bool Ledger::may_repeat(const Letter& letter) const {
-  return letter.retried_by_operator ||
-         std::ranges::any_of(scenario_.proxies, [&](const core::Settings& settings) {
-           const core::EndpointSettings& endpoint = *settings.endpoints.front();
-           const core::Assurance assurance = endpoint.policy.delivery_assurance;
-           if (endpoint.in_doubt != core::InDoubt::by_policy) {
-             return endpoint.in_doubt == core::InDoubt::repeat;
-           }
-           return !letter.is_ask && assurance != core::Assurance::exactly_once &&
-                  assurance != core::Assurance::at_most_once;
-         });
+  const auto repeats = [&](const core::Settings& settings) {
+    const core::EndpointSettings& endpoint = *settings.endpoints.front();
+    return endpoint.in_doubt == core::InDoubt::repeat ||
+           (endpoint.in_doubt == core::InDoubt::by_policy && !letter.is_ask &&
+            endpoint.policy.delivery_assurance == core::Assurance::at_least_once);
+  };
+  return letter.retried_by_operator || std::ranges::any_of(scenario_.proxies, repeats) ||
+         met_an_outage(letter);
+}
+
+// The one repeat that needs no setting: after a 502, once a probe has found the service down.
+bool Ledger::met_an_outage(const Letter& letter) const {
+  const core::EndpointSettings& endpoint = scenario_.last_endpoint();
+  const bool holds = endpoint.in_doubt == core::InDoubt::hold ||
+                     (endpoint.in_doubt == core::InDoubt::by_policy &&
+                      endpoint.policy.delivery_assurance != core::Assurance::unset &&
+                      endpoint.policy.delivery_assurance != core::Assurance::at_least_once);
+  return !holds && letter.ran_behind_502 &&
+         *letter.ran_behind_502 < world_.times_found_down[scenario_.target_host()];
 }
 
 void Ledger::on_receipt(const soap::Message& message, const http::Headers& headers) {
@@ -123,6 +157,7 @@ void Ledger::on_receipt(const soap::Message& message, const http::Headers& heade
 
   if (++received.receipts > 1) {
     require(may_repeat(received), "letter {} was repeated against the settings", number);
+    received.ran_behind_502.reset();
     require(scenario_.proxies.size() > 1 || message.addressing.message_id == received.message_id,
             "letter {} was repeated with another MessageID", number);
     return;
@@ -189,6 +224,8 @@ void Ledger::on_operator_saw(const store::Delivery& delivery, int number, bool r
 void Ledger::check_end() const {
   for (const Letter& letter : letters_) {
     if (!letter.is_wanted) continue;
+    require(!letter.called_delivered || letter.receipts > 0,
+            "letter {} was called delivered, and never ran", letter.number);
     const bool was_told = letter.is_ask && letter.told_failure;
     require(!letter.accepted || letter.receipts > 0 || letter.seen_by_operator || was_told ||
                 (letter.is_ask && letter.refused_by_service),

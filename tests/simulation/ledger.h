@@ -17,9 +17,10 @@ struct Letter {
   int number = 0;
   std::string caller;
   bool is_ask = false;
-  bool is_poison = false;    // The service refuses it with a Sender fault.
-  bool is_wanted = true;     // By the subscriber whose ledger this is.
-  bool is_follower = false;  // So it may go unmatched, though nothing fails.
+  bool is_poison = false;      // The service always refuses it.
+  bool blames_itself = false;  // And does so with a Receiver fault.
+  bool is_wanted = true;       // By the subscriber whose ledger this is.
+  bool is_follower = false;    // So it may go unmatched, though nothing fails.
 
   bool stored = false;
   bool accepted = false;  // Its caller has had an acknowledgement or a 202.
@@ -30,7 +31,10 @@ struct Letter {
   bool seen_by_operator = false;
   bool retried_by_operator = false;
   bool resent_past_callback = false;  // So its caller may have asked for it again, unknowingly.
-  int receipts = 0;                   // How often the service acted on it.
+  bool called_delivered = false;      // By the last proxy.
+  // If it ran and a gateway then said 502: how often probes had found the service down till then.
+  std::optional<int> ran_behind_502;
+  int receipts = 0;  // How often the service acted on it.
   int unflagged_receipts = 0;
   std::string message_id;  // As the service first saw it.
 };
@@ -48,6 +52,8 @@ class Ledger {
   void on_request(const Exchange& exchange, const core::Decoded& request);
   void on_receipt(const soap::Message& message, const http::Headers& headers);
 
+  void on_gateway_failure(Letter& letter);
+  void on_called_delivered(Letter& letter);
   void on_accepted(Letter& letter);
   // What a caller was given as the outcome of that letter; null for an empty 202.
   void on_outcome(Letter& letter, const soap::Message* outcome);
@@ -58,12 +64,16 @@ class Ledger {
   void check_end() const;
 
   std::function<void(const Letter&)> tap_letters;
+  // Finds the ledger for a delivery's endpoint, if that is another.
+  std::function<Ledger*(const std::string& endpoint)> ledger_of;
   std::function<void(const store::MemoryDatabase&)> tap_commits;
 
  private:
+  void watch_deliveries(const store::MemoryDatabase& database);
   void watch_sequences(const store::MemoryDatabase& database);
   bool keeps_order_of(const Letter& letter) const;
   bool may_repeat(const Letter& letter) const;
+  bool met_an_outage(const Letter& letter) const;
   bool knows_which_operations_reply() const;
 
   World& world_;

@@ -2,18 +2,7 @@
 
 #include <algorithm>
 
-#include "proxy/core/judgement.h"
-
 namespace rmproxy::simulation {
-namespace {
-
-http::Response unavailable(std::string_view reason) {
-  const soap::Fault fault{
-      .code = soap::FaultCode::receiver, .reason = std::string(reason), .http_status = 503};
-  return core::refusal({fault}, {});
-}
-
-}  // namespace
 
 Node::Node(World& world, Ledger& ledger, std::string name, core::Settings settings,
            const Faults& faults)
@@ -154,7 +143,7 @@ void Node::finish_commit() {
   if (world_.strikes(faults_.commit)) {
     world_.trace("{}: a commit fails", name_);
     for (const auto& [id, exchange] : std::exchange(incoming_, {})) {
-      exchange->respond(unavailable(core::store_failed_reason));
+      exchange->respond(core::outcome_unknown("the store failed", soap::Version::v1_1));
     }
     crash(1s);
     return;

@@ -57,12 +57,17 @@ core::EndpointSettings draw_endpoint(Chance& chance, int asks) {
     endpoint.exchange = asks == 0 ? core::Exchange::one_way : core::Exchange::request_reply;
   }
   endpoint.reply_timeout = chance.between(500ms, 2500ms);
+  endpoint.delivery_timeout = chance.between(500ms, 4000ms);
+  endpoint.sets_max_in_flight = chance.percent(25);
+  if (endpoint.sets_max_in_flight) endpoint.max_in_flight = chance.between(1, 3);
+  if (chance.percent(10)) endpoint.max_rate = chance.between(5, 200);
   endpoint.correlation_timeout = chance.between(4000ms, 8000ms);
   endpoint.sequence = chance.pick({core::SequenceScope::per_caller, core::SequenceScope::per_caller,
                                    core::SequenceScope::per_caller, core::SequenceScope::shared,
                                    core::SequenceScope::per_exchange});
-  endpoint.in_doubt = chance.pick({core::InDoubt::by_policy, core::InDoubt::by_policy,
-                                   core::InDoubt::repeat, core::InDoubt::hold});
+  endpoint.in_doubt =
+      chance.pick({core::InDoubt::by_policy, core::InDoubt::by_policy, core::InDoubt::by_policy,
+                   core::InDoubt::set_aside, core::InDoubt::repeat, core::InDoubt::hold});
   endpoint.stop_on_failure = chance.percent(15);
   if (chance.percent(15)) endpoint.max_backlog = chance.between(1, 3);
   endpoint.policy = draw_policy(chance);
@@ -197,14 +202,15 @@ std::string summary_of(const core::EndpointSettings& settings) {
   const core::Policy& policy = settings.policy;
   return fmt::format(
       "send {} RM {} operations {} acks {} replies {} sequence {} in_doubt {} assurance {} "
-      "in_order {} stop {} window {} backlog {} timers {} {} {} {}",
+      "in_order {} stop {} window {} backlog {} in_flight {} rate {} timers {} {} {} {} {}",
       number(settings.send), number(policy.version.value_or(rm::Version{})),
       settings.operations.size(), number(policy.acknowledgement_address.kind),
       number(policy.reply_address.kind), number(settings.sequence), number(settings.in_doubt),
       number(policy.delivery_assurance), policy.in_order, settings.stop_on_failure, policy.window,
-      settings.max_backlog, policy.acknowledgement_interval.count(),
-      policy.base_retransmission_interval.count(), policy.inactivity_timeout.count(),
-      settings.reply_timeout.count());
+      settings.max_backlog, settings.max_in_flight, settings.max_rate,
+      policy.acknowledgement_interval.count(), policy.base_retransmission_interval.count(),
+      policy.inactivity_timeout.count(), settings.reply_timeout.count(),
+      settings.delivery_timeout.count());
 }
 
 }  // namespace

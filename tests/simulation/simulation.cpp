@@ -17,6 +17,7 @@ namespace {
 using store::State;
 
 constexpr Duration time_to_drain = 150s;
+constexpr Duration operators_patience = 60s;
 constexpr Duration time_to_forget = 200s;
 
 bool needs_operator(State state) { return core::is_concluded(state) && !core::is_final(state); }
@@ -100,7 +101,7 @@ class Simulation {
   }
 
   void drain() {
-    const Instant limit = world_.calm_at + time_to_drain;
+    const Instant limit = std::max(world_.calm_at, world_.now()) + time_to_drain;
     for (std::string open = "all"; !open.empty(); open = what_is_open()) {
       require(world_.now() < limit, "long after the last fault, {} is not done", open);
       // An uneven step, so that it does not keep meeting one periodic commit.
@@ -128,6 +129,7 @@ class Simulation {
     for (const auto& [id, delivery] : node.database().all_deliveries()) {
       if (needs_operator(delivery.progress.state) && world_.chance.percent(30)) kept.push_back(id);
     }
+    if (world_.now() > world_.calm_at + operators_patience) discard_poison(node);
     for (const store::DeliveryId id : kept) {
       node.with_core([&](core::Context& context) {
         context.deliveries->with(id, core::Deliveries::Need::message,
@@ -136,6 +138,40 @@ class Simulation {
                                  });
       });
     }
+  }
+
+  Ledger& ledger_of(const store::Delivery& delivery) {
+    return subscribers_ ? *ledger_.ledger_of(delivery.origin.endpoint) : ledger_;
+  }
+
+  // Without a good letter behind it, nothing can show that a Receiver fault is a letter's own.
+  void discard_poison(Node& node) {
+    if (&node != nodes_.back().get()) return;
+    std::map<store::QueueId, std::vector<const store::Delivery*>> lanes;
+    for (const auto& [id, delivery] : node.database().all_deliveries()) {
+      if (delivery.progress.queue > store::QueueId::none &&
+          delivery.origin.kind == store::Kind::one_way) {
+        lanes[delivery.progress.queue].push_back(&delivery);
+      }
+    }
+    const auto letter_of = [&](const store::Delivery* delivery) -> Letter& {
+      const auto& message = node.database().all_messages().at(delivery->origin.message);
+      return ledger_of(*delivery).letter(letter_in(message->tail.view()));
+    };
+    const auto is_poison = [&](const auto* delivery) { return letter_of(delivery).blames_itself; };
+    node.with_core([&](core::Context& context) {
+      for (const auto& [queue, waiting] : lanes) {
+        const core::EndpointSettings& settings =
+            context.endpoint(waiting[0]->origin.endpoint).settings();
+        if (!settings.stop_on_failure && !std::ranges::all_of(waiting, is_poison)) continue;
+        for (const store::Delivery* delivery : waiting) {
+          if (!is_poison(delivery)) continue;
+          world_.trace("an operator discards letter {}", letter_of(delivery).number);
+          letter_of(delivery).seen_by_operator = true;
+          core::act_on(context, delivery->progress.id, core::MessageAction::discard, ignore);
+        }
+      }
+    });
   }
 
   void decide(core::Context& context, core::Delivery& delivery) {

@@ -43,6 +43,10 @@ Subscribers::Subscribers(World& world, Ledger& published, const Scenario& scenar
   }
   published.tap_letters = [this](const Letter& letter) { on_letter(letter); };
   published.tap_commits = [this](const store::MemoryDatabase& database) { on_committed(database); };
+  published.ledger_of = [this](const std::string& endpoint) {
+    const auto is_it = [&](const Subscriber& each) { return each.plan.name() == endpoint; };
+    return &std::ranges::find_if(subscribers_, is_it)->ledger;
+  };
   if (!scenario.faults.any()) return;
   const SubscriberPlan& down = scenario.subscribers[world.chance.next() % subscribers_.size()];
   world.after(world.chance.between(0ms, scenario.storm / 4),

@@ -28,6 +28,8 @@ core::Outgoing reply_to(const core::Decoded& request) {
   return reply;
 }
 
+http::Response with_body(std::string text) { return {.body = {Bytes(std::move(text))}}; }
+
 class Target : public Host {
  public:
   Target(World& world, Ledger& ledger, const Scenario& scenario)
@@ -44,10 +46,11 @@ class Target : public Host {
     }
     const bool faults = letter.is_poison || is_sick || world_.chance.percent(40);
     letter.refused_by_service = letter.refused_by_service || faults || letter.is_ask;
-    if (!faults) return http::Response{.status = world_.chance.pick({401, 404, 500, 503, 503})};
-    return fault_for(
-        request, {.code = letter.is_poison ? soap::FaultCode::sender : soap::FaultCode::receiver,
-                  .reason = "the service refuses it"});
+    if (!faults) return turning_away(letter);
+    const bool blames_letter = letter.is_poison && !letter.blames_itself;
+    return fault_for(request,
+                     {.code = blames_letter ? soap::FaultCode::sender : soap::FaultCode::receiver,
+                      .reason = "the service refuses it"});
   }
 
   World& world_;
@@ -55,15 +58,29 @@ class Target : public Host {
   const Scenario& scenario_;
 
  private:
+  http::Response turning_away(Letter& letter) {
+    const int status = world_.chance.pick({200, 200, 302, 401, 403, 404, 429, 500, 503, 503});
+    letter.refused_by_service = letter.refused_by_service || status == 403;
+    if (status == 429) return {.status = status, .headers = {{"Retry-After", "1"}}};
+    if (status != 200) return {.status = status};
+    return with_body(world_.chance.pick({"<!DOCTYPE html><title>Back soon</title>", "ERROR"}));
+  }
+
   Instant sick_until_{};
 };
 
+// A service with one worker, behind a gateway.
 class PlainTarget final : public Target {
  public:
   using Target::Target;
 
   void serve(const ExchangePtr& exchange, core::Decoded request) override {
     require(!request.content.version, "a plain service was sent an RM header");
+    if (world_.strikes(scenario_.faults.service / 5)) go_down();
+    if (is_down()) {
+      exchange->respond({.status = 502});
+      return;
+    }
     if (std::optional<http::Response> refusal = refusal_of(request)) {
       exchange->respond(std::move(*refusal));
       return;
@@ -72,20 +89,42 @@ class PlainTarget final : public Target {
     const Duration work =
         world_.chance.between(0ms, world_.strikes(scenario_.faults.service) ? 2000ms : 20ms);
     const std::optional<soap::EndpointReference>& address = request.message.addressing.reply_to;
+    free_at_ = std::max(free_at_, world_.now()) + work;
     http::Response response = core::accepted();
-    if (world_.strikes(scenario_.faults.service / 3)) {
-      response.status = 502;
-    } else if (request.message.body_element.name == ask) {
-      if (address && soap::kind_of(address->address) == soap::AddressKind::url) {
-        call_back(request_to(address->address, reply_to(request)));
-      } else {
-        response = core::to_response(reply_to(request));
-      }
+    if (world_.strikes(scenario_.faults.service / 6)) {
+      world_.at(free_at_, [exchange] { exchange->fail(http::Failure::Kind::unanswered); });
+      return;
     }
-    world_.after(work, [exchange, response] { exchange->respond(response); });
+    if (world_.strikes(scenario_.faults.service / 2)) {
+      response = mishap_after(ledger_.letter(letter_in(request.message)));
+    } else if (request.message.body_element.name != ask) {
+      if (world_.chance.percent(20)) response = with_body("OK\n");
+    } else if (address && soap::kind_of(address->address) == soap::AddressKind::url) {
+      call_back(request_to(address->address, reply_to(request)));
+    } else {
+      response = core::to_response(reply_to(request));
+    }
+    world_.at(free_at_, [exchange, response] { exchange->respond(response); });
+  }
+
+  void serve_probe(const ExchangePtr& exchange) override {
+    exchange->respond({.status = is_down() ? 502 : 405});
   }
 
  private:
+  bool is_down() const { return world_.now() < down_until_; }
+  void go_down() { down_until_ = world_.now() + world_.chance.between(10ms, 3000ms); }
+
+  // The letter has run, and the answer does not say so.
+  http::Response mishap_after(Letter& letter) {
+    const int status = world_.chance.pick({200, 500, 502, 502, 503, 504});
+    if (status == 200) return with_body("<s:Envelope xmlns:s='urn:cut'><s:Bo");
+    if (status == 500 || status == 504) return {.status = status};
+    ledger_.on_gateway_failure(letter);
+    if (world_.chance.percent(50)) go_down();
+    return {.status = status, .headers = {{"Server", "envoy"}}};
+  }
+
   void call_back(const http::Request& reply) {
     world_.after(world_.chance.between(1ms, 300ms), [this, reply] {
       world_.send("target", reply, [this, reply](const core::Answer& answer) {
@@ -93,6 +132,9 @@ class PlainTarget final : public Target {
       });
     });
   }
+
+  Instant free_at_{};
+  Instant down_until_{};
 };
 
 class ReliableTarget final : public Target {

@@ -81,6 +81,10 @@ void Exchange::hang_up_server() {
 void Exchange::finish(Result<http::ReceivedResponse, http::Failure> outcome) {
   if (is_over()) return;
   core::Answer answer = core::decode(std::move(outcome), soap::Limits{});
+  const bool is_refused = answer.failure && answer.failure->kind == Failure::not_sent;
+  if (request.method == "GET" && (is_refused || answer.response.status == 502)) {
+    ++world_.times_found_down[request.url->host];
+  }
   if (world_.is_tracing()) {
     world_.trace("{} <- {}: {} {}", from, request.url->host,
                  !answer.failure ? std::to_string(answer.response.status)
@@ -127,6 +131,12 @@ void World::arrive(const ExchangePtr& exchange) {
   if (strikes(network_faults)) {
     trace("{} -> {}: a request is lost", exchange->from, request.url->host);
     exchange->break_later();
+    return;
+  }
+  if (request.method == "GET") {
+    require(join(request.body).empty(), "{} sent a probe with a body", exchange->from);
+    trace("{} -> {}: a probe", exchange->from, request.url->host);
+    host.serve_probe(exchange);
     return;
   }
   auto decoded =

@@ -80,6 +80,7 @@ class Host {
   virtual ~Host() = default;
   virtual bool is_listening() const { return true; }
   virtual void serve(const ExchangePtr& exchange, core::Decoded message) = 0;
+  virtual void serve_probe(const ExchangePtr& exchange) { exchange->respond({.status = 405}); }
 };
 
 class World {
@@ -113,6 +114,7 @@ class World {
   Instant calm_at = start;
   int network_faults = 0;  // The odds of each kind, in percent.
   std::uint64_t exchanges = 0;
+  std::map<std::string, int> times_found_down;  // By a probe, for each host.
   // Sees each request as it arrives.
   std::function<void(const Exchange&, const core::Decoded&)> tap;
 

@@ -18,6 +18,7 @@
  * @property {?string} next_attempt_at
  * @property {?string} last_error
  * @property {?string} last_error_at
+ * @property {?string} slow_since
  */
 
 /**

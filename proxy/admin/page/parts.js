@@ -10,7 +10,7 @@ export const session = { now: 0, readOnly: true };
 
 const TONES = {
   good: "ok delivered replied open done live",
-  warn: "attention paused held waiting in_doubt unmatched creating removed",
+  warn: "attention slow paused held waiting in_doubt unmatched creating removed",
   bad: "failing blocked full dead failed offline down",
   busy: "queued sending unacknowledged awaiting_reply running",
 };

@@ -56,6 +56,10 @@ function ofEndpoint(endpoint) {
     health === "blocked" &&
       problem(health, say("keeps order, so it waits until a message below is retried or discarded"), waiting),
     health === "full" && problem(health, say("has reached max_backlog, and refuses new messages"), waiting),
+    health === "slow" && endpoint.slow_since &&
+      problem(health, say(`has waited ${age(endpoint.slow_since)} for its target to answer a message`),
+        `${waiting}. At delivery_timeout that one is in doubt.`,
+        link("Messages", "messages", { endpoint: name, state: "sending" })),
     endpoint.failing && (health === "failing" || health === "full") &&
       problem("failing", say(backlog > 0 ? `cannot deliver: ${waiting}` : "failed in its last exchange"),
         endpoint.last_error + next, backlog > 0 && action("Retry now", endpointPath(endpoint, "retry"))),
