@@ -12,6 +12,7 @@ constexpr Duration slowest_reconnection{5000};
 // With no answer for this long, one more message finds out whether only the others are stuck.
 constexpr Duration shortest_stall{5000};
 constexpr int latencies_to_a_stall = 4;
+constexpr Duration time_to_refuse{250};
 
 bool is_queued(Errand errand) { return errand == Errand::message || errand == Errand::retry; }
 
@@ -24,13 +25,17 @@ bool Service::must_back_off(Errand errand) const {
          (errand == Errand::retry && refusals_ >= refusals_of_an_outage);
 }
 
+// A partner may hold a request open until others have come, and callers are waiting. So where
+// little is at stake, a retry that is not refused promptly lets the others go.
+Instant Service::end_of_back_off(Errand errand) const {
+  if (!is_retrying_) return target_->retry_at();
+  return is_queued(errand) ? std::max(target_->retry_at(), retrying_since_ + shortest_stall)
+                           : retrying_since_ + time_to_refuse;
+}
+
 Instant Service::turn_at(Errand errand) {
   Instant due = away_until_;
-  if (must_back_off(errand)) {
-    // A retry that hangs must not keep out those that may end it, nor callers, for long.
-    due = std::max(due, target_->retry_at());
-    if (is_retrying_) due = std::max(due, retrying_since_ + shortest_stall);
-  }
+  if (must_back_off(errand)) due = std::max(due, end_of_back_off(errand));
   if (!is_queued(errand)) return due;
   if (probe_) {
     if (probe_->is_deciding()) return never;
@@ -53,7 +58,8 @@ Instant Service::next_attempt() const {
 }
 
 Turn Service::begin(const Endpoint& endpoint, Errand errand, bool is_message) {
-  Turn turn{shared_from_this(), &endpoint, errand, context_.now(), must_back_off(errand)};
+  Turn turn{shared_from_this(), &endpoint, errand, context_.now(),
+            must_back_off(errand) && (!is_retrying_ || is_queued(errand))};
   ++in_flight_;
   target_->on_sent(is_message);
   if (turn.is_retry) {

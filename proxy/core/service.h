@@ -56,6 +56,7 @@ class Service : public std::enable_shared_from_this<Service> {
   enum class Trouble { none, failing, unreachable };
 
   bool must_back_off(Errand errand) const;
+  Instant end_of_back_off(Errand errand) const;
   Presence presence() const { return probe_ ? probe_->presence() : Presence::up; }
   void on_success(const Turn& turn);
   void on_failure(const Turn& turn, const Answer& answer, const Judgement& judgement);
