@@ -78,6 +78,7 @@ def test_a_caller_is_called_back_across_kills_with_its_parameters(rig, slow, lis
     eventually(lambda: get(response.headers["Location"]).json["state"], equals="awaiting_reply")
     proxy.restart(kill=True)
     assert call_back(slow.requests[0]).status == 202
+    eventually(lambda: proxy.messages("queued"))  # A kill during an attempt would be doubt.
     proxy.restart(kill=True)
     listener.up()
 

@@ -54,14 +54,13 @@ def test_two_proxies_lose_nothing_to_a_bad_link_and_kills(rig, service, version)
 
 
 def test_a_kill_right_after_each_response_loses_nothing(rig, service):
-    service.down()
     proxy = rig.proxy(endpoint(service.url, accept="reliable"))
+    proxy.api("endpoints/orders/pause", "POST")  # A kill during the delivery would be doubt.
     client = RmClient(proxy.url()).open()
     proxy.restart(kill=True)
     client.send(submit("acknowledged"))
-    proxy.kill()
-    service.up()
-    proxy.start()
+    proxy.restart(kill=True)
+    proxy.api("endpoints/orders/resume", "POST")
     eventually(lambda: service.texts, equals=["acknowledged"])
     assert client.request_ack().acks[client.sequence].ranges == [(1, 1)]
 
