@@ -121,7 +121,7 @@ std::string metrics_of(const Status& status) {
                    std::mem_fn(&EndpointView::stopped_lanes));
   out.per_endpoint("endpoint_failing", "Whether the last exchange with the target failed.",
                    std::mem_fn(&EndpointView::failing));
-  out.per_endpoint("endpoint_slow", "Whether the target is slow to answer a one-way message.",
+  out.per_endpoint("endpoint_slow", "Whether the target is slow to answer a message.",
                    [](const EndpointView& endpoint) { return endpoint.slow_since != never; });
   out.per_endpoint("endpoint_paused", "Whether an operator has paused it.",
                    std::mem_fn(&EndpointView::paused));

@@ -45,7 +45,7 @@ void Core::on_free_disk(std::uint64_t bytes) {
 
 void Core::reconfigure(Settings settings) {
   context_->configure(std::move(settings));
-  for (const auto& [id, lane] : context_->lanes->all()) lane->retry_now();
+  for (const auto& [id, lane] : context_->lanes->all()) lane->reconfigure();
   for (const auto& [id, sequence] : context_->inbound->all()) sequence->wake();
   for (const auto& [id, sequence] : context_->outbound->all()) sequence->reconfigure();
   context_->polls->wake_all();

@@ -31,9 +31,12 @@ std::size_t Exposure::proven(Instant now) const {
   return is_idle ? 0 : proven_;
 }
 
-Instant Exposure::next_at(Presence presence, Instant now) const {
+Instant Exposure::next_at(Presence presence, bool follows_failure, Instant now) const {
   const std::size_t at_stake = in_flight_ + doubts_ - std::min(in_flight_ + doubts_, proven(now));
-  Duration pause = pause_of(pauses, at_stake);
+  // One lane's run of bad messages is little reason to hold back another lane.
+  const bool is_excused = !follows_failure && at_stake + 1 < pauses.size();
+  Duration pause =
+      pause_of(pauses, at_stake - (is_excused ? std::min(at_stake, further_doubts_) : 0));
   if (presence != Presence::up) {
     const unsigned surely_down = presence == Presence::down ? 1 : 0;
     pause = std::max(pause, pause_of(pauses_while_absent, sent_against_probe_ + surely_down));
@@ -64,9 +67,14 @@ void Exposure::on_answer(bool is_success, Instant now) {
   --in_flight_;
 }
 
+void Exposure::on_doubt(bool follows_failure) {
+  ++doubts_;
+  further_doubts_ += follows_failure ? 1 : 0;
+}
+
 void Exposure::forgive() {
   has_failed_ = false;
-  doubts_ = 0;
+  doubts_ = further_doubts_ = 0;
   sent_against_probe_ = 0;
 }
 

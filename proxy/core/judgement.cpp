@@ -32,12 +32,14 @@ bool has_any_of(std::string_view text, std::initializer_list<std::string_view> w
 
 // PHP prints its warnings as HTML around the envelope of a service that did run.
 bool is_web_page(const http::ReceivedResponse& response) {
-  if (!http::find(response.headers, "Content-Encoding").empty()) {
-    return has_any_of(http::find(response.headers, "Content-Type"), {"html"});
-  }
+  const std::string_view type = http::find(response.headers, "Content-Type");
+  const bool is_called_html = has_any_of(type, {"html"});
+  if (!http::find(response.headers, "Content-Encoding").empty()) return is_called_html;
   const std::string_view start = response.body.view().substr(0, page_sample);
-  return has_any_of(start, {"<!doctype html", "<html", "<head>", "<title>", "<h1", "<form "}) &&
-         !has_any_of(start, {":envelope", "<envelope"});
+  if (has_any_of(start, {":envelope", "<envelope"})) return false;
+  const std::string_view first = trim(start).substr(0, 17);  // Room for a byte order mark.
+  return has_any_of(first, {"<!doctype html", "<html"}) ||
+         (is_called_html && has_any_of(start, {"<html", "<head>", "<body", "<h1", "<form "}));
 }
 
 bool is_word_for_success(std::string_view body) {

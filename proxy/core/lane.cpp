@@ -89,12 +89,6 @@ void Lane::adopt(const DeliveryPtr& delivery) {
 
 void Lane::activate(const DeliveryPtr& delivery) {
   active_.insert(waiting_.extract(delivery->progress.position));
-  if (!trial_) return;
-  for (const DeliveryPtr& suspect : trial_->suspects) {
-    if (suspect->is_suspect && !std::exchange(suspect->progress.passed_over, true)) {
-      context_.deliveries->touch(*suspect);
-    }
-  }
 }
 
 void Lane::requeue(Delivery& delivery) {
@@ -135,10 +129,14 @@ void Lane::end_sequence() {
 }
 
 void Lane::retry_now() {
+  if (service() != nullptr) service()->retry_now();
+  trials_ = {};
+  reconfigure();
+}
+
+void Lane::reconfigure() {
   backoff_.reset();
   retry_at_ = {};
-  trials_ = {};
-  if (service() != nullptr) service()->retry_now();
   wake();
 }
 
@@ -285,6 +283,7 @@ bool Lane::hand_to_sequence(const DeliveryPtr& delivery, OutboundSequence& seque
     return false;
   }
   activate(delivery);
+  mark_suspects();
   last_sequence_ = sequence.id();
   sequence.take(delivery);
   return true;

@@ -52,6 +52,7 @@ class Lane final : public Actor {
 
   void end_sequence();  // Nothing more will be appended.
   void retry_now();
+  void reconfigure();
   // The requests that are next get this refusal of a sequence as their outcome.
   void refuse_requests(const Answer& answer, const std::string& cause);
   void expire(const std::string& cause);  // All that it holds become dead letters.
@@ -74,18 +75,21 @@ class Lane final : public Actor {
   Service* service() const;  // Null for a response queue.
   Errand errand_for(const Delivery& delivery) const;
   bool send_plain(const DeliveryPtr& delivery);
-  void on_plain_answer(Delivery& delivery, Answer&& answer, bool was_thought_up);
+  void on_plain_answer(Delivery& delivery, Answer&& answer, const Turn& turn);
   void on_refusal(Delivery& delivery, const Judgement& judgement, Duration took);
   void probe(const Delivery& like, std::function<void(bool is_down)> use = {});
-  void on_unclear_answer(Delivery& delivery, const Judgement& judgement, bool was_thought_up);
-  void on_probed(Delivery& delivery, const Judgement& judgement, bool is_down, bool was_thought_up);
-  void on_doubt(Delivery& delivery, const std::string& cause);
+  void on_unclear_answer(Delivery& delivery, const Judgement& judgement, const Turn& turn);
+  void on_probed(Delivery& delivery, const Judgement& judgement, bool is_down, const Turn& turn);
+  void on_doubt(Delivery& delivery, const std::string& cause, const Turn& turn);
   void retry_later(Delivery& delivery, const std::string& cause);
   void back_off(const Judgement& judgement);
 
   bool has_witness_for(const Delivery& refused) const;
   const Delivery* first_refused() const;
   Instant next_trial_at() const;
+  bool is_refused_with_all() const;
+  bool sets_doubts_aside() const;
+  void mark_suspects();
   void advance_trial();
   void convict();
   void acquit();
@@ -105,7 +109,7 @@ class Lane final : public Actor {
   SequenceId last_sequence_{};
   Backoff backoff_;
   Instant retry_at_{};
-  bool was_refused_ = false;
+  bool has_failed_ = false;  // In its last exchange that was answered.
   std::shared_ptr<Service> callback_service_;
   std::unique_ptr<Trial> trial_;
   TrialSchedule trials_;

@@ -64,7 +64,7 @@ Errand Lane::errand_for(const Delivery& delivery) const {
     return Errand::call;
   }
   const bool is_for_trial = trial_ || context_.now() >= next_trial_at();
-  return was_refused_ && !is_for_trial ? Errand::retry : Errand::message;
+  return has_failed_ && !is_for_trial ? Errand::retry : Errand::message;
 }
 
 bool Lane::send_plain(const DeliveryPtr& delivery) {
@@ -78,11 +78,12 @@ bool Lane::send_plain(const DeliveryPtr& delivery) {
     turn = receiver->begin(endpoint_, errand, true);
   }
   activate(delivery);
+  if (trial_ && !sets_doubts_aside()) mark_suspects();
   Dispatch dispatch{.message = plain_message(context_, *delivery),
                     .timeout = patience_for(*delivery),
                     .on_answer =
-                        [self = share(this), delivery, up = turn.was_thought_up](Answer&& answer) {
-                          self->on_plain_answer(*delivery, std::move(answer), up);
+                        [self = share(this), delivery, turn](Answer&& answer) {
+                          self->on_plain_answer(*delivery, std::move(answer), turn);
                         },
                     .turn = std::move(turn)};
   const auto begin = [this, delivery] {
@@ -99,7 +100,7 @@ bool Lane::send_plain(const DeliveryPtr& delivery) {
   return context_.now() >= retry_at_;
 }
 
-void Lane::on_plain_answer(Delivery& delivery, Answer&& answer, bool was_thought_up) {
+void Lane::on_plain_answer(Delivery& delivery, Answer&& answer, const Turn& turn) {
   using enum Judgement::Kind;
   // Its reply may have overtaken this answer, or an operator may have discarded it.
   if (delivery.progress.queue != id() || !active_.contains(delivery.progress.position)) return;
@@ -107,7 +108,8 @@ void Lane::on_plain_answer(Delivery& delivery, Answer&& answer, bool was_thought
   const bool is_for_caller = !answer.failure && delivery.is_request();
   const bool is_bad = judgement.kind == bad_message && judgement.check == Check::none;
   const bool is_in_question = judgement.check == Check::other_messages && !is_for_caller;
-  was_refused_ = is_in_question || (judgement.kind == denied && !is_for_caller);
+  const bool is_unreached = answer.failure && judgement.kind == not_taken;
+  has_failed_ = judgement.kind != taken && !is_bad && !is_for_caller && !is_unreached;
   if (!is_in_question) delivery.refusals = {};
   if (judgement.kind == taken || is_bad || is_for_caller) {
     backoff_.reset();
@@ -134,8 +136,8 @@ void Lane::on_plain_answer(Delivery& delivery, Answer&& answer, bool was_thought
   } else if (is_in_question) {
     on_refusal(delivery, judgement, answer.took);
   } else if (judgement.kind == in_doubt || judgement.check == Check::probe) {
-    on_unclear_answer(delivery, judgement, was_thought_up);
-  } else if (answer.failure && service() != nullptr) {
+    on_unclear_answer(delivery, judgement, turn);
+  } else if (is_unreached && service() != nullptr) {
     endpoint_.note_error(context_.now(), {}, judgement.cause);
     // Probes find out when it is back, since a crash would leave a message that tried in doubt.
     if (errand_for(delivery) != Errand::call) probe(delivery);
@@ -151,7 +153,7 @@ void Lane::on_refusal(Delivery& delivery, const Judgement& judgement, Duration t
   if (ruling == Ruling::give_up) {
     backoff_.reset();
     retry_at_ = {};
-    was_refused_ = false;
+    has_failed_ = false;
     endpoint_.note_success();
     give_up(context_, delivery, judgement.cause);
     return;
@@ -167,24 +169,29 @@ void Lane::probe(const Delivery& like, std::function<void(bool)> use) {
                               std::move(use));
 }
 
-void Lane::on_unclear_answer(Delivery& delivery, const Judgement& judgement, bool was_thought_up) {
+void Lane::on_unclear_answer(Delivery& delivery, const Judgement& judgement, const Turn& turn) {
   endpoint_.note_error(context_.now(), {}, judgement.cause);
-  if (service() == nullptr) return on_probed(delivery, judgement, false, was_thought_up);
+  // After a reload, the probe would go to another service.
+  if (service() == nullptr || service() != turn.service.get()) {
+    return on_probed(delivery, judgement, false, turn);
+  }
   if (judgement.check != Check::probe) {
     probe(delivery);
-    return on_doubt(delivery, judgement.cause);
+    return on_doubt(delivery, judgement.cause, turn);
   }
-  probe(delivery, [weak = std::weak_ptr(share(this)), position = delivery.progress.position,
-                   judgement, was_thought_up](bool is_down) {
-    const std::shared_ptr<Lane> self = weak.lock();
-    if (!self || !self->active_.contains(position)) return;
-    const DeliveryPtr unclear = self->active_.at(position);
-    self->on_probed(*unclear, judgement, is_down, was_thought_up);
-  });
+  // The service keeps this, so it must not keep the service.
+  probe(delivery,
+        [weak = std::weak_ptr(share(this)), position = delivery.progress.position, judgement,
+         turn = Turn{.errand = turn.errand, .was_thought_up = turn.was_thought_up}](bool is_down) {
+          const std::shared_ptr<Lane> self = weak.lock();
+          if (!self || !self->active_.contains(position)) return;
+          const DeliveryPtr unclear = self->active_.at(position);
+          self->on_probed(*unclear, judgement, is_down, turn);
+        });
 }
 
 void Lane::on_probed(Delivery& delivery, const Judgement& judgement, bool is_down,
-                     bool was_thought_up) {
+                     const Turn& turn) {
   const bool may_have_run = judgement.kind == Judgement::Kind::in_doubt;
   if (!may_have_run && !is_down) {  // The service itself said "not now".
     back_off(judgement);
@@ -193,19 +200,21 @@ void Lane::on_probed(Delivery& delivery, const Judgement& judgement, bool is_dow
   const bool may_repeat =
       endpoint_.is_configured() && endpoint_.settings().remedy_for_doubt() != InDoubt::hold;
   // One that takes the service down each time must not do so for ever.
-  if (may_have_run && !(is_down && may_repeat && (!was_thought_up || has_repeats_left(delivery)))) {
-    return on_doubt(delivery, judgement.cause);
+  if (may_have_run &&
+      !(is_down && may_repeat && (!turn.was_thought_up || has_repeats_left(delivery)))) {
+    return on_doubt(delivery, judgement.cause, turn);
   }
   if (trial_) acquit();
   repeat(context_, delivery, judgement.cause + ", and the service is down");
 }
 
-void Lane::on_doubt(Delivery& delivery, const std::string& cause) {
+void Lane::on_doubt(Delivery& delivery, const std::string& cause, const Turn& turn) {
+  if (trial_ && sets_doubts_aside()) acquit();
   resolve_doubt(context_, delivery, Blame::receiver, cause);
   if (delivery.state() == State::queued) {
     retry_at_ = backoff_.fail(context_.now(), endpoint_.policy().base_retransmission_interval);
   } else if (service() != nullptr) {
-    service()->on_doubt();
+    service()->on_doubt(turn);
   }
 }
 

@@ -30,23 +30,27 @@ const Delivery* Lane::first_refused() const {
   return next;
 }
 
+bool Lane::is_refused_with_all() const { return service() != nullptr && service()->refuses_all(); }
+
 Instant Lane::next_trial_at() const {
-  const Delivery* first = was_refused_ ? first_refused() : nullptr;
+  const Delivery* first = has_failed_ ? first_refused() : nullptr;
   if (first == nullptr || first->is_suspect || endpoint_.settings().stop_on_failure ||
       !has_witness_for(*first)) {
     return never;
   }
-  return std::max({first->refusals.lasting_from(), trials_.next_at(), endpoint_.next_trial_at});
+  return std::max({first->refusals.lasting_from(is_refused_with_all()), trials_.next_at(),
+                   endpoint_.next_trial_at});
 }
 
 Lane::Ruling Lane::rule_on(Delivery& delivery, const Judgement& judgement, Duration took) {
   const Instant now = context_.now();
   // That other callers are let in says nothing of one who is refused.
   const bool others_tell = judgement.kind == Judgement::Kind::service_fault;
-  delivery.refusals.add(now, took, others_tell ? endpoint_.last_taken : Instant{});
-  was_refused_ = true;
+  delivery.refusals.add(now, took, others_tell ? endpoint_.last_taken : Instant{},
+                        endpoint_.settings().max_rate);
+  has_failed_ = true;
   if (trial_) return Ruling::pass_over;
-  if (!delivery.refusals.is_lasting(now)) return Ruling::retry;
+  if (!delivery.refusals.is_lasting(now, is_refused_with_all())) return Ruling::retry;
   if (delivery.refusals.stands_alone()) return Ruling::give_up;
   return first_refused() == &delivery && now >= next_trial_at() ? Ruling::pass_over : Ruling::retry;
 }
@@ -76,6 +80,21 @@ void Lane::note_overtaking(const Delivery& delivery) {
   if (!trial_ || delivery.progress.position < trial_->first_position) return;
   trial_->is_overtaken = true;
   wake();
+}
+
+// One that is set aside in doubt is out of the order anyway, so it convicts no other.
+bool Lane::sets_doubts_aside() const {
+  return endpoint_.is_configured() && endpoint_.settings().remedy_for_doubt() == InDoubt::set_aside;
+}
+
+// Should the proxy crash, these marks give the verdict.
+void Lane::mark_suspects() {
+  if (!trial_) return;
+  for (const DeliveryPtr& suspect : trial_->suspects) {
+    if (suspect->is_suspect && !std::exchange(suspect->progress.passed_over, true)) {
+      context_.deliveries->touch(*suspect);
+    }
+  }
 }
 
 void Lane::advance_trial() {

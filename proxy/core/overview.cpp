@@ -17,9 +17,11 @@ constexpr std::size_t cause_sample = 2000;
 constexpr Duration slow_answer{30'000};
 
 bool is_slow(const Delivery& delivery, Instant now) {
-  const Duration timeout = delivery.endpoint().settings().delivery_timeout;
-  return delivery.state() == State::sending && !delivery.is_request() &&
-         now - delivery.progress.changed_at >= std::min(slow_answer, timeout / 4);
+  const EndpointSettings& settings = delivery.endpoint().settings();
+  const Duration long_time = delivery.is_request()
+                                 ? settings.reply_timeout
+                                 : std::min(slow_answer, settings.delivery_timeout / 4);
+  return delivery.state() == State::sending && now - delivery.progress.changed_at >= long_time;
 }
 
 void add_lane(const Lane& lane, Instant now, EndpointView& view) {

@@ -13,28 +13,36 @@ constexpr Duration slowest_reconnection{5000};
 constexpr Duration shortest_stall{5000};
 constexpr int latencies_to_a_stall = 4;
 constexpr Duration time_to_refuse{250};
+constexpr Duration slowest_first_tries{500};
 
 bool is_queued(Errand errand) { return errand == Errand::message || errand == Errand::retry; }
 
 }  // namespace
 
+bool Service::refuses_all() const { return refusals_ >= refusals_of_an_outage; }
+
 bool Service::must_back_off(Errand errand) const {
   if (trouble_ == Trouble::unreachable) return true;
   if (errand == Errand::call) return false;
-  return trouble_ == Trouble::failing ||
-         (errand == Errand::retry && refusals_ >= refusals_of_an_outage);
+  return trouble_ == Trouble::failing || (errand == Errand::retry && refuses_all());
 }
 
 // A partner may hold a request open until others have come, and callers are waiting. So where
 // little is at stake, a retry that is not refused promptly lets the others go.
 Instant Service::end_of_back_off(Errand errand) const {
-  if (!is_retrying_) return target_->retry_at();
-  return is_queued(errand) ? std::max(target_->retry_at(), retrying_since_ + shortest_stall)
+  // The failures may have been those of a few callers, so the others are not kept out for long.
+  const Instant due = errand == Errand::retry
+                          ? target_->retry_at()
+                          : std::min(target_->retry_at(),
+                                     std::max(retrying_since_, troubled_at_) + slowest_first_tries);
+  if (!is_retrying_) return due;
+  return is_queued(errand) ? std::max(due, retrying_since_ + shortest_stall)
                            : retrying_since_ + time_to_refuse;
 }
 
 Instant Service::turn_at(Errand errand) {
-  Instant due = away_until_;
+  // A caller that waits is given the target's own Retry-After.
+  Instant due = errand == Errand::call ? Instant{} : away_until_;
   if (must_back_off(errand)) due = std::max(due, end_of_back_off(errand));
   if (!is_queued(errand)) return due;
   if (probe_) {
@@ -47,21 +55,24 @@ Instant Service::turn_at(Errand errand) {
         due, exposure_.last_sent() +
                  std::max(shortest_stall, latencies_to_a_stall * concurrency_.usual_latency()));
   }
-  return std::max(due, exposure_.next_at(presence(), context_.now()));
+  return std::max(due, exposure_.next_at(presence(), errand == Errand::retry, context_.now()));
 }
 
 Instant Service::next_attempt() const {
   const Instant backoff = must_back_off(Errand::retry) ? target_->retry_at() : Instant{};
   return std::max({away_until_, backoff,
-                   presence() == Presence::up ? exposure_.next_at(Presence::up, context_.now())
-                                              : probe_->due()});
+                   presence() == Presence::up
+                       ? exposure_.next_at(Presence::up, true, context_.now())
+                       : probe_->due()});
 }
 
 Turn Service::begin(const Endpoint& endpoint, Errand errand, bool is_message) {
   Turn turn{shared_from_this(), &endpoint, errand, context_.now(),
             must_back_off(errand) && (!is_retrying_ || is_queued(errand))};
   ++in_flight_;
-  target_->on_sent(is_message);
+  const EndpointSettings& settings = endpoint.settings();
+  target_->on_sent(is_message, turn.began_at + (is_queued(errand) ? settings.delivery_timeout
+                                                                  : settings.reply_timeout));
   if (turn.is_retry) {
     is_retrying_ = true;
     retrying_since_ = turn.began_at;
@@ -84,8 +95,9 @@ void Service::end(const Turn& turn, const Answer& answer) {
   if (turn.is_retry) is_retrying_ = false;
   if (is_queued(turn.errand)) exposure_.on_answer(is_success, context_.now());
   is_success ? on_success(turn) : on_failure(turn, answer, judgement);
-  target_->on_answer(
-      std::ranges::any_of(lines_, [](const Line& line) { return !line.actors.empty(); }));
+  target_->on_answer(turn.began_at, std::ranges::any_of(lines_, [](const Line& line) {
+                       return !line.actors.empty();
+                     }));
 }
 
 void Service::on_success(const Turn& turn) {
@@ -109,19 +121,21 @@ void Service::on_failure(const Turn& turn, const Answer& answer, const Judgement
       judgement.kind == denied || judgement.check == Judgement::Check::other_messages;
   // A call's answer is for its caller to make something of.
   const bool counts = turn.errand != Errand::call;
+  // A lane that fails again says nothing new of the service.
+  const bool is_old_news = turn.errand == Errand::retry && judgement.kind == not_taken;
   if (is_unreachable) {
     set_trouble(Trouble::unreachable);
-  } else if (is_refusal) {
+  } else if (is_refusal || (is_old_news && trouble_ == Trouble::none)) {
     set_trouble(Trouble::none);
     refusals_ += counts ? 1 : 0;
   } else if (counts || trouble_ == Trouble::unreachable) {
     set_trouble(Trouble::failing);
   }
-  if (!counts && !is_unreachable) return;
   if (const std::optional<Duration> wait = retry_after(answer, context_.shell.calendar())) {
     away_until_ = std::max(away_until_, now + *wait);
   }
-  if (!is_refusal) troubled_at_ = now;
+  if (!counts && !is_unreachable) return;
+  if (trouble_ != Trouble::none) troubled_at_ = now;
   if (must_back_off(turn.errand)) target_->on_failure(turn.is_retry, longest_wait(turn));
   const int status = answer.response.status;
   const bool timed_out = answer.failure && answer.failure->kind == http::Failure::Kind::timed_out;

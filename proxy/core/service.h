@@ -41,7 +41,9 @@ class Service : public std::enable_shared_from_this<Service> {
 
   // After an unclear answer. No queued message goes until `use` has been told.
   void ask_whether_down(Probe::Question question, std::function<void(bool is_down)> use);
-  void on_doubt() { exposure_.on_doubt(); }
+  void on_doubt(const Turn& turn) { exposure_.on_doubt(turn.errand == Errand::retry); }
+  // Whether it has refused so many in a row that those are made to wait for each other.
+  bool refuses_all() const;
   void retry_now();
 
   // For its target. The first is `never` while only an answer can make room.

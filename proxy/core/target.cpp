@@ -31,14 +31,15 @@ std::shared_ptr<Value> find_or_make(std::map<std::string, std::weak_ptr<Value>>&
 void Target::configure(const Limits& limits) {
   if (limits.max_rate != limits_.max_rate) next_message_ms_ = 0;
   limits_ = limits;
-  wake();
+  retry_now();
 }
 
 // With another certificate or outbound proxy, one URL may well fare differently.
 std::shared_ptr<Service> Target::service_at(const Url& url, const http::Transport* transport) {
   const http::Transport way = transport != nullptr ? *transport : http::Transport{};
-  const std::string key = fmt::format("{} {}\n{}\n{}", url.target, way.ca_file,
-                                      way.certificate_file, way.proxy ? way.proxy->text : "");
+  const std::string key =
+      fmt::format("{} {}\n{}\n{} {}", url.target, way.ca_file, way.certificate_file,
+                  way.proxy ? way.proxy->text : "", way.proxy_authorization);
   return find_or_make(services_, key,
                       [&] { return std::make_shared<Service>(context_, share(this)); });
 }
@@ -46,9 +47,10 @@ std::shared_ptr<Service> Target::service_at(const Url& url, const http::Transpor
 Instant Target::turn_at(Service& service, Errand errand) const {
   if (errand == Errand::repair) return service.turn_at(errand);
   // One service that hangs must leave room for the others.
-  const std::size_t most = limits_.max_in_flight;
-  const std::size_t share = services_.size() > 1 ? most - (most + 6) / 8 : most;
-  if (in_flight_ >= most || service.in_flight() >= share) return never;
+  const std::size_t share = services_.size() > 1 ? most() - (most() + 6) / 8 : most();
+  if (in_flight_ >= most() + written_off_ || service.in_flight() >= share + written_off_) {
+    return never;
+  }
   return std::max(service.turn_at(errand),
                   Instant(Duration(static_cast<Duration::rep>(next_message_ms_))));
 }
@@ -63,18 +65,30 @@ bool Target::has_turn(Actor& asker, Service& service, Errand errand) {
     return true;
   }
   if (!line.members.insert(asker.weak_from_this()).second) return false;
-  if (line.actors.empty()) lines_.push_back({service.weak_from_this(), errand});
+  if (line.actors.empty()) add_line({service.weak_from_this(), errand});
   line.actors.push_back(asker.weak_from_this());
   wake();
   return false;
 }
 
+// Connections that a firewall has silenced would keep out new callers for as long as late replies
+// are awaited. A limit that the user has set may protect the service, and so stays strict.
+void Target::write_off_overdue() {
+  if (limits_.max_in_flight || written_off_ > 0 || in_flight_ == 0) return;
+  if (context_.now() < all_overdue_at_) return wake_by(all_overdue_at_);
+  written_off_ = in_flight_;
+  written_off_at_ = context_.now();
+}
+
 // Invites one, and is woken behind it, so that it sees what that one has made of its turn.
 void Target::advance() {
   invited_ = nullptr;
+  if (!lines_.empty()) write_off_overdue();
+  if (in_flight_ >= most() + written_off_ && repair_lines_ == 0) return;
   for (std::size_t left = lines_.size(); left > 0 && invited_ == nullptr; --left) {
     const Waiting waiting = std::move(lines_.front());
     lines_.pop_front();
+    repair_lines_ -= waiting.errand == Errand::repair ? 1 : 0;
     const std::shared_ptr<Service> service = waiting.service.lock();
     if (!service) continue;
     Line& line = service->line(waiting.errand);
@@ -88,19 +102,26 @@ void Target::advance() {
       if (actor) actor->wake();
       wake();
     }
-    if (!line.actors.empty()) lines_.push_back(waiting);
+    if (!line.actors.empty()) add_line(waiting);
   }
 }
 
-void Target::on_sent(bool is_message) {
+void Target::add_line(const Waiting& waiting) {
+  lines_.push_back(waiting);
+  repair_lines_ += waiting.errand == Errand::repair ? 1 : 0;
+}
+
+void Target::on_sent(bool is_message, Instant overdue_at) {
+  all_overdue_at_ = in_flight_ == 0 ? overdue_at : std::max(all_overdue_at_, overdue_at);
   ++in_flight_;
   if (!is_message || limits_.max_rate == 0) return;
   const auto now = static_cast<double>(context_.now().time_since_epoch().count());
   next_message_ms_ = std::max(next_message_ms_, now - rate_tolerance_ms) + 1000 / limits_.max_rate;
 }
 
-void Target::on_answer(bool had_waiters) {
-  const bool was_full = in_flight_-- >= limits_.max_in_flight;
+void Target::on_answer(Instant began_at, bool had_waiters) {
+  const bool was_full = in_flight_-- >= most();
+  if (written_off_ > 0 && began_at < written_off_at_) --written_off_;
   if (had_waiters || (was_full && !lines_.empty())) wake();
 }
 
@@ -137,11 +158,7 @@ std::shared_ptr<Service> Targets::service_at(std::string_view address, const End
 }
 
 void Targets::configure() {
-  struct Wishes {
-    std::optional<std::size_t> max_in_flight;
-    double max_rate = 0;
-  };
-  std::map<std::shared_ptr<Target>, Wishes> wishes;
+  std::map<std::shared_ptr<Target>, Target::Limits> wishes;
   for (auto& [name, endpoint] : context_.endpoints) {
     const EndpointSettings& settings = endpoint.settings();
     if (!endpoint.is_configured() || !settings.target) {
@@ -159,10 +176,7 @@ void Targets::configure() {
     }
   }
   for (const auto& [key, known] : targets_) {
-    const std::shared_ptr<Target> target = known.lock();
-    if (!target) continue;
-    const Wishes& wished = wishes[target];
-    target->configure({wished.max_in_flight.value_or(default_max_in_flight), wished.max_rate});
+    if (const std::shared_ptr<Target> target = known.lock()) target->configure(wishes[target]);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -22,7 +23,7 @@ class Service;
 enum class Errand {
   call,      // Its caller waits, and is given any answer.
   message,   // A plain message from a queue, which silence would leave in doubt.
-  retry,     // Likewise, and it has been refused before.
+  retry,     // Likewise, and its lane's last one failed.
   reliable,  // Part of an RM sequence, so it can be sent again.
   repair,    // Likewise, and exchanges that are open may be waiting for it.
 };
@@ -37,7 +38,7 @@ struct Line {
 class Target final : public Actor {
  public:
   struct Limits {
-    std::size_t max_in_flight = default_max_in_flight;
+    std::optional<std::size_t> max_in_flight;
     double max_rate = 0;
   };
 
@@ -48,8 +49,9 @@ class Target final : public Actor {
 
   // If it is false, `asker` is woken when its turn has come, and must ask again.
   bool has_turn(Actor& asker, Service& service, Errand errand);
-  void on_sent(bool is_message);
-  void on_answer(bool had_waiters);
+  // `overdue_at` is when nobody will be waiting for its answer any more.
+  void on_sent(bool is_message, Instant overdue_at);
+  void on_answer(Instant began_at, bool had_waiters);
 
   // The back-off of the services that are failing.
   Instant retry_at() const { return retry_at_; }
@@ -65,16 +67,23 @@ class Target final : public Actor {
   };
 
   void advance() override;
+  std::size_t most() const { return limits_.max_in_flight.value_or(default_max_in_flight); }
   Instant turn_at(Service& service, Errand errand) const;
+  void add_line(const Waiting& waiting);
+  void write_off_overdue();
   Duration shared_among_failing(Duration wait) const;
 
   Context& context_;
   Limits limits_;
   std::map<std::string, std::weak_ptr<Service>> services_;
   std::size_t in_flight_ = 0;
+  Instant all_overdue_at_{};
+  std::size_t written_off_ = 0;  // Of those in flight: all that began before the next.
+  Instant written_off_at_{};
   double next_message_ms_ = 0;  // By max_rate, which may allow several in a millisecond.
 
   std::deque<Waiting> lines_;  // Those that somebody is in, served in rotation.
+  std::size_t repair_lines_ = 0;
   const Actor* invited_ = nullptr;
 
   Backoff backoff_;

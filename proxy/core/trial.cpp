@@ -14,25 +14,24 @@ constexpr Duration longest_pause = 15min;
 
 }  // namespace
 
-void Refusals::add(Instant now, Duration took, Instant last_success) {
+void Refusals::add(Instant now, Duration took, Instant last_success, double max_rate) {
   if (count_++ == 0) first_at_ = success_seen_ = now;
-  took_ = took;
+  // Where refusals are slow, or the rate is low, a trial is long and so must be rarer. A service
+  // that is slow to refuse is also likely to be waiting for something that is down.
+  const Duration spacing(max_rate > 0 ? static_cast<Duration::rep>(1000 / max_rate) : 0);
+  pace_ = std::clamp<Duration>(30 * std::max(took > 1s ? took : 0s, spacing), 1s, longest_pause);
   follows_success_ = last_success > success_seen_ && last_success <= now - took;
   if (!follows_success_) return;
   ++successes_;
   success_seen_ = last_success;
 }
 
-// A service that is slow to refuse is likely waiting for something that is down, and a trial there
-// would be long.
-Duration Refusals::pace() const { return took_ > 1s ? std::min(30 * took_, longest_pause) : 1s; }
-
-Instant Refusals::lasting_from() const {
-  return count_ + 1 < refusals_that_last ? never : first_at_ + pace() * 3 / 4;
+Instant Refusals::lasting_from(bool refuses_all) const {
+  return count_ + 1 < refusals_that_last && !refuses_all ? never : first_at_ + pace_ * 3 / 4;
 }
 
-bool Refusals::is_lasting(Instant now) const {
-  return count_ >= refusals_that_last && now >= lasting_from();
+bool Refusals::is_lasting(Instant now, bool refuses_all) const {
+  return (count_ >= refusals_that_last || refuses_all) && now >= lasting_from(refuses_all);
 }
 
 bool Refusals::stands_alone() const {

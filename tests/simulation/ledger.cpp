@@ -48,15 +48,24 @@ void Ledger::on_committed(const std::string& proxy, const store::MemoryDatabase&
 
 void Ledger::watch_deliveries(const store::MemoryDatabase& database) {
   for (const auto& [id, delivery] : database.all_deliveries()) {
-    if (delivery.progress.state != store::State::delivered ||
+    const bool is_set_aside = delivery.progress.state == store::State::in_doubt &&
+                              delivery.progress.queue == store::QueueId::none;
+    if ((delivery.progress.state != store::State::delivered && !is_set_aside) ||
         delivery.origin.kind != store::Kind::one_way) {
       continue;
     }
     const auto message = database.all_messages().find(delivery.origin.message);
     if (message == database.all_messages().end()) continue;
     Ledger* own = ledger_of ? ledger_of(delivery.origin.endpoint) : this;
-    own->on_called_delivered(own->letter(letter_in(message->second->tail.view())));
+    Letter& letter = own->letter(letter_in(message->second->tail.view()));
+    is_set_aside ? own->leave_out_of_order(letter) : own->on_called_delivered(letter);
   }
+}
+
+// A letter that was sent ahead in a trial, and had no clear answer, may have overtaken the others.
+void Ledger::leave_out_of_order(const Letter& letter) {
+  int& last = last_received_[letter.caller];
+  if (last == letter.number) last = letter.received_after;
 }
 
 void Ledger::on_called_delivered(Letter& letter) {
@@ -66,6 +75,7 @@ void Ledger::on_called_delivered(Letter& letter) {
 }
 
 void Ledger::on_gateway_failure(Letter& letter) {
+  leave_out_of_order(letter);
   letter.ran_behind_502 = world_.times_found_down[scenario_.target_host()];
 }
 
@@ -165,6 +175,7 @@ void Ledger::on_receipt(const soap::Message& message, const http::Headers& heade
   received.message_id = message.addressing.message_id;
   if (!keeps_order_of(received)) return;
   const int last = std::exchange(last_received_[received.caller], number);
+  received.received_after = last;
   require(last < number, "letter {} arrived after letter {}", number, last);
 }
 

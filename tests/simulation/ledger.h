@@ -36,6 +36,7 @@ struct Letter {
   std::optional<int> ran_behind_502;
   int receipts = 0;  // How often the service acted on it.
   int unflagged_receipts = 0;
+  int received_after = 0;  // The letter of its caller that had run last.
   std::string message_id;  // As the service first saw it.
 };
 
@@ -69,6 +70,7 @@ class Ledger {
   std::function<void(const store::MemoryDatabase&)> tap_commits;
 
  private:
+  void leave_out_of_order(const Letter& letter);
   void watch_deliveries(const store::MemoryDatabase& database);
   void watch_sequences(const store::MemoryDatabase& database);
   bool keeps_order_of(const Letter& letter) const;

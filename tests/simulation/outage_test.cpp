@@ -42,7 +42,7 @@ class Outage : public testing::Test, public Host {
   void serve(const ExchangePtr& exchange, core::Decoded request) override {
     ++attempts;
     const Letter& letter = ledger.letter(letter_in(request.message));
-    if (failure || letter.is_poison) return failure ? failure(exchange) : fault(exchange);
+    if (failure || letter.is_poison) return failure ? failure(exchange) : poison(exchange);
     ledger.on_receipt(request.message, exchange->request.headers);
     most_at_once = std::max(most_at_once, ++at_once);
     Instant& free_at = *std::ranges::min_element(workers);
@@ -63,10 +63,11 @@ class Outage : public testing::Test, public Host {
     return [this](const ExchangePtr& exchange) { hung.push_back(exchange); };
   }
 
-  void send(int callers, int each, const std::function<bool(int)>& is_poison = {}) {
+  void send(int callers, int each, const std::function<bool(int)>& is_poison = {},
+            const std::string& name = "caller") {
     for (int round = 0; round < each; ++round) {
       for (int caller = 0; caller < callers; ++caller) {
-        Letter& letter = ledger.write_letter("caller" + std::to_string(caller));
+        Letter& letter = ledger.write_letter(name + std::to_string(caller));
         letter.is_poison = is_poison && is_poison(letter.number);
         core::Outgoing message = letter_message({}, tell, letter.number);
         message.addressed = false;
@@ -105,6 +106,7 @@ class Outage : public testing::Test, public Host {
   Node node{world, ledger, "near", scenario.proxies.front(), scenario.faults};
 
   Behaviour failure;
+  Behaviour poison = fault;
   Behaviour probe;
   std::vector<ExchangePtr> hung;
   std::vector<Instant> workers = std::vector<Instant>(1000);
@@ -208,14 +210,55 @@ TEST_F(Outage, EachOfARunOfBadMessagesCostsAboutASecond) {
   EXPECT_EQ(count(State::dead), 40U);
 }
 
+TEST_F(Outage, ManyLanesWithABadMessageEachAllGoOnPromptly) {
+  send(200, 2, [](int number) { return number <= 200; });
+  pass(20s);
+  EXPECT_EQ(count(State::delivered), 200U);
+  EXPECT_EQ(count(State::dead), 200U);
+}
+
+TEST_F(Outage, CallersThatAreTurnedAwayDoNotStarveAnother) {
+  poison = answering(200, "<html>Log in</html>");
+  send(20, 1, [](int) { return true; });
+  send(1, 100, {}, "healthy");
+  pass(20s);
+  EXPECT_EQ(count(State::delivered), 100U);
+}
+
+TEST_F(Outage, OneLanesDoubtsDoNotHoldUpAnother) {
+  poison = answering(500);
+  send(1, 8, [](int) { return true; });
+  pass(20s);
+  send(1, 1, {}, "healthy");
+  pass(2s);
+  EXPECT_EQ(count(State::delivered), 1U);
+}
+
+TEST_F(Outage, ADroppedConnectionInATrialConvictsNobody) {
+  failure = [](const ExchangePtr& exchange) {
+    letter_in(join(exchange->request.body)) == 4 ? drop(exchange) : fault(exchange);
+  };
+  send(1, 6);
+  pass(1min);
+  EXPECT_EQ(count(State::in_doubt), 1U);
+  EXPECT_EQ(count(State::dead), 0U);
+}
+
+TEST_F(Outage, AReloadKeepsToRetryAfter) {
+  failure = [](const ExchangePtr& exchange) { exchange->respond({429, {{"Retry-After", "30"}}}); };
+  send(1, 1);
+  pass(1s);
+  node.set_retention({});
+  pass(28s);
+  EXPECT_EQ(attempts, 1);
+}
+
 TEST_F(Outage, ALoneBadMessageIsKnownByTheSuccessOfOthers) {
   send(1, 1, [](int) { return true; });
   pass(10min);
   ASSERT_EQ(count(State::dead), 0U);
   for (int round = 0; round < 4; ++round) {
-    Letter& letter = ledger.write_letter("other");
-    world.send("other", request_to(address_of("near"), letter_message({}, tell, letter.number)),
-               [](const core::Answer&) {});
+    send(1, 1, {}, "other");
     pass(1min);
   }
   EXPECT_EQ(count(State::delivered), 4U);

@@ -58,7 +58,7 @@ function ofEndpoint(endpoint) {
     health === "full" && problem(health, say("has reached max_backlog, and refuses new messages"), waiting),
     health === "slow" && endpoint.slow_since &&
       problem(health, say(`has waited ${age(endpoint.slow_since)} for its target to answer a message`),
-        `${waiting}. At delivery_timeout that one is in doubt.`,
+`${waiting}. If no answer comes, that one is in doubt.`,
         link("Messages", "messages", { endpoint: name, state: "sending" })),
     endpoint.failing && (health === "failing" || health === "full") &&
       problem("failing", say(backlog > 0 ? `cannot deliver: ${waiting}` : "failed in its last exchange"),

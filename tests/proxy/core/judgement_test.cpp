@@ -38,14 +38,16 @@ TEST(Judgement, SuccessIsNothingAWordOrAnEnvelope) {
 }
 
 TEST(Judgement, AWebPageHasNotRunTheMessage) {
-  for (const char* body : {"<!DOCTYPE html><p>Log in", "\n<HTML>", "<h1>Maintenance</h1>"}) {
+  for (const char* body : {"<!DOCTYPE html><p>Log in", "\n<HTML>"}) {
     EXPECT_EQ(verdict_on(answer(200, body)), std::pair(not_taken, Check::none)) << body;
   }
+  EXPECT_EQ(judge(answer(200, "<h1>Closed</h1>", {{"Content-Type", "text/html"}})).kind, not_taken);
 }
 
 TEST(Judgement, AnyOtherBodyIsDoubtUnlessEvery2xxIsASuccess) {
-  for (const char* body : {"ERROR", "not ok", R"({"error":1})", "<s:Envelope xmlns:s='x'><s:Bo",
-                           "<html><b>Warning</b></html><s:Envelope/>"}) {
+  for (const char* body :
+       {"ERROR", "not ok", "<receipt><title>Thanks</title><h1/></receipt>", R"({"error":1})",
+        "<s:Envelope xmlns:s='x'><s:Bo", "<html><b>Warning</b></html><s:Envelope/>"}) {
     EXPECT_EQ(judge(answer(200, body)).kind, in_doubt) << body;
     EXPECT_EQ(judge(answer(200, body), Success::any_2xx).kind, taken) << body;
   }
