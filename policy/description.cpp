@@ -20,6 +20,16 @@ namespace {
 
 using Elements = std::vector<const xmlNode*>;
 
+// What WSDL calls an operation's messages depends on who starts it.
+struct Direction {
+  const char* request;
+  const char* reply;
+  const char* suffix;  // Of the default name of a request that has a reply.
+  std::vector<Operation> Port::*list;
+};
+constexpr Direction from_caller{"input", "output", "Request", &Port::operations};
+constexpr Direction from_service{"output", "input", "Solicit", &Port::callbacks};
+
 const xmlNode* wsdl_child(const xmlNode* parent, std::string_view name) {
   return xml::child(parent, ns::wsdl, name);
 }
@@ -191,6 +201,7 @@ class DescriptionReader {
     }
 
     const xmlNode* port_type = find("portType", binding, "type");
+    port.uses_session = xml::is_true(xml::attribute(port_type, "usingSession"));
     subjects.insert(subjects.end(), {binding, port_type});
     for (const std::string& name : {port.address, "wsdl11.port(" + port.label + ")",
                                     "wsdl11.service(" + port.service.name + ")",
@@ -238,26 +249,25 @@ class DescriptionReader {
     return first_reliable;
   }
 
-  // Adds the operation to `port` if callers start it, and returns the policy of its request.
+  // Adds the operation to `port`, and returns the policy of its request if callers start it.
   NormalForm read_operation(Port& port, const xmlNode* abstract, const xmlNode* bound,
                             const xmlNode* soap_binding) {
-    const xmlNode* input = wsdl_child(abstract, "input");
-    const xmlNode* output = wsdl_child(abstract, "output");
-    const std::vector<xmlNode*> order = xml::children(abstract);
-    if (input == nullptr || std::ranges::find(order, output) < std::ranges::find(order, input)) {
-      return {};
-    }
+    const Direction& direction = is_started_by_service(abstract) ? from_service : from_caller;
+    const xmlNode* input = wsdl_child(abstract, direction.request);
+    const xmlNode* output = wsdl_child(abstract, direction.reply);
+    if (input == nullptr) return {};
     const xmlNode* message = find("message", input, "message");
-    const xmlNode* bound_input = wsdl_child(bound, "input");
+    const xmlNode* bound_input = wsdl_child(bound, direction.request);
     const xmlNode* soap = soap_element(xml::children(bound), "operation");
     const xmlNode* body = soap_element(xml::descendants(bound_input), "body");
 
-    Operation& operation = port.operations.emplace_back();
+    Operation& operation = (port.*direction.list).emplace_back();
     operation.name = name_attribute(abstract);
     operation.one_way = output == nullptr;
+    operation.ends_session = xml::is_true(xml::attribute(abstract, "isTerminating"));
     operation.soap_action = xml::attribute(soap, "soapAction");
-    operation.input_action = action_of(input, operation.soap_action,
-                                       operation.name + (operation.one_way ? "" : "Request"));
+    operation.input_action = action_of(
+        input, operation.soap_action, operation.name + (operation.one_way ? "" : direction.suffix));
     if (!operation.one_way) {
       operation.output_action = action_of(output, "", operation.name + "Response");
     }
@@ -274,14 +284,15 @@ class DescriptionReader {
 
     NormalForm request = normaliser_.attached_to({abstract, bound, message, input, bound_input});
     operation.request = interpret(request, normaliser_);
-    operation.response = interpret(normaliser_.attached_to(answers(abstract, bound)), normaliser_);
-    return request;
+    operation.response =
+        interpret(normaliser_.attached_to(answers(abstract, bound, direction.reply)), normaliser_);
+    return &direction == &from_caller ? request : NormalForm();
   }
 
-  // The subjects of an operation's output and faults.
-  Elements answers(const xmlNode* abstract, const xmlNode* bound) {
+  // The subjects of an operation's reply and faults.
+  Elements answers(const xmlNode* abstract, const xmlNode* bound, const char* reply) {
     Elements subjects;
-    for (const std::string_view kind : {"output", "fault"}) {
+    for (const std::string_view kind : {reply, "fault"}) {
       std::ranges::copy(xml::children(bound, ns::wsdl, kind), std::back_inserter(subjects));
       for (const xmlNode* answer : xml::children(abstract, ns::wsdl, kind)) {
         subjects.insert(subjects.end(), {answer, find("message", answer, "message")});

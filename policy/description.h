@@ -34,6 +34,7 @@ struct Operation {
   std::string input_action;
   std::string output_action;
   bool one_way = false;
+  bool ends_session = false;  // WCF's msc:isTerminating.
   // The alternatives that the operation and its messages add to those of the port.
   std::vector<Terms> request;
   std::vector<Terms> response;
@@ -49,7 +50,11 @@ struct Port {
   std::optional<SoapVersion> soap;  // Unset unless the binding is SOAP over HTTP.
   BindingStyle style = BindingStyle::document_literal;
   std::vector<Terms> alternatives;
-  std::vector<Operation> operations;
+  std::vector<Operation> operations;  // Those that callers start.
+  // Those that the service starts. Here the input is what the service sends, and the output the
+  // reply to it.
+  std::vector<Operation> callbacks;
+  bool uses_session = false;        // WCF's msc:usingSession: the contract demands one.
   std::vector<std::string> errors;  // Why the above may be incomplete.
 };
 

@@ -140,4 +140,12 @@ Result<xml::Document> Documents::load(const std::string& location) {
   return document;
 }
 
+bool is_started_by_service(const xmlNode* operation) {
+  for (const xmlNode* child : xml::children(operation)) {
+    if (xml::is(child, ns::wsdl, "input")) return false;
+    if (xml::is(child, ns::wsdl, "output")) return true;
+  }
+  return false;
+}
+
 }  // namespace rmproxy::policy

@@ -54,4 +54,7 @@ class Documents {
   std::size_t total_size_ = 0;
 };
 
+// Whether a wsdl:operation has its output first, as a notification or a solicit-response has.
+bool is_started_by_service(const xmlNode* operation);
+
 }  // namespace rmproxy::policy

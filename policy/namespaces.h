@@ -18,6 +18,7 @@ inline constexpr std::string_view wsu =
 inline constexpr std::string_view rm10 = "http://schemas.xmlsoap.org/ws/2005/02/rm/policy";
 inline constexpr std::string_view rm11 = "http://docs.oasis-open.org/ws-rx/wsrmp/200702";
 inline constexpr std::string_view wcf_rm11 = "http://schemas.microsoft.com/ws-rx/wsrmp/200702";
+inline constexpr std::string_view msc = "http://schemas.microsoft.com/ws/2005/12/wsdl/contract";
 inline constexpr std::string_view wsaw = "http://www.w3.org/2006/05/addressing/wsdl";
 inline constexpr std::string_view wsap = "http://schemas.xmlsoap.org/ws/2004/08/addressing/policy";
 inline constexpr std::string_view mtom =

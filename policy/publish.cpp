@@ -68,6 +68,17 @@ void remove_policies(xmlNode* element) {
   }
 }
 
+void remove_session_attributes(xmlNode* element) {
+  for (xmlAttr* attribute = element->properties; attribute != nullptr;) {
+    xmlAttr* current = std::exchange(attribute, attribute->next);
+    if (current->ns != nullptr && xml::view(current->ns->href) == ns::msc) xmlRemoveProp(current);
+  }
+}
+
+bool has_operation(const std::vector<Operation>& operations, std::string_view name) {
+  return std::ranges::find(operations, name, &Operation::name) != operations.end();
+}
+
 class Publisher {
  public:
   Publisher(const Documents& documents, const Port& port, const Publication& publication)
@@ -127,6 +138,8 @@ class Publisher {
           is_home || (port_.name.empty() ? is_our_binding : is_service && name == port_.service);
       if (is_our_binding) {
         rewrite_binding(element);
+      } else if (xml::is(element, ns::wsdl, "portType")) {
+        rewrite_port_type(element);
       } else if (is_service || is_binding ||
                  (xml::is(element, ns::wsdl, "import") &&
                   xml::attribute(element, "location").empty())) {
@@ -136,7 +149,31 @@ class Publisher {
     if (is_home && !std::exchange(has_service_, true)) insert(root, nullptr, service());
   }
 
+  // What the service starts does not go to callers, and their tools would take it for a method.
+  void rewrite_port_type(xmlNode* port_type) const {
+    // WCF refuses a contract that demands a session if its binding gives none.
+    const bool has_session = !publication_.rm_is_optional &&
+                             std::ranges::any_of(publication_.alternatives, [](const Terms& terms) {
+                               return terms.rm_version.has_value();
+                             });
+    if (!has_session) remove_session_attributes(port_type);
+    for (xmlNode* operation : xml::children(port_type, ns::wsdl, "operation")) {
+      if (!has_session) remove_session_attributes(operation);
+      if (is_started_by_service(operation)) erase_element(operation);
+    }
+  }
+
+  // A binding need not keep the order of an operation's messages, so the name decides if it can.
+  bool is_callback(const xmlNode* bound) const {
+    const std::string_view name = xml::attribute(bound, "name");
+    return has_operation(port_.callbacks, name) &&
+           (!has_operation(port_.operations, name) || is_started_by_service(bound));
+  }
+
   void rewrite_binding(xmlNode* binding) const {
+    for (xmlNode* operation : xml::children(binding, ns::wsdl, "operation")) {
+      if (is_callback(operation)) erase_element(operation);
+    }
     if (xmlNode* soap = xml::child(binding, soap_namespace(port_.soap), "binding")) {
       set_attribute(soap, "transport", ns::http_transport);
     }

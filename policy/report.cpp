@@ -61,6 +61,25 @@ json::object rm_columns(const Port& port) {
           {"optional", optional ? json::value(true) : json::value()}};
 }
 
+json::array json_of(const std::vector<Operation>& operations) {
+  json::array rows;
+  for (const Operation& operation : operations) {
+    rows.push_back(json::object{{"name", json_of(operation.name)},
+                                {"action", json_of(operation.input_action)},
+                                {"reply_action", json_of(operation.output_action)},
+                                {"one_way", operation.one_way},
+                                {"ends_session", operation.ends_session}});
+  }
+  return rows;
+}
+
+std::string line_for(const Port& port, const Operation& operation) {
+  return fmt::format("{}: {}{}{}, {}", operation.name,
+                     operation.one_way ? "one-way" : "request-reply",
+                     rm_use(port, operation) == RmUse::required ? ", reliable" : "",
+                     operation.ends_session ? ", ends the session" : "", operation.input_action);
+}
+
 std::string demands_of(const Terms& terms) {
   const Security& security = terms.security;
   std::vector<std::string_view> demands;
@@ -82,7 +101,13 @@ std::string demands_of(const Terms& terms) {
 
 std::string to_json(const Description& description) {
   json::array rows;
-  for (const Port& port : description.ports) rows.push_back(rm_columns(port));
+  for (const Port& port : description.ports) {
+    json::object row = rm_columns(port);
+    row["uses_session"] = port.uses_session;
+    row["operations"] = json_of(port.operations);
+    row["callbacks"] = json_of(port.callbacks);
+    rows.push_back(std::move(row));
+  }
   return json::serialize(rows);
 }
 
@@ -104,12 +129,9 @@ std::vector<std::pair<std::string, std::string>> summarise(const Port& port) {
   if (chosen) add("demands", demands_of(*chosen));
   if (!chosen) add("unusable", chosen.error().message);
   if (chosen && !port.soap && !port.binding.name.empty()) add("unusable", "not SOAP over HTTP");
-  for (const Operation& operation : port.operations) {
-    add("operation",
-        fmt::format("{}: {}{}, {}", operation.name, operation.one_way ? "one-way" : "request-reply",
-                    rm_use(port, operation) == RmUse::required ? ", reliable" : "",
-                    operation.input_action));
-  }
+  if (port.uses_session) add("session", "required");
+  for (const Operation& operation : port.operations) add("operation", line_for(port, operation));
+  for (const Operation& callback : port.callbacks) add("callback", line_for(port, callback));
   return lines;
 }
 

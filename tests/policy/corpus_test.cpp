@@ -22,6 +22,7 @@ std::string as_tsv(const std::string& json) {
   for (const auto& row : rows.as_array()) {
     names.clear();
     for (const auto& [key, value] : row.as_object()) {
+      if (value.is_array() || key == "uses_session") continue;  // The table has the policy alone.
       names += "\t" + std::string(key);
       lines += "\t";
       if (value.is_string()) lines += value.get_string().c_str();

@@ -164,5 +164,30 @@ TEST(Description, SaysWhyAFileIsNotOne) {
               HasSubstr("DOCTYPE"));
 }
 
+TEST(Description, ListsWhatTheServiceStartsApart) {
+  const Port port = port_of(duplex_shop());
+  EXPECT_EQ(port.operations.size(), 2U);
+  ASSERT_EQ(port.callbacks.size(), 2U);
+  EXPECT_TRUE(port.callbacks[0].one_way);
+  EXPECT_EQ(port.callbacks[0].input_action, "urn:shipped");
+  EXPECT_EQ(port.callbacks[0].soap_action, "urn:soap-shipped");
+  EXPECT_FALSE(port.callbacks[1].one_way);
+  EXPECT_EQ(port.callbacks[1].input, (QName{"urn:shop", "Price"}));
+  EXPECT_EQ(port.callbacks[1].input_action, "urn:shop:Shop:ConfirmSolicit");
+  EXPECT_EQ(port.callbacks[1].output_action, "urn:shop:Shop:ConfirmResponse");
+  EXPECT_THAT(summarise(port),
+              Contains(testing::Pair("callback", "Shipped: one-way, urn:shipped")));
+  EXPECT_THAT(to_json(read(duplex_shop())), HasSubstr(R"("callbacks":[{"name":"Shipped")"));
+}
+
+TEST(Description, ReadsWhatWcfSaysOfSessions) {
+  const Port port = port_of(duplex_shop());
+  EXPECT_TRUE(port.uses_session);
+  EXPECT_FALSE(port.operations.at(0).ends_session);
+  EXPECT_TRUE(port.operations.at(1).ends_session);
+  EXPECT_FALSE(port_of(Shop{}.wsdl()).uses_session);
+  EXPECT_FALSE(port_of(replaced(duplex_shop(), "Session=\"true", "Session=\"false")).uses_session);
+}
+
 }  // namespace
 }  // namespace rmproxy::policy

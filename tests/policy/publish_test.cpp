@@ -126,5 +126,19 @@ TEST(Publish, GeneratesAContractInEachStyle) {
   }
 }
 
+TEST(Publish, LeavesOutWhatTheServiceStarts) {
+  const Published published = published_from(read(duplex_shop()), {address, {Terms{}}});
+  EXPECT_EQ(read_back(published).operations.size(), 2U);
+  EXPECT_THAT(published.at("wsdl"), Not(testing::ContainsRegex("Shipped|Confirm")));
+}
+
+TEST(Publish, DemandsASessionOnlyOfCallersThatHaveOne) {
+  const Description shop = read(duplex_shop());
+  EXPECT_TRUE(read_back(published_from(shop, {address, {rm11}})).uses_session);
+  const Port plain = read_back(published_from(shop, {address, {Terms{}}}));
+  EXPECT_FALSE(plain.uses_session);
+  EXPECT_FALSE(plain.operations.at(1).ends_session);
+}
+
 }  // namespace
 }  // namespace rmproxy::policy

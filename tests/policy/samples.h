@@ -77,6 +77,26 @@ struct Shop {
   std::string wsdl() const { return definitions(top + interface() + implementation()); }
 };
 
+// The same shop as WCF describes a duplex contract: it also starts Shipped and Confirm.
+inline std::string duplex_shop() {
+  std::string wsdl = Shop{.port_type = R"(
+        <operation name="Shipped"><output wsaw:Action="urn:shipped" message="t:Order"/></operation>
+        <operation name="Confirm"><output message="t:Price"/><input message="t:Order"/></operation>)"}
+                         .wsdl();
+  const auto insert_after = [&](const std::string& mark, const std::string& text) {
+    wsdl.insert(wsdl.find(mark) + mark.size(), text);
+  };
+  insert_after("<portType", R"( msc:usingSession="true"
+      xmlns:msc="http://schemas.microsoft.com/ws/2005/12/wsdl/contract")");
+  insert_after(R"(<operation name="Quote")", R"( msc:isTerminating="true")");
+  insert_after(R"(soap/http"/>)", R"(
+        <operation name="Shipped"><soap12:operation soapAction="urn:soap-shipped"/>
+          <output><soap12:body use="literal"/></output></operation>
+        <operation name="Confirm"><input><soap12:body use="literal"/></input>
+          <output><soap12:body use="literal"/></output></operation>)");
+  return wsdl;
+}
+
 struct Library {
   std::map<std::string, std::string> files;
   std::vector<Url> allow_imports;
