@@ -6,11 +6,13 @@ from typing import Any, TypeVar
 
 from . import answers
 from .answers import Answer
+from .envelopes import Dialect
 from .link import Link
 from .programs import Program
 from .proxy import Proxy
 from .rm_server import RmServer
 from .service import Service
+from .wcf.host import Contract, WcfService
 from .web import Server, release_ports
 
 S = TypeVar("S", bound=Server)
@@ -37,6 +39,10 @@ class Rig:
 
     def rm_server(self, application: Answer = answers.orders, **settings: Any) -> RmServer:
         return self.own(RmServer(application, **settings))
+
+    def wcf(self, contract: Contract, dialect: Dialect = Dialect("1.0"),
+            **settings: Any) -> WcfService:
+        return self.own(WcfService(contract, dialect, **settings))
 
     def link(self, target: str, **faults: Any) -> Link:
         return self.own(Link(target, **faults))

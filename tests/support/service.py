@@ -11,14 +11,14 @@ from .web import Server
 class Service(Server):
     """Also serves as a callback listener, with answers.accept."""
 
-    def __init__(self, answer: Answer = answers.orders) -> None:
+    def __init__(self, answer: Answer = answers.orders, port: int | None = None) -> None:
         self.answer = answer  # For every POST that script() does not cover.
         self.documents: dict[str, bytes | str] = {}  # For GET, by path: "/orders?wsdl".
         self.answer_to_get: Answer | None = None  # In place of the documents.
         self.gets: list[Message] = []
         self.requests: list[Message] = []  # Every POST, in order of arrival; each has its time.
         self._script: deque[Answer] = deque()
-        super().__init__()
+        super().__init__(port)
         self.url = self.origin + "/orders"
 
     def script(self, *next_answers: Answer) -> None:

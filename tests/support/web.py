@@ -71,8 +71,8 @@ def call(url: str, body: Body, soap: str = "1.1", headers: Mapping[str, str] | N
 class Server:
     """Serves each connection on its own thread, and starts at once."""
 
-    def __init__(self) -> None:
-        self.port = free_port()
+    def __init__(self, port: int | None = None) -> None:
+        self.port = port or free_port()
         self.origin = f"http://{HOST}:{self.port}"
         self.errors: list[str] = []  # What respond() raised; the rig fails the test for it.
         self.most_connections = 0  # That were open at once.
