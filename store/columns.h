@@ -52,8 +52,8 @@ BOOST_DESCRIBE_STRUCT(InboundProgress, (),
                       (id, phase, received, last_number, replies_numbered, last_reply_number))
 BOOST_DESCRIBE_STRUCT(Outbound, (),
                       (id, identifier, endpoint, caller, scope, rm_version, soap_version,
-                       addressing, address, parameters, acks_to, reply_to, paired, keeps_after_gap,
-                       http_headers, cookies, created_at, retire_at))
+                       addressing, address, parameters, acks_to, reply_to, paired, after_gap,
+                       buffer_size, http_headers, cookies, created_at, retire_at))
 BOOST_DESCRIBE_STRUCT(OutboundProgress, (), (id, phase, numbered, first_hole, requests))
 BOOST_DESCRIBE_STRUCT(Poll, (),
                       (id, endpoint, caller, address, soap_version, addressing, http_headers))

@@ -136,7 +136,7 @@ struct Lane {
   LaneKind kind = LaneKind::sequence;
   std::string endpoint;
   std::string caller;
-  std::string address;          // Of callbacks.
+  std::string address;          // Of callbacks; else the session that its caller names.
   SequenceId reply_sequence{};  // The offered sequence that callbacks travel on.
   std::int64_t ended_at = 0;    // The id counter when its sequence ended.
 };
@@ -190,8 +190,9 @@ struct Outbound {
   std::string parameters;
   std::string acks_to;
   std::string reply_to;
-  SequenceId paired{};  // The inbound sequence in the other direction.
-  bool keeps_after_gap = false;
+  SequenceId paired{};            // The inbound sequence in the other direction.
+  int after_gap = 0;              // What the partner says that it does then.
+  std::uint32_t buffer_size = 0;  // Of the partner's queue of acknowledged messages, once known.
   std::string http_headers;
   std::string cookies;
   Instant created_at{};

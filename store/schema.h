@@ -67,6 +67,10 @@ CREATE TABLE polls (
 ALTER TABLE deliveries ADD COLUMN passed_over INTEGER DEFAULT 0;
 UPDATE deliveries SET passed_over = 1, cause = substr(cause, 35), checksum = 0
   WHERE state = 0 AND cause LIKE 'passed over, as it keeps failing: %';
+)sql",
+                                          R"sql(
+ALTER TABLE outbound RENAME COLUMN keeps_after_gap TO after_gap;
+ALTER TABLE outbound ADD COLUMN buffer_size INTEGER DEFAULT 0;
 )sql"};
 
 inline constexpr int format_version = migrations.size();

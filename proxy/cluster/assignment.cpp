@@ -120,9 +120,16 @@ Shares shares_of(const core::Settings& settings) {
   if (settings.subscriptions) {
     for (const auto& each : settings.subscriptions->all()) message_box.insert(each.subscriber);
   }
+  EndpointNames listeners;  // Each shares sequences with the endpoint whose callbacks it takes.
   for (const auto& endpoint : settings.endpoints) {
-    if (endpoint->publishes) message_box.insert(endpoint->name);
-    if (!message_box.contains(endpoint->name)) shares.push_back({endpoint->name});
+    if (endpoint->listener) listeners.insert(endpoint->listener->name);
+  }
+  for (const auto& endpoint : settings.endpoints) {
+    if (listeners.contains(endpoint->name)) continue;
+    const bool is_in_box = endpoint->publishes || message_box.contains(endpoint->name);
+    EndpointNames& share = is_in_box ? message_box : shares.emplace_back();
+    share.insert(endpoint->name);
+    if (endpoint->listener) share.insert(endpoint->listener->name);
   }
   if (!message_box.empty()) shares.push_back(std::move(message_box));
   std::ranges::sort(shares);

@@ -115,6 +115,15 @@ void read_endpoints(const Node& endpoints, const Surroundings& around, core::Set
     }
   }
   if (findings.errors.empty()) read_message_box(endpoints, around.vocabulary, settings, findings);
+  for (const auto& endpoint : std::vector(settings.endpoints)) {
+    if (!endpoint->listener) continue;
+    settings.endpoints.push_back(endpoint->listener);
+    if (const Node& other = endpoints[endpoint->listener->name]; !other.key.empty()) {
+      findings.errors.push_back(fmt::format(
+          "{}: [endpoint.{}]: that name is taken by the callback_target of [endpoint.{}]",
+          other.origin, other.key, endpoint->name));
+    }
+  }
 }
 
 }  // namespace

@@ -29,6 +29,16 @@ bool narrow(Ports& ports, Test fits) {
   return true;
 }
 
+core::Operation as_setting(const policy::Operation& operation) {
+  return {.name = operation.name,
+          .input = {operation.input.ns, operation.input.name},
+          .soap_action = operation.soap_action,
+          .input_action = operation.input_action,
+          .output_action = operation.output_action,
+          .one_way = operation.one_way,
+          .ends_session = operation.ends_session};
+}
+
 class ContractReader {
  public:
   ContractReader(EndpointDraft& draft, Table& endpoint, Table& policy, const FetchOptions& fetch)
@@ -148,18 +158,14 @@ class ContractReader {
       }
     }
     for (const policy::Operation& operation : port.operations) {
-      core::Operation taken{.name = operation.name,
-                            .input = {operation.input.ns, operation.input.name},
-                            .soap_action = operation.soap_action,
-                            .input_action = operation.input_action,
-                            .output_action = operation.output_action,
-                            .one_way = operation.one_way};
+      core::Operation taken = as_setting(operation);
       if (!send_is_given && settings_.send == core::Send::plain &&
           rm_use(port, operation) == policy::RmUse::required) {
         taken.send = core::Send::reliable;
       }
       settings_.operations.push_back(std::move(taken));
     }
+    std::ranges::transform(port.callbacks, std::back_inserter(draft_.callbacks), as_setting);
   }
 
   bool choose(Contract& contract, Table& table, std::string_view key) const {

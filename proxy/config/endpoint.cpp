@@ -46,7 +46,8 @@ class EndpointReader {
                             &EndpointReader::settle_versions, &EndpointReader::read_contracts,
                             &EndpointReader::settle_role, &EndpointReader::check_target,
                             &EndpointReader::settle_return_addresses, &EndpointReader::check_timers,
-                            &EndpointReader::settle_access, &EndpointReader::settle_correlation}) {
+                            &EndpointReader::settle_access, &EndpointReader::settle_correlation,
+                            &EndpointReader::settle_session, &EndpointReader::settle_listener}) {
       if (failed()) return nullptr;
       (this->*step)();
     }
@@ -192,6 +193,45 @@ class EndpointReader {
     settings_.correlate = std::make_shared<const routing::CorrelationSet>(std::move(*set));
     settings_.properties = std::make_shared<const routing::Properties>(
         around_.vocabulary.properties.only(draft_.correlate));
+  }
+
+  void settle_session() {
+    const bool is_per_exchange = settings_.sequence == core::SequenceScope::per_exchange;
+    if (wsdl_ && wsdl_->port.uses_session && sends_reliably(settings_) && !is_per_exchange) {
+      table_.imply("session", "true", "WSDL " + table_.text_of("wsdl"));
+    }
+    if (settings_.keeps_session && (is_per_exchange || !sends_reliably(settings_))) {
+      table_.refuse("session",
+                    R"(needs send = "reliable", and a sequence that is not "per-exchange")");
+    }
+  }
+
+  void settle_listener() {
+    if (!draft_.callback_target) {
+      if (!draft_.callbacks.empty() && settings_.target) {
+        table_.warn("callback_target",
+                    "is missing, so the messages that the service starts are kept as unmatched");
+      }
+      return;
+    }
+    if (settings_.policy.reply_address.kind == core::ReturnAddress::Kind::anonymous) {
+      return table_.refuse("callback_target",
+                           R"(needs a way for the target to reach us; set policy.reply_address )"
+                           R"(to "callback" or "poll")");
+    }
+    core::EndpointSettings listener{.name = settings_.name + ".callback",
+                                    .target = draft_.callback_target,
+                                    .transport = around_.transports.like({}),
+                                    .operations = draft_.callbacks,
+                                    .reply_timeout = settings_.reply_timeout,
+                                    .delivery_timeout = settings_.delivery_timeout,
+                                    .success = settings_.success,
+                                    .in_doubt = settings_.in_doubt,
+                                    .stop_on_failure = settings_.stop_on_failure,
+                                    .max_backlog = settings_.max_backlog};
+    listener.policy.delivery_assurance = settings_.policy.delivery_assurance;
+    listener.shown = {{"target", listener.target->text, table_.title() + ".callback_target"}};
+    settings_.listener = std::make_shared<const core::EndpointSettings>(std::move(listener));
   }
 
   void show_operations() {

@@ -33,6 +33,8 @@ struct EndpointDraft {
   security::Gate gate;
   std::string wsdl;
   std::string wsdl_port;
+  std::shared_ptr<const Url> callback_target;
+  std::vector<core::Operation> callbacks;  // The operations that the target starts.
   std::vector<Url> allow_imports;
   std::vector<std::string> correlate;
   std::vector<std::string> emits;

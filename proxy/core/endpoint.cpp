@@ -58,7 +58,8 @@ const Operation* Endpoint::operation_for(std::string_view input_action) const {
   return found == by_action_.end() || input_action.empty() ? nullptr : found->second;
 }
 
-bool Endpoint::has_requests() const {
+bool Endpoint::hears_from_target() const {
+  if (settings_->listener) return true;
   if (settings_->exchange) return *settings_->exchange == Exchange::request_reply;
   return settings_->operations.empty() || has_two_way_operation_;
 }

@@ -55,7 +55,8 @@ class Endpoint {
 
   const Operation* operation_for(const soap::Message& request) const;
   const Operation* operation_for(std::string_view input_action) const;
-  bool has_requests() const;
+  // Whether the target has replies for us, or messages of its own.
+  bool hears_from_target() const;
   // Whether a reply comes as a message of its own rather than on the HTTP response.
   bool replies_later() const;
   bool allows_callback(std::string_view address) const;
@@ -81,6 +82,7 @@ class Endpoint {
   std::optional<rm::Proposal> agreed;  // The last CreateSequence that the target took.
   Backoff fruitless_sequences;         // Slows a target that forgets each sequence at once.
   Instant next_sequence_at{};
+  Instant next_spare_at{};           // The target has said that it has no room for more sequences.
   std::shared_ptr<Service> service;  // At its target, if it has one.
   Instant last_taken{};
   Instant next_trial_at{};  // One lane's trial speaks for the others.

@@ -9,6 +9,7 @@
 #include "proxy/core/lanes.h"
 #include "proxy/core/outbound_sequences.h"
 #include "proxy/core/passed_headers.h"
+#include "proxy/rm/partner_buffer.h"
 
 namespace rmproxy::core {
 namespace {
@@ -20,7 +21,6 @@ constexpr Duration longest_ack_delay{200};
 // Better that a reply carries it: if CXF has lost the 202 for its request, an acknowledgement that
 // comes alone leaves it unable to take the reply.
 constexpr Duration longest_wait_for_a_reply{800};
-constexpr std::size_t largest_buffer_that_wcf_accepts = 4096;
 // Some callers never acknowledge a reply. This is far more than any caller keeps open at once.
 constexpr std::size_t max_unconfirmed_replies = 4096;
 
@@ -71,6 +71,12 @@ void InboundSequence::pin(bool pinned) {
   pinned_ = pinned;
   hear();
   wake();
+}
+
+void InboundSequence::deliver_to(const Endpoint& listener) {
+  if (record_.lane != QueueId::none) return;
+  record_.lane = context_.lanes->open_for_sequence(listener, record_.caller).id();
+  context_.journal.write(std::make_shared<const store::Inbound>(record_));
 }
 
 void InboundSequence::accept(const rm::SequenceHeader& header, Delivery* delivery) {
@@ -142,7 +148,7 @@ rm::Acknowledgement InboundSequence::acknowledgement() const {
     const bool is_full =
         context_.disk_is_low || endpoint_.backlog() >= endpoint_.settings().max_backlog;
     const std::size_t room = is_full ? 0 : limit - std::min(limit, held_.size());
-    ack.buffer_remaining = std::min(room, largest_buffer_that_wcf_accepts);
+    ack.buffer_remaining = std::min<std::size_t>(room, rm::largest_buffer);
   }
   return ack;
 }

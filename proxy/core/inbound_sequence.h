@@ -33,6 +33,8 @@ class InboundSequence final : public Actor, public Persistent {
   void hear() { last_heard_ = context_.now(); }
   // While pinned it does not time out: it lives as long as the sequence that offered it.
   void pin(bool pinned);
+  // Gives a target's sequence a lane, for the messages on it that are no replies.
+  void deliver_to(const Endpoint& listener);
   // `delivery` is null for a message that goes to no lane.
   void accept(const rm::SequenceHeader& header, Delivery* delivery);
   void restore(const DeliveryPtr& delivery);

@@ -1,4 +1,5 @@
-// A lane's queue. Its plain hop is in lane_plain.cpp, and its trials are in lane_trial.cpp.
+// A lane's queue. How it sends is in lane_plain.cpp and lane_reliable.cpp, and its trials are in
+// lane_trial.cpp.
 #include "proxy/core/lane.h"
 
 #include <algorithm>
@@ -201,6 +202,8 @@ void Lane::load_more() {
 void Lane::retire_if_idle() {
   if (record_.kind == store::LaneKind::sequence) {
     if (record_.ended_at == 0) return;
+    OutboundSequence* session = context_.outbound->find(last_sequence_);
+    if (session != nullptr && session->is_session()) session->end_session();
   } else if (context_.now() < last_used_ + idle_lane_lifetime) {
     wake_by(last_used_ + idle_lane_lifetime);
     return;
@@ -244,49 +247,6 @@ bool Lane::hand_on(const DeliveryPtr& delivery) {
   const Send send =
       operation != nullptr && operation->send ? *operation->send : endpoint_.settings().send;
   return send == Send::plain ? send_plain(delivery) : hand_on_reliably(delivery);
-}
-
-bool Lane::hand_on_reliably(const DeliveryPtr& delivery) {
-  OutboundSequence* sequence = context_.outbound->current_for(*delivery);
-  if (is_ordered() && !active_.empty()) {
-    const auto is_on_it = [&](const Queue::value_type& entry) {
-      return entry.second->state() == State::unacknowledged &&
-             entry.second->progress.outbound == sequence->id();
-    };
-    if (sequence == nullptr || !std::ranges::all_of(active_, is_on_it)) return false;
-  }
-  const bool changes_sequence = sequence == nullptr || sequence->id() != last_sequence_;
-  if (OutboundSequence* ending = changes_sequence ? ending_predecessor(*delivery) : nullptr) {
-    ending->wake_when_ready(id());
-    return false;
-  }
-  return hand_to_sequence(delivery,
-                          sequence != nullptr ? *sequence : context_.outbound->open_for(*delivery));
-}
-
-// A partner with a backlog can keep two sequences in order only if the first has ended before the
-// second begins.
-OutboundSequence* Lane::ending_predecessor(const Delivery& delivery) const {
-  using Phase = rm::Source::Phase;
-  const bool is_known = last_sequence_ != SequenceId{};
-  OutboundSequence* previous =
-      is_known ? context_.outbound->find(last_sequence_) : context_.outbound->latest_for(delivery);
-  if (!is_ordered() || previous == nullptr || previous->source() == nullptr) return nullptr;
-  const Phase phase = previous->source()->phase();
-  const bool is_ending = phase != Phase::open && phase != Phase::ended;
-  return is_ending && (is_known || previous->unsettled() == 0) ? previous : nullptr;
-}
-
-bool Lane::hand_to_sequence(const DeliveryPtr& delivery, OutboundSequence& sequence) {
-  if (!sequence.can_take()) {
-    sequence.wake_when_ready(id());
-    return false;
-  }
-  activate(delivery);
-  mark_suspects();
-  last_sequence_ = sequence.id();
-  sequence.take(delivery);
-  return true;
 }
 
 }  // namespace rmproxy::core

@@ -68,6 +68,8 @@ class Lane final : public Actor {
   DeliveryPtr next_up() const;
   bool hand_on(const DeliveryPtr& delivery);
   bool hand_on_reliably(const DeliveryPtr& delivery);
+  bool wants_idle_sequence(const Delivery& delivery) const;
+  bool hand_to_idle_sequence(const DeliveryPtr& delivery);
   OutboundSequence* ending_predecessor(const Delivery& delivery) const;
   bool hand_to_sequence(const DeliveryPtr& delivery, OutboundSequence& sequence);
   void activate(const DeliveryPtr& delivery);
@@ -107,6 +109,7 @@ class Lane final : public Actor {
   Instant last_used_;
 
   SequenceId last_sequence_{};
+  bool has_sent_one_way_ = false;
   Backoff backoff_;
   Instant retry_at_{};
   bool has_failed_ = false;  // In its last exchange that was answered.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/lookup.h"
+#include "proxy/core/outbound_sequences.h"
 
 namespace rmproxy::core {
 
@@ -46,6 +47,10 @@ Lane& Lanes::lane_for(const Delivery& delivery) {
     const bool converses = delivery.endpoint().settings().converses;
     if (converses || origin.inbound != SequenceId{}) record.kind = LaneKind::one_way;
     if (converses) record.caller.clear();
+  }
+  if (origin.kind != Kind::reply && delivery.endpoint().settings().send == Send::reliable &&
+      delivery.message() && !record.caller.empty()) {
+    record.address = session_named_in(*delivery.message());
   }
   const auto found = shared_.find(key_of(record));
   return found != shared_.end() ? *found->second : open(std::move(record));

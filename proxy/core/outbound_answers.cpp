@@ -15,6 +15,13 @@ namespace {
 
 constexpr std::size_t max_unanswered_actions = 256;
 
+// WCF's fault for an unhandled exception. The session is being torn down as it is sent.
+bool ends_its_session(const Answer& answer) {
+  return answer.decoded && answer.decoded->message.fault &&
+         std::ranges::count(answer.decoded->message.fault->subcodes, "InternalServiceFault",
+                            &soap::QName::name) > 0;
+}
+
 // Whether it is a message from the application, rather than a bare acknowledgement in some form.
 bool is_application_reply(const Answer& answer, const std::string& request_id) {
   if (!answer.decoded || !std::holds_alternative<rm::Application>(answer.decoded->content.body)) {
@@ -35,6 +42,8 @@ void OutboundSequence::on_creation_answer(const Answer& answer) {
     for (const QueueId id : waiting_lanes_) {
       if (Lane* lane = context_.lanes->find(id)) lane->refuse_requests(answer, outcome.cause);
     }
+  } else if (outcome.kind == SequenceCreation::Outcome::Kind::busy) {
+    wake_lanes();  // They may make do with another sequence.
   } else if (outcome.kind == SequenceCreation::Outcome::Kind::created) {
     context_.outbound->on_created(*this, creation_->message_id());
     creation_.reset();
@@ -138,6 +147,7 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
 
   const bool has_arrived = (is_reply && (is_numbered || judgement.kind == taken)) ||
                            source_->acknowledged().contains(step.number);
+  const Ending ending = has_arrived ? Ending::arrived : Ending::refused;
   const bool is_refusal = judgement.kind == bad_message || judgement.kind == service_fault;
   // A refusal of a copy says nothing of an earlier one whose answer was lost.
   const bool is_turned_away =
@@ -150,16 +160,20 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
   }
 
   if (delivery->is_request() && ((is_reply && has_arrived) || is_refusal || is_turned_away)) {
-    release(*delivery, has_arrived);
+    release(*delivery, ending);
+    if (ends_its_session(answer)) {
+      is_broken_ = has_served_ = true;
+      source_->retire();
+    }
     conclude_answered(context_, *delivery, std::move(answer));
   } else if (judgement.kind == taken) {
     source_->on_answered(step, had_acknowledgement, now);
   } else if (is_reply && has_arrived && judgement.kind == in_doubt) {
-    release(*delivery, true);
+    release(*delivery, ending);
     resolve_doubt(context_, *delivery, Blame::receiver, judgement.cause);
   } else if (is_refusal && (has_arrived || judgement.check == Judgement::Check::none)) {
     if (source_->earlier_copy_may_have_arrived(step.number)) ++delivery->progress.redeliveries;
-    release(*delivery, has_arrived);
+    release(*delivery, ending);
     give_up(context_, *delivery, judgement.cause);
   } else {
     context_.deliveries->note_setback(*delivery, judgement.cause);
@@ -189,7 +203,7 @@ bool OutboundSequence::take_off_refused(Delivery& delivery, const Judgement& jud
   const Duration base = endpoint_.policy().base_retransmission_interval;
   if (holds_others && context_.now() - base < delivery.refusals.lasting_from()) return false;
   const bool may_have_arrived = source_->earlier_copy_may_have_arrived(number);
-  release(delivery, false);
+  release(delivery, Ending::refused);
   if (may_have_arrived) {
     resolve_doubt(context_, delivery, Blame::receiver, judgement.cause);
   } else if (ruling == Lane::Ruling::give_up) {
@@ -237,6 +251,7 @@ void OutboundSequence::on_fault(rm::FaultKind kind, const std::string& reason) {
   using enum rm::FaultKind;
   wake();
   if (source_->phase() == rm::Source::Phase::ended) return;
+  is_broken_ = is_broken_ || source_->phase() == rm::Source::Phase::open;
   if (source_->phase() < rm::Source::Phase::closing || !numbered_.empty()) {
     why_it_ended_ = "the partner lost or ended its sequence before acknowledging it";
     log::warning({.endpoint = record_.endpoint, .sequence = record_.identifier},
@@ -275,7 +290,12 @@ void OutboundSequence::apply(const rm::Source::Verdict& verdict) {
   } else {
     if (!source_->made_progress()) slow_down_new_sequences();
     if (verdict.fate == in_doubt) {
-      resolve_doubt(context_, *delivery, Blame::receiver, why_it_ended_);
+      is_broken_ = true;
+      const bool was_queued = source_->acknowledged().contains(verdict.number);
+      resolve_doubt(context_, *delivery, Blame::receiver,
+                    was_queued ? "the partner acknowledged it, but may still have had it waiting "
+                                 "when its sequence ended"
+                               : why_it_ended_);
     } else {
       context_.lanes->find(delivery->progress.queue)->requeue(*delivery);
     }

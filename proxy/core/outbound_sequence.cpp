@@ -38,7 +38,9 @@ OutboundSequence::OutboundSequence(Context& context, store::Outbound record,
       endpoint_(context.endpoint(record.endpoint)),
       record_(std::move(record)),
       callback_service_(context.targets->service_at(record_.address, endpoint_)),
-      last_request_(context.now()) {
+      last_request_(context.now()),
+      has_served_(progress.numbered > 0),
+      is_broken_(progress.phase != 0) {
   start(progress);
 }
 
@@ -54,7 +56,7 @@ OutboundSequence::OutboundSequence(Context& context, store::Outbound record,
 void OutboundSequence::start(const store::OutboundProgress& progress) {
   saved_ = {static_cast<Phase>(progress.phase), progress.numbered, progress.first_hole};
   requests_ = progress.requests;
-  source_.emplace(options(), saved_, context_.now());
+  source_.emplace(options(), saved_, context_.now(), record_.buffer_size);
   if (InboundSequence* replies = context_.inbound->find(record_.paired); replies && !is_offered()) {
     replies->pin(true);
   }
@@ -70,7 +72,8 @@ rm::Source::Options OutboundSequence::options() const {
           .exponential_backoff = policy.exponential_backoff,
           .window = policy.window,
           .acks_on_response = soap::is_anonymous(record_.acks_to),
-          .keeps_after_gap = record_.keeps_after_gap,
+          .watches_buffer = !is_offered(),
+          .after_gap = static_cast<rm::AfterGap>(record_.after_gap),
           .retire_at = record_.retire_at};
 }
 
@@ -104,7 +107,7 @@ bool OutboundSequence::awaits_reply(const Delivery& delivery) const {
 }
 
 void OutboundSequence::wake_when_ready(QueueId lane) {
-  waiting_lanes_.insert(lane);
+  wake_on_change(lane);
   if (!source_) return;
   source_->want_room(context_.now());
   if (endpoint_.is_sending()) wake_by(source_->deadline());
@@ -126,12 +129,20 @@ void OutboundSequence::take(const DeliveryPtr& delivery) {
   context_.journal.touch(*this);
   wake();
 
-  if (is_offered()) {
+  note_use();
+  if (delivery->origin.kind == Kind::reply) {
     forget_request();
     return;
   }
   if (delivery->is_request() && !awaits_reply(*delivery)) expect_request();
-  if (endpoint_.settings().sequence == SequenceScope::per_exchange) single_use_ = true;
+  const Operation* operation =
+      is_session() ? endpoint_.operation_for(delivery->message()->action) : nullptr;
+  // A partner that discards a whole sequence for one gap is given none that could have a gap.
+  if (endpoint_.settings().sequence == SequenceScope::per_exchange ||
+      (operation != nullptr && operation->ends_session) ||
+      (options().after_gap == rm::AfterGap::discards_all && !is_session())) {
+    single_use_ = true;
+  }
   if (has_other_credentials(record_.http_headers, delivery->message()->http_headers)) {
     record_.http_headers = sequence_headers(delivery->message()->http_headers);
     store_record();
@@ -153,12 +164,43 @@ DeliveryPtr OutboundSequence::take_out(rm::MessageNumber number) {
   return entry ? std::move(entry.mapped()) : nullptr;
 }
 
-void OutboundSequence::release(const Delivery& delivery, bool has_arrived) {
+void OutboundSequence::release(const Delivery& delivery, Ending ending) {
   const rm::MessageNumber number = delivery.progress.outbound_number;
   if (!take_out(number)) return;
-  has_arrived ? source_->on_reply(number, context_.now()) : source_->give_up(number);
+  if (ending == Ending::arrived) {
+    source_->on_reply(number, context_.now());
+  } else {
+    source_->give_up(number, ending == Ending::refused);
+    is_broken_ = is_broken_ || source_->phase() != Phase::open;
+  }
   context_.journal.touch(*this);
   wake();
+}
+
+bool OutboundSequence::is_lost_to(const Delivery& delivery) const {
+  if (is_open() || single_use_ || !has_served_) return false;
+  if (told_up_to_ != 0) return delivery.progress.position < told_up_to_;
+  // Nobody would hear of a one-way message's failure, so a quiet spell must not cause one.
+  return is_broken_ || delivery.is_request();
+}
+
+std::string OutboundSequence::tell_of_loss() {
+  if (told_up_to_ == 0) told_up_to_ = context_.ids.next();
+  return is_broken_ ? "its session at the target was lost; the next message starts a new one"
+                    : "its session at the target was lost, as it had been idle for "
+                      "inactivity_timeout; the next message starts a new one";
+}
+
+void OutboundSequence::end_session() {
+  single_use_ = true;
+  wake();
+}
+
+Instant OutboundSequence::remembered_until() const {
+  return is_session() && has_served_ && !single_use_
+             ? last_request_ + endpoint_.policy().inactivity_timeout +
+                   context_.settings.retention.outcomes
+             : Instant::min();
 }
 
 void OutboundSequence::expect_request() {
@@ -192,6 +234,7 @@ void OutboundSequence::close() {
 }
 
 void OutboundSequence::terminate() {
+  is_broken_ = true;
   if (source_) source_->abandon();
   wake();
 }
@@ -219,8 +262,14 @@ void OutboundSequence::advance() {
   }
   for (const rm::Source::Verdict& verdict : source_->take_verdicts()) apply(verdict);
   if (source_->progress() != saved_) context_.journal.touch(*this);
+  has_served_ = has_served_ || source_->made_progress();
+  if (const std::uint32_t size = source_->buffer().known_size(); size > record_.buffer_size) {
+    record_.buffer_size = size;
+    store_record();
+  }
   if (can_take() || !is_open()) wake_lanes();
-  if (source_->is_finished()) end();
+  if (!source_->is_finished()) return;
+  context_.now() < remembered_until() ? wake_by(remembered_until()) : end();
 }
 
 void OutboundSequence::advance_creation() {
@@ -264,7 +313,7 @@ void OutboundSequence::decide_lifetime() {
   const InboundSequence* requests = is_offered() ? context_.inbound->find(record_.paired) : nullptr;
   if (requests != nullptr && !requests->destination().is_complete()) {
     source_->stay_open_until(never);
-  } else if (requests_ > 0) {
+  } else if (requests_ > 0 || (endpoint_.settings().listener && !is_offered() && !single_use_)) {
     source_->stay_open_until(last_request_ + endpoint_.settings().correlation_timeout);
   } else if (is_polled()) {
     // As on the back channel, it ends with the caller's own, and without a word: a caller that is
@@ -333,11 +382,16 @@ Outgoing OutboundSequence::compose(const Step& step) {
     outgoing = delivery_message(dialect, delivery, *delivery.message());
     if (outgoing.action.empty()) outgoing.action = "urn:rmproxy:message";
     outgoing.content.sequence = {identifier, step.number};
+    if (delivery.origin.kind == Kind::reply && !is_offered()) {
+      outgoing.to.address.clear();  // It answers the target, within this sequence's session.
+      outgoing.http_headers = to_headers(record_.http_headers);
+    }
     // A one-way message names none: given the none address, Metro discards its acknowledgement.
     if (delivery.is_request()) outgoing.reply_to = record_.reply_to;
     // Acknowledgements that go to an address are left to gather until the window wants one.
     // Metro acknowledges a resend only if it is asked to.
     const bool asks = soap::is_anonymous(record_.acks_to) || delivery.progress.attempts > 1 ||
+                      source_->wants_prompt_acknowledgement() ||
                       numbered_.size() * 2 >= endpoint_.policy().window;
     if (!awaits_reply(delivery) && asks) outgoing.content.ack_requests = {identifier};
   } else {
@@ -347,7 +401,9 @@ Outgoing OutboundSequence::compose(const Step& step) {
     const bool has_response = step.kind == Step::Kind::close || step.kind == Step::Kind::terminate;
     if (has_response) outgoing.reply_to = record_.reply_to;
   }
-  if (outgoing.to.address.empty()) outgoing.to = {record_.address, record_.parameters};
+  if (outgoing.to.address.empty() && is_offered()) {
+    outgoing.to = {record_.address, record_.parameters};
+  }
   add_cookies(outgoing.http_headers, record_.cookies);
 
   add_paired_acknowledgement(outgoing, step);

@@ -18,6 +18,9 @@
 
 namespace rmproxy::core {
 
+// How a message leaves its sequence, other than by that sequence's verdict.
+enum class Ending { arrived, refused, taken_back };
+
 class OutboundSequence final : public Actor, public Persistent {
  public:
   // One that exists at the partner.
@@ -36,12 +39,22 @@ class OutboundSequence final : public Actor, public Persistent {
   }
 
   bool can_take() const { return source_ && !single_use_ && source_->can_take(); }
+  // The messages and the awaited replies that a further call would wait behind.
+  std::size_t load() const { return numbered_.size() + requests_; }
+  void wake_on_change(QueueId lane) { waiting_lanes_.insert(lane); }
+  // Also asks the partner for room.
   void wake_when_ready(QueueId lane);
   void take(const DeliveryPtr& delivery);
   void restore(const DeliveryPtr& delivery);
   bool may_have_arrived(const Delivery& delivery) const;
-  // It is being concluded by some other way than this sequence's verdict.
-  void release(const Delivery& delivery, bool has_arrived);
+  void release(const Delivery& delivery, Ending ending);
+
+  // Where the target keeps state for a sequence, one that is over stays until its caller is told.
+  bool is_session() const { return endpoint_.settings().keeps_session && !is_offered(); }
+  bool is_lost_to(const Delivery& delivery) const;
+  std::string tell_of_loss();  // The cause.
+  void end_session();          // In good order, and with nobody to tell.
+  void note_use() { last_request_ = context_.now(); }
 
   // It stays open while replies that will travel on it, or on its offered partner, are awaited.
   void expect_request();
@@ -73,6 +86,7 @@ class OutboundSequence final : public Actor, public Persistent {
   void advance_creation();
   void wake_lanes();
   void decide_lifetime();
+  Instant remembered_until() const;
   Service* service() const;  // Null for a response queue.
   bool has_turn(Errand errand);
   Turn begin_turn(Errand errand, bool is_message);
@@ -108,6 +122,9 @@ class OutboundSequence final : public Actor, public Persistent {
   Instant last_request_;
   std::string why_it_ended_ = "the sequence ended before the partner acknowledged it";
   bool single_use_ = false;  // It has carried the one exchange that it was made for.
+  bool has_served_ = false;
+  bool is_broken_ = false;       // It ends for some other reason than idleness.
+  std::int64_t told_up_to_ = 0;  // The position in the lanes when its loss was first told.
   bool ended_ = false;
 };
 

@@ -7,6 +7,8 @@
 namespace rmproxy::core {
 namespace {
 
+constexpr std::string_view spare_mark = "\nspare";
+
 std::string identifier_key(const store::Outbound& record) {
   return scoped(record.endpoint, record.address.empty() ? std::string() : record.caller,
                 record.identifier);
@@ -16,15 +18,23 @@ std::string identifier_key(const store::Outbound& record) {
 std::string scope_of(const Delivery& delivery) {
   const EndpointSettings& settings = delivery.endpoint().settings();
   const bool is_shared = settings.sequence == SequenceScope::shared;
-  return scoped(delivery.origin.endpoint, is_shared ? std::string() : delivery.origin.caller,
-                settings.policy.soap ? std::string() : std::to_string(delivery.message()->format));
+  std::string rest =
+      settings.policy.soap ? std::string() : std::to_string(delivery.message()->format);
+  if (!is_shared) {
+    // A caller's own sequence is its session.
+    const bool is_own_session = settings.keeps_session && delivery.origin.inbound != SequenceId{} &&
+                                delivery.origin.source.empty();
+    rest += is_own_session ? " on " + to_string(delivery.origin.inbound)
+                           : session_named_in(*delivery.message());
+  }
+  return scoped(delivery.origin.endpoint, is_shared ? std::string() : delivery.origin.caller, rest);
 }
 
 rm::Proposal first_proposal(const Endpoint& endpoint, soap::Version callers_version) {
   const Policy& policy = endpoint.policy();
   rm::Proposal proposal{{policy.version.value_or(rm::Version::v1_1),
                          policy.soap.value_or(callers_version), policy.addressing},
-                        endpoint.has_requests()};
+                        endpoint.hears_from_target()};
   if (const std::optional<rm::Proposal>& agreed = endpoint.agreed) {
     proposal.dialect.rm = agreed->dialect.rm;
     proposal.dialect.addressing = agreed->dialect.addressing;
@@ -35,12 +45,30 @@ rm::Proposal first_proposal(const Endpoint& endpoint, soap::Version callers_vers
 
 }  // namespace
 
+std::string session_named_in(const store::Message& message) {
+  const std::string_view name = trim(find_header(message.http_headers, session_header));
+  return name.empty() ? std::string() : "session " + digest_of(name);
+}
+
+bool is_spare(const store::Outbound& record) { return record.scope.ends_with(spare_mark); }
+
+void OutboundSequences::enter_in_scope(OutboundSequence& sequence) {
+  const std::string& scope = sequence.record().scope;
+  if (is_spare(sequence.record())) {
+    spares_[scope].push_back(&sequence);
+  } else if (!scope.empty()) {
+    OutboundSequence* replaced = std::exchange(by_scope_[scope], &sequence);
+    if (replaced != nullptr && replaced->is_session()) replaced->end_session();
+  }
+}
+
 OutboundSequence& OutboundSequences::restore(store::Outbound record,
                                              const store::OutboundProgress& progress) {
   const auto sequence = std::make_shared<OutboundSequence>(context_, std::move(record), progress);
   sequences_.emplace(sequence->id(), sequence);
   by_identifier_[identifier_key(sequence->record())] = sequence.get();
-  if (!sequence->record().scope.empty()) by_scope_[sequence->record().scope] = sequence.get();
+  by_paired_[sequence->record().paired] = sequence.get();
+  enter_in_scope(*sequence);
   sequence->wake();
   return *sequence;
 }
@@ -60,18 +88,44 @@ OutboundSequence* OutboundSequences::current_for(const Delivery& delivery) const
   return sequence != nullptr && sequence->is_open() ? sequence : nullptr;
 }
 
+std::vector<OutboundSequence*> OutboundSequences::pool_for(const Delivery& delivery) const {
+  std::vector<OutboundSequence*> pool;
+  std::string scope = scope_of(delivery);
+  if (OutboundSequence* first = pointer_in(by_scope_, scope)) pool.push_back(first);
+  const auto spares = spares_.find(scope += spare_mark);
+  if (spares != spares_.end() && !delivery.endpoint().settings().keeps_session) {
+    pool.insert(pool.end(), spares->second.begin(), spares->second.end());
+  }
+  std::erase_if(pool, [](const OutboundSequence* sequence) { return !sequence->is_open(); });
+  return pool;
+}
+
+OutboundSequence* OutboundSequences::lost_session_for(const Delivery& delivery) const {
+  OutboundSequence* latest =
+      delivery.endpoint().settings().keeps_session ? latest_for(delivery) : nullptr;
+  return latest != nullptr && latest->is_lost_to(delivery) ? latest : nullptr;
+}
+
 OutboundSequence& OutboundSequences::open_for(const Delivery& delivery) {
+  return open(delivery, scope_of(delivery));
+}
+
+OutboundSequence& OutboundSequences::open_spare_for(const Delivery& delivery) {
+  return open(delivery, scope_of(delivery) += spare_mark);
+}
+
+OutboundSequence& OutboundSequences::open(const Delivery& delivery, std::string scope) {
   const store::Message& message = *delivery.message();
   store::Outbound record{.id = context_.ids.next<SequenceId>(),
                          .endpoint = delivery.origin.endpoint,
                          .caller = delivery.origin.caller,
-                         .scope = scope_of(delivery),
+                         .scope = std::move(scope),
                          .http_headers = sequence_headers(message.http_headers)};
   const auto sequence = std::make_shared<OutboundSequence>(
       context_, std::move(record),
       first_proposal(delivery.endpoint(), soap::Version{message.format}));
   sequences_.emplace(sequence->id(), sequence);
-  by_scope_[sequence->record().scope] = sequence.get();
+  enter_in_scope(*sequence);
   sequence->wake();
   return *sequence;
 }
@@ -84,6 +138,10 @@ OutboundSequence* OutboundSequences::find(const Endpoint& endpoint, const std::s
                                           const std::string& identifier) const {
   if (by_identifier_.empty()) return nullptr;
   return pointer_in(by_identifier_, scoped(endpoint.name(), caller, identifier));
+}
+
+OutboundSequence* OutboundSequences::find_paired_with(SequenceId inbound) const {
+  return pointer_in(by_paired_, inbound);
 }
 
 OutboundSequence* OutboundSequences::find_asking(const std::string& message_id) const {
@@ -100,7 +158,8 @@ void OutboundSequences::on_concluded(const Delivery& delivery, State state) {
   OutboundSequence* sequence = find(delivery.progress.outbound);
   if (sequence == nullptr || is_concluded(delivery.state())) return;
   // The reply to a repeat may be to an earlier copy, which fills no number of this sequence.
-  sequence->release(delivery, state == State::replied && delivery.progress.redeliveries == 0);
+  const bool has_arrived = state == State::replied && delivery.progress.redeliveries == 0;
+  sequence->release(delivery, has_arrived ? Ending::arrived : Ending::taken_back);
   if (delivery.is_request()) sequence->forget_request();
 }
 
@@ -112,6 +171,7 @@ void OutboundSequences::on_asked(OutboundSequence& sequence, const std::string& 
 
 void OutboundSequences::on_created(OutboundSequence& sequence, const std::string& message_id) {
   asking_.erase(message_id);
+  by_paired_[sequence.record().paired] = &sequence;
   by_identifier_[identifier_key(sequence.record())] = &sequence;
 }
 
@@ -121,6 +181,11 @@ void OutboundSequences::remove(const OutboundSequence& sequence, const std::stri
   };
   forget(asking_, message_id);
   forget(by_scope_, sequence.record().scope);
+  if (const auto spares = spares_.find(sequence.record().scope); spares != spares_.end()) {
+    std::erase(spares->second, &sequence);
+    if (spares->second.empty()) spares_.erase(spares);
+  }
+  by_paired_.erase(sequence.record().paired);
   forget(by_identifier_, identifier_key(sequence.record()));
   sequences_.erase(sequence.id());
 }

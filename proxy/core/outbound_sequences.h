@@ -11,6 +11,10 @@
 
 namespace rmproxy::core {
 
+// Empty unless its caller names a session. The name itself may be a secret.
+std::string session_named_in(const store::Message& message);
+bool is_spare(const store::Outbound& record);
+
 class OutboundSequences {
  public:
   explicit OutboundSequences(Context& context) : context_(context) {}
@@ -22,11 +26,17 @@ class OutboundSequences {
   // The one that last did, even if it is ending.
   OutboundSequence* latest_for(const Delivery& delivery) const;
   OutboundSequence& open_for(const Delivery& delivery);
+  // That one and the spares, which are for calls, as far as they are open.
+  std::vector<OutboundSequence*> pool_for(const Delivery& delivery) const;
+  OutboundSequence& open_spare_for(const Delivery& delivery);
+  // The session that it was meant for, if that is over and its caller is to be told.
+  OutboundSequence* lost_session_for(const Delivery& delivery) const;
 
   OutboundSequence* find(SequenceId id) const;
   // `caller` is empty for a sequence that the target made.
   OutboundSequence* find(const Endpoint& endpoint, const std::string& caller,
                          const std::string& identifier) const;
+  OutboundSequence* find_paired_with(SequenceId inbound) const;
   OutboundSequence* find_asking(const std::string& message_id) const;
   const std::unordered_map<SequenceId, std::shared_ptr<OutboundSequence>>& all() const {
     return sequences_;
@@ -44,9 +54,14 @@ class OutboundSequences {
  private:
   using Index = std::unordered_map<std::string, OutboundSequence*>;
 
+  OutboundSequence& open(const Delivery& delivery, std::string scope);
+  void enter_in_scope(OutboundSequence& sequence);
+
   Context& context_;
   std::unordered_map<SequenceId, std::shared_ptr<OutboundSequence>> sequences_;
   Index by_scope_;
+  std::unordered_map<std::string, std::vector<OutboundSequence*>> spares_;  // Oldest first.
+  std::unordered_map<SequenceId, OutboundSequence*> by_paired_;
   Index by_identifier_;
   Index asking_;  // By the MessageID of their CreateSequence.
 };

@@ -102,7 +102,7 @@ Outgoing delivery_message(const rm::Dialect& dialect, const store::Delivery& del
   if (http::find(outgoing.http_headers, idempotency_header).empty()) {
     outgoing.http_headers.push_back({std::string(idempotency_header), outgoing.message_id});
   }
-  if (!delivery.origin.source.empty()) {
+  if (!delivery.origin.trail.empty() && !delivery.origin.source.empty()) {
     std::erase_if(outgoing.http_headers, [](const http::Header& header) {
       return equal_ignoring_case(header.name, addressee_header);
     });

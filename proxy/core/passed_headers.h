@@ -10,6 +10,7 @@ namespace rmproxy::core {
 
 inline constexpr std::string_view idempotency_header = "Idempotency-Key";
 inline constexpr std::string_view redelivery_header = "Rmproxy-Redelivery";
+inline constexpr std::string_view session_header = "Rmproxy-Session";
 inline constexpr std::string_view trail_header = "Rmproxy-Trail";
 inline constexpr std::string_view addressee_header = "Rmproxy-Subscriber";
 // Kept with a published message only if it came with no Action, so that a plain service gets none.

@@ -41,7 +41,7 @@ void resume(Context& context, const DeliveryPtr& delivery) {
     }
     sequence->restore(delivery);
     if (!delivery->message()) {
-      sequence->release(*delivery, false);
+      sequence->release(*delivery, Ending::taken_back);
       ++delivery->progress.redeliveries;  // It may have been sent before the damage.
       give_up(context, *delivery, "its stored body is damaged");
     }

@@ -6,6 +6,7 @@
 #include "proxy/core/names.h"
 #include "proxy/core/sequence_control.h"
 #include "proxy/core/settlement.h"
+#include "proxy/core/target_messages.h"
 #include "proxy/routing/correlation_set.h"
 
 namespace rmproxy::core {
@@ -32,6 +33,9 @@ void keep_unmatched(Incoming& in, const ReplyMatch& match) {
     cause += fmt::format("; message {} fits, but is {}", to_string(match.request->id()),
                          name_of(match.request->state()));
   }
+  if (in.message().addressing.relates_to.empty() && !in.endpoint().settings().correlate) {
+    cause += "; if the target starts messages of its own, set callback_target";
+  }
   Deliveries& deliveries = *in.context().deliveries;
   const DeliveryPtr reply =
       deliveries.create(in.endpoint(),
@@ -41,6 +45,12 @@ void keep_unmatched(Incoming& in, const ReplyMatch& match) {
                          .caller_format = static_cast<int>(in.voice.dialect.soap)},
                         to_stored(std::move(in.arrival.decoded), {}));
   deliveries.set_aside(*reply, State::unmatched, std::move(cause));
+}
+
+bool has_room_for(const Incoming& in, const Endpoint* listener) {
+  if (in.context().disk_is_low) return false;
+  return listener != nullptr ? listener->backlog() < listener->settings().max_backlog
+                             : in.endpoint().count(State::unmatched) < max_unmatched;
 }
 
 void take_reply(Incoming& in, const ReplyMatch& match) {
@@ -56,6 +66,8 @@ void take_reply(Incoming& in, const ReplyMatch& match) {
     if (standing.sequence == nullptr) return;
   }
 
+  Endpoint* listener = listener_for(in);
+  DeliveryPtr for_listener;
   if (standing.is_duplicate) {
     // It was taken the first time.
   } else if (is_match) {
@@ -65,10 +77,11 @@ void take_reply(Incoming& in, const ReplyMatch& match) {
   } else if (standing.sequence == nullptr && !match.by_relates_to &&
              in.refuse_stranger("leave a reply that matches no open request")) {
     return;
-  } else if (in.arrival.exchange != ExchangeId::none &&
-             (in.context().disk_is_low || in.endpoint().count(State::unmatched) >= max_unmatched)) {
+  } else if (in.arrival.exchange != ExchangeId::none && !has_room_for(in, listener)) {
     in.refuse_for_now("it matches no open request, and there is no room to keep it");
     return;
+  } else if (listener != nullptr) {
+    for_listener = store_for_listener(in, *listener, standing.sequence);
   } else {
     keep_unmatched(in, match);
   }
@@ -77,7 +90,7 @@ void take_reply(Incoming& in, const ReplyMatch& match) {
     in.respond(accepted());
     return;
   }
-  if (!standing.is_duplicate) standing.sequence->accept(*header, nullptr);
+  if (!standing.is_duplicate) standing.sequence->accept(*header, for_listener.get());
   standing.sequence->acknowledge(in.arrival.exchange, in.voice.dialect, wants_ack || header->last);
 }
 

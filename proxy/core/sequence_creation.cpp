@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/judgement.h"
+#include "proxy/core/outbound_sequences.h"
 #include "proxy/core/passed_headers.h"
 #include "proxy/core/polls.h"
 
@@ -14,6 +15,17 @@ namespace {
 using Refusal = rm::Negotiation::Refusal;
 
 constexpr Duration longest_expiry_margin{60'000};
+constexpr Duration longest_wait_for_room{1000};
+// In SOAP 1.1, WCF's "too busy" looks like any other refusal. It counts as that for this long.
+constexpr Duration benefit_of_the_doubt{5000};
+
+rm::AfterGap after_gap_under(std::optional<rm::IncompleteBehavior> behavior) {
+  if (!behavior) return rm::AfterGap::unstated;
+  if (behavior == rm::IncompleteBehavior::no_discard) return rm::AfterGap::keeps;
+  return behavior == rm::IncompleteBehavior::discard_following_first_gap
+             ? rm::AfterGap::discards_the_rest
+             : rm::AfterGap::discards_all;
+}
 
 Refusal refusal_in(const Answer& answer) {
   if (answer.response.status == 415) return Refusal::soap_version;
@@ -39,7 +51,9 @@ SequenceCreation::SequenceCreation(Context& context, Endpoint& endpoint, store::
       record_(record),
       negotiation_(proposal, {.rm_version = !endpoint.policy().version,
                               .soap_version = !endpoint.policy().soap}),
-      due_(endpoint.next_sequence_at) {}
+      began_at_(context.now()),
+      due_(std::max(endpoint.next_sequence_at,
+                    is_spare(record) ? endpoint.next_spare_at : Instant{})) {}
 
 void SequenceCreation::retry_now() {
   if (due_ != never) due_ = context_.now();
@@ -56,7 +70,8 @@ Outgoing SequenceCreation::request() {
   set_dialect(record_, dialect);
   record_.acks_to = address_for(policy.acknowledgement_address);
   // WCF wants one address for all three. Without replies, nothing speaks for another.
-  record_.reply_to = endpoint_.has_requests() ? address_for(policy.reply_address) : record_.acks_to;
+  record_.reply_to =
+      endpoint_.hears_from_target() ? address_for(policy.reply_address) : record_.acks_to;
   message_id_ = context_.ids.random_urn();
   offered_ = offer ? context_.ids.random_urn() : std::string();
   due_ = never;
@@ -98,19 +113,48 @@ SequenceCreation::Outcome SequenceCreation::on_answer(const Answer& answer) {
                                       "set send = \"plain\"",
                                       answer.response.status)};
   }
+  if (may_only_be_busy(answer)) return wait_for_room(judgement.cause);
   if (judgement.kind == denied) return retry(Outcome::Kind::refused, now + base, judgement.cause);
-  if (judgement.kind == not_taken || judgement.kind == in_doubt || says_busy(answer)) {
+  if (judgement.kind == not_taken || judgement.kind == in_doubt) {
     return retry(Outcome::Kind::pending, backoff_.fail(now, base), judgement.cause);
   }
 
   // The refusal that shows most understanding is the one to report.
   const Refusal refusal = refusal_in(answer);
-  if (first_refusal_.empty() || refusal == Refusal::sequence) first_refusal_ = judgement.cause;
+  const bool is_understood = refusal == Refusal::sequence;
+  if (first_refusal_.empty() || (is_understood && !was_understood_)) {
+    first_refusal_ = judgement.cause;
+  } else if (is_understood && first_refusal_.find(judgement.cause) == std::string::npos) {
+    first_refusal_ += "; asked in another way, " + judgement.cause;
+  }
+  was_understood_ = was_understood_ || is_understood;
   if (negotiation_.refused(refusal)) {
     due_ = now;
     return {};
   }
-  return retry(Outcome::Kind::refused, backoff_.fail(now, base), std::exchange(first_refusal_, {}));
+  const std::string cause = std::exchange(first_refusal_, {});
+  if (std::exchange(was_understood_, false) &&
+      negotiation_.proposal().dialect.soap == soap::Version::v1_1 &&
+      now < began_at_ + benefit_of_the_doubt) {
+    return wait_for_room(cause);
+  }
+  return retry(Outcome::Kind::refused, backoff_.fail(now, base), cause);
+}
+
+bool SequenceCreation::may_only_be_busy(const Answer& answer) const {
+  // A spare is asked for just as one that works was, and no call need fail for want of it.
+  if (says_busy(answer) || (is_spare(record_) && !answer.failure)) return true;
+  return refusal_in(answer) == Refusal::sequence && endpoint_.agreed == negotiation_.proposal() &&
+         negotiation_.proposal().dialect.soap == soap::Version::v1_1;
+}
+
+SequenceCreation::Outcome SequenceCreation::wait_for_room(const std::string& cause) {
+  const Duration base = endpoint_.policy().base_retransmission_interval;
+  const Duration limit = backoff_.failures() < 16 ? std::min(base, longest_wait_for_room) : base;
+  due_ = backoff_.fail(context_.now(), limit);
+  if (!is_spare(record_)) return retry(Outcome::Kind::busy, due_, cause);
+  endpoint_.next_spare_at = due_;
+  return {Outcome::Kind::busy};
 }
 
 SequenceCreation::Outcome SequenceCreation::retry(Outcome::Kind kind, Instant time,
@@ -125,7 +169,7 @@ SequenceCreation::Outcome SequenceCreation::on_response(
     const rm::CreateSequenceResponse& response) {
   record_.identifier = response.identifier;
   record_.created_at = context_.now();
-  record_.keeps_after_gap = response.incomplete_behavior == rm::IncompleteBehavior::no_discard;
+  record_.after_gap = static_cast<int>(after_gap_under(response.incomplete_behavior));
   if (response.expires) {
     const Duration life = std::min<Duration>(*response.expires, std::chrono::years(100));
     record_.retire_at = record_.created_at + life - std::min(life / 4, longest_expiry_margin);

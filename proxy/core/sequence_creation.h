@@ -16,6 +16,7 @@ class SequenceCreation {
   struct Outcome {
     enum class Kind {
       pending,
+      busy,     // Pending, as the target has no room for another sequence.
       created,  // `record` is complete, and the sequence for replies is open if there is one.
       refused,  // For good, as far as anyone who is waiting is concerned.
     };
@@ -37,6 +38,8 @@ class SequenceCreation {
 
  private:
   Outcome on_response(const rm::CreateSequenceResponse& response);
+  bool may_only_be_busy(const Answer& answer) const;
+  Outcome wait_for_room(const std::string& cause);
   Outcome retry(Outcome::Kind kind, Instant time, const std::string& cause);
 
   Context& context_;
@@ -46,6 +49,8 @@ class SequenceCreation {
   std::string message_id_;
   std::string offered_;
   std::string first_refusal_;
+  bool was_understood_ = false;  // Since the negotiation last started over.
+  Instant began_at_;
   Backoff backoff_;
   Instant due_;
 };

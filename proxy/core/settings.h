@@ -75,6 +75,7 @@ struct Operation {
   std::string input_action;
   std::string output_action;
   bool one_way = false;
+  bool ends_session = false;
   std::optional<Send> send;  // Set where the operation's policy differs from the endpoint's.
 };
 
@@ -112,6 +113,10 @@ struct EndpointSettings {
   bool sets_max_in_flight = false;  // Else it has no say in the limit of a shared target.
   double max_rate = 0;              // Messages a second; 0 for no limit.
   SequenceScope sequence = SequenceScope::per_caller;
+  std::size_t sequence_pool = 16;  // For one caller's calls.
+  bool keeps_session = false;
+  // The endpoint that takes what the target starts itself to callback_target.
+  std::shared_ptr<const EndpointSettings> listener;
   InDoubt in_doubt = InDoubt::by_policy;
   bool stop_on_failure = false;
   bool compress = false;  // gzip toward the target, and toward callers that accept it.

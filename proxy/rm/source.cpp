@@ -12,26 +12,36 @@ constexpr Duration slow_reply{200};
 constexpr unsigned max_copies_in_flight = 3;
 constexpr unsigned max_farewells = 4;  // Tries at a close or terminate that nothing hangs on.
 constexpr unsigned max_doublings = 6;
+constexpr std::size_t size_that_all_take = 32 << 10;
+constexpr Duration longest_wait_for_first_ack{500};
+constexpr Duration slowest_look_at_buffer{1000};
 
 Duration transfer_time(std::size_t size) { return std::chrono::seconds(size >> 20); }
 
 }  // namespace
 
-Source::Source(const Options& options, const Progress& progress, Instant now)
+Source::Source(const Options& options, const Progress& progress, Instant now,
+               std::uint32_t buffer_size)
     : options_(options),
       phase_(progress.phase),
       numbered_(progress.numbered),
+      buffer_(buffer_size),
+      largest_taken_(size_that_all_take),
       last_sent_(now),
       last_progress_(now) {
-  if (progress.first_hole != 0) holes_.insert(progress.first_hole);
+  if (progress.first_hole != 0) holes_.emplace(progress.first_hole, false);
   if (phase_ >= Phase::closing) control_due_ = now;
 }
 
 bool Source::can_take() const {
   if (phase_ != Phase::open || outstanding_.size() >= options_.window) return false;
+  if (first_ack_due_ != never || (buffer_.is_being_measured() && has_buffered())) return false;
   std::size_t on_their_way = 0;
   std::size_t unacknowledged = 0;
   for (const auto& [number, message] : outstanding_) {
+    // Should it prove too large, the partner would drop all that it had acknowledged behind it.
+    if (buffer_.is_watched() && !message.acknowledged && message.size > largest_taken_)
+      return false;
     on_their_way += message.fills_window() ? 1 : 0;
     unacknowledged += message.acknowledged ? 0 : 1;
   }
@@ -47,15 +57,18 @@ void Source::want_room(Instant now) {
 
 MessageNumber Source::take(bool awaits_reply, std::size_t size, Instant now) {
   if (!has_unacknowledged()) last_progress_ = now;
-  outstanding_[++numbered_] = {.awaits_reply = awaits_reply, .transfer_time = transfer_time(size)};
+  // Where acknowledgements go to an address, a burst could overflow a buffer before its first
+  // report.
+  if (numbered_ == 0 && options_.watches_buffer && !options_.acks_on_response) {
+    first_ack_due_ = now + longest_wait_for_first_ack;
+  }
+  outstanding_[++numbered_] = {.awaits_reply = awaits_reply, .size = size};
   return numbered_;
 }
 
 void Source::restore(MessageNumber number, bool awaits_reply, std::size_t size) {
-  outstanding_[number] = {.awaits_reply = awaits_reply,
-                          .transfer_time = transfer_time(size),
-                          .may_have_arrived = true,
-                          .response_lost = true};
+  outstanding_[number] = {
+      .awaits_reply = awaits_reply, .size = size, .may_have_arrived = true, .response_lost = true};
 }
 
 bool Source::may_have_arrived(MessageNumber number) const {
@@ -70,11 +83,12 @@ bool Source::earlier_copy_may_have_arrived(MessageNumber number) const {
          found->second.in_flight > 1;
 }
 
-void Source::give_up(MessageNumber number) {
+void Source::give_up(MessageNumber number, bool was_refused) {
   const auto found = outstanding_.find(number);
   if (found == outstanding_.end()) return;
   if (!found->second.acknowledged) {
-    holes_.insert(number);
+    holes_.emplace(
+        number, was_refused ? !earlier_copy_may_have_arrived(number) : !may_have_arrived(number));
     retire();
   }
   outstanding_.erase(found);
@@ -109,7 +123,6 @@ void Source::enter(Phase phase) {
   control_due_ = Instant::min();
   // RM 1.0 closes with an empty message, which takes a number.
   if (phase == Phase::closing && options_.version == Version::v1_0) ++numbered_;
-  if (phase == Phase::closing && numbered_ == 0) phase_ = Phase::terminating;
 }
 
 Duration Source::resend_interval(unsigned timeouts) const {
@@ -124,36 +137,47 @@ void Source::on_sent(const Step& step, Instant now) {
   if (step.kind != Kind::message || found == outstanding_.end()) return;
   Outstanding& message = found->second;
   message.sent_at = now;
-  message.due = now + resend_interval(message.timeouts) + message.transfer_time;
+  message.due = now + resend_interval(message.timeouts) + transfer_time(message.size);
 }
 
 // A message that was acknowledged above a gap stays: many partners hold it in memory only, and
 // drop it if the gap is never filled.
 void Source::release_acknowledged() {
   for (auto message = outstanding_.begin(); message != outstanding_.end();) {
-    if (!message->second.acknowledged || (!holes_.empty() && message->first > *holes_.begin())) {
-      return;
-    }
+    if (!message->second.acknowledged || is_past_hole(message->first)) return;
+    if (!message->second.awaits_reply && !buffer_.has_left(message->first)) return;
     message =
         message->second.awaits_reply ? std::next(message) : conclude(message, Fate::acknowledged);
   }
 }
 
-void Source::judge_the_rest(bool acknowledgement_is_final) {
+Source::Fate Source::fate_of(MessageNumber number, const Outstanding& message,
+                             bool past_gap) const {
+  if (!message.acknowledged) {
+    return message.may_have_arrived && !final_ ? Fate::in_doubt : Fate::not_received;
+  }
+  // A promise to keep it is good only for a sequence that is closed, and not lost.
+  if (past_gap && (options_.after_gap != AfterGap::keeps || (buffer_.is_watched() && !final_))) {
+    return Fate::in_doubt;
+  }
+  if (message.awaits_reply) {
+    return message.response_lost ? Fate::reply_lost : Fate::acknowledged_after_loss;
+  }
+  return past_gap || buffer_.has_left(number) ? Fate::acknowledged : Fate::in_doubt;
+}
+
+void Source::judge_the_rest() {
+  const auto sure_hole =
+      std::ranges::find_if(holes_, [&](const auto& hole) { return hole.second || final_; });
+  MessageNumber sure_gap = sure_hole == holes_.end() ? max_message_number : sure_hole->first;
   bool past_gap = false;
   for (auto found = outstanding_.begin(); found != outstanding_.end();) {
-    const Outstanding& message = found->second;
-    past_gap =
-        past_gap || !message.acknowledged || (!holes_.empty() && found->first > *holes_.begin());
-    Fate fate = Fate::acknowledged;
-    if (!message.acknowledged) {
-      fate = message.may_have_arrived && !acknowledgement_is_final ? Fate::in_doubt
-                                                                   : Fate::not_received;
-    } else if (past_gap && !options_.keeps_after_gap) {
-      fate = Fate::in_doubt;
-    } else if (message.awaits_reply) {
-      fate = message.response_lost ? Fate::reply_lost : Fate::acknowledged_after_loss;
-    }
+    const auto& [number, message] = *found;
+    past_gap = past_gap || !message.acknowledged || is_past_hole(number);
+    const bool is_discarded =
+        options_.after_gap == AfterGap::discards_the_rest && number > sure_gap;
+    const Fate fate = is_discarded ? Fate::not_received : fate_of(number, message, past_gap);
+    if (fate == Fate::not_received) sure_gap = std::min(sure_gap, number);
     found = conclude(found, fate);
   }
 }
@@ -161,6 +185,19 @@ void Source::judge_the_rest(bool acknowledgement_is_final) {
 Source::Messages::iterator Source::conclude(Messages::iterator message, Fate fate) {
   verdicts_.push_back({message->first, fate});
   return outstanding_.erase(message);
+}
+
+bool Source::has_buffered() const {
+  return buffer_.is_watched() && std::ranges::any_of(outstanding_, [&](const auto& entry) {
+           const auto& [number, message] = entry;
+           return message.acknowledged && !message.awaits_reply && !buffer_.has_left(number) &&
+                  number <= acknowledged_.contiguous();
+         });
+}
+
+Instant Source::next_look_at_buffer(Instant now) {
+  return probes_.retry_at(now,
+                          std::min(options_.base_retransmission_interval, slowest_look_at_buffer));
 }
 
 bool Source::has_unacknowledged() const {
@@ -174,8 +211,7 @@ bool Source::has_message_in_flight() const {
 }
 
 bool Source::sends(MessageNumber number) const {
-  return phase_ <= Phase::closing && !abandoned_ && !final_ &&
-         (holes_.empty() || number < *holes_.begin());
+  return phase_ <= Phase::closing && !abandoned_ && !final_ && !is_past_hole(number);
 }
 
 // When the sequence has been of no use, or has made no progress, for too long.
@@ -183,15 +219,26 @@ Instant Source::idle_deadline() const {
   const Instant limit = last_progress_ + options_.inactivity_timeout;
   if (outstanding_.empty()) return phase_ == Phase::open ? std::max(limit, needed_until_) : never;
   const bool watched = phase_ <= Phase::closing && !abandoned_ && !unreachable_;
-  return watched && has_unacknowledged() ? limit : never;
+  return watched && has_unacknowledged() && !has_buffered() ? limit : never;
+}
+
+void Source::end_after_draining() {
+  // In RM 1.0 a sequence with a gap cannot end well, but its LastMessage can fill one at its end.
+  if (options_.version == Version::v1_0 && first_hole() == numbered_ && !holes_.empty() &&
+      holes_.begin()->second) {
+    holes_.clear();
+    --numbered_;
+  }
+  holes_.empty() ? enter(Phase::closing) : abandon();
 }
 
 void Source::check_timers(Instant now) {
+  if (now >= first_ack_due_) first_ack_due_ = never;
   if (now >= options_.retire_at) retire();
   if (now >= idle_deadline()) outstanding_.empty() ? retire() : abandon();
 
   if (phase_ == Phase::draining && (outstanding_.empty() || !sends(outstanding_.begin()->first))) {
-    holes_.empty() ? enter(Phase::closing) : abandon();
+    end_after_draining();
   }
   const bool is_farewell = phase_ == Phase::closing || phase_ == Phase::terminating;
   if (is_farewell && outstanding_.empty() && !control_in_flight_ &&
@@ -201,7 +248,7 @@ void Source::check_timers(Instant now) {
   // An exchange that is still open may yet bring a reply, or show that nothing arrived.
   if ((phase_ == Phase::ended || (phase_ == Phase::terminating && final_)) &&
       !has_message_in_flight()) {
-    judge_the_rest(final_);
+    judge_the_rest();
   }
 }
 
@@ -285,8 +332,8 @@ Instant Source::next_resend() const {
 
 Instant Source::deadline() const {
   const Instant retirement = phase_ == Phase::open ? options_.retire_at : never;
-  return std::min(
-      {next_resend(), unless_held_back(control_deadline()), idle_deadline(), retirement});
+  return std::min({next_resend(), unless_held_back(control_deadline()), idle_deadline(), retirement,
+                   first_ack_due_});
 }
 
 Content content_of(const Source::Step& step, const std::string& identifier) {

@@ -9,15 +9,18 @@
 #include <functional>
 #include <map>
 #include <optional>
-#include <set>
 #include <utility>
 #include <vector>
 
 #include "base/backoff.h"
 #include "base/time.h"
+#include "proxy/rm/partner_buffer.h"
 #include "proxy/rm/wire.h"
 
 namespace rmproxy::rm {
+
+// What a partner does with a sequence that ends with a gap. The numbers are stored.
+enum class AfterGap { unstated = 0, keeps = 1, discards_the_rest = 2, discards_all = 3 };
 
 class Source {
  public:
@@ -29,8 +32,9 @@ class Source {
     bool exponential_backoff = false;
     std::size_t window = 64;
     bool acks_on_response = true;  // AcksTo is anonymous.
-    bool keeps_after_gap = false;  // The partner promised to deliver all that it acknowledges.
-    Instant retire_at = never;     // Some time before the sequence expires.
+    bool watches_buffer = true;    // A message is through only once it has left the partner's.
+    AfterGap after_gap = AfterGap::unstated;
+    Instant retire_at = never;  // Some time before the sequence expires.
   };
 
   // The numbers are stored.
@@ -76,7 +80,8 @@ class Source {
     bool operator==(const Progress&) const = default;
   };
 
-  Source(const Options& options, const Progress& progress, Instant now);
+  Source(const Options& options, const Progress& progress, Instant now,
+         std::uint32_t buffer_size = 0);
   void configure(const Options& options) { options_ = options; }
 
   bool can_take() const;
@@ -89,7 +94,8 @@ class Source {
   bool may_have_arrived(MessageNumber number) const;
   bool earlier_copy_may_have_arrived(MessageNumber number) const;
   // Stops sending that message. The sequence then has a hole, so it ends.
-  void give_up(MessageNumber number);
+  // `was_refused`: by the answer to its latest copy, which is not yet reported.
+  void give_up(MessageNumber number, bool was_refused = false);
   void retire();      // End in good order.
   void abandon();     // End now, learning what arrived.
   void resend_now();  // Stop waiting.
@@ -114,7 +120,11 @@ class Source {
   Instant deadline() const;
 
   Phase phase() const { return phase_; }
-  Progress progress() const { return {phase_, numbered_, holes_.empty() ? 0 : *holes_.begin()}; }
+  Progress progress() const { return {phase_, numbered_, first_hole()}; }
+  const PartnerBuffer& buffer() const { return buffer_; }
+  bool wants_prompt_acknowledgement() const {
+    return buffer_.is_watched() || first_ack_due_ != never;
+  }
   bool is_idle() const { return outstanding_.empty(); }
   bool is_finished() const { return phase_ == Phase::ended && outstanding_.empty(); }
   bool made_progress() const { return made_progress_; }
@@ -125,7 +135,7 @@ class Source {
  private:
   struct Outstanding {
     bool awaits_reply = false;
-    Duration transfer_time{};  // Allowed on top of the timers, for a large message.
+    std::size_t size = 0;
     Instant due = Instant::min();
     Instant sent_at{};
     unsigned transmissions = 0;
@@ -146,6 +156,12 @@ class Source {
 
   Duration resend_interval(unsigned timeouts) const;
   bool sends(MessageNumber number) const;
+  MessageNumber first_hole() const { return holes_.empty() ? 0 : holes_.begin()->first; }
+  bool is_past_hole(MessageNumber number) const { return !holes_.empty() && number > first_hole(); }
+  bool has_buffered() const;
+  Instant next_look_at_buffer(Instant now);
+  void end_after_draining();
+  Fate fate_of(MessageNumber number, const Outstanding& message, bool past_gap) const;
   bool has_unacknowledged() const;
   bool has_message_in_flight() const;
   void hear(Instant now);
@@ -156,7 +172,7 @@ class Source {
   void ack_request_ignored(Instant now);
   void on_nack(MessageNumber number, Instant now);
   void release_acknowledged();
-  void judge_the_rest(bool acknowledgement_is_final);
+  void judge_the_rest();
   Messages::iterator conclude(Messages::iterator message, Fate fate);
   void enter(Phase phase);
   void check_timers(Instant now);
@@ -171,13 +187,17 @@ class Source {
   Phase phase_;
   MessageNumber numbered_;
   Messages outstanding_;
-  std::set<MessageNumber> holes_;  // Given up, and not known to have arrived.
+  // Given up, and not known to have arrived; with whether it is known not to have.
+  std::map<MessageNumber, bool> holes_;
   Ranges acknowledged_;
   std::vector<Verdict> verdicts_;
 
   std::size_t send_window_ = 1;
   bool drops_early_messages_ = false;
   std::optional<std::uint32_t> buffer_remaining_;
+  PartnerBuffer buffer_;
+  std::size_t largest_taken_;
+  Instant first_ack_due_ = never;  // Until then nothing follows the first message.
   bool ever_acknowledged_ = false;
   bool acknowledges_messages_ = false;  // On their own responses, without being asked again.
   bool made_progress_ = false;

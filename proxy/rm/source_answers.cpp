@@ -53,7 +53,12 @@ void Source::message_answered(Messages::iterator found, bool had_acknowledgement
 
   message.answered = true;
   message.bare_answers += had_acknowledgement ? 0 : 1;
-  if (message.awaits_reply && message.response_lost) message.due = message.replays.fail(now, base);
+  // WCF drops a request with an empty 202 while too many of its replies are unacknowledged.
+  const bool seems_dropped =
+      !had_acknowledgement && ever_acknowledged_ && options_.acks_on_response;
+  if (message.awaits_reply && (message.response_lost || seems_dropped)) {
+    message.due = message.replays.fail(now, base);
+  }
   if (phase_ >= Phase::closing) {
     // Its caller is waiting, and neither resends nor the close have brought a word about it.
     if (message.awaits_reply && message.bare_answers > max_empty_replays) abandon();
@@ -89,6 +94,9 @@ void Source::control_answered(Step::Kind kind, bool had_acknowledgement, Instant
     });
     if (!had_acknowledgement && options_.acks_on_response && has_unacknowledged() && all_answered) {
       ack_request_ignored(now);
+    } else if (has_buffered()) {
+      probes_.fail(now, options_.base_retransmission_interval);
+      control_due_ = next_look_at_buffer(now);
     } else if (buffer_remaining_ == 0U || (has_unacknowledged() && all_answered)) {
       control_due_ = probes_.fail(now, options_.base_retransmission_interval);
     }
@@ -146,8 +154,8 @@ void Source::on_failed(const Step& step, Failure failure, Instant now) {
 
   if (step.kind != Step::Kind::message) {
     control_in_flight_ = false;
-    const bool matters =
-        phase_ >= Phase::closing || buffer_remaining_ == 0U || has_unacknowledged();
+    const bool matters = phase_ >= Phase::closing || buffer_remaining_ == 0U ||
+                         has_unacknowledged() || has_buffered();
     if (matters) control_due_ = retry_at;
     return;
   }
@@ -166,12 +174,18 @@ bool Source::on_acknowledgement(const Acknowledgement& ack, Instant now) {
   hear(now);
   ever_acknowledged_ = true;
   for (const Range& range : ack.ranges.list()) acknowledged_.add(range);
-  std::erase_if(holes_, [&](MessageNumber hole) { return ack.ranges.contains(hole); });
+  first_ack_due_ = never;
+  std::erase_if(holes_, [&](const auto& hole) { return ack.ranges.contains(hole.first); });
+  if (options_.watches_buffer && buffer_.on_report(ack, now)) {
+    last_progress_ = now;
+    probes_.reset();
+  }
 
   for (auto& [number, message] : outstanding_) {
     if (number > ack.ranges.highest()) break;
     if (message.acknowledged || !ack.ranges.contains(number)) continue;
     message.acknowledged = message.may_have_arrived = made_progress_ = true;
+    largest_taken_ = std::max(largest_taken_, message.size);
     if (message.awaits_reply && message.answered) message.due = now;
     last_progress_ = now;
     probes_.reset();
@@ -181,7 +195,9 @@ bool Source::on_acknowledgement(const Acknowledgement& ack, Instant now) {
 
   buffer_remaining_ = ack.buffer_remaining;
   if (phase_ < Phase::closing) {
-    if (buffer_remaining_ == 0U) {
+    if (has_buffered()) {
+      control_due_ = std::min(control_due_, next_look_at_buffer(now));
+    } else if (buffer_remaining_ == 0U) {
       control_due_ =
           std::min(control_due_, probes_.retry_at(now, options_.base_retransmission_interval));
     } else if (!has_unacknowledged()) {

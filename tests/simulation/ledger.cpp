@@ -108,8 +108,10 @@ void Ledger::on_request(const Exchange& exchange, const core::Decoded& request) 
   const int number = letter_in(request.message);
   const int first =
       numbered_.try_emplace({header->identifier, header->number}, number).first->second;
-  require(first == number, "{} gave number {} to both letter {} and letter {}", exchange.from,
-          header->number, first, number);
+  // An empty LastMessage may take the number of a letter that the receiver turned down.
+  const bool fills_hole = std::holds_alternative<rm::LastMessage>(request.content.body);
+  require(first == number || fills_hole, "{} gave number {} to both letter {} and letter {}",
+          exchange.from, header->number, first, number);
 
   const core::EndpointSettings* sender = &scenario_.endpoint(0);
   for (const SubscriberPlan& plan : scenario_.subscribers) {

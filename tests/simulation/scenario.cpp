@@ -68,6 +68,7 @@ core::EndpointSettings draw_endpoint(Chance& chance, int asks) {
   endpoint.in_doubt =
       chance.pick({core::InDoubt::by_policy, core::InDoubt::by_policy, core::InDoubt::by_policy,
                    core::InDoubt::set_aside, core::InDoubt::repeat, core::InDoubt::hold});
+  endpoint.sequence_pool = chance.pick({1, 2, 16, 16});
   endpoint.stop_on_failure = chance.percent(15);
   if (chance.percent(15)) endpoint.max_backlog = chance.between(1, 3);
   endpoint.policy = draw_policy(chance);
@@ -137,6 +138,10 @@ TargetHabits draw_habits(Chance& chance) {
                       chance.pick({Early::holds, Early::drops, Early::holds_and_promises}),
                       chance.percent(20), chance.percent(70)};
   if (habits.acknowledges_only_at_end) habits.early = Early::drops;
+  habits.declares_discard = habits.early == Early::holds && chance.percent(50);
+  habits.is_wcf = chance.percent(30);
+  habits.wcf_window = chance.pick({8, 8, 2, 32});
+  if (habits.is_wcf) habits.early = Early::holds;
   return habits;
 }
 
@@ -281,18 +286,19 @@ std::string Scenario::describe() const {
   const auto number = [](auto value) { return static_cast<int>(value); };
   std::string text = fmt::format(
       "asks {}%, storm {} ms: network {} crash {} commit {} service {} amnesia {} caller {} "
-      "upheavals {}\ntarget: RM {} early {} only_at_end {} replays {}",
+      "upheavals {}\ntarget: RM {} early {} only_at_end {} replays {} wcf {}",
       asks, storm.count(), faults.network, faults.crash, faults.commit, faults.service,
       faults.amnesia, faults.caller, faults.upheavals, number(habits.version), number(habits.early),
-      habits.acknowledges_only_at_end, habits.replays);
+      habits.acknowledges_only_at_end, habits.replays, habits.is_wcf ? habits.wcf_window : 0);
   for (const CallerPlan& caller : callers) {
     text += fmt::format("\n{}: reliable {} RM {} key {} reply {}", caller.name, caller.is_reliable,
                         number(caller.dialect.rm), number(caller.key), number(caller.reply));
   }
   for (const SubscriberPlan& plan : subscribers) {
-    text += fmt::format("\n{}: divisors {} starts {} end {} early {} only_at_end {}", plan.name(),
-                        fmt::join(plan.divisors, ","), fmt::join(plan.starts, ","), plan.end,
-                        number(plan.habits.early), plan.habits.acknowledges_only_at_end);
+    text += fmt::format("\n{}: divisors {} starts {} end {} early {} only_at_end {} wcf {}",
+                        plan.name(), fmt::join(plan.divisors, ","), fmt::join(plan.starts, ","),
+                        plan.end, number(plan.habits.early), plan.habits.acknowledges_only_at_end,
+                        plan.habits.is_wcf ? plan.habits.wcf_window : 0);
   }
   for (std::size_t proxy = 0; proxy < proxies.size(); ++proxy) {
     for (const auto& each : proxies[proxy].endpoints) {

@@ -33,6 +33,9 @@ struct TargetHabits {
   Early early = Early::holds;
   bool acknowledges_only_at_end = false;
   bool replays = true;
+  bool declares_discard = false;  // Of what follows a gap.
+  bool is_wcf = false;            // Then the model of a WCF service stands in for all of the above.
+  std::size_t wcf_window = 8;
 };
 
 inline int topic_of(int letter) { return letter % 2; }

@@ -7,6 +7,7 @@
 
 namespace rmproxy::simulation {
 
+std::unique_ptr<Host> make_wcf_model(World& world, Ledger& ledger, const Scenario& scenario);
 std::unique_ptr<Host> make_target(World& world, Ledger& ledger, const Scenario& scenario);
 
 }  // namespace rmproxy::simulation
