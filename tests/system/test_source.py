@@ -256,7 +256,7 @@ def test_a_reply_is_acknowledged_at_once_if_the_partner_holds_the_next_for_that(
         return Message(response.body.replace(b"</s:Header>", f"{asking}</s:Header>".encode()),
                        response.headers.items(), response.status)
     partner.answer = reply_in_turn
-    proxy = reach(rig, partner.url)
+    proxy = reach(rig, partner.url, sequence="shared")
     call(proxy.url(), echo("opens the window"))
     with ThreadPoolExecutor(2) as pool:
         assert list(pool.map(lambda text: call(proxy.url(), echo(text)).text, "ab")) == ["a", "b"]
