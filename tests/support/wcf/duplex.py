@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from lxml import etree
 
-from ..envelopes import Body, new_id
+from ..envelopes import NONE_ADDRESS, Body, Dialect, new_id
 from ..message import WSA, Message
 from ..web import TransportError, post
 from .messages import Refusal, about, finished, refusal_of
@@ -28,11 +28,21 @@ _FIRST_RESEND_SECONDS = 0.25  # WCF derives it from the round trip, and doubles 
 _MOST_RESENDS = 8
 
 
-def addressed(message: Message, request: Message) -> Message:
-    """`message` with the address and reference parameters of the ReplyTo in `request`."""
-    envelope = etree.fromstring(message.body)
-    message.find("s:Header/wsa:To", envelope)[0].text = request.reply_to
-    for parameter in request.find("s:Header/wsa:ReplyTo/wsa:ReferenceParameters/*"):
+def _return_path(request: Message, for_a_fault: bool) -> str:
+    has_fault_to = for_a_fault and request.find("s:Header/wsa:FaultTo")
+    return "s:Header/wsa:" + ("FaultTo" if has_fault_to else "ReplyTo")
+
+
+def is_addressable(request: Message, for_a_fault: bool = False) -> bool:
+    address = request.value(_return_path(request, for_a_fault) + "/wsa:Address")
+    return address not in (None, NONE_ADDRESS, Dialect.of(request).anonymous)
+
+
+def addressed(message: Message, request: Message, for_a_fault: bool = False) -> Message:
+    """`message` with the address and reference parameters that `request` gives for it."""
+    envelope, path = etree.fromstring(message.body), _return_path(request, for_a_fault)
+    message.find("s:Header/wsa:To", envelope)[0].text = request.value(path + "/wsa:Address")
+    for parameter in request.find(path + "/wsa:ReferenceParameters/*"):
         header = etree.fromstring(etree.tostring(parameter))
         if request.addressing == "2005/08":
             header.set(f"{{{WSA['2005/08']}}}IsReferenceParameter", "true")

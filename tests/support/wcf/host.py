@@ -10,7 +10,7 @@ from ..message import Message
 from ..service import Service
 from ..web import TransportError, post
 from .application import Application, Ledger
-from .duplex import DuplexSession, addressed
+from .duplex import DuplexSession, addressed, is_addressable
 from .messages import Refusal, finished, refusal_of, too_busy
 from .one_way import OneWaySession
 from .request_reply import ReplySession
@@ -94,11 +94,11 @@ class WcfService(Service):
         return response and finished(response)
 
     def _refuse(self, request: Message, fault: Message) -> Message:
-        """Outside a session, a duplex service can reach only the ReplyTo of the message."""
+        """Outside a session, a duplex service can reach only the address in the message."""
         if self.contract != "duplex":
             return fault
-        if self._is_addressable(request):
-            threading.Thread(target=self._post, args=[addressed(fault, request)],
+        if is_addressable(request, for_a_fault=True):
+            threading.Thread(target=self._post, args=[addressed(fault, request, for_a_fault=True)],
                              daemon=True).start()
         return Message(status=202)
 
@@ -106,9 +106,6 @@ class WcfService(Service):
         self.posted.append(message)
         with contextlib.suppress(*TransportError):
             post(message.to or "", message)
-
-    def _is_addressable(self, request: Message) -> bool:
-        return request.reply_to not in (None, Dialect.of(request).anonymous)
 
     def _route(self, request: Message) -> Message | None:
         if request.addressing != self.dialect.addressing:
@@ -161,7 +158,7 @@ class WcfService(Service):
                                    " | s:Body/*/rm:Offer/rm:Endpoint/wsa:Address")
         if set(addresses) != {request.reply_to or self.dialect.anonymous}:
             raise refusal("AcksTo, ReplyTo and the Offer's Endpoint must have one address")
-        if self.contract == "duplex" and not self._is_addressable(request):
+        if self.contract == "duplex" and not is_addressable(request):
             raise refusal("a duplex service needs an address to post to")
         offered = request.value("s:Body/*/rm:Offer/rm:Identifier")
         if self.contract != "one-way" and not offered:
