@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Callable
 
+import idle
 import kills
 import outage
 import restarts
@@ -46,6 +47,7 @@ RUNS: dict[str, tuple[Callable[[Rig, int], list[str]], int]] = {
     "gateway": (restarts.run, 10_000),
     "backlog": (outage.run, 1_000_000),
     "steady": (steady.run, 20),
+    "idle": (idle.run, 6),
 }
 
 
