@@ -19,16 +19,17 @@ from pathlib import Path
 
 from support import DIALECTS
 
+from .callers import PHP, ZEEP, PlainCaller
 from .contract import COUNT, LINKS, OPERATION, Case
 from .jvm import BUILD
 from .limits import LIMITS
-from .parties import Cxf, Gsoap, Metro, Party, StockGsoap, Wcf
+from .parties import Cxf, Gsoap, Metro, Party, StockGsoap, Wcf, WcfModel
 from .product import Bridge, Product
 from .report import markdown
 from .trial import Trial
 
 CXF, METRO, GSOAP, STOCK, WCF, PROXY = Cxf(), Metro(), Gsoap(), StockGsoap(), Wcf(), Product()
-CLIENTS, SERVERS = (METRO, CXF, WCF, GSOAP), (CXF, METRO, GSOAP, STOCK)
+CLIENTS, SERVERS = (METRO, CXF, WCF, GSOAP), (CXF, METRO, GSOAP, STOCK, WcfModel())
 
 CASES = [Case(dialect, exchange, pattern, link) for pattern, link, exchange, dialect
          in product(("poll", "decoupled", "anonymous"), LINKS, OPERATION, DIALECTS)]
@@ -66,6 +67,8 @@ class Cell:
 
     @property
     def parties(self):
+        if isinstance(self.client, PlainCaller):
+            return [self.client, PROXY, self.server]
         bridged = isinstance(self.server, Bridge)
         return [self.client, PROXY, self.server.stack] if bridged else [self.client, self.server]
 
@@ -88,7 +91,8 @@ def all_cells(among_peers):
     if among_peers:
         pairs = [*product(CLIENTS, SERVERS)]
     else:
-        pairs = [*product(CLIENTS, [PROXY]), *product([PROXY], SERVERS), (WCF, Bridge(CXF))]
+        pairs = [*product(CLIENTS, [PROXY]), *product([PROXY], SERVERS), (WCF, Bridge(CXF)),
+                 (PHP, METRO), (ZEEP, METRO)]
     return [cell for pair, case in product(pairs, CASES) if (cell := Cell(*pair, case)).exists]
 
 
@@ -121,7 +125,7 @@ class Run:
         for party in dict.fromkeys(party for cell in self.cells for party in cell.parties):
             try:
                 party.prepare(self.folder, cleanup)
-                self.versions[party.name] = party.version
+                self.versions[party.name.removesuffix("-to-rmproxy")] = party.version
             except (OSError, subprocess.CalledProcessError) as error:
                 if party is PROXY:
                     sys.exit(f"Cannot run the proxy: {error}")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from support.message import WSA
 from support.programs import GSOAP, Program
+from support.wcf import WcfService
 from support.web import HOST
 
 from . import jvm
@@ -45,6 +46,10 @@ class Party:
         return False
 
     def can_serve(self, case):
+        return False
+
+    def demands_an_offer(self, case):
+        """As a server, even for one-way messages."""
         return False
 
     def endings(self, case):
@@ -126,7 +131,7 @@ def _run(trial, log_name, *command):
     return program
 
 
-def _run_client(trial, *command):
+def run_client(trial, *command):
     client = _run(trial, "client.log", *command)
 
     def finish():
@@ -161,8 +166,8 @@ class Gsoap(Party):
 
     def call(self, trial):
         case = trial.case
-        return _run_client(trial, GSOAP, "client", trial.wire.url, case.dialect.rm,
-                           case.dialect.soap, case.exchange, COUNT)
+        return run_client(trial, GSOAP, "client", trial.wire.url, case.dialect.rm,
+                          case.dialect.soap, case.exchange, COUNT)
 
 
 class StockGsoap(Gsoap):
@@ -189,5 +194,30 @@ class Wcf(Party):
     def call(self, trial):
         case = trial.case
         pattern, *options = ("echo", "--mtom") if case.exchange == "mtom" else (case.exchange,)
-        return _run_client(trial, _WCF, trial.wire.url, case.dialect.rm, case.dialect.soap,
-                           pattern, COUNT, *options)
+        return run_client(trial, _WCF, trial.wire.url, case.dialect.rm, case.dialect.soap,
+                          pattern, COUNT, *options)
+
+
+class WcfModel(Party):
+    """Our own model of a WCF service, so no independent evidence. Decoupled is its duplex form."""
+    name = "wcf-model"
+    version = "(ours)"
+
+    def can_serve(self, case):
+        return case.pattern != "poll" and case.exchange != "mtom"
+
+    def demands_an_offer(self, case):
+        return (case.pattern, case.exchange) == ("decoupled", "oneway")
+
+    def serve(self, trial):
+        case = trial.case
+        contract = "one-way" if case.exchange == "oneway" else "request-reply"
+        service = WcfService("duplex" if case.pattern == "decoupled" else contract, case.dialect,
+                             trial.port, address=trial.wire.url)
+        trial.delivered = lambda: service.ledger.texts
+
+        @trial.cleanup.callback
+        def stop():
+            harm = service.errors + service.ledger.faults + service.ledger.lost
+            service.down()
+            assert not harm, f"the model reports: {harm}"

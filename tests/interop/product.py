@@ -112,7 +112,7 @@ def _first_deliveries(service):
     return texts
 
 
-def _new_proxy(trial, port=None):
+def new_proxy(trial, port=None):
     proxy = Proxy(trial.folder / "proxy")
     proxy.port = port or proxy.port
     trial.wire.hides_offers = False  # Declining them is the proxy's job.
@@ -152,12 +152,12 @@ class Product(Party):
             settings["allow_callbacks"] = [trial.callback_wire.origin + "/"]
         if case.pattern == "wsdl":  # Chooses what the published policy asks for.
             settings["policy"] = {"version": case.dialect.rm, "addressing": case.dialect.addressing}
-        _new_proxy(trial, trial.port).configure(
+        new_proxy(trial, trial.port).configure(
             _public_url(trial.wire) + endpoint(service.url, accept="reliable", **settings)).start()
 
     def call(self, trial):
         case = trial.case
-        proxy = _new_proxy(trial, trial.callback_port if case.pattern == "decoupled" else None)
+        proxy = new_proxy(trial, trial.callback_port if case.pattern == "decoupled" else None)
         if case.pattern == "wsdl":
             proxy.quick_start("reach", trial.wire.url + "?wsdl")
         else:
@@ -208,7 +208,7 @@ class Bridge(Party):
         trial.cleanup.enter_context(far.cleanup)
         self.stack.serve(far)
         trial.delivered = far.delivered
-        _new_proxy(trial, trial.port).configure(_public_url(trial.wire) + endpoint(
+        new_proxy(trial, trial.port).configure(_public_url(trial.wire) + endpoint(
             far.wire.url, accept="reliable", send="reliable",
             wsdl=str(far.case.write_wsdl(trial.folder / "far.wsdl", far.wire.url)),
             policy=_TIMERS)).start()

@@ -8,6 +8,7 @@ _KEY = f"""\
 Each entry gives the result for these links: {" / ".join(LINKS)}. The lossy link drops, repeats and
 reorders messages; with restart, the proxy is killed in mid-sequence. A dash is a case that the peer
 cannot be set up for. WCF's MTOM messages have no binary part, and our gSOAP client does not resend.
+`wcf-model` is our own model of a WCF service, and not Microsoft's code.
 """
 
 

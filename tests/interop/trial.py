@@ -148,6 +148,8 @@ class Trial:
             return "the client never polled"
         faults = [message.fault for message in self.messages
                   if message.fault and not message.find("s:Body//o:Rejected")]
+        if self.server.demands_an_offer(case):  # A one-way client learns that by being refused.
+            faults = [fault for fault in faults if "CreateSequenceRefused" not in fault.codes]
         if faults and case.link == "clean":
             return f"a fault crossed a clean link: {faults[0]}"
         return None
