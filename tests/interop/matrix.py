@@ -29,7 +29,8 @@ from .report import markdown
 from .trial import Trial
 
 CXF, METRO, GSOAP, STOCK, WCF, PROXY = Cxf(), Metro(), Gsoap(), StockGsoap(), Wcf(), Product()
-CLIENTS, SERVERS = (METRO, CXF, WCF, GSOAP), (CXF, METRO, GSOAP, STOCK, WcfModel())
+MODEL = WcfModel()
+CLIENTS, SERVERS = (METRO, CXF, WCF, GSOAP), (CXF, METRO, GSOAP, STOCK, MODEL)
 
 CASES = [Case(dialect, exchange, pattern, link) for pattern, link, exchange, dialect
          in product(("poll", "decoupled", "anonymous"), LINKS, OPERATION, DIALECTS)]
@@ -53,6 +54,10 @@ class Cell:
 
     @property
     def exists(self):
+        # The model is checked by the client that it imitates, which lacks only duplex.
+        if self.server is MODEL and self.client not in (PROXY, WCF):
+            return (self.client, self.case.pattern) == (CXF, "decoupled") and (
+                CXF.can_call(self.case) and MODEL.can_serve(self.case))
         return self.client.can_call(self.case) and self.server.can_serve(self.case)
 
     @property

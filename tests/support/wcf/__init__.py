@@ -6,7 +6,7 @@
     assert (service.ledger.texts, service.ledger.lost) == (["first", "second"], [])
 
 Its rules were read in Microsoft's reference source, and test_wcf_model.py has the real WCF client
-talk to it. That client has no duplex HTTP binding, so nothing real checks the duplex contract. The
+talk to it. That client has no duplex HTTP binding, so only CXF checks the duplex contract. The
 model is of an ordered session with ConcurrencyMode.Single, text encoding and no security.
 
     host         the listener: quotas, address filter, CreateSequence
