@@ -53,7 +53,8 @@ BOOST_DESCRIBE_STRUCT(InboundProgress, (),
 BOOST_DESCRIBE_STRUCT(Outbound, (),
                       (id, identifier, endpoint, caller, scope, rm_version, soap_version,
                        addressing, address, parameters, acks_to, reply_to, paired, after_gap,
-                       buffer_size, http_headers, cookies, created_at, retire_at))
+                       buffer_size, http_headers, cookies, created_at, retire_at, is_spent,
+                       is_broken, inherits_loss, loss_told_at, loss_told_to_call_at))
 BOOST_DESCRIBE_STRUCT(OutboundProgress, (), (id, phase, numbered, first_hole, requests))
 BOOST_DESCRIBE_STRUCT(Poll, (),
                       (id, endpoint, caller, address, soap_version, addressing, http_headers))

@@ -197,6 +197,12 @@ struct Outbound {
   std::string cookies;
   Instant created_at{};
   Instant retire_at = never;
+  // Of a session. The times are positions in the lanes.
+  bool is_spent = false;       // It has carried all that it was made for.
+  bool is_broken = false;      // It ends for some other reason than idleness.
+  bool inherits_loss = false;  // No call has yet been told that the one before it was lost.
+  std::int64_t loss_told_at = 0;
+  std::int64_t loss_told_to_call_at = 0;
 };
 
 struct OutboundProgress {

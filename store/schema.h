@@ -71,6 +71,11 @@ UPDATE deliveries SET passed_over = 1, cause = substr(cause, 35), checksum = 0
                                           R"sql(
 ALTER TABLE outbound RENAME COLUMN keeps_after_gap TO after_gap;
 ALTER TABLE outbound ADD COLUMN buffer_size INTEGER DEFAULT 0;
+ALTER TABLE outbound ADD COLUMN is_spent INTEGER DEFAULT 0;
+ALTER TABLE outbound ADD COLUMN is_broken INTEGER DEFAULT 0;
+ALTER TABLE outbound ADD COLUMN inherits_loss INTEGER DEFAULT 0;
+ALTER TABLE outbound ADD COLUMN loss_told_at BIGINT DEFAULT 0;
+ALTER TABLE outbound ADD COLUMN loss_told_to_call_at BIGINT DEFAULT 0;
 )sql"};
 
 inline constexpr int format_version = migrations.size();

@@ -9,6 +9,7 @@
 #include "proxy/core/lanes.h"
 #include "proxy/core/outbound_sequences.h"
 #include "proxy/core/passed_headers.h"
+#include "proxy/core/waiters.h"
 #include "proxy/rm/partner_buffer.h"
 
 namespace rmproxy::core {
@@ -147,7 +148,10 @@ rm::Acknowledgement InboundSequence::acknowledgement() const {
     const std::size_t limit = context_.settings.limits.max_held_messages;
     const bool is_full =
         context_.disk_is_low || endpoint_.backlog() >= endpoint_.settings().max_backlog;
-    const std::size_t room = is_full ? 0 : limit - std::min(limit, held_.size());
+    // Only what comes past a gap takes room, and any less would pass for a queue like WCF's.
+    const std::size_t open =
+        held_.empty() ? rm::largest_buffer : limit - std::min(limit, held_.size());
+    const std::size_t room = is_full ? 0 : open;
     ack.buffer_remaining = std::min<std::size_t>(room, rm::largest_buffer);
   }
   return ack;
@@ -279,8 +283,11 @@ void InboundSequence::advance() {
     wake_by(acknowledgement_due_);
   }
   if (pinned_ || !endpoint_.is_configured()) return;
-
+  const auto is_awaited = [&](const auto& call) {
+    return context_.waiters->is_awaited(call.second);
+  };
   const Duration timeout = endpoint_.policy().inactivity_timeout;
+  if (now >= last_heard_ + timeout && std::ranges::any_of(calls_, is_awaited)) hear();
   const Instant end = is_terminated() ? last_heard_ + std::min(timeout, afterlife)
                                       : std::min(last_heard_ + timeout, record_.expires_at);
   if (now < end) {

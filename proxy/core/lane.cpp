@@ -239,8 +239,8 @@ bool Lane::hand_on(const DeliveryPtr& delivery) {
 
   if (record_.kind == store::LaneKind::callbacks) {
     OutboundSequence* offered = context_.outbound->find(record_.reply_sequence);
-    return offered != nullptr && offered->is_open() ? hand_to_sequence(delivery, *offered)
-                                                    : send_plain(delivery);
+    return offered != nullptr && offered->takes_replies() ? hand_to_sequence(delivery, *offered)
+                                                          : send_plain(delivery);
   }
   if (endpoint_.settings().publishes) return context_.box->route(delivery);
   const Operation* operation = endpoint_.operation_for(delivery->message()->action);

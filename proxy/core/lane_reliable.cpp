@@ -16,7 +16,7 @@ constexpr std::size_t max_creations_at_once = 3;  // WCF lets four sessions wait
 bool Lane::hand_on_reliably(const DeliveryPtr& delivery) {
   if (OutboundSequence* lost = context_.outbound->lost_session_for(*delivery)) {
     if (is_ordered() && !active_.empty()) return false;
-    give_up(context_, *delivery, lost->tell_of_loss());
+    give_up(context_, *delivery, lost->tell_of_loss(*delivery));
     return true;
   }
   if (wants_idle_sequence(*delivery)) return hand_to_idle_sequence(delivery);
@@ -27,6 +27,11 @@ bool Lane::hand_on_reliably(const DeliveryPtr& delivery) {
              entry.second->progress.outbound == sequence->id();
     };
     if (sequence == nullptr || !std::ranges::all_of(active_, is_on_it)) return false;
+  }
+  if (sequence != nullptr && sequence->is_session() && delivery->is_request() &&
+      sequence->unsettled() > 0) {
+    sequence->wake_on_change(id());
+    return false;
   }
   const bool changes_sequence = sequence == nullptr || sequence->id() != last_sequence_;
   if (OutboundSequence* ending = changes_sequence ? ending_predecessor(*delivery) : nullptr) {
@@ -41,8 +46,7 @@ bool Lane::hand_on_reliably(const DeliveryPtr& delivery) {
 // all. In an ordered lane a call may change sequence only if all before it are known to have run.
 bool Lane::wants_idle_sequence(const Delivery& delivery) const {
   const EndpointSettings& settings = endpoint_.settings();
-  if (!delivery.is_request()) return false;
-  if (settings.keeps_session) return !is_ordered();
+  if (!delivery.is_request() || settings.keeps_session) return false;
   if (settings.sequence != SequenceScope::per_caller) return false;
   // A caller that does not wait may have made its calls one after another, and in order.
   if (!is_ordered()) return context_.waiters->is_awaited(delivery.id());
@@ -56,11 +60,15 @@ bool Lane::hand_to_idle_sequence(const DeliveryPtr& delivery) {
   std::size_t being_created = 0;
   for (OutboundSequence* sequence : pool) {
     being_created += sequence->source() == nullptr ? 1 : 0;
-    if (!sequence->can_take()) continue;
-    if (sequence->load() == 0) return hand_to_sequence(delivery, *sequence);
-    if (least_busy == nullptr || sequence->load() < least_busy->load()) least_busy = sequence;
+    // It may go behind one-way messages, which its caller may count on having run.
+    const bool is_ready = sequence->can_take() || sequence->unsettled() > 0;
+    if (is_ready && sequence->open_calls() == 0) return hand_to_sequence(delivery, *sequence);
+    if (sequence->can_take() &&
+        (least_busy == nullptr || sequence->open_calls() < least_busy->open_calls())) {
+      least_busy = sequence;
+    }
   }
-  const bool is_full = pool.size() >= (settings.keeps_session ? 1 : settings.sequence_pool);
+  const bool is_full = pool.size() >= settings.sequence_pool;
   // A reply that comes later may take days, so nothing waits for that.
   if (least_busy != nullptr && endpoint_.replies_later() &&
       (is_full || context_.now() < endpoint_.next_spare_at)) {
@@ -93,7 +101,7 @@ OutboundSequence* Lane::ending_predecessor(const Delivery& delivery) const {
 }
 
 bool Lane::hand_to_sequence(const DeliveryPtr& delivery, OutboundSequence& sequence) {
-  if (!sequence.can_take()) {
+  if (!sequence.can_take(delivery->origin.kind)) {
     sequence.wake_when_ready(id());
     return false;
   }

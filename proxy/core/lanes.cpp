@@ -48,6 +48,10 @@ Lane& Lanes::lane_for(const Delivery& delivery) {
     if (converses || origin.inbound != SequenceId{}) record.kind = LaneKind::one_way;
     if (converses) record.caller.clear();
   }
+  // In a session, calls and one-way messages keep one order.
+  if (record.kind == LaneKind::calls && delivery.endpoint().settings().keeps_session) {
+    record.kind = LaneKind::one_way;
+  }
   if (origin.kind != Kind::reply && delivery.endpoint().settings().send == Send::reliable &&
       delivery.message() && !record.caller.empty()) {
     record.address = session_named_in(*delivery.message());

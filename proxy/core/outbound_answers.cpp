@@ -15,11 +15,9 @@ namespace {
 
 constexpr std::size_t max_unanswered_actions = 256;
 
-// WCF's fault for an unhandled exception. The session is being torn down as it is sent.
-bool ends_its_session(const Answer& answer) {
-  return answer.decoded && answer.decoded->message.fault &&
-         std::ranges::count(answer.decoded->message.fault->subcodes, "InternalServiceFault",
-                            &soap::QName::name) > 0;
+// A partner whose application failed may have counted the message's number all the same.
+Ending ending_by(const Judgement& refusal) {
+  return refusal.kind == Judgement::Kind::service_fault ? Ending::taken_back : Ending::refused;
 }
 
 // Whether it is a message from the application, rather than a bare acknowledgement in some form.
@@ -82,6 +80,17 @@ void OutboundSequence::on_answer(const Step& step, Answer&& answer) {
   } else {
     on_failure(step, answer, judgement);
   }
+}
+
+// WCF tears a session down as it sends the fault for an unhandled exception.
+void OutboundSequence::on_reply(const soap::Message& reply) {
+  if (!reply.fault ||
+      std::ranges::count(reply.fault->subcodes, "InternalServiceFault", &soap::QName::name) == 0) {
+    return;
+  }
+  has_served_ = true;
+  raise(record_.is_broken);
+  close();
 }
 
 // Returns whether it acknowledges this sequence.
@@ -147,7 +156,7 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
 
   const bool has_arrived = (is_reply && (is_numbered || judgement.kind == taken)) ||
                            source_->acknowledged().contains(step.number);
-  const Ending ending = has_arrived ? Ending::arrived : Ending::refused;
+  const Ending ending = has_arrived ? Ending::arrived : ending_by(judgement);
   const bool is_refusal = judgement.kind == bad_message || judgement.kind == service_fault;
   // A refusal of a copy says nothing of an earlier one whose answer was lost.
   const bool is_turned_away =
@@ -161,10 +170,7 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
 
   if (delivery->is_request() && ((is_reply && has_arrived) || is_refusal || is_turned_away)) {
     release(*delivery, ending);
-    if (ends_its_session(answer)) {
-      is_broken_ = has_served_ = true;
-      source_->retire();
-    }
+    if (answer.decoded) on_reply(answer.decoded->message);
     conclude_answered(context_, *delivery, std::move(answer));
   } else if (judgement.kind == taken) {
     source_->on_answered(step, had_acknowledgement, now);
@@ -191,8 +197,8 @@ bool OutboundSequence::take_off_refused(Delivery& delivery, const Judgement& jud
   Lane& lane = *context_.lanes->find(delivery.progress.queue);
   const Lane::Ruling ruling = lane.rule_on(delivery, judgement, took);
   const bool steps_back = ruling == Lane::Ruling::retry;
-  const bool holds_up_others =
-      numbered_.size() > 1 || waiting_lanes_.size() > waiting_lanes_.count(lane.id());
+  const bool holds_up_others = numbered_.size() > 1 || lane.oldest() != &delivery ||
+                               waiting_lanes_.size() > waiting_lanes_.count(lane.id());
   if (steps_back && !(delivery.refusals.is_lasting(context_.now()) && holds_up_others &&
                       !lane.has_handed_on_after(delivery))) {
     return false;
@@ -203,7 +209,7 @@ bool OutboundSequence::take_off_refused(Delivery& delivery, const Judgement& jud
   const Duration base = endpoint_.policy().base_retransmission_interval;
   if (holds_others && context_.now() - base < delivery.refusals.lasting_from()) return false;
   const bool may_have_arrived = source_->earlier_copy_may_have_arrived(number);
-  release(delivery, Ending::refused);
+  release(delivery, ending_by(judgement));
   if (may_have_arrived) {
     resolve_doubt(context_, delivery, Blame::receiver, judgement.cause);
   } else if (ruling == Lane::Ruling::give_up) {
@@ -247,11 +253,15 @@ void OutboundSequence::on_confirmed(Step::Kind kind, bool had_acknowledgement) {
   wake();
 }
 
-void OutboundSequence::on_fault(rm::FaultKind kind, const std::string& reason) {
+void OutboundSequence::on_fault(rm::FaultKind kind, const std::string& reason,
+                                const Delivery* cause) {
   using enum rm::FaultKind;
   wake();
+  if (kind == unknown_sequence && cause != nullptr && cause->progress.outbound == id()) {
+    source_->on_turned_away(cause->progress.outbound_number);
+  }
   if (source_->phase() == rm::Source::Phase::ended) return;
-  is_broken_ = is_broken_ || source_->phase() == rm::Source::Phase::open;
+  if (source_->phase() == rm::Source::Phase::open) raise(record_.is_broken);
   if (source_->phase() < rm::Source::Phase::closing || !numbered_.empty()) {
     why_it_ended_ = "the partner lost or ended its sequence before acknowledging it";
     log::warning({.endpoint = record_.endpoint, .sequence = record_.identifier},
@@ -290,7 +300,7 @@ void OutboundSequence::apply(const rm::Source::Verdict& verdict) {
   } else {
     if (!source_->made_progress()) slow_down_new_sequences();
     if (verdict.fate == in_doubt) {
-      is_broken_ = true;
+      raise(record_.is_broken);
       const bool was_queued = source_->acknowledged().contains(verdict.number);
       resolve_doubt(context_, *delivery, Blame::receiver,
                     was_queued ? "the partner acknowledged it, but may still have had it waiting "

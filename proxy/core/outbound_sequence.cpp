@@ -17,6 +17,7 @@ namespace {
 using Phase = rm::Source::Phase;
 
 constexpr Duration shortest_control_timeout{5000};
+constexpr Duration spare_patience{2000};
 constexpr Duration longest_wait_for_ack{60'000};
 
 Duration control_timeout(const Policy& policy) {
@@ -39,8 +40,7 @@ OutboundSequence::OutboundSequence(Context& context, store::Outbound record,
       record_(std::move(record)),
       callback_service_(context.targets->service_at(record_.address, endpoint_)),
       last_request_(context.now()),
-      has_served_(progress.numbered > 0),
-      is_broken_(progress.phase != 0) {
+      has_served_(progress.numbered > 0) {
   start(progress);
 }
 
@@ -73,6 +73,8 @@ rm::Source::Options OutboundSequence::options() const {
           .window = policy.window,
           .acks_on_response = soap::is_anonymous(record_.acks_to),
           .watches_buffer = !is_offered(),
+          .answers_after_dispatch =
+              record_.paired != SequenceId{} && soap::is_anonymous(record_.reply_to),
           .after_gap = static_cast<rm::AfterGap>(record_.after_gap),
           .retire_at = record_.retire_at};
 }
@@ -141,7 +143,7 @@ void OutboundSequence::take(const DeliveryPtr& delivery) {
   if (endpoint_.settings().sequence == SequenceScope::per_exchange ||
       (operation != nullptr && operation->ends_session) ||
       (options().after_gap == rm::AfterGap::discards_all && !is_session())) {
-    single_use_ = true;
+    raise(record_.is_spent);
   }
   if (has_other_credentials(record_.http_headers, delivery->message()->http_headers)) {
     record_.http_headers = sequence_headers(delivery->message()->http_headers);
@@ -171,36 +173,15 @@ void OutboundSequence::release(const Delivery& delivery, Ending ending) {
     source_->on_reply(number, context_.now());
   } else {
     source_->give_up(number, ending == Ending::refused);
-    is_broken_ = is_broken_ || source_->phase() != Phase::open;
+    if (source_->phase() != Phase::open) raise(record_.is_broken);
   }
   context_.journal.touch(*this);
   wake();
 }
 
-bool OutboundSequence::is_lost_to(const Delivery& delivery) const {
-  if (is_open() || single_use_ || !has_served_) return false;
-  if (told_up_to_ != 0) return delivery.progress.position < told_up_to_;
-  // Nobody would hear of a one-way message's failure, so a quiet spell must not cause one.
-  return is_broken_ || delivery.is_request();
-}
-
-std::string OutboundSequence::tell_of_loss() {
-  if (told_up_to_ == 0) told_up_to_ = context_.ids.next();
-  return is_broken_ ? "its session at the target was lost; the next message starts a new one"
-                    : "its session at the target was lost, as it had been idle for "
-                      "inactivity_timeout; the next message starts a new one";
-}
-
-void OutboundSequence::end_session() {
-  single_use_ = true;
-  wake();
-}
-
-Instant OutboundSequence::remembered_until() const {
-  return is_session() && has_served_ && !single_use_
-             ? last_request_ + endpoint_.policy().inactivity_timeout +
-                   context_.settings.retention.outcomes
-             : Instant::min();
+std::size_t OutboundSequence::open_calls() const {
+  return requests_ + std::ranges::count_if(
+                         numbered_, [&](const auto& entry) { return awaits_reply(*entry.second); });
 }
 
 void OutboundSequence::expect_request() {
@@ -234,7 +215,7 @@ void OutboundSequence::close() {
 }
 
 void OutboundSequence::terminate() {
-  is_broken_ = true;
+  raise(record_.is_broken);
   if (source_) source_->abandon();
   wake();
 }
@@ -247,6 +228,7 @@ void OutboundSequence::advance() {
     return;
   }
   if (may_send) {
+    if (is_spare(record_)) tend_spare();
     decide_lifetime();
     Errand errand = Errand::reliable;
     const auto may_go = [&](bool is_new_message) {
@@ -267,7 +249,7 @@ void OutboundSequence::advance() {
     record_.buffer_size = size;
     store_record();
   }
-  if (can_take() || !is_open()) wake_lanes();
+  if (can_take(Kind::reply) || !is_open()) wake_lanes();
   if (!source_->is_finished()) return;
   context_.now() < remembered_until() ? wake_by(remembered_until()) : end();
 }
@@ -309,17 +291,29 @@ void OutboundSequence::wake_lanes() {
   }
 }
 
+// A service that has run out of sessions may grant one and leave it waiting, until another ends.
+void OutboundSequence::tend_spare() {
+  if (!is_open() || (source_->made_progress() && open_calls() > 0)) return;
+  if (context_.now() < last_request_ + spare_patience)
+    return wake_by(last_request_ + spare_patience);
+  if (open_calls() == 0) return source_->retire();
+  OutboundSequence* first = context_.outbound->first_beside(*this);
+  if (first != nullptr && first->unsettled() + first->open_calls() == 0) first->close();
+  wake_by(context_.now() + spare_patience);
+}
+
 void OutboundSequence::decide_lifetime() {
   const InboundSequence* requests = is_offered() ? context_.inbound->find(record_.paired) : nullptr;
   if (requests != nullptr && !requests->destination().is_complete()) {
     source_->stay_open_until(never);
-  } else if (requests_ > 0 || (endpoint_.settings().listener && !is_offered() && !single_use_)) {
+  } else if (requests_ > 0 ||
+             (endpoint_.settings().listener && !is_offered() && !record_.is_spent)) {
     source_->stay_open_until(last_request_ + endpoint_.settings().correlation_timeout);
   } else if (is_polled()) {
     // As on the back channel, it ends with the caller's own, and without a word: a caller that is
     // leaving polls only for its last response.
     if (source_->is_idle()) source_->on_lost();
-  } else if (is_offered() || single_use_) {
+  } else if (is_offered() || record_.is_spent) {
     source_->retire();
   } else {
     source_->stay_open_until(Instant::min());
@@ -400,6 +394,11 @@ Outgoing OutboundSequence::compose(const Step& step) {
     outgoing.http_headers = to_headers(record_.http_headers);
     const bool has_response = step.kind == Step::Kind::close || step.kind == Step::Kind::terminate;
     if (has_response) outgoing.reply_to = record_.reply_to;
+    // A duplex service that has lost the sequence has no other way to say so.
+    if (step.kind == Step::Kind::ack_request && !is_offered() &&
+        soap::kind_of(record_.acks_to) == soap::AddressKind::url) {
+      outgoing.fault_to = record_.acks_to;
+    }
   }
   if (outgoing.to.address.empty() && is_offered()) {
     outgoing.to = {record_.address, record_.parameters};

@@ -34,13 +34,14 @@ class OutboundSequence final : public Actor, public Persistent {
   Endpoint& endpoint() const { return endpoint_; }
   const rm::Source* source() const { return source_ ? &*source_ : nullptr; }
   std::size_t unsettled() const { return numbered_.size(); }
-  bool is_open() const {
-    return !ended_ && !single_use_ && (!source_ || source_->phase() == rm::Source::Phase::open);
+  bool takes_replies() const {
+    return !ended_ && (!source_ || source_->phase() == rm::Source::Phase::open);
   }
-
-  bool can_take() const { return source_ && !single_use_ && source_->can_take(); }
-  // The messages and the awaited replies that a further call would wait behind.
-  std::size_t load() const { return numbered_.size() + requests_; }
+  bool is_open() const { return takes_replies() && !record_.is_spent; }
+  bool can_take(Kind kind = Kind::request) const {
+    return source_ && (!record_.is_spent || kind == Kind::reply) && source_->can_take();
+  }
+  std::size_t open_calls() const;
   void wake_on_change(QueueId lane) { waiting_lanes_.insert(lane); }
   // Also asks the partner for room.
   void wake_when_ready(QueueId lane);
@@ -52,8 +53,9 @@ class OutboundSequence final : public Actor, public Persistent {
   // Where the target keeps state for a sequence, one that is over stays until its caller is told.
   bool is_session() const { return endpoint_.settings().keeps_session && !is_offered(); }
   bool is_lost_to(const Delivery& delivery) const;
-  std::string tell_of_loss();  // The cause.
-  void end_session();          // In good order, and with nobody to tell.
+  bool owes_call_a_notice() const;
+  std::string tell_of_loss(const Delivery& delivery);  // The cause.
+  void end_session();                                  // In good order, and with nobody to tell.
   void note_use() { last_request_ = context_.now(); }
 
   // It stays open while replies that will travel on it, or on its offered partner, are awaited.
@@ -63,8 +65,10 @@ class OutboundSequence final : public Actor, public Persistent {
   // For what comes in a message of its own rather than on an HTTP response.
   void on_creation_answer(const Answer& answer);
   [[nodiscard]] bool on_acknowledgement(const rm::Acknowledgement& ack);
+  void on_reply(const soap::Message& reply);
   void on_confirmed(rm::Source::Step::Kind kind, bool had_acknowledgement);
-  void on_fault(rm::FaultKind kind, const std::string& reason);
+  // `cause` is the message that it answers, if that is known.
+  void on_fault(rm::FaultKind kind, const std::string& reason, const Delivery* cause = nullptr);
 
   void retry_now();
   void resend_reply_to(rm::MessageNumber request);
@@ -86,6 +90,9 @@ class OutboundSequence final : public Actor, public Persistent {
   void advance_creation();
   void wake_lanes();
   void decide_lifetime();
+  void tend_spare();
+  bool is_lost() const { return has_served_ && !record_.is_spent && !takes_replies(); }
+  void raise(bool& flag_of_record);
   Instant remembered_until() const;
   Service* service() const;  // Null for a response queue.
   bool has_turn(Errand errand);
@@ -121,10 +128,7 @@ class OutboundSequence final : public Actor, public Persistent {
   std::uint64_t requests_ = 0;
   Instant last_request_;
   std::string why_it_ended_ = "the sequence ended before the partner acknowledged it";
-  bool single_use_ = false;  // It has carried the one exchange that it was made for.
   bool has_served_ = false;
-  bool is_broken_ = false;       // It ends for some other reason than idleness.
-  std::int64_t told_up_to_ = 0;  // The position in the lanes when its loss was first told.
   bool ended_ = false;
 };
 

@@ -93,11 +93,19 @@ std::vector<OutboundSequence*> OutboundSequences::pool_for(const Delivery& deliv
   std::string scope = scope_of(delivery);
   if (OutboundSequence* first = pointer_in(by_scope_, scope)) pool.push_back(first);
   const auto spares = spares_.find(scope += spare_mark);
-  if (spares != spares_.end() && !delivery.endpoint().settings().keeps_session) {
+  if (spares != spares_.end()) {
     pool.insert(pool.end(), spares->second.begin(), spares->second.end());
   }
   std::erase_if(pool, [](const OutboundSequence* sequence) { return !sequence->is_open(); });
   return pool;
+}
+
+OutboundSequence* OutboundSequences::first_beside(const OutboundSequence& spare) const {
+  const std::string& scope = spare.record().scope;
+  OutboundSequence* first =
+      pointer_in(by_scope_, scope.substr(0, scope.size() - spare_mark.size()));
+  // Callbacks may yet come on one that looks idle.
+  return first != nullptr && !first->endpoint().settings().listener ? first : nullptr;
 }
 
 OutboundSequence* OutboundSequences::lost_session_for(const Delivery& delivery) const {
@@ -121,6 +129,8 @@ OutboundSequence& OutboundSequences::open(const Delivery& delivery, std::string 
                          .caller = delivery.origin.caller,
                          .scope = std::move(scope),
                          .http_headers = sequence_headers(message.http_headers)};
+  const OutboundSequence* before = pointer_in(by_scope_, record.scope);
+  record.inherits_loss = before != nullptr && before->is_session() && before->owes_call_a_notice();
   const auto sequence = std::make_shared<OutboundSequence>(
       context_, std::move(record),
       first_proposal(delivery.endpoint(), soap::Version{message.format}));

@@ -29,6 +29,7 @@ class OutboundSequences {
   // That one and the spares, which are for calls, as far as they are open.
   std::vector<OutboundSequence*> pool_for(const Delivery& delivery) const;
   OutboundSequence& open_spare_for(const Delivery& delivery);
+  OutboundSequence* first_beside(const OutboundSequence& spare) const;
   // The session that it was meant for, if that is over and its caller is to be told.
   OutboundSequence* lost_session_for(const Delivery& delivery) const;
 

@@ -20,6 +20,7 @@ std::string header_blocks_of(const Outgoing& outgoing, std::string_view to) {
                             .message_id = outgoing.message_id,
                             .relates_to = outgoing.relates_to,
                             .reply_to = outgoing.reply_to,
+                            .fault_to = outgoing.fault_to,
                             .must_understand = outgoing.must_understand});
   }
   rm::write_headers(blocks, outgoing.dialect, outgoing.content);

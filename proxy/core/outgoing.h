@@ -31,6 +31,7 @@ struct Outgoing {
   std::string message_id;
   std::string relates_to;
   std::string reply_to;
+  std::string fault_to;
   rm::Content content;
   std::string header_blocks;
   http::Headers http_headers;

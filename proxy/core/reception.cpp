@@ -62,19 +62,17 @@ void take_sequence_fault(const Incoming& in) {
   Context& context = in.context();
   OutboundSequence* outbound = own_outbound(in, fault.identifier);
   const std::string& relates_to = in.message().addressing.relates_to;
-  if (const auto id = id_in_message_id(relates_to); outbound == nullptr && id) {
-    const DeliveryPtr sent = context.deliveries->in_memory(*id);
-    if (sent && equal_secrets(message_id_of(*sent), relates_to)) {
-      outbound = context.outbound->find(sent->progress.outbound);
-    }
-  }
+  DeliveryPtr sent =
+      context.deliveries->in_memory(id_in_message_id(relates_to).value_or(DeliveryId{}));
+  if (sent && !equal_secrets(message_id_of(*sent), relates_to)) sent.reset();
+  if (outbound == nullptr && sent) outbound = context.outbound->find(sent->progress.outbound);
   InboundSequence* inbound = in.own_sequence(fault.identifier);
   if (inbound == nullptr && outbound == nullptr) {
     inbound = context.inbound->find_by_offer(in.endpoint(), in.caller, fault.identifier);
   }
 
   if (outbound != nullptr) {
-    outbound->on_fault(fault.kind, reason);
+    outbound->on_fault(fault.kind, reason, sent.get());
   } else if (inbound != nullptr && !inbound->is_terminated()) {
     log::warning({.endpoint = in.endpoint().name(), .sequence = inbound->record().identifier},
                  "the partner has ended the sequence with a fault: {}", reason);

@@ -135,7 +135,7 @@ SequenceCreation::Outcome SequenceCreation::on_answer(const Answer& answer) {
   const std::string cause = std::exchange(first_refusal_, {});
   if (std::exchange(was_understood_, false) &&
       negotiation_.proposal().dialect.soap == soap::Version::v1_1 &&
-      now < began_at_ + benefit_of_the_doubt) {
+      (now < began_at_ + benefit_of_the_doubt || endpoint_.agreed)) {
     return wait_for_room(cause);
   }
   return retry(Outcome::Kind::refused, backoff_.fail(now, base), cause);
@@ -145,7 +145,8 @@ bool SequenceCreation::may_only_be_busy(const Answer& answer) const {
   // A spare is asked for just as one that works was, and no call need fail for want of it.
   if (says_busy(answer) || (is_spare(record_) && !answer.failure)) return true;
   return refusal_in(answer) == Refusal::sequence && endpoint_.agreed == negotiation_.proposal() &&
-         negotiation_.proposal().dialect.soap == soap::Version::v1_1;
+         negotiation_.proposal().dialect.soap == soap::Version::v1_1 &&
+         context_.now() < began_at_ + benefit_of_the_doubt;
 }
 
 SequenceCreation::Outcome SequenceCreation::wait_for_room(const std::string& cause) {

@@ -122,6 +122,9 @@ void conclude_answered(Context& context, Delivery& request, Answer&& answer) {
 
 // The HTTP headers that it came with were for us, and may hold the target's secrets.
 void conclude_replied(Context& context, Delivery& request, Decoded&& reply) {
+  if (OutboundSequence* sequence = context.outbound->find(request.progress.outbound)) {
+    sequence->on_reply(reply.message);
+  }
   conclude(context, request, State::replied, {}, as_reply(request, std::move(reply), {}, 200));
 }
 

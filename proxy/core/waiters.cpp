@@ -82,6 +82,7 @@ void Waiters::respond(const Waiting& caller, const Delivery& request, Delivery* 
 
 void Waiters::respond_on_sequence(const Waiting& caller, const Delivery& request, Delivery* reply) {
   InboundSequence* sequence = context_.inbound->find(caller.sequence);
+  if (sequence != nullptr) sequence->hear();  // Its caller has been waiting for us.
   const bool is_unfinished = request.is_request() && !is_concluded(request.state());
   // An acknowledgement alone would tell the caller that there is no reply.
   if (sequence == nullptr || is_unfinished) {

@@ -7,8 +7,7 @@ namespace {
 
 constexpr std::uint32_t usual_size = 8;  // WCF's default.
 // A buffer that stays at the emptiest that it has been for this long is taken to be empty.
-constexpr Duration time_to_dispatch{1000};
-constexpr Duration time_to_doubt_the_usual{60'000};
+constexpr Duration time_to_dispatch{60'000};
 
 std::uint64_t count_in(const Ranges& ranges) {
   std::uint64_t count = 0;
@@ -37,7 +36,7 @@ bool PartnerBuffer::on_report(const Acknowledgement& ack, Instant now) {
   const std::uint64_t acknowledged = count_in(ack.ranges);
   at_most_ = std::max<std::uint64_t>(*at_least_, std::min(at_most_, room + acknowledged));
   if (room == at_least_) at_its_emptiest_since_ = std::min(at_its_emptiest_since_, now);
-  if (at_its_emptiest_since_ <= now - (is_usual() ? time_to_doubt_the_usual : time_to_dispatch)) {
+  if (at_its_emptiest_since_ <= now - time_to_dispatch) {
     at_most_ = *at_least_;
   }
 

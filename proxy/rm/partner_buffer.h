@@ -22,6 +22,8 @@ class PartnerBuffer {
   // Returns whether more messages have left.
   bool on_report(const Acknowledgement& ack, Instant now);
 
+  bool advance_to(MessageNumber left);  // Likewise, where it is known in some other way.
+
   bool is_watched() const { return at_least_ && *at_least_ < largest_buffer; }
   bool has_left(MessageNumber number) const { return !is_watched() || number <= left_through_; }
   // More messages would keep it from ever being seen empty.
@@ -29,7 +31,6 @@ class PartnerBuffer {
   std::uint32_t known_size() const { return is_watched() && size() == *at_least_ ? *at_least_ : 0; }
 
  private:
-  bool advance_to(MessageNumber left);
   bool is_usual() const;
   std::uint64_t size() const;
 

@@ -154,7 +154,8 @@ void Source::release_acknowledged() {
 Source::Fate Source::fate_of(MessageNumber number, const Outstanding& message,
                              bool past_gap) const {
   if (!message.acknowledged) {
-    return message.may_have_arrived && !final_ ? Fate::in_doubt : Fate::not_received;
+    return message.may_have_arrived && !message.was_turned_away && !final_ ? Fate::in_doubt
+                                                                           : Fate::not_received;
   }
   // A promise to keep it is good only for a sequence that is closed, and not lost.
   if (past_gap && (options_.after_gap != AfterGap::keeps || (buffer_.is_watched() && !final_))) {

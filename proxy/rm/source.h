@@ -33,6 +33,8 @@ class Source {
     std::size_t window = 64;
     bool acks_on_response = true;  // AcksTo is anonymous.
     bool watches_buffer = true;    // A message is through only once it has left the partner's.
+    bool answers_after_dispatch =
+        false;  // Replies come on responses, so those wait for the service.
     AfterGap after_gap = AfterGap::unstated;
     Instant retire_at = never;  // Some time before the sequence expires.
   };
@@ -111,6 +113,8 @@ class Source {
   void on_reply(MessageNumber number, Instant now);
   // The response to a close or terminate, by whatever way it came.
   void on_confirmed(Step::Kind kind, bool had_acknowledgement, Instant now);
+  // A fault that came to our address says that a copy of that message met no sequence.
+  void on_turned_away(MessageNumber number);
   void on_lost();  // The partner no longer knows the sequence.
 
   // `may_go` is asked before each step. What it holds back has no deadline: come back when it may.
@@ -148,6 +152,7 @@ class Source {
     bool sent_early = false;
     bool may_have_arrived = false;
     bool response_lost = false;
+    bool was_turned_away = false;  // Its only copy.
 
     bool needs_sending() const { return !acknowledged || awaits_reply; }
     bool fills_window() const { return !acknowledged && !answered; }

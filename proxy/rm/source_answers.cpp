@@ -35,7 +35,12 @@ void Source::message_answered(Messages::iterator found, bool had_acknowledgement
   message.may_have_arrived = true;
   if (message.in_flight > 0) return;
   if (message.acknowledged) {
-    if (message.awaits_reply) request_answered_without_reply(found, had_acknowledgement, now);
+    if (message.awaits_reply) {
+      request_answered_without_reply(found, had_acknowledgement, now);
+    } else if (had_acknowledgement && options_.answers_after_dispatch &&
+               buffer_.advance_to(std::min(found->first, acknowledged_.contiguous()))) {
+      release_acknowledged();
+    }
     return;
   }
 
@@ -69,6 +74,8 @@ void Source::message_answered(Messages::iterator found, bool had_acknowledgement
     control_due_ = std::min(control_due_, probes_.retry_at(now, base));
   } else if (message.transmissions > 1 || window_is_stuck) {
     control_due_ = now;
+  } else if (buffer_.is_watched()) {
+    control_due_ = std::min(control_due_, next_look_at_buffer(now));
   }
 }
 
@@ -233,6 +240,12 @@ void Source::on_reply(MessageNumber number, Instant now) {
   made_progress_ = true;
   last_progress_ = now;
   release_acknowledged();
+}
+
+void Source::on_turned_away(MessageNumber number) {
+  const auto found = outstanding_.find(number);
+  if (found == outstanding_.end()) return;
+  found->second.was_turned_away = found->second.transmissions == 1 && !found->second.response_lost;
 }
 
 void Source::on_lost() { enter(Phase::ended); }

@@ -38,11 +38,14 @@ void write_addressing(std::string& out, Version soap, const AddressingHeaders& h
   write("a:Action", headers.action, mandatory);
   write("a:MessageID", headers.message_id, "");
   write("a:RelatesTo", headers.relates_to, "");
-  if (!headers.reply_to.empty()) {
-    open("a:ReplyTo", "");
-    append_element(out, "a:Address", headers.reply_to);
-    out += "</a:ReplyTo>";
-  }
+  const auto write_reference = [&](std::string_view tag, std::string_view address) {
+    if (address.empty()) return;
+    open(tag, "");
+    append_element(out, "a:Address", address);
+    append(out, "</", tag, ">");
+  };
+  write_reference("a:ReplyTo", headers.reply_to);
+  write_reference("a:FaultTo", headers.fault_to);
   write("a:To", needs_to ? anonymous_address(headers.version) : headers.to, mandatory);
   out += headers.to_parameters;
 }

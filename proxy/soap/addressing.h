@@ -46,6 +46,7 @@ struct AddressingHeaders {
   std::string_view message_id;
   std::string_view relates_to;
   std::string_view reply_to;
+  std::string_view fault_to;
   bool must_understand = false;  // On Action and To.
 };
 

@@ -140,7 +140,7 @@ inline std::string addressing_blocks(const Dialect& dialect, std::string_view ac
   std::string blocks;
   soap::write_addressing(
       blocks, dialect.soap,
-      {dialect.addressing, action, "urn:to", "", "urn:id", "urn:re", "urn:reply", true});
+      {dialect.addressing, action, "urn:to", "", "urn:id", "urn:re", "urn:reply", "", true});
   return blocks;
 }
 

@@ -38,6 +38,8 @@ TEST_F(PartnerBufferTest, AnUnusualSizeIsMeasuredBeforeMoreIsSent) {
 
 TEST_F(PartnerBufferTest, AReportThatNeverChangesIsOfAnEmptyBuffer) {
   EXPECT_EQ(report("1-1", 100), 0U);
+  now += 59s;
+  EXPECT_EQ(report("1-1", 100), 0U);
   now += 1s;
   EXPECT_EQ(report("1-1", 100), 1U);
   EXPECT_EQ(report("1-2", 100), 2U);
