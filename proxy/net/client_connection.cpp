@@ -322,10 +322,13 @@ void ClientConnection::fail(FailureKind kind, const std::string& problem) {
 
 bool ClientConnection::may_have_acted() {
   if (is_success(reader().message().status)) return true;
-  // In TLS 1.3 the verdict on our certificate comes only after the request has been written.
+  // In TLS 1.3 the verdict on our certificate comes only after the request has been written, and
+  // the target may ask for it at any request. In place of a response, it refuses as a 403 does.
   const Tls* tls = stream().tls();
-  if (tls != nullptr && tls->certificate_was_refused() && usage_.responses == 0) return false;
-  return writing_ == Writing::finished;
+  if (tls != nullptr && tls->certificate_was_refused() &&
+      reader().state() == Reader::State::nothing)
+    return false;
+  return writing_ == Writing::finished || (tls != nullptr && tls->has_sent_unreported());
 }
 
 }  // namespace rmproxy::net

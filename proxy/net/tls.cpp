@@ -6,6 +6,7 @@
 #include <openssl/x509v3.h>
 
 #include <new>
+#include <utility>
 
 #include "proxy/net/socket.h"
 
@@ -114,6 +115,8 @@ Result<TlsContext> make_client_context(const http::Transport& transport) {
   if (!transport.certificate_file.empty()) {
     const Result<> identity = load_identity(raw, transport.certificate_file, transport.key_file);
     if (!identity) return identity.error();
+    // IIS and Apache ask for it only once they have seen the request's path.
+    SSL_CTX_set_post_handshake_auth(raw, 1);
   } else if (!transport.key_file.empty()) {
     return Error{"the private key '" + transport.key_file + "' needs a certificate to go with it"};
   }
@@ -133,6 +136,7 @@ Tls::~Tls() {
 
 void Tls::act_as_client(const std::string& host, const TlsSession& earlier) {
   SSL_set_connect_state(ssl_);
+  if (SSL_get_certificate(ssl_) != nullptr) buffer_output();
   // A fully qualified name's last dot is in no certificate.
   const std::string name = host.ends_with('.') ? host.substr(0, host.size() - 1) : host;
   SSL_set_hostflags(ssl_, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
@@ -146,6 +150,20 @@ void Tls::act_as_client(const std::string& host, const TlsSession& earlier) {
     SSL_set_session(ssl_, copy);
     SSL_SESSION_free(copy);
   }
+}
+
+// OpenSSL fails if it is asked for our certificate while a record is half written. This buffer
+// takes each record whole, so that none ever is.
+void Tls::buffer_output() {
+  constexpr long room = record_size + SSL3_RT_MAX_ENCRYPTED_OVERHEAD + 1024;
+  buffer_ = BIO_new(BIO_f_buffer());
+  if (buffer_ == nullptr || BIO_set_write_buffer_size(buffer_, room) != 1) {
+    BIO_free(buffer_);
+    throw std::bad_alloc();
+  }
+  BIO* socket = SSL_get_wbio(ssl_);
+  BIO_up_ref(socket);
+  SSL_set0_wbio(ssl_, BIO_push(buffer_, socket));
 }
 
 Progress Tls::handshake() {
@@ -171,10 +189,41 @@ Transfer Tls::read(std::span<char> space) {
 
 Transfer Tls::write(std::string_view bytes) {
   ERR_clear_error();
-  std::size_t size = 0;
-  const Progress progress = progress_after(SSL_write_ex(ssl_, bytes.data(), bytes.size(), &size));
-  write_is_unfinished_ = progress != Progress::done;
-  return {size, progress};
+  Transfer transfer;
+  if (buffer_ != nullptr) {
+    transfer = write_through_buffer(bytes.substr(0, record_size));
+  } else {
+    transfer.progress =
+        progress_after(SSL_write_ex(ssl_, bytes.data(), bytes.size(), &transfer.size));
+  }
+  write_is_unfinished_ = transfer.progress != Progress::done;
+  return transfer;
+}
+
+Transfer Tls::write_through_buffer(std::string_view bytes) {
+  if (buffered_ == 0) {
+    // Our certificate may be on its way out.
+    Progress progress = SSL_in_init(ssl_) == 1 ? handshake() : Progress::done;
+    if (progress == Progress::done) progress = flush_buffer();
+    if (progress == Progress::done) {
+      progress = progress_after(SSL_write_ex(ssl_, bytes.data(), bytes.size(), &buffered_));
+    }
+    if (progress != Progress::done) return {0, progress};
+    buffered_until_ = BIO_number_written(BIO_next(buffer_)) + BIO_ctrl_wpending(buffer_);
+  }
+  const Progress progress = flush_buffer();
+  return {progress == Progress::done ? std::exchange(buffered_, 0) : 0, progress};
+}
+
+Progress Tls::flush_buffer() {
+  if (BIO_flush(buffer_) == 1) return Progress::done;
+  if (BIO_should_retry(buffer_) != 0) return Progress::wants_writable;
+  problem_ = last_system_error().message();
+  return Progress::failed;
+}
+
+bool Tls::has_sent_unreported() const {
+  return buffered_ > 0 && BIO_number_written(BIO_next(buffer_)) >= buffered_until_;
 }
 
 void Tls::say_goodbye() {

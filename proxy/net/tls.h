@@ -1,6 +1,7 @@
 // TLS 1.2 and 1.3 on a non-blocking socket, through OpenSSL.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -11,6 +12,7 @@
 #include "proxy/net/progress.h"
 #include "proxy/net/server.h"
 
+struct bio_st;
 struct ssl_ctx_st;
 struct ssl_session_st;
 struct ssl_st;
@@ -47,11 +49,19 @@ class Tls {
   TlsSession session() const;
   const std::string& problem() const { return problem_; }
   bool certificate_was_refused() const { return certificate_was_refused_; }
+  // Whether the bytes of a write that had to wait have since left, along with our certificate.
+  bool has_sent_unreported() const;
 
  private:
+  void buffer_output();
+  Transfer write_through_buffer(std::string_view bytes);
+  Progress flush_buffer();
   Progress progress_after(int result);
 
   ssl_st* ssl_;
+  bio_st* buffer_ = nullptr;  // Owned by ssl_. Only a client that has a certificate has one.
+  std::size_t buffered_ = 0;  // The size of the write that waits in it,
+  std::uint64_t buffered_until_ = 0;  // and how many bytes the socket has taken once that is out.
   std::string problem_;
   bool starved_ = false;
   bool write_is_unfinished_ = false;

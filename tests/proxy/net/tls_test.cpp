@@ -223,5 +223,85 @@ TEST_F(OverTls, TunnelsThroughAnOutboundProxy) {
   EXPECT_EQ(body_of(outcome.get()), "pong");
 }
 
+// A target that asks for a certificate only once it has seen the start of a request, as IIS does.
+class AskingLate : public OverTls {
+ protected:
+  http::Request showing(const Authority& issuer) const {
+    const Authority::Identity ours = issuer.issue("proxy", "DNS:proxy");
+    return trusting("https://127.0.0.1:" + std::to_string(target.port()),
+                    {.certificate_file = ours.certificate_file, .key_file = ours.key_file});
+  }
+
+  void accept() {
+    const std::shared_ptr<SSL_CTX> context = peer_context(TLS1_3_VERSION);
+    SSL_CTX_load_verify_file(context.get(), authority.file().c_str());
+    SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER | SSL_VERIFY_POST_HANDSHAKE, nullptr);
+    SSL_CTX_clear_mode(context.get(), SSL_MODE_AUTO_RETRY);
+    peer.emplace(context.get(), target.accept());
+    ASSERT_EQ(SSL_accept(peer->ssl()), 1);
+  }
+
+  // Reads until the certificate and `ending` have come, or the connection has failed.
+  std::string ask(std::string received, std::string_view ending) {
+    EXPECT_EQ(SSL_verify_client_post_handshake(peer->ssl()), 1);
+    SSL_do_handshake(peer->ssl());
+    while (!received.ends_with(ending) || SSL_get0_peer_certificate(peer->ssl()) == nullptr) {
+      const std::string record = peer->read_record();
+      received += record;
+      if (record.empty() && (!SSL_want_read(peer->ssl()) || ++empty_reads > 4)) break;
+    }
+    return received;
+  }
+
+  const std::string pong = "HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\npong";
+  const Listener target;
+  std::optional<Peer> peer;
+  int empty_reads = 0;
+};
+
+TEST_F(AskingLate, GetsOurCertificate) {
+  auto outcome = rig.send(showing(authority));
+  accept();
+  ask(peer->read_record(), "ping");
+  EXPECT_NE(SSL_get0_peer_certificate(peer->ssl()), nullptr);
+  peer->send(pong);
+  EXPECT_EQ(body_of(outcome.get()), "pong");
+}
+
+TEST_F(AskingLate, GetsItInTheMidstOfALargeRequest) {
+  http::Request request = showing(authority);
+  const std::string body = patterned(24 << 20) + "the end";
+  request.body = {Bytes(body)};
+  auto outcome = rig.send(request);
+  accept();
+  std::string first = peer->read_record();
+  std::this_thread::sleep_for(200ms);  // Until the client's write has to wait.
+  EXPECT_TRUE(ask(std::move(first), "the end").ends_with(body));
+  peer->send(pong);
+  EXPECT_EQ(body_of(outcome.get()), "pong");
+}
+
+TEST_F(AskingLate, ARefusalMeansThatNothingRanEvenOnAUsedConnection) {
+  const http::Request request = showing(stranger);
+  auto outcome = rig.send(request);
+  accept();
+  peer->read_record();
+  peer->send(pong);
+  EXPECT_EQ(body_of(outcome.get()), "pong");
+
+  outcome = rig.send(request);
+  ask(peer->read_record(), "ping");
+  EXPECT_THAT(outcome.get(), FailsAs(FailureKind::not_sent, "another certificate"));
+}
+
+TEST_F(AskingLate, ARefusalAfterAResponseHasBegunLeavesDoubt) {
+  auto outcome = rig.send(showing(stranger));
+  accept();
+  std::string request = peer->read_record();
+  peer->send("HTTP/1.1 500 Oops\r\nContent-");
+  ask(std::move(request), "ping");
+  EXPECT_THAT(outcome.get(), FailsAs(FailureKind::unanswered, "another certificate"));
+}
+
 }  // namespace
 }  // namespace rmproxy::net::test
