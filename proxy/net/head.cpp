@@ -60,7 +60,7 @@ void write_response_head(std::string& out, const http::Response& response,
   namespace beast_http = boost::beast::http;
   const auto reason = beast_http::obsolete_reason(
       beast_http::int_to_status(static_cast<unsigned>(response.status)));
-  append(out, "HTTP/1.1 ", std::to_string(response.status), " ", reason, "\r\n");
+  append(out, response_opening, std::to_string(response.status), " ", reason, "\r\n");
 
   const std::size_t size = size_of(response.body);
   // Some stacks look for an envelope in any response that has a type.

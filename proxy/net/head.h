@@ -15,6 +15,9 @@ bool is_hop_by_hop(std::string_view name);
 
 bool may_have_body(int status);
 
+// How every response starts.
+inline constexpr std::string_view response_opening = "HTTP/1.1 ";
+
 // `connection` is the Connection header's value, or empty for none.
 void write_response_head(std::string& out, const http::Response& response,
                          std::string_view connection);

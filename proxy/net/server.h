@@ -20,6 +20,7 @@ class Responder {
   // Call once. If the sender has gone, the response is dropped. Never calling it sends a 500.
   virtual void respond(http::Response response) = 0;
   // `handler` runs on the main loop if the sender hangs up, or already has, before respond().
+  // One that has only closed its sending side has not.
   virtual void on_hangup(std::function<void()> handler) = 0;
 };
 

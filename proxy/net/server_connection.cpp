@@ -1,6 +1,7 @@
 // The phases of a caller's connection, and the time that each may take.
 #include "proxy/net/server_connection.h"
 
+#include <algorithm>
 #include <exception>
 
 #include "base/log.h"
@@ -23,6 +24,7 @@ constexpr Duration timeout_in_a_queue{5'000};
 constexpr Duration unseated_patience{500};
 constexpr Duration response_safe_from_eviction{1'000};
 constexpr Duration linger_silence{2'000};
+constexpr Duration longest_sounding_pause{2'000};
 constexpr std::size_t max_read_ahead = 8 << 10;
 constexpr std::size_t size_worth_screening = 64 << 10;
 
@@ -76,6 +78,7 @@ void ServerConnection::on_deadline() {
     if (phase_ == Phase::response && stalled) close();
     return;
   }
+  if (phase_ == Phase::handler) return sound_out_caller();
   if (phase_ != Phase::request) return close();
   if (!has_seat()) return refuse({503, site_->no_seat_cause});
   if (!request_has_begun_) return close();
@@ -183,7 +186,7 @@ void ServerConnection::await_rest_of_request(std::size_t received) {
 void ServerConnection::call_handler() {
   if (!set_idle_since(in_handler)) return refuse({503, site_->no_seat_cause});
   phase_ = Phase::handler;
-  hung_up_ = false;
+  sounding_pause_ = {};
   share_->release();
   set_deadline(no_deadline);
   stream().await_input();  // Ends with a hang-up or, usually, the next request.
@@ -204,15 +207,25 @@ void ServerConnection::call_handler() {
 }
 
 void ServerConnection::watch_for_hangup() {
-  if (hung_up_ || reader().bytes_unparsed() >= max_read_ahead) return;
+  if (sounding_pause_ > Duration::zero() || reader().bytes_unparsed() >= max_read_ahead) return;
   const Progress progress = receive(max_read_ahead).progress;
   if (!has_ended(progress)) return stream().await_input();
-  if (progress == Progress::failed || site_->draining) return close();
-  // A caller that has only closed its sending side still reads, so a response is still tried.
-  hung_up_ = true;
-  set_idle_since(Clock::now());
-  set_deadline(after(site_->options.request_timeout));
-  report_hangup();
+  progress == Progress::failed ? close() : sound_out_caller();
+}
+
+// A caller that has closed its sending side looks just like one that has gone, until it is sent
+// something: then only the second resets the connection. The first bytes of a response are always
+// the same, so they can go ahead of it. They go one by one, as a caller may also leave later.
+void ServerConnection::sound_out_caller() {
+  const bool is_due =
+      sounding_pause_ == Duration::zero() || sounding_pause_ == longest_sounding_pause;
+  if (is_due && sent_ahead_ < response_opening.size()) {
+    stream().outbox().text() += response_opening[sent_ahead_++];
+  }
+  if (has_ended(stream().flush().progress) || is_reset(stream().watch().descriptor()))
+    return close();
+  sounding_pause_ = std::clamp(sounding_pause_ * 2, Duration(1), longest_sounding_pause);
+  set_deadline(after(sounding_pause_));
 }
 
 void ServerConnection::report_hangup() {
@@ -246,7 +259,10 @@ void ServerConnection::respond(http::Response response) {
   has_served_ = true;
   keep_alive_ = keep_alive_ && !site_->draining;
   const std::string_view kept_alive = reader().message().http_1_0 ? "keep-alive" : "";
-  write_response_head(stream().outbox().text(), response, keep_alive_ ? kept_alive : "close");
+  std::string& text = stream().outbox().text();
+  const std::size_t head_begin = text.size();
+  write_response_head(text, response, keep_alive_ ? kept_alive : "close");
+  text.erase(head_begin, std::exchange(sent_ahead_, 0));
   if (!answers_head_ && may_have_body(response.status)) {
     stream().outbox().set_body(std::move(response.body));
   }
@@ -286,8 +302,7 @@ void ServerConnection::discard() {
 void ServerConnection::close_if_idle() {
   if (is_closed()) return;
   if (phase_ == Phase::request) read_request();  // One may have just arrived.
-  if (phase_ == Phase::handshake || (phase_ == Phase::request && !request_has_begun_) ||
-      (phase_ == Phase::handler && hung_up_)) {
+  if (phase_ == Phase::handshake || (phase_ == Phase::request && !request_has_begun_)) {
     close();
   }
 }

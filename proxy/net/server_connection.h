@@ -55,6 +55,7 @@ class ServerConnection final : public Connection {
   void await_rest_of_request(std::size_t received);
   void call_handler();
   void watch_for_hangup();
+  void sound_out_caller();
   void report_hangup();
   http::ReceivedRequest request_with(Incoming message);
   std::optional<http::Response> screen();
@@ -81,13 +82,14 @@ class ServerConnection final : public Connection {
   std::atomic<Moment> idle_since_;
   // The time that the bytes moved so far have paid for. Timeouts count from here.
   Moment paid_until_;
+  Duration sounding_pause_{0};  // Zero until the caller has ended its input.
+  std::size_t sent_ahead_ = 0;  // Bytes of the response.
   bool request_has_begun_ = false;
   bool body_has_begun_ = false;
   bool is_screened_ = false;
   bool answers_head_ = false;
   bool keep_alive_ = false;
   bool has_served_ = false;
-  bool hung_up_ = false;
   bool refused_ = false;
 };
 

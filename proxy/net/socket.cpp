@@ -5,6 +5,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -143,6 +144,11 @@ Result<bool, std::error_code> try_connect(int descriptor, const Address& address
     return std::make_error_code(std::errc::connection_refused);
   }
   return true;
+}
+
+bool is_reset(int descriptor) {
+  pollfd watched{.fd = descriptor};
+  return ::poll(&watched, 1, 0) > 0;
 }
 
 std::size_t raise_descriptor_limit() {

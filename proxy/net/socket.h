@@ -51,6 +51,8 @@ class Socket {
 Address local_address(int descriptor);
 // Starts to connect, or checks on an earlier call. False while it is under way.
 Result<bool, std::error_code> try_connect(int descriptor, const Address& address);
+// Whether the connection has been reset, which reading no longer shows once input has ended.
+bool is_reset(int descriptor);
 // Raises the process's limit on open files as far as is allowed, and returns it.
 std::size_t raise_descriptor_limit();
 

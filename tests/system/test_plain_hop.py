@@ -1,6 +1,7 @@
 """What becomes of a message on a hop without RM, and what its caller is told."""
 
 import re
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -130,6 +131,17 @@ def test_a_call_that_was_never_sent_is_withdrawn(rig, service, how):
     service.up()
     eventually(lambda: call(proxy.url(), echo("new")).text, equals="new")
     assert set(service.texts) == {"new"}  # A call that times out here may still have been sent.
+
+
+def test_a_caller_that_only_half_closes_gets_its_reply(rig, service):
+    service.down()
+    proxy = relay(rig, service)
+    with Wire(proxy.url()) as wire:
+        request = plain(echo("x"))
+        wire.send(wire.head(request) + request.body).socket.shutdown(socket.SHUT_WR)
+        eventually(lambda: proxy.status()["health"], equals="failing")
+        service.up()
+        assert wire.response().text == "x"
 
 
 def test_a_call_with_a_key_is_not_withdrawn_and_its_repeat_gets_the_reply(rig, service):

@@ -143,12 +143,25 @@ TEST_P(Serving, TakesNeitherTheNextRequestNorALaterCloseForAHangUp) {
 }
 
 TEST_P(Serving, StillAnswersACallerThatClosedItsSendingSide) {
+  Wire wire = call(rig.serve({.request_timeout = 200ms}, desk.handler()), raw_post(""));
+  ::shutdown(wire.descriptor(), SHUT_WR);
+  const auto responder = desk.next().responder;
+  responder->on_hangup([] { ADD_FAILURE(); });
+  std::this_thread::sleep_for(300ms);
+  responder->respond(text_response("pong"));
+  EXPECT_THAT(wire.read_to_end(),
+              testing::AllOf(StartsWith("HTTP/1.1 200 OK\r\n"), EndsWith("pong")));
+}
+
+TEST_P(Serving, ReportsAHangUpThatFollowsAHalfClose) {
+  std::atomic<bool> hung_up = false;
   Wire wire = call(rig.serve({}, desk.handler()), raw_post(""));
   ::shutdown(wire.descriptor(), SHUT_WR);
   const auto responder = desk.next().responder;
-  EXPECT_TRUE(wire.is_quiet_for(30ms));
-  responder->respond(text_response("pong"));
-  EXPECT_THAT(wire.read_to_end(), EndsWith("pong"));
+  responder->on_hangup([&] { hung_up = true; });
+  EXPECT_EQ(wire.read_some(), "H");
+  wire.close();
+  EXPECT_TRUE(eventually([&] { return hung_up.load(); }));
 }
 
 TEST_P(Serving, TimesOutIdleAndTricklingCallersButNotAHandler) {
