@@ -62,7 +62,8 @@ struct Request {
   std::shared_ptr<const Transport> transport;  // Null: the defaults.
   Headers headers;
   Chunks body;
-  Duration timeout{60'000};  // For the whole exchange.
+  Duration timeout{60'000};     // For the whole exchange.
+  bool wants_inlining = false;  // The body is MTOM, which the engine has yet to make plain.
 };
 
 struct ReceivedResponse {

@@ -4,6 +4,7 @@
 #include "proxy/core/identifiers.h"
 #include "proxy/core/passed_headers.h"
 #include "proxy/rm/codec.h"
+#include "proxy/soap/xop.h"
 
 namespace rmproxy::core {
 namespace {
@@ -93,6 +94,7 @@ Outgoing delivery_message(const rm::Dialect& dialect, const store::Delivery& del
   if (delivery.origin.kind == store::Kind::reply) {
     outgoing.to = {delivery.origin.reply_address, delivery.origin.reply_parameters};
     outgoing.http_headers.clear();  // They were a response's.
+    outgoing.wants_inlining = needs_inlining(message);
   }
   // A plain caller's key is unique only for that caller, whom the receiver may not tell apart.
   if (delivery.origin.inbound == store::SequenceId{}) {
@@ -124,7 +126,8 @@ http::Response to_response(Outgoing&& outgoing) {
 
 http::Request to_request(Outgoing&& outgoing, std::string_view address) {
   std::string blocks = header_blocks_of(outgoing, address);
-  http::Request request{.headers = std::move(outgoing.http_headers)};
+  http::Request request{.headers = std::move(outgoing.http_headers),
+                        .wants_inlining = outgoing.wants_inlining};
   soap::fill(request, outgoing.payload, std::move(blocks),
              outgoing.http_action ? *outgoing.http_action : outgoing.action);
   return request;
@@ -143,6 +146,11 @@ store::Message to_stored(Decoded&& decoded, const http::Headers& headers) {
 }
 
 bool is_soap(const store::Message& message) { return message.format != 0; }
+
+bool needs_inlining(const store::Message& reply) {
+  return is_soap(reply) && soap::is_mtom(reply.content_type) &&
+         find_header(reply.http_headers, takes_mtom_header).empty();
+}
 
 soap::Payload payload_of(const store::Message& message) {
   return {static_cast<soap::Version>(message.format), message.content_type, message.head,

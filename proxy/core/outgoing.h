@@ -36,6 +36,7 @@ struct Outgoing {
   std::string header_blocks;
   http::Headers http_headers;
   int status = 200;
+  bool wants_inlining = false;  // If it leaves as a request. A response follows its own request.
 };
 
 Outgoing control_message(const rm::Dialect& dialect, rm::Content&& content);
@@ -54,6 +55,8 @@ inline http::Response accepted() { return {.status = 202}; }
 
 store::Message to_stored(Decoded&& decoded, const http::Headers& headers);
 bool is_soap(const store::Message& message);
+// Whether a reply is MTOM, though its request was not.
+bool needs_inlining(const store::Message& reply);
 soap::Payload payload_of(const store::Message& message);
 Voice voice_of(const store::Origin& origin);
 

@@ -15,6 +15,8 @@ inline constexpr std::string_view trail_header = "Rmproxy-Trail";
 inline constexpr std::string_view addressee_header = "Rmproxy-Subscriber";
 // Kept with a published message only if it came with no Action, so that a plain service gets none.
 inline constexpr std::string_view no_action_header = "SOAPAction";
+// Kept with an MTOM reply only if its request was MTOM too. Any other is inlined for its caller.
+inline constexpr std::string_view takes_mtom_header = "MIME-Version";
 
 // All but those that describe the body or this hop.
 std::string passed_headers(const http::Headers& headers);

@@ -8,6 +8,7 @@
 #include "proxy/core/passed_headers.h"
 #include "proxy/core/waiters.h"
 #include "proxy/soap/escape.h"
+#include "proxy/soap/xop.h"
 
 namespace rmproxy::core {
 namespace {
@@ -91,6 +92,10 @@ DeliveryPtr store_reply(Context& context, Delivery& request, store::Message&& me
   const bool to_fault_address = message.http_status >= 400 && !asked.fault_address.empty();
   const bool is_first = request.progress.reply == DeliveryId{};
   message.relates_to = asked.caller_message_id;
+  if (needs_inlining(message) && request.message() &&
+      soap::is_mtom(request.message()->content_type)) {
+    append_header(message.http_headers, takes_mtom_header, "1.0");
+  }
   DeliveryPtr reply = context.deliveries->create(
       request.entrance(),
       {.kind = Kind::reply,

@@ -8,6 +8,7 @@
 #include "proxy/core/settlement.h"
 #include "proxy/core/target_messages.h"
 #include "proxy/routing/correlation_set.h"
+#include "proxy/soap/xop.h"
 
 namespace rmproxy::core {
 namespace {
@@ -94,6 +95,17 @@ void take_reply(Incoming& in, const ReplyMatch& match) {
   standing.sequence->acknowledge(in.arrival.exchange, in.voice.dialect, wants_ack || header->last);
 }
 
+// What becomes of an MTOM reply depends on the form of its request, which may be on disk alone.
+void take_reply_to_request(Incoming in, ReplyMatch match) {
+  if (!match.request || !soap::is_mtom(in.message().payload.multipart_type))
+    return take_reply(in, match);
+  Deliveries& deliveries = *in.context().deliveries;
+  const DeliveryId id = match.request->id();
+  deliveries.with(id, Deliveries::Need::message,
+                  [in = std::move(in), match = std::move(match)](
+                      const DeliveryPtr& /*request*/) mutable { take_reply(in, match); });
+}
+
 void match_by_correlation(Incoming in, ReplyMatch match) {
   const std::shared_ptr<const routing::CorrelationSet>& set = in.endpoint().settings().correlate;
   if (!set) {
@@ -120,7 +132,7 @@ void match_by_correlation(Incoming in, ReplyMatch match) {
       [in = std::move(in), match = std::move(match)](const DeliveryPtr& /*by_key*/,
                                                      const DeliveryPtr& request) mutable {
         match.request = request;
-        take_reply(in, match);
+        take_reply_to_request(std::move(in), std::move(match));
       });
 }
 
@@ -136,16 +148,17 @@ void match_reply(Incoming in) {
     return;
   }
   Context& context = in.context();
-  context.deliveries->with(*id, Deliveries::Need::record,
-                           [in = std::move(in), match = std::move(match),
-                            relates_to](const DeliveryPtr& request) mutable {
-                             if (request && &request->endpoint() == &in.endpoint() &&
-                                 equal_secrets(message_id_of(*request), relates_to)) {
-                               take_reply(in, {request, true, std::move(match.looked_for)});
-                             } else {
-                               match_by_correlation(std::move(in), std::move(match));
-                             }
-                           });
+  context.deliveries->with(
+      *id, Deliveries::Need::record,
+      [in = std::move(in), match = std::move(match),
+       relates_to](const DeliveryPtr& request) mutable {
+        if (request && &request->endpoint() == &in.endpoint() &&
+            equal_secrets(message_id_of(*request), relates_to)) {
+          take_reply_to_request(std::move(in), {request, true, std::move(match.looked_for)});
+        } else {
+          match_by_correlation(std::move(in), std::move(match));
+        }
+      });
 }
 
 std::string correlation_key(const Endpoint& endpoint, const std::string& values) {

@@ -27,6 +27,7 @@ TicketStatus status_of(const Context& context, const Delivery& delivery, const D
   const Voice voice = voice_of(delivery.origin);
   status.response = reply != nullptr && reply->message() ? plain_response(voice, *reply->message())
                                                          : plain_response(context, voice, delivery);
+  status.wants_inlining = reply != nullptr && reply->message() && needs_inlining(*reply->message());
   return status;
 }
 

@@ -32,6 +32,7 @@ struct TicketStatus {
   std::string cause;
   // What the caller would have got on its own connection; unset if pending or delivered.
   std::optional<http::Response> response;
+  bool wants_inlining = false;  // The response is MTOM, which is yet to be made plain.
 };
 
 inline constexpr std::string_view unknown_ticket =

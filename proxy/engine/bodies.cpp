@@ -4,17 +4,28 @@
 #include "proxy/security/credentials.h"
 #include "proxy/soap/compression.h"
 #include "proxy/soap/renewal.h"
+#include "proxy/soap/xop.h"
 
 namespace rmproxy::engine {
 namespace {
 
 constexpr std::size_t heavy_to_compress = 16 << 10;
+constexpr std::size_t heavy_to_inline = 64 << 10;
 
 }  // namespace
 
 Instant calendar_time() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
 
 void Caller::respond(net::Loop& loop, http::Response response) const {
+  if (!takes_mtom && soap::is_mtom(http::find(response.headers, "Content-Type"))) {
+    Caller rest = *this;
+    rest.takes_mtom = true;
+    inline_parts(loop, std::move(response.headers), std::move(response.body),
+                 [&loop, rest, status = response.status](http::Headers headers, Chunks body) {
+                   rest.respond(loop, {status, std::move(headers), std::move(body)});
+                 });
+    return;
+  }
   if (hides_timestamp) {
     soap::renew_credentials(
         response.headers, response.body,
@@ -82,6 +93,17 @@ void read_answer(net::Loop& loop, const store::Folder& folder, net::Exchanged ex
     loop.dispatch(std::move(use), std::move(answer));
   };
   heavy ? loop.offload(std::move(read)) : read();
+}
+
+void inline_parts(net::Loop& loop, http::Headers headers, Chunks body,
+                  std::function<void(http::Headers, Chunks)> use) {
+  const bool heavy = size_of(body) >= heavy_to_inline;
+  auto work = [&loop, headers = std::move(headers), body = std::move(body),
+               use = std::move(use)]() mutable {
+    soap::inline_parts(headers, body);
+    loop.dispatch(std::move(use), std::move(headers), std::move(body));
+  };
+  heavy ? loop.offload(std::move(work)) : work();
 }
 
 void compress(net::Loop& loop, Chunks body, std::function<void(Chunks)> use) {

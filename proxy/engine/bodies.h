@@ -1,5 +1,5 @@
-// Between HTTP bodies and the core: decoding, compressing, and putting large bodies on disk.
-// Small bodies are handled on the thread that has them, large ones on a worker.
+// Between HTTP bodies and the core: decoding, inlining, compressing, and putting large bodies on
+// disk. Small bodies are handled on the thread that has them, large ones on a worker.
 #pragma once
 
 #include <functional>
@@ -19,6 +19,7 @@ struct Caller {
   std::shared_ptr<net::Responder> responder;
   soap::Version version = soap::Version::v1_1;
   bool wants_gzip = false;
+  bool takes_mtom = true;  // Else the parts of an MTOM response are inlined.
   // Set where a Timestamp from the target would be meant for the proxy, or the caller's was.
   bool hides_timestamp = false;
   bool wants_timestamp = false;
@@ -40,6 +41,8 @@ bool is_heavy(const http::Headers& headers, const Bytes& body);
 Result<> spool(const store::Folder& folder, core::Decoded& decoded);
 
 // Each calls `use` on the main loop.
+void inline_parts(net::Loop& loop, http::Headers headers, Chunks body,
+                  std::function<void(http::Headers, Chunks)> use);
 void read_answer(net::Loop& loop, const store::Folder& folder, net::Exchanged exchanged,
                  const soap::Limits& limits, std::function<void(core::Answer&&)> use);
 void compress(net::Loop& loop, Chunks body, std::function<void(Chunks)> use);

@@ -8,6 +8,7 @@
 #include "proxy/security/gate.h"
 #include "proxy/security/login.h"
 #include "proxy/soap/escape.h"
+#include "proxy/soap/xop.h"
 
 namespace rmproxy::engine {
 namespace {
@@ -212,7 +213,9 @@ void FrontDoor::take_message(Posting&& posting) {
   }
   Caller caller{.responder = std::move(posting.responder),
                 .version = decoded->message.payload.version,
-                .wants_gzip = wants_gzip(*route.endpoint, request.headers)};
+                .wants_gzip = wants_gzip(*route.endpoint, request.headers),
+                .takes_mtom = route.side == core::Side::target ||
+                              soap::is_mtom(decoded->message.payload.multipart_type)};
   note_timestamps(caller, *route.endpoint, decoded->message);
   if (!spool(folder_, *decoded)) {
     caller.refuse(503, "not delivered: the proxy cannot write to its disk; send it again later");
@@ -269,20 +272,22 @@ void FrontDoor::look_up_ticket(std::string ticket, const http::ReceivedRequest& 
 
 void FrontDoor::serve_ticket(std::string ticket, const http::ReceivedRequest& request,
                              std::shared_ptr<net::Responder> responder) {
-  look_up_ticket(std::move(ticket), request,
-                 [responder = std::move(responder)](TicketResult result) {
-                   http::Response response;
-                   if (!result) {
-                     response = plain_text(result.error().http_status, result.error().reason);
-                     add_challenge(response);
-                   } else if (!*result) {
-                     response = plain_text(404, std::string(core::unknown_ticket));
-                   } else {
-                     response = ticket_response(std::move(**result));
-                   }
-                   response.headers.push_back({"Cache-Control", "no-store"});
-                   responder->respond(std::move(response));
-                 });
+  look_up_ticket(
+      std::move(ticket), request, [this, responder = std::move(responder)](TicketResult result) {
+        const Caller holder{.responder = responder,
+                            .takes_mtom = !(result && *result && (*result)->wants_inlining)};
+        http::Response response;
+        if (!result) {
+          response = plain_text(result.error().http_status, result.error().reason);
+          add_challenge(response);
+        } else if (!*result) {
+          response = plain_text(404, std::string(core::unknown_ticket));
+        } else {
+          response = ticket_response(std::move(**result));
+        }
+        response.headers.push_back({"Cache-Control", "no-store"});
+        holder.respond(loop_, std::move(response));
+      });
 }
 
 }  // namespace rmproxy::engine

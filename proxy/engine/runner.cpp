@@ -203,6 +203,8 @@ void Runner::watch(core::ExchangeId exchange) {
 
 void Runner::transmit(core::TransmissionId transmission, http::Request request) {
   if (!has_lease()) return;
+  if (std::exchange(request.wants_inlining, false))
+    return transmit_inlined(transmission, std::move(request));
   pace_.on_output();
   auto on_answer = [this, transmission, generation = generation_](core::Answer&& answer) {
     if (generation != generation_) return;
@@ -224,6 +226,18 @@ void Runner::transmit(core::TransmissionId transmission, http::Request request) 
              request.body = std::move(body);
              client_.send(std::move(request), on_exchanged);
            });
+}
+
+void Runner::transmit_inlined(core::TransmissionId transmission, http::Request request) {
+  Chunks package = std::exchange(request.body, {});
+  inline_parts(loop_, request.headers, std::move(package),
+               [this, transmission, request, generation = generation_](http::Headers headers,
+                                                                       Chunks body) mutable {
+                 if (generation != generation_) return;
+                 request.headers = std::move(headers);
+                 request.body = std::move(body);
+                 transmit(transmission, std::move(request));
+               });
 }
 
 void Runner::advance() {

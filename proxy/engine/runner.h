@@ -69,6 +69,7 @@ class Runner final : private core::Shell {
   void watch(core::ExchangeId exchange) override;
   void transmit(core::TransmissionId transmission, http::Request request) override;
 
+  void transmit_inlined(core::TransmissionId transmission, http::Request request);
   Result<store::Snapshot> open_store();
   void on_opened(store::Snapshot snapshot);
   void adopt(store::Snapshot snapshot);

@@ -12,7 +12,6 @@
 namespace rmproxy::soap {
 namespace {
 
-constexpr std::string_view xop_type = "application/xop+xml";
 constexpr std::size_t max_part_header_size = 64 << 10;
 
 // A line that starts with "--" and the boundary.
@@ -165,6 +164,7 @@ Result<> Package::split(std::string_view content_type) {
                         body_.slice(first->dashes, before.begin - first->dashes)};
       }
       if (root) other_parts_.push_back(body_.slice(after->begin));
+      root_begin_ = before.end;
     }
     before = *after;
   }
@@ -175,6 +175,24 @@ Result<> Package::split(std::string_view content_type) {
   if (!decoded) return decoded.error();
   envelope_ = std::move(*decoded);
   return {};
+}
+
+std::vector<Package::Part> Package::attachments() const {
+  std::vector<Part> parts;
+  if (!is_multipart()) return parts;
+  for (auto before = find_delimiter(body_.view(), boundary_, 0); before && !before->closes;) {
+    const std::optional<Delimiter> after = find_delimiter(body_.view(), boundary_, before->end);
+    if (after && before->end != root_begin_) {
+      Part& part = parts.emplace_back(Part{body_.slice(before->end, after->begin - before->end)});
+      if (const std::optional<MimePart> read = read_part(part.whole, max_part_header_size)) {
+        part.id = bare_content_id(http::find(read->headers, "Content-ID"));
+        part.encoding = http::find(read->headers, "Content-Transfer-Encoding");
+        part.content = read->content;
+      }
+    }
+    before = after;
+  }
+  return parts;
 }
 
 Package Package::reopen(const Payload& payload) {

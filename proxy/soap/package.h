@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/bytes.h"
 #include "base/http.h"
@@ -17,14 +18,25 @@
 
 namespace rmproxy::soap {
 
+inline constexpr std::string_view xop_type = "application/xop+xml";
+
 class Package {
  public:
+  struct Part {
+    Bytes whole;     // With its headers.
+    std::string id;  // Its Content-ID, without the angle brackets.
+    std::string encoding;
+    Bytes content;
+  };
+
   static Result<Package, Fault> open(std::string_view content_type, const Bytes& body,
                                      std::size_t max_size);
   static Package reopen(const Payload& payload);
   static Package for_mtom(std::string boundary);  // With no part but the root.
 
   const Bytes& envelope() const { return envelope_; }  // In UTF-8.
+  // All parts but the root, of a package that was opened.
+  std::vector<Part> attachments() const;
 
   // What must come before the envelope in a Payload's head.
   std::string opening(Version version) const;
@@ -46,7 +58,8 @@ class Package {
   std::string start_;
   std::string type_;  // Of the root part, as the whole names it.
   http::Headers root_headers_;
-  Chunks other_parts_;  // From the line break after the root part to the end.
+  std::size_t root_begin_ = 0;  // In body_.
+  Chunks other_parts_;          // From the line break after the root part to the end.
 };
 
 }  // namespace rmproxy::soap

@@ -62,4 +62,16 @@ Result<Bytes> decode_part(const Bytes& content, std::string_view transfer_encodi
                excerpt(transfer_encoding)};
 }
 
+Bytes encode_base64(std::string_view bytes) {
+  constexpr std::size_t step = 3 << 20;  // OpenSSL counts in an int, and pads unless 3 divides it.
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  for (std::size_t at = 0; at < bytes.size(); at += step) {
+    const std::string_view piece = bytes.substr(at, step);
+    EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()) + at / 3 * 4,
+                    reinterpret_cast<const unsigned char*>(piece.data()),
+                    static_cast<int>(piece.size()));
+  }
+  return Bytes(std::move(text));
+}
+
 }  // namespace rmproxy::soap

@@ -84,6 +84,7 @@ class Pass {
   std::size_t open_depth_ = 0;  // Its depth.
   std::size_t skipping_ = 0;    // The depth of the element whose content is passed over, or 0.
   bool keeping_text_ = false;
+  bool is_searching_ = false;  // No kept element has a kept parent.
 };
 
 xmlSAXHandler Pass::handler() {
@@ -192,6 +193,10 @@ void Pass::start(const StartTag& tag) {
 
   const ScanGuide::Keep keep = guide_.on_start(name, depth_, start_tag.begin);
   if (stopped()) return;
+  if (keep == ScanGuide::Keep::searching) {
+    is_searching_ = true;
+    return;
+  }
   if (keep != ScanGuide::Keep::nothing) record(name, tag, start_tag);
   keeping_text_ = keep == ScanGuide::Keep::element_and_content;
   if (!keeping_text_) skipping_ = depth_;
@@ -239,7 +244,7 @@ void Pass::end() {
   node.after = outline_.nodes.size();
   keeping_text_ = false;
   open_ = node.parent;
-  --open_depth_;
+  open_depth_ = is_searching_ ? 0 : open_depth_ - 1;
   guide_.on_end(depth, node.outer.end);
 }
 

@@ -16,7 +16,14 @@ namespace rmproxy::soap {
 // Decides what goes into the outline, and may refuse the document.
 class ScanGuide {
  public:
-  enum class Keep { nothing, element, element_and_content };
+  enum class Keep {
+    nothing,
+    element,
+    element_and_content,
+    // Nothing, but its children are asked about. A guide that says so of the root, and keeps no
+    // content, gets a flat list of elements.
+    searching,
+  };
 
   virtual ~ScanGuide() = default;
 

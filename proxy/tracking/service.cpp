@@ -1,6 +1,7 @@
 #include "proxy/tracking/service.h"
 
 #include "proxy/core/outgoing.h"
+#include "proxy/soap/xop.h"
 #include "proxy/tracking/contract.h"
 
 namespace rmproxy::tracking {
@@ -38,6 +39,12 @@ http::Response answer(const core::Voice& voice, const Question& question,
        .relates_to = voice.message_id});
 }
 
+void inline_reply(core::TicketStatus& status) {
+  if (status.wants_inlining && status.response) {
+    soap::inline_parts(status.response->headers, status.response->body);
+  }
+}
+
 void take_question(engine::FrontDoor& door, net::Loop& loop, const http::ReceivedRequest& request,
                    const std::shared_ptr<net::Responder>& responder) {
   auto message =
@@ -53,13 +60,14 @@ void take_question(engine::FrontDoor& door, net::Loop& loop, const http::Receive
     responder->respond(refusal(voice, {.reason = question.error().message}));
     return;
   }
-  door.look_up_ticket(question->ticket, request,
-                      [&loop, responder, voice, question = *question](auto result) {
-                        // A reply may be large, and the main loop has better things to do.
-                        loop.offload([responder, voice, question, result = std::move(result)] {
-                          responder->respond(answer(voice, question, result));
-                        });
-                      });
+  door.look_up_ticket(
+      question->ticket, request, [&loop, responder, voice, question = *question](auto result) {
+        // A reply may be large, and the main loop has better things to do.
+        loop.offload([responder, voice, question, result = std::move(result)]() mutable {
+          if (result && *result && question.wants_reply) inline_reply(**result);
+          responder->respond(answer(voice, question, result));
+        });
+      });
 }
 
 std::string ticket_in(const http::ReceivedRequest& request) {
