@@ -11,6 +11,9 @@
 namespace rmproxy::config {
 namespace {
 
+// A WCF client takes a session to last 10 minutes in silence, and first keeps it alive after 5.
+constexpr Duration patience_for_wcf = std::chrono::minutes(11);
+
 using Ports = std::vector<const policy::Port*>;
 
 std::string labels_of(const Ports& ports) {
@@ -64,6 +67,9 @@ class ContractReader {
         policy_.warn("file", "asks for WS-RM, but neither accept nor send is \"reliable\"");
       }
     }
+    // The WSDL's timeout is the target's, and says nothing of how long our callers stay silent.
+    if (!policy_.has("inactivity_timeout"))
+      settings_.policy.least_inbound_timeout = patience_for_wcf;
     if (!wsdl || !choose(*wsdl, endpoint_, "wsdl")) return std::nullopt;
     take_terms(wsdl->terms, wsdl_origin());
     check_security(wsdl->terms.security);

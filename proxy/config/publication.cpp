@@ -46,7 +46,7 @@ std::optional<policy::Assurance> assurance_given_by(const core::EndpointSettings
 std::vector<policy::Terms> reliable_alternatives(const core::EndpointSettings& endpoint,
                                                  policy::Terms terms) {
   const core::Policy& own = endpoint.policy;
-  terms.inactivity_timeout = own.inactivity_timeout;
+  terms.inactivity_timeout = own.inbound_timeout();
   terms.base_retransmission_interval = own.base_retransmission_interval;
   terms.acknowledgement_interval = own.acknowledgement_interval;
   terms.exponential_backoff = own.exponential_backoff;

@@ -286,7 +286,7 @@ void InboundSequence::advance() {
   const auto is_awaited = [&](const auto& call) {
     return context_.waiters->is_awaited(call.second);
   };
-  const Duration timeout = endpoint_.policy().inactivity_timeout;
+  const Duration timeout = endpoint_.policy().inbound_timeout();
   if (now >= last_heard_ + timeout && std::ranges::any_of(calls_, is_awaited)) hear();
   const Instant end = is_terminated() ? last_heard_ + std::min(timeout, afterlife)
                                       : std::min(last_heard_ + timeout, record_.expires_at);

@@ -1,6 +1,7 @@
 // The effective settings, after the configuration file, policies and WSDLs have been merged.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <map>
 #include <memory>
@@ -50,6 +51,9 @@ inline std::string callback_path(const std::string& endpoint) {
 }
 
 struct Policy {
+  // After this much silence, a sequence that comes to us is ended.
+  Duration inbound_timeout() const { return std::max(inactivity_timeout, least_inbound_timeout); }
+
   std::optional<rm::Version> version;  // Unset: try 1.1, and fall back if it is refused.
   std::optional<soap::Version> soap;   // Toward the target. Unset: the caller's, if it is taken.
   soap::AddressingVersion addressing = soap::AddressingVersion::v2005_08;
@@ -58,6 +62,7 @@ struct Policy {
   Duration acknowledgement_interval{10'000};
   Duration base_retransmission_interval{20'000};
   Duration inactivity_timeout{240'000};
+  Duration least_inbound_timeout{0};
   bool exponential_backoff = false;
   Assurance delivery_assurance = Assurance::unset;
   bool in_order = true;
