@@ -22,9 +22,10 @@ namespace rmproxy::cli {
 namespace {
 
 // Options of front and reach that each give the endpoint's setting of the same name.
-constexpr std::array<std::pair<const char*, const char*>, 10> endpoint_options{{
+constexpr std::array<std::pair<const char*, const char*>, 11> endpoint_options{{
     {"path", "The path to serve; by default the target's"},
     {"target", "The service's URL, where the WSDL's is wrong"},
+    {"to", "The wsa:To that the service expects, where that is not the URL dialled"},
     {"wsdl", "The WSDL's file or URL, if it is not at URL?wsdl"},
     {"wsdl_port", "The port of the WSDL to use"},
     {"allow_imports", "A URL below which the WSDL may import from another host"},

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "proxy/config/addressee.h"
 #include "proxy/config/units.h"
 
 namespace rmproxy::config {
@@ -153,6 +154,7 @@ class ContractReader {
           fmt::format("is missing, and the WSDL's address \"{}\" is not a URL; give the service's",
                       port.address));
     }
+    settle_addressee(draft_, port.address);
     if (port.soap) policy_.imply("soap", std::string(to_text(*port.soap)), origin);
     policy_.imply("binding_style", std::string(to_text(port.style)), origin);
 

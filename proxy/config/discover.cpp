@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "policy/choice.h"
 #include "proxy/config/access.h"
+#include "proxy/config/addressee.h"
 #include "proxy/config/fetch.h"
 #include "proxy/config/probe.h"
 #include "proxy/config/table.h"
@@ -169,7 +170,7 @@ class Discoverer {
     } else if (served_itself) {
       const bool is_below = address && address->path().starts_with(url_->path());
       decide("target", origin_of(*url_) + std::string(is_below ? address->path() : url_->path()));
-      notes_.push_back(fmt::format("Not using the WSDL's address, {}.", port.address));
+      notes_.push_back(fmt::format("Not dialling the WSDL's address, {}.", port.address));
     } else {
       findings_.errors.push_back(
           fmt::format("the WSDL's address \"{}\" is not a URL; give the service's with --target",
@@ -203,8 +204,11 @@ class Discoverer {
     if (!soap && port_ && port_->soap) {
       soap = port_->soap == policy::SoapVersion::v1_1 ? soap::Version::v1_1 : soap::Version::v1_2;
     }
-    const Result<Probed, ProbeFailure> probed = probe(
-        draft_.settings.target, transport_, early_login(draft_, *draft_.settings.target), soap);
+    // On a copy, since what is only worked out is not to be written down as if it were given.
+    EndpointDraft asked = draft_;
+    if (port_) settle_addressee(asked, port_->address);
+    const Result<Probed, ProbeFailure> probed =
+        probe(asked.settings, transport_, early_login(draft_, *draft_.settings.target), soap);
     if (probed) return take(*probed);
     if (probed.error().inconclusive) {
       return notes_.push_back(

@@ -114,7 +114,7 @@ class EndpointReader {
         table_.refuse("deliver_to", "is for an endpoint that publishes");
       return;
     }
-    for (const char* key : {"target", "send", "subscribe", "correlate"}) {
+    for (const char* key : {"target", "to", "send", "subscribe", "correlate"}) {
       if (node_[key].key.empty()) continue;
       table_.refuse(key,
                     "an endpoint that publishes sends nothing itself; give this one a target, "

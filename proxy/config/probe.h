@@ -7,6 +7,7 @@
 
 #include "base/http.h"
 #include "base/result.h"
+#include "proxy/core/settings.h"
 #include "proxy/rm/wire.h"
 #include "proxy/security/login.h"
 
@@ -23,8 +24,8 @@ struct ProbeFailure {
   std::string cause;
 };
 
-// Tries only `soap`, if it is set.
-Result<Probed, ProbeFailure> probe(std::shared_ptr<const Url> target,
+// Asks the endpoint's target. Tries only `soap`, if it is set.
+Result<Probed, ProbeFailure> probe(const core::EndpointSettings& endpoint,
                                    std::shared_ptr<const http::Transport> transport,
                                    const security::Login& login, std::optional<soap::Version> soap);
 

@@ -31,6 +31,24 @@ Field database_url(std::string& value) {
   return scalar(read, [&value] { return value.empty() ? "" : *store::describe_database(value); });
 }
 
+// Any absolute URI will do, as it is never dialled.
+Field addressee(core::EndpointSettings& endpoint) {
+  const auto read = [&endpoint](const std::string& given) -> Result<> {
+    if (given.find(':') == std::string::npos ||
+        given.find_first_of(" \t\r\n") != std::string::npos) {
+      return Error{
+          fmt::format(R"("{}" is not an absolute URI; give the address that the service knows )"
+                      R"(itself by, as in "http://inside:8080/orders")",
+                      given)};
+    }
+    endpoint.to = given;
+    return {};
+  };
+  return scalar(read, [&endpoint] {
+    return endpoint.other_to.empty() ? endpoint.to : endpoint.to + ", else " + endpoint.other_to;
+  });
+}
+
 Field return_address(core::ReturnAddress& value) {
   using Kind = core::ReturnAddress::Kind;
   const Field by_name =
@@ -135,6 +153,7 @@ Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder
           {"accept",
            one_of(endpoint.accept, {{"plain", plain}, {"reliable", reliable}, {"either", either}})},
           {"target", url(endpoint.target)},
+          {"to", addressee(endpoint)},
           {"send", one_of(endpoint.send,
                           {{"plain", core::Send::plain}, {"reliable", core::Send::reliable}})},
           {"exchange",

@@ -24,6 +24,23 @@ void log_in(Shell& shell, const security::Login& login, http::Request& request) 
   login.secure(request, shell.calendar(), std::string(nonce.begin(), nonce.end()));
 }
 
+void report_no_address(const Dispatch& dispatch) {
+  Answer answer{.failure = http::Failure{.cause = "there is no usable address to send it to"}};
+  if (dispatch.on_answer) dispatch.on_answer(std::move(answer));
+}
+
+http::Request request_to_target(const EndpointSettings& settings, Outgoing&& message,
+                                std::string_view to) {
+  http::Request request = to_request(std::move(message), to);
+  if (settings.compress) {
+    request.headers.push_back({"Content-Encoding", "gzip"});  // The shell does the compressing.
+    request.headers.push_back({"Accept-Encoding", "gzip"});
+  }
+  request.url = settings.target;
+  request.transport = settings.transport;
+  return request;
+}
+
 }  // namespace
 
 void Courier::respond(ExchangeId exchange, http::Response response) {
@@ -41,27 +58,51 @@ void Courier::send(const Endpoint& endpoint, const std::string& caller, Dispatch
     return;
   }
 
-  std::shared_ptr<const Url> url = endpoint.settings().target;
-  const bool is_for_target = address.empty();
-  if (!is_for_target) {
-    Result<Url> parsed = Url::parse(address);
-    url = parsed ? std::make_shared<const Url>(std::move(*parsed)) : nullptr;
+  // The target may give its own name as an address, which need not lead to it from here.
+  const EndpointSettings& settings = endpoint.settings();
+  if (address.empty() || (caller.empty() && settings.is_name_of_target(address))) {
+    send_to_target(endpoint, std::move(dispatch));
+  } else {
+    send_to_address(endpoint, caller, std::move(dispatch));
   }
-  if (!url) {
-    Answer answer{.failure = http::Failure{.cause = "there is no usable address to send it to"}};
-    if (dispatch.on_answer) dispatch.on_answer(std::move(answer));
-    return;
-  }
+}
 
-  if (endpoint.policy().mtom && is_for_target) {
+void Courier::send_to_target(const Endpoint& endpoint, Dispatch&& dispatch) {
+  const EndpointSettings& settings = endpoint.settings();
+  if (!settings.target) return report_no_address(dispatch);
+  if (settings.policy.mtom) {
     dispatch.message.payload = soap::as_mtom(std::move(dispatch.message.payload));
+    dispatch.message.wants_inlining = false;
   }
+  const auto [to, other_to] = addressees_.choose(settings);
+  std::unique_ptr<Guess> guess;
+  if (!settings.other_to.empty()) {
+    guess = std::make_unique<Guess>(Guess{endpoint.name(), std::string(to), std::string(other_to)});
+    if (!other_to.empty()) {
+      guess->other_request = request_to_target(settings, Outgoing(dispatch.message), other_to);
+      guess->other_request->timeout = dispatch.timeout;
+    }
+  }
+  http::Request request = request_to_target(settings, std::move(dispatch.message), to);
+  request.timeout = dispatch.timeout;
+  trace.on_request(endpoint.name(), request, dispatch.on_answer);
+  if (settings.login) {
+    log_in(context_.shell, *settings.login, request);
+    if (guess && guess->other_request)
+      log_in(context_.shell, *settings.login, *guess->other_request);
+  }
+  transmit(std::move(request),
+           {std::move(dispatch.on_answer), std::move(dispatch.turn), context_.now(),
+            settings.login && settings.login->is_in_envelope(), std::move(guess)},
+           std::move(dispatch.on_departure));
+}
+
+void Courier::send_to_address(const Endpoint& endpoint, const std::string& caller,
+                              Dispatch&& dispatch) {
+  Result<Url> url = Url::parse(dispatch.message.to.address);
+  if (!url) return report_no_address(dispatch);
   http::Request request = to_request(std::move(dispatch.message), url->text);
-  if (endpoint.settings().compress && is_for_target) {
-    request.headers.push_back({"Content-Encoding", "gzip"});  // The shell does the compressing.
-    request.headers.push_back({"Accept-Encoding", "gzip"});
-  }
-  request.url = std::move(url);
+  request.url = std::make_shared<const Url>(std::move(*url));
   request.transport = endpoint.settings().transport;
   request.timeout = dispatch.timeout;
   trace.on_request(endpoint.name(), request, dispatch.on_answer);
@@ -69,7 +110,7 @@ void Courier::send(const Endpoint& endpoint, const std::string& caller, Dispatch
   if (const security::Login* login = endpoint.settings().login.get()) {
     // The target may name an address of its own, but no caller may name one for it.
     const std::shared_ptr<const Url>& target = endpoint.settings().target;
-    if (is_for_target || (caller.empty() && target && target->covers(*request.url))) {
+    if (caller.empty() && target && target->covers(*request.url)) {
       log_in(context_.shell, *login, request);
       has_our_token = login->is_in_envelope();
     } else if (login->is_in_envelope()) {
@@ -96,10 +137,22 @@ void Courier::transmit(http::Request&& request, InFlight&& in_flight,
   });
 }
 
+bool Courier::try_other_addressee(InFlight& in_flight, const Answer& answer) {
+  Guess* guess = in_flight.guess.get();
+  if (guess == nullptr) return false;
+  addressees_.on_answer(guess->endpoint, guess->to, answer);
+  if (!guess->other_request || !is_misaddressed(answer)) return false;
+  http::Request request = std::move(*guess->other_request);
+  guess->other_request.reset();
+  guess->to = guess->other_to;
+  transmit(std::move(request), std::move(in_flight), {});
+  return true;
+}
+
 void Courier::on_answer(TransmissionId transmission, Answer&& answer) {
   const auto entry = in_flight_.extract(transmission);
-  if (!entry) return;
-  const auto& [on_answer, turn, since, has_our_token] = entry.mapped();
+  if (!entry || try_other_addressee(entry.mapped(), answer)) return;
+  const auto& [on_answer, turn, since, has_our_token, guess] = entry.mapped();
   if (has_our_token) treat_security_fault_as_denial(answer);
   answer.took = context_.now() - since;
   if (turn.service) turn.service->end(turn, answer);

@@ -2,9 +2,12 @@
 #pragma once
 
 #include <functional>
+#include <memory>
+#include <optional>
 #include <string>
 #include <unordered_map>
 
+#include "proxy/core/addressees.h"
 #include "proxy/core/context.h"
 #include "proxy/core/outgoing.h"
 #include "proxy/core/service.h"
@@ -43,16 +46,30 @@ class Courier {
   Trace trace;
 
  private:
+  // Of a message to a target that has two candidates for its wsa:To.
+  struct Guess {
+    std::string endpoint;
+    std::string to;
+    std::string other_to;
+    std::optional<http::Request> other_request;  // The same message, with that as its wsa:To.
+  };
+
   struct InFlight {
     std::function<void(Answer&&)> on_answer;
     Turn turn;
     Instant since;
     bool has_our_token = false;
+    std::unique_ptr<Guess> guess;
   };
 
+  void send_to_target(const Endpoint& endpoint, Dispatch&& dispatch);
+  void send_to_address(const Endpoint& endpoint, const std::string& caller, Dispatch&& dispatch);
+  // Whether the message went again, to the other addressee.
+  bool try_other_addressee(InFlight& in_flight, const Answer& answer);
   void transmit(http::Request&& request, InFlight&& in_flight, std::function<bool()> on_departure);
 
   Context& context_;
+  Addressees addressees_;
   std::uint64_t last_transmission_ = 0;
   std::unordered_map<TransmissionId, InFlight> in_flight_;
 };

@@ -39,6 +39,7 @@ bool Incoming::may_send_to(std::string_view address) const {
     const Result<Url> url = Url::parse(address);
     const std::shared_ptr<const Url>& target = endpoint_->settings().target;
     if (url && target && target->covers(*url)) return true;
+    if (target && endpoint_->settings().is_name_of_target(address)) return true;
   }
   return endpoint_->allows_callback(address);
 }

@@ -101,10 +101,17 @@ struct EndpointSettings {
     return policy.delivery_assurance == Assurance::at_least_once ? InDoubt::repeat : InDoubt::hold;
   }
 
+  const std::string& first_to() const { return to.empty() ? target->text : to; }  // Needs a target.
+  bool is_name_of_target(std::string_view address) const {
+    return !address.empty() && (address == to || address == other_to);
+  }
+
   std::string name;
   std::string path;
   Accept accept = Accept::plain;
   std::shared_ptr<const Url> target;
+  std::string to;        // For wsa:To. Empty: the target.
+  std::string other_to;  // If set, it is tried when the target does not know itself as `to`.
   std::shared_ptr<const http::Transport> transport;
   std::shared_ptr<const security::Gate> gate;    // Null: open to anybody.
   std::shared_ptr<const security::Login> login;  // Null: only the caller's credentials go on.

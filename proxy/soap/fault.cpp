@@ -1,5 +1,7 @@
 #include "proxy/soap/fault.h"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "proxy/soap/escape.h"
@@ -45,6 +47,14 @@ std::string_view action_of(const Fault& fault, AddressingVersion addressing) {
       !fault.subcodes.empty() && ns::is_addressing(fault.subcodes.front().ns);
   return is_about_addressing ? "http://www.w3.org/2005/08/addressing/fault"
                              : "http://www.w3.org/2005/08/addressing/soap/fault";
+}
+
+bool is_about_destination(const Fault& fault) {
+  // WCF says the second of a CreateSequence, and the first of any other message.
+  return std::ranges::any_of(fault.subcodes, [](const QName& code) {
+    return ns::is_addressing(code.ns) &&
+           (code.name == "DestinationUnreachable" || code.name == "EndpointUnavailable");
+  });
 }
 
 Fault header_required(AddressingVersion version, std::string_view header) {

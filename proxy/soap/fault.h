@@ -43,6 +43,9 @@ Payload make_payload(Version version, const Fault& fault, std::string_view node)
 int http_status(Version version, const Fault& fault);
 std::string_view action_of(const Fault& fault, AddressingVersion addressing);
 
+// Whether its sender knows no service by the wsa:To of the message.
+bool is_about_destination(const Fault& fault);
+
 // Addressing faults that the proxy raises after reading a message.
 Fault header_required(AddressingVersion version, std::string_view header);
 Fault invalid_address(AddressingVersion version, std::string_view header, std::string reason);

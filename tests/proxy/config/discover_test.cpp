@@ -19,7 +19,9 @@ enum class Offers { accepted, declined, refused };
 struct ScriptedPartner {
   rm::Dialect dialect;
   Offers offers = Offers::accepted;
+  std::atomic<int> busy_for = 0;  // CreateSequences, which it refuses as WCF does in SOAP 1.1.
   std::atomic<int> open_sequences = 0;
+  std::atomic<int> unclosed_sequences = 0;
   TestServer server{[this](const http::ReceivedRequest& request) { return answer(request); }};
 
   http::Response answer(const http::ReceivedRequest& request) {
@@ -30,12 +32,15 @@ struct ScriptedPartner {
       return fault({.reason = "not understood"});
     }
     if (std::holds_alternative<rm::TerminateSequence>(content.body)) --open_sequences;
+    if (std::holds_alternative<rm::CloseSequence>(content.body) && open_sequences > 0)
+      --unclosed_sequences;
     const auto* create = std::get_if<rm::CreateSequence>(&content.body);
     if (create == nullptr) return {.status = 202};
-    if (create->offer && offers == Offers::refused) {
-      return fault(rm::make_fault(dialect, {rm::FaultKind::create_sequence_refused}, "no Offer"));
+    if (busy_for-- > 0 || (create->offer && offers == Offers::refused)) {
+      return fault(rm::make_fault(dialect, {rm::FaultKind::create_sequence_refused}, "no"));
     }
     ++open_sequences;
+    if (dialect.rm == rm::Version::v1_1) ++unclosed_sequences;
     rm::CreateSequenceResponse created{"urn:sequence"};
     if (offers == Offers::accepted)
       created.accept = soap::EndpointReference{message->addressing.to};
@@ -78,6 +83,7 @@ TEST_F(Discover, ReachLearnsTheDialectAndEndsItsSequence) {
     EXPECT_EQ(settings.policy.addressing, dialect.addressing);
     EXPECT_FALSE(settings.exchange);
     EXPECT_EQ(partner.open_sequences, 0);
+    EXPECT_EQ(partner.unclosed_sequences, 0);
   }
 }
 
@@ -86,6 +92,18 @@ TEST_F(Discover, APartnerThatTakesNoOfferIsOneWay) {
     ScriptedPartner partner{{.rm = rm::Version::v1_0}, offers};
     EXPECT_EQ(discovered({Direction::reach, partner.server.url}).exchange, core::Exchange::one_way);
   }
+}
+
+TEST_F(Discover, APartnerThatIsBusyInSoap11IsNeitherOneWayNorPlain) {
+  const rm::Dialect dialect{rm::Version::v1_0, soap::Version::v1_1};
+  for (const int refusals : {1, 2, 3, 1000}) {
+    ScriptedPartner partner{dialect, Offers::accepted, refusals};
+    const auto settings = discovered({Direction::reach, partner.server.url});
+    EXPECT_FALSE(settings.exchange) << refusals;
+    EXPECT_EQ(settings.policy.version.has_value(), refusals < 1000) << refusals;
+  }
+  ScriptedPartner one_way{dialect, Offers::refused};
+  EXPECT_EQ(discovered({Direction::reach, one_way.server.url}).exchange, core::Exchange::one_way);
 }
 
 TEST_F(Discover, ReachSaysSoWhenTheServiceIsPlain) {
