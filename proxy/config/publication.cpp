@@ -8,11 +8,13 @@
 namespace rmproxy::config {
 namespace {
 
-// Bodies, attachments and credentials pass through, so callers must still provide those.
-policy::Terms passed_through(const std::optional<Contract>& wsdl, bool https) {
+// Credentials pass through, so callers must still provide those. So does the packaging, unless the
+// proxy does that itself.
+policy::Terms passed_through(const core::EndpointSettings& endpoint,
+                             const std::optional<Contract>& wsdl, bool https) {
   policy::Terms terms;
   if (wsdl) {
-    terms.mtom = wsdl->terms.mtom;
+    terms.mtom = wsdl->terms.mtom && (endpoint.publishes || !endpoint.policy.mtom);
     terms.security = wsdl->terms.security;
   }
   terms.security.https = https;
@@ -92,7 +94,7 @@ policy::Published publish_endpoint(const core::EndpointSettings& endpoint,
                                    const std::optional<Contract>& wsdl,
                                    const std::string& public_url) {
   const Result<Url> url = Url::parse(public_url);
-  policy::Terms terms = passed_through(wsdl, url && url->tls);
+  policy::Terms terms = passed_through(endpoint, wsdl, url && url->tls);
   terms.security = security_for_callers(endpoint, terms.security);
   const policy::Publication publication{
       .address = public_url + endpoint.path,

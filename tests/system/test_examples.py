@@ -1,9 +1,11 @@
 """Unmodified clients and services on either side of the proxy: zeep, PHP and the gSOAP examples."""
 
+import re
+
 import pytest
 import zeep
 
-from support import ROOT, Body, Dialect, RmClient, endpoint, eventually, plain, post
+from support import ROOT, Body, Dialect, RmClient, endpoint, eventually, get, plain, post
 from support.programs import ExampleService, GsoapServer, example, run
 
 RM10_POLICY = """
@@ -64,6 +66,22 @@ def test_client_calls_an_rm10_partner_through_reach(rig, client):
     proxy = rig.proxy().quick_start("reach", publish_contract(rig, partner.url, RM10_POLICY))
     assert client(proxy.url("/orders?wsdl")) == "Grüße"
     eventually(lambda: partner.texts, equals=["Grüße", "an order"])
+
+
+@each_client
+def test_client_reads_the_published_wsdl_of_a_duplex_contract(rig, service, client):
+    declared = ('<operation name="Shipped" xmlns="http://schemas.xmlsoap.org/wsdl/">'
+                '<output message="{}"/></operation>')
+    bound = ('<operation name="Shipped" xmlns="http://schemas.xmlsoap.org/wsdl/">'
+             '<output/></operation>')
+    text = CONTRACTS["document"].read_text()
+    message = re.search(r'message="([^"]*)"', text)[1]
+    text = re.sub(r"(?=</(\w+:)?portType>)", declared.format(message), text)
+    text = re.sub(r"(?=</(\w+:)?binding>)", bound, text)
+    (wsdl := rig.folder / "duplex.wsdl").write_text(text)
+    proxy = rig.proxy(endpoint(service.url, wsdl=str(wsdl)))
+    assert text.count("Shipped") == 2 and b"Shipped" not in get(proxy.url("/orders?wsdl")).body
+    assert client(proxy.url("/orders?wsdl")) == "Grüße"
 
 
 @each_style

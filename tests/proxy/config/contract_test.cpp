@@ -147,5 +147,44 @@ TEST(Examples, ThePolicyFileReachesItsEndpoint) {
   EXPECT_EQ(policy.acknowledgement_interval, 200ms);
 }
 
+TEST_F(Contracts, CallersMayIdleForElevenMinutesUnlessTheUserSaysOtherwise) {
+  write("p.xml",
+        policy_file(
+            "<rm10:RMAssertion><rm10:InactivityTimeout Milliseconds='9000'/></rm10:RMAssertion>"));
+  const std::string with_wsdl = using_wsdl({.binding = timed_rm10});
+  for (const auto& [text, timeout] : std::vector<std::pair<std::string, Duration>>{
+           {orders, 11min},
+           {with_wsdl, 11min},
+           {with_wsdl + "policy.inactivity_timeout = '4m'\n", 4min},
+           {with_wsdl + "policy.file = 'p.xml'\n", 9s}}) {
+    const std::string reliable = text + "accept = 'reliable'\n";
+    EXPECT_EQ(endpoint(reliable).policy.inbound_timeout(), timeout) << text;
+    EXPECT_EQ(published(reliable).alternatives.at(0).inactivity_timeout, timeout) << text;
+  }
+  EXPECT_EQ(endpoint(orders).policy.inactivity_timeout, 4min);
+}
+
+TEST_F(Contracts, CallersAreAskedForMtomOnlyIfTheProxyDoesNotPackage) {
+  const std::string text = using_wsdl(
+      {.binding = in_policy(
+           "<OptimizedMimeSerialization xmlns="
+           "'http://schemas.xmlsoap.org/ws/2004/09/policy/optimizedmimeserialization'/>")});
+  EXPECT_FALSE(published(text).alternatives.at(0).mtom);
+  EXPECT_TRUE(published(text + "policy.mtom = false").alternatives.at(0).mtom);
+}
+
+TEST_F(Contracts, TheWsdlsAddressIsASecondChoiceForToUnlessThatIsGiven) {
+  const std::string target = "target = 'https://127.0.0.1:9443/shop'\n";
+  const auto guessing = endpoint(using_wsdl({}) + target);
+  EXPECT_EQ(guessing.first_to(), "https://127.0.0.1:9443/shop");
+  EXPECT_EQ(guessing.other_to, "http://127.0.0.1:9000/shop");
+  const auto told = endpoint(using_wsdl({}) + target + "to = 'urn:shop'");
+  EXPECT_EQ(told.first_to(), "urn:shop");
+  EXPECT_EQ(told.other_to, "");
+  EXPECT_EQ(endpoint(using_wsdl({})).other_to, "");
+  EXPECT_EQ(endpoint(using_wsdl({.address = "REPLACE_WITH_ACTUAL_URL"}) + target).other_to, "");
+  EXPECT_THAT(error(orders + "to = 'shop'"), HasSubstr("not an absolute URI"));
+}
+
 }  // namespace
 }  // namespace rmproxy::config
