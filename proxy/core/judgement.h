@@ -27,6 +27,9 @@ struct Judgement {
     other_messages,  // Whether this message or the service is to blame.
     probe,           // Whether a gateway gave the answer because the service is down.
   };
+
+  bool is_against_message() const { return kind == Kind::bad_message && check == Check::none; }
+
   Kind kind = Kind::taken;
   Check check = Check::none;
   std::string cause;

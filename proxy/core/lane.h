@@ -77,6 +77,7 @@ class Lane final : public Actor {
   Service* service() const;  // Null for a response queue.
   Errand errand_for(const Delivery& delivery) const;
   bool send_plain(const DeliveryPtr& delivery);
+  void note_answer(Delivery& delivery, const Judgement& judgement, const Answer& answer);
   void on_plain_answer(Delivery& delivery, Answer&& answer, const Turn& turn);
   void on_refusal(Delivery& delivery, const Judgement& judgement, Duration took);
   void probe(const Delivery& like, std::function<void(bool is_down)> use = {});

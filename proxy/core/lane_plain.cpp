@@ -85,7 +85,7 @@ bool Lane::send_plain(const DeliveryPtr& delivery) {
                         [self = share(this), delivery, turn](Answer&& answer) {
                           self->on_plain_answer(*delivery, std::move(answer), turn);
                         },
-                    .turn = std::move(turn)};
+                    .turn = turn};
   const auto begin = [this, delivery] {
     if (delivery->state() != State::queued) return false;
     context_.deliveries->begin_attempt(*delivery, State::sending);
@@ -100,18 +100,15 @@ bool Lane::send_plain(const DeliveryPtr& delivery) {
   return context_.now() >= retry_at_;
 }
 
-void Lane::on_plain_answer(Delivery& delivery, Answer&& answer, const Turn& turn) {
+// What an answer says of the receiver, and of a trial that is under way.
+void Lane::note_answer(Delivery& delivery, const Judgement& judgement, const Answer& answer) {
   using enum Judgement::Kind;
-  // Its reply may have overtaken this answer, or an operator may have discarded it.
-  if (delivery.progress.queue != id() || !active_.contains(delivery.progress.position)) return;
-  const Judgement judgement = judge(answer, endpoint_.settings().success);
   const bool is_for_caller = !answer.failure && delivery.is_request();
-  const bool is_bad = judgement.kind == bad_message && judgement.check == Check::none;
   const bool is_in_question = judgement.check == Check::other_messages && !is_for_caller;
-  const bool is_unreached = answer.failure && judgement.kind == not_taken;
-  has_failed_ = judgement.kind != taken && !is_bad && !is_for_caller && !is_unreached;
+  const bool went_well = judgement.kind == taken || judgement.is_against_message() || is_for_caller;
+  has_failed_ = !went_well && !(answer.failure && judgement.kind == not_taken);
   if (!is_in_question) delivery.refusals = {};
-  if (judgement.kind == taken || is_bad || is_for_caller) {
+  if (went_well) {
     backoff_.reset();
     retry_at_ = {};
     endpoint_.note_success();
@@ -119,10 +116,19 @@ void Lane::on_plain_answer(Delivery& delivery, Answer&& answer, const Turn& turn
   if (judgement.kind == taken) {
     endpoint_.note_taken(context_.now() - answer.took);
     trials_ = {};
-  } else if (trial_ && !is_bad && !is_in_question && judgement.kind != in_doubt) {
+  } else if (trial_ && !judgement.is_against_message() && !is_in_question &&
+             judgement.kind != in_doubt) {
     acquit();
   }
+}
 
+void Lane::on_plain_answer(Delivery& delivery, Answer&& answer, const Turn& turn) {
+  using enum Judgement::Kind;
+  // Its reply may have overtaken this answer, or an operator may have discarded it.
+  if (delivery.progress.queue != id() || !active_.contains(delivery.progress.position)) return;
+  const Judgement judgement = judge(answer, endpoint_.settings().success);
+  const bool is_for_caller = !answer.failure && delivery.is_request();
+  note_answer(delivery, judgement, answer);
   if (is_for_caller) {
     // A fault is the application's answer; anything else that is no success is a failure.
     if (judgement.kind == denied || judgement.kind == not_taken || judgement.kind == in_doubt) {
@@ -131,13 +137,13 @@ void Lane::on_plain_answer(Delivery& delivery, Answer&& answer, const Turn& turn
     conclude_answered(context_, delivery, std::move(answer));
   } else if (judgement.kind == taken) {
     conclude_taken(context_, delivery);
-  } else if (is_bad) {
+  } else if (judgement.is_against_message()) {
     give_up(context_, delivery, judgement.cause);
-  } else if (is_in_question) {
+  } else if (judgement.check == Check::other_messages) {
     on_refusal(delivery, judgement, answer.took);
   } else if (judgement.kind == in_doubt || judgement.check == Check::probe) {
     on_unclear_answer(delivery, judgement, turn);
-  } else if (is_unreached && service() != nullptr) {
+  } else if (answer.failure && service() != nullptr) {
     endpoint_.note_error(context_.now(), {}, judgement.cause);
     // Probes find out when it is back, since a crash would leave a message that tried in doubt.
     if (errand_for(delivery) != Errand::call) probe(delivery);

@@ -15,6 +15,13 @@ namespace {
 
 constexpr std::size_t max_unanswered_actions = 256;
 
+// The back channel may carry the reply to any request that is open.
+bool answers_another(const Context& context, const Answer& reply, const std::string& request_id) {
+  const std::string& relates_to = reply.decoded->message.addressing.relates_to;
+  const std::optional<DeliveryId> id = id_in_message_id(relates_to);
+  return id && relates_to != request_id && context.deliveries->in_memory(*id);
+}
+
 // A partner whose application failed may have counted the message's number all the same.
 Ending ending_by(const Judgement& refusal) {
   return refusal.kind == Judgement::Kind::service_fault ? Ending::taken_back : Ending::refused;
@@ -140,11 +147,7 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
   const bool is_numbered = answer.decoded && answer.decoded->content.sequence;
   const bool is_reply = is_application_reply(answer, message_id);
 
-  const std::string* relates_to =
-      is_reply ? &answer.decoded->message.addressing.relates_to : nullptr;
-  if (is_reply && is_numbered && !is_offered() && id_in_message_id(*relates_to) &&
-      *relates_to != message_id && context_.deliveries->in_memory(*id_in_message_id(*relates_to))) {
-    // The back channel carried the reply to another request.
+  if (is_reply && is_numbered && !is_offered() && answers_another(context_, answer, message_id)) {
     source_->on_answered(step, false, now);
     answer.decoded->content = {};
     receive(context_, {.endpoint = record_.endpoint,
@@ -177,15 +180,13 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
   } else if (is_reply && has_arrived && judgement.kind == in_doubt) {
     release(*delivery, ending);
     resolve_doubt(context_, *delivery, Blame::receiver, judgement.cause);
-  } else if (is_refusal && (has_arrived || judgement.check == Judgement::Check::none)) {
+  } else if (is_refusal && (has_arrived || judgement.is_against_message())) {
     if (source_->earlier_copy_may_have_arrived(step.number)) ++delivery->progress.redeliveries;
     release(*delivery, ending);
     give_up(context_, *delivery, judgement.cause);
   } else {
     context_.deliveries->note_setback(*delivery, judgement.cause);
-    const bool is_in_question = judgement.check == Judgement::Check::other_messages &&
-                                !has_arrived && !delivery->is_request();
-    if (!is_in_question || !take_off_refused(*delivery, judgement, answer.took)) {
+    if (has_arrived || !take_off_refused(*delivery, judgement, answer.took)) {
       on_failure(step, answer, judgement);
     }
   }
@@ -194,6 +195,7 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
 // False if it stays on this sequence, to be sent again. It may not for long if it holds up others.
 bool OutboundSequence::take_off_refused(Delivery& delivery, const Judgement& judgement,
                                         Duration took) {
+  if (judgement.check != Judgement::Check::other_messages || delivery.is_request()) return false;
   Lane& lane = *context_.lanes->find(delivery.progress.queue);
   const Lane::Ruling ruling = lane.rule_on(delivery, judgement, took);
   const bool steps_back = ruling == Lane::Ruling::retry;

@@ -89,8 +89,7 @@ Turn Service::begin(const Endpoint& endpoint, Errand errand, bool is_message) {
 void Service::end(const Turn& turn, const Answer& answer) {
   using enum Judgement::Kind;
   const Judgement judgement = judge(answer, turn.endpoint->settings().success);
-  const bool is_success = judgement.kind == taken || (judgement.kind == bad_message &&
-                                                      judgement.check == Judgement::Check::none);
+  const bool is_success = judgement.kind == taken || judgement.is_against_message();
   --in_flight_;
   if (turn.is_retry) is_retrying_ = false;
   if (is_queued(turn.errand)) exposure_.on_answer(is_success, context_.now());
