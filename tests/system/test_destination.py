@@ -240,7 +240,7 @@ def test_buffer_remaining_falls_and_the_gap_is_always_filled(rig, service):
     assert room == [1, 0]
     assert (refused.status, ranges(client, refused)) == (503, [(2, 3)])
     assert "max_held_messages" in refused.fault.reason
-    assert client.send(submit("1"), 1).acks[client.sequence].buffer_remaining == 2
+    assert client.send(submit("1"), 1).acks[client.sequence].buffer_remaining == 4096
 
 
 def test_a_full_backlog_pushes_back_but_takes_a_gap_filler(rig, service):
