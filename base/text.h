@@ -25,6 +25,15 @@ constexpr std::string_view trim(std::string_view text) {
   return text;
 }
 
+template <typename Visit>
+void for_each_piece(std::string_view text, char separator, const Visit& visit) {
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find(separator), text.size());
+    visit(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+}
+
 // A kind of byte, as a table, which is several times faster to ask than comparisons are.
 class ByteSet {
  public:

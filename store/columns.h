@@ -38,12 +38,13 @@ BOOST_DESCRIBE_STRUCT(Origin, (),
                       (message, kind, endpoint, caller, accepted_at, size, secret, inbound,
                        inbound_number, reply_sequence, caller_message_id, caller_format,
                        caller_addressing, reply_address, reply_parameters, fault_address,
-                       fault_parameters, withdrawable, key, digest, correlation, source, trail,
-                       shared))
+                       fault_parameters, withdrawable, key, twin_key, digest, correlation, source,
+                       trail, shared))
 BOOST_DESCRIBE_STRUCT(Delivery, (), (progress, origin))
 BOOST_DESCRIBE_STRUCT(Placement, (), (id, queue))
 BOOST_DESCRIBE_STRUCT(Remnant, (), (id, message, position, size, kept, kind, shared))
-BOOST_DESCRIBE_STRUCT(Lane, (), (id, kind, endpoint, caller, address, reply_sequence, ended_at))
+BOOST_DESCRIBE_STRUCT(Lane, (),
+                      (id, kind, endpoint, caller, address, reply_sequence, cookies, ended_at))
 BOOST_DESCRIBE_STRUCT(Inbound, (),
                       (id, identifier, role, endpoint, caller, rm_version, soap_version, addressing,
                        lane, acks_address, acks_parameters, offered, reply_sequence, http_headers,

@@ -84,6 +84,7 @@ class Reader {
   virtual bool claims_body(const std::string& file) = 0;
   // The newest delivery that has this key, or this correlation.
   virtual std::optional<DeliveryId> with_key(const std::string& key) = 0;
+  virtual std::optional<DeliveryId> with_twin_key(const std::string& key) = 0;
   virtual std::optional<DeliveryId> with_correlation(const std::string& correlation) = 0;
   // Each in order of position.
   virtual std::vector<Delivery> deliveries(const Span& span) = 0;

@@ -106,6 +106,7 @@ struct Origin {
   std::string fault_parameters;
   bool withdrawable = false;  // Nobody could learn its outcome once its caller has gone.
   std::string key;            // What a repeat of it is known by.
+  std::string twin_key;       // What one under other credentials is known by.
   std::string digest;         // Of its content, if it has a caller's key.
   std::string correlation;
   std::string source;  // Of one that was routed to a subscriber: the endpoint that published it.
@@ -138,6 +139,7 @@ struct Lane {
   std::string caller;
   std::string address;          // Of callbacks; else the session that its caller names.
   SequenceId reply_sequence{};  // The offered sequence that callbacks travel on.
+  std::string cookies;          // Set for its sequence's caller, who could not be told.
   std::int64_t ended_at = 0;    // The id counter when its sequence ended.
 };
 

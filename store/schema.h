@@ -76,6 +76,11 @@ ALTER TABLE outbound ADD COLUMN is_broken INTEGER DEFAULT 0;
 ALTER TABLE outbound ADD COLUMN inherits_loss INTEGER DEFAULT 0;
 ALTER TABLE outbound ADD COLUMN loss_told_at BIGINT DEFAULT 0;
 ALTER TABLE outbound ADD COLUMN loss_told_to_call_at BIGINT DEFAULT 0;
+ALTER TABLE lanes ADD COLUMN cookies TEXT DEFAULT '';
+ALTER TABLE deliveries ADD COLUMN twin_key TEXT DEFAULT '';
+CREATE INDEX deliveries_by_twin_key ON deliveries (twin_key) WHERE twin_key <> '';
+-- These cookies may be one user's, so their sequences take no new message.
+UPDATE outbound SET retire_at = 0 WHERE cookies <> '';
 )sql"};
 
 inline constexpr int format_version = migrations.size();

@@ -107,6 +107,11 @@ class SqlDatabase : public Interface {
     return newest(sql, key);
   }
 
+  std::optional<DeliveryId> with_twin_key(const std::string& key) override {
+    static const std::string sql = newest_with("twin_key");
+    return newest(sql, key);
+  }
+
   std::optional<DeliveryId> with_correlation(const std::string& correlation) override {
     static const std::string sql = newest_with("correlation");
     return newest(sql, correlation);

@@ -6,6 +6,7 @@
 #include <boost/nowide/utf/convert.hpp>
 #include <sstream>
 
+#include "proxy/core/callers.h"
 #include "proxy/core/names.h"
 #include "proxy/core/outgoing.h"
 #include "proxy/core/passed_headers.h"
@@ -168,7 +169,7 @@ json::object to_json(const core::SequenceView& sequence) {
           {"carries", sequence.carries_replies ? "replies" : "requests"},
           {"identifier", text_or_null(sequence.identifier)},
           {"endpoint", sequence.endpoint},
-          {"caller", sequence.caller},
+          {"caller", core::identity_of(sequence.caller)},
           {"phase", sequence.phase},
           {"version", text_or_null(version == 0 ? "" : fmt::format("1.{}", version % 10))},
           {"created_at", time_or_null(sequence.created_at)},
@@ -251,7 +252,7 @@ json::object to_json(const store::Delivery& delivery, Instant now) {
           {"state", core::name_of(progress.state)},
           {"kind", kinds.at(static_cast<std::size_t>(origin.kind))},
           {"cause", text_or_null(progress.cause)},
-          {"caller", origin.caller},
+          {"caller", core::identity_of(origin.caller)},
           {"message_id", core::message_id_of(delivery)},
           {"caller_message_id", text_or_null(origin.caller_message_id)},
           {"accepted_at", time_or_null(origin.accepted_at)},

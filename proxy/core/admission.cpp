@@ -6,6 +6,7 @@
 
 #include "proxy/core/courier.h"
 #include "proxy/core/inbound_sequences.h"
+#include "proxy/core/keys.h"
 #include "proxy/core/lanes.h"
 #include "proxy/core/outbound_sequences.h"
 #include "proxy/core/passed_headers.h"
@@ -16,7 +17,6 @@
 #include "proxy/core/trail.h"
 #include "proxy/core/waiters.h"
 #include "proxy/routing/correlation_set.h"
-#include "proxy/soap/media_type.h"
 
 namespace rmproxy::core {
 namespace {
@@ -25,7 +25,7 @@ namespace {
 struct Plan {
   const Operation* operation = nullptr;
   Kind kind = Kind::one_way;
-  std::string key;
+  Keys keys;
   std::string correlation;
   std::string correlation_values;
   std::string problem;  // Why its correlation set cannot be started.
@@ -66,30 +66,6 @@ std::optional<soap::Fault> check_reply_addresses(const Incoming& in) {
   return fault ? fault : in.check_address(addressing.fault_to, "FaultTo");
 }
 
-std::string key_of(const Incoming& in) {
-  std::string_view given = http::find(in.arrival.headers, idempotency_header);
-  if (given.empty()) given = in.voice.message_id;
-  if (given.empty()) return {};
-  return digest_of(scoped(in.endpoint().name(), in.caller, std::string(given)));
-}
-
-// Of its Action, Body and attachments. A repeat may have other headers and another MIME boundary.
-std::string content_digest(const soap::Message& message) {
-  std::string_view tail = message.payload.tail.view();
-  std::string digests =
-      digest_of(tail.substr(message.body_begin, message.body_end - message.body_begin));
-  if (!message.payload.multipart_type.empty()) {
-    const std::string delimiter =
-        "\n--" + soap::parameter_in(message.payload.multipart_type, "boundary");
-    for (std::size_t end = tail.find(delimiter); end != std::string_view::npos;) {
-      tail.remove_prefix(end + delimiter.size());
-      end = tail.find(delimiter);
-      digests += digest_of(tail.substr(0, end));
-    }
-  }
-  return digest_of(digests + message.action);
-}
-
 void plan_correlation(Incoming& in, Plan& plan) {
   const std::shared_ptr<const routing::CorrelationSet>& set = in.endpoint().settings().correlate;
   if (!set || plan.kind != Kind::request) return;
@@ -127,7 +103,10 @@ DeliveryPtr store_message(Incoming& in, Plan& plan, store::Origin&& origin) {
   origin.caller_message_id = in.voice.message_id;
   origin.caller_format = static_cast<int>(in.voice.dialect.soap);
   origin.caller_addressing = in.voice.addressed ? static_cast<int>(in.voice.dialect.addressing) : 0;
-  origin.key = std::move(plan.key);
+  origin.key = std::move(plan.keys.own);
+  origin.digest = std::move(plan.keys.content);
+  // A bare key is found as it is, which spares most callers a second index.
+  if (!plan.keys.bare.empty()) origin.twin_key = std::move(plan.keys.twin);
   if (plan.problem.empty()) origin.correlation = std::move(plan.correlation);
   if (plan.kind == Kind::request) {
     if (const soap::EndpointReference* to = addressed(message.addressing.reply_to)) {
@@ -147,6 +126,8 @@ DeliveryPtr store_message(Incoming& in, Plan& plan, store::Origin&& origin) {
     message.action = action_to_store(endpoint, plan.operation, message);
   }
   store::Message stored = to_stored(std::move(in.arrival.decoded), in.arrival.headers);
+  const Peer& peer = in.arrival.peer;
+  append_header(stored.http_headers, caller_header, peer.name.empty() ? peer.address : in.caller);
   // A published message may come round legitimately; its trail keeps it from looping.
   if (!endpoint.settings().publishes) {
     append(stored.http_headers, "Via:1.1 ", endpoint.via(), "\n");
@@ -173,11 +154,24 @@ void answer_plain_caller(const Incoming& in, const DeliveryPtr& delivery) {
   in.respond(std::move(response));
 }
 
-void admit_plain(Incoming& in, Plan&& plan, const DeliveryPtr& earlier) {
-  std::string digest = plan.key.empty() ? std::string() : content_digest(in.message());
-  // One that was withdrawn was never delivered, so sending it again is no repeat.
-  if (earlier && earlier->state() != State::withdrawn) {
-    if (earlier->origin.digest != digest) {
+// One that was withdrawn was never delivered, so sending it again is no repeat.
+bool counts(const DeliveryPtr& earlier) { return earlier && earlier->state() != State::withdrawn; }
+
+void refuse_twin(const Incoming& in) {
+  ++in.endpoint().totals.duplicates;
+  in.refuse({.reason = "not sent again: a message with this MessageID or Idempotency-Key and this "
+                       "Body was accepted from this address under other credentials or cookies; "
+                       "ask its ticket for the outcome, or give a new message a new key",
+             .http_status = 409,
+             .outcome = soap::Outcome::unknown});
+}
+
+void admit_plain(Incoming& in, Plan&& plan, const Earlier& found) {
+  const bool repeats_bare = counts(found.bare) && found.bare->origin.digest == plan.keys.content;
+  const DeliveryPtr& earlier = found.own;
+  if (!counts(earlier) && (repeats_bare || counts(found.twin))) return refuse_twin(in);
+  if (counts(earlier)) {
+    if (earlier->origin.digest != plan.keys.content) {
       in.refuse({.reason = fmt::format("its MessageID or Idempotency-Key was used for message {}, "
                                        "which had another Body, Action or attachment; give each "
                                        "message its own",
@@ -200,8 +194,7 @@ void admit_plain(Incoming& in, Plan&& plan, const DeliveryPtr& earlier) {
   const bool withdrawable = plan.kind == Kind::request && !wants_ticket(in) &&
                             addressed(in.message().addressing.reply_to) == nullptr &&
                             http::find(in.arrival.headers, idempotency_header).empty();
-  const DeliveryPtr delivery =
-      store_message(in, plan, {.withdrawable = withdrawable, .digest = std::move(digest)});
+  const DeliveryPtr delivery = store_message(in, plan, {.withdrawable = withdrawable});
   delivery->progress.kept = !delivery->origin.key.empty();
   in.context().lanes->lane_for(*delivery).append(*delivery);
   answer_plain_caller(in, delivery);
@@ -277,13 +270,12 @@ void refuse_as_plain(const Incoming& in) {
   }
 }
 
-void finish_admitting(Incoming& in, Plan&& plan, const DeliveryPtr& by_key,
-                      const DeliveryPtr& by_correlation) {
-  if (by_correlation) plan.problem = conflict_over(plan.correlation_values, by_correlation);
+void finish_admitting(Incoming& in, Plan&& plan, const Earlier& earlier) {
+  if (earlier.correlated) plan.problem = conflict_over(plan.correlation_values, earlier.correlated);
   if (in.content().sequence) {
     admit_sequenced(in, std::move(plan));
   } else {
-    admit_plain(in, std::move(plan), by_key);
+    admit_plain(in, std::move(plan), earlier);
   }
 }
 
@@ -299,23 +291,21 @@ void admit_with_trail(Incoming&& in, std::string trail) {
     in.refuse(*fault);
     return;
   }
-  if (!header) plan.key = key_of(in);
+  if (!header) plan.keys = keys_of(in);
   plan_correlation(in, plan);
-
-  if (plan.key.empty() && plan.correlation.empty()) {
-    finish_admitting(in, std::move(plan), nullptr, nullptr);
+  if (plan.keys.own.empty() && plan.correlation.empty()) {
+    finish_admitting(in, std::move(plan), {});
     return;
   }
   Context& context = in.context();
-  const std::string key = plan.key;
+  const Keys keys = plan.keys;
   const std::string correlation = plan.correlation;
   context.deliveries->look_up(
-      key, correlation,
-      [in = std::move(in), plan = std::move(plan)](const DeliveryPtr& by_key,
-                                                   const DeliveryPtr& by_correlation) mutable {
+      keys, correlation,
+      [in = std::move(in), plan = std::move(plan)](const Earlier& earlier) mutable {
         // The configuration may have been reloaded in the meantime.
         plan.operation = in.endpoint().operation_for(in.message());
-        finish_admitting(in, std::move(plan), by_key, by_correlation);
+        finish_admitting(in, std::move(plan), earlier);
       });
 }
 

@@ -67,6 +67,7 @@ void Delivery::save(std::vector<store::Write>& writes) {
   }
   writes.emplace_back(std::make_shared<const store::Delivery>(*this));
   if (!origin.key.empty()) registry_.new_keys_.erase(origin.key);
+  if (!origin.twin_key.empty()) registry_.new_keys_.erase(origin.twin_key);
   if (!origin.correlation.empty()) registry_.new_correlations_.erase(origin.correlation);
 }
 
@@ -97,7 +98,9 @@ DeliveryPtr Deliveries::enter(DeliveryId id, Endpoint& endpoint, store::Origin&&
   delivery->set_message(std::move(message));
   touch(*delivery);
   ++endpoint.counts[static_cast<std::size_t>(State::queued)];
-  if (!delivery->origin.key.empty()) new_keys_[delivery->origin.key] = delivery.get();
+  for (const std::string* key : {&delivery->origin.key, &delivery->origin.twin_key}) {
+    if (!key->empty()) new_keys_[*key] = delivery.get();
+  }
   if (!delivery->origin.correlation.empty()) {
     new_correlations_[delivery->origin.correlation] = delivery.get();
   }
@@ -180,23 +183,28 @@ void Deliveries::with(DeliveryId id, Need need, std::function<void(DeliveryPtr)>
       });
 }
 
-void Deliveries::look_up(const std::string& key, const std::string& correlation,
-                         std::function<void(DeliveryPtr, DeliveryPtr)> use) {
+void Deliveries::look_up(const Keys& keys, const std::string& correlation,
+                         std::function<void(const Earlier&)> use) {
   using Row = std::optional<store::Delivery>;
   context_.journal.read(
-      [key, correlation](store::Reader& reader) {
-        return std::pair(
-            key.empty() ? Row() : row_of(reader, reader.with_key(key)),
-            correlation.empty() ? Row() : row_of(reader, reader.with_correlation(correlation)));
+      [keys, correlation](store::Reader& reader) {
+        const auto row = [&](auto with, const std::string& value) {
+          return value.empty() ? Row() : row_of(reader, (reader.*with)(value));
+        };
+        using store::Reader;
+        return std::array{row(&Reader::with_key, keys.own), row(&Reader::with_key, keys.bare),
+                          row(&Reader::with_twin_key, keys.twin),
+                          row(&Reader::with_correlation, correlation)};
       },
-      [this, key, correlation, use = std::move(use)](std::pair<Row, Row> rows) {
+      [this, keys, correlation, use = std::move(use)](std::array<Row, 4> rows) {
         const auto newest = [this](const auto& unsaved, const std::string& value, Row& row) {
           const auto found = unsaved.find(value);
           if (found != unsaved.end()) return found->second->shared_from_this();
           return row ? adopt({std::move(*row)}) : nullptr;
         };
-        use(newest(new_keys_, key, rows.first),
-            newest(new_correlations_, correlation, rows.second));
+        use({newest(new_keys_, keys.own, rows[0]), newest(new_keys_, keys.bare, rows[1]),
+             newest(new_keys_, keys.twin, rows[2]),
+             newest(new_correlations_, correlation, rows[3])});
       });
 }
 

@@ -72,6 +72,22 @@ class Delivery final : public store::Delivery,
 
 using DeliveryPtr = std::shared_ptr<Delivery>;
 
+// Digests of a caller's key. Any may be empty.
+struct Keys {
+  std::string own;   // With all of its credentials.
+  std::string bare;  // As it would be with none, if it has some.
+  std::string twin;  // With its content, and whatever its credentials.
+  std::string content;
+};
+
+// The newest delivery that each key found, and a correlation.
+struct Earlier {
+  DeliveryPtr own;
+  DeliveryPtr bare;
+  DeliveryPtr twin;
+  DeliveryPtr correlated;
+};
+
 class Deliveries {
  public:
   explicit Deliveries(Context& context) : context_(context) {}
@@ -89,9 +105,8 @@ class Deliveries {
   // `use` gets null if there is none. It may run at once.
   enum class Need { record, message };
   void with(DeliveryId id, Need need, std::function<void(DeliveryPtr)> use);
-  // The newest deliveries with that key and with that correlation; either may be empty.
-  void look_up(const std::string& key, const std::string& correlation,
-               std::function<void(DeliveryPtr by_key, DeliveryPtr by_correlation)> use);
+  void look_up(const Keys& keys, const std::string& correlation,
+               std::function<void(const Earlier&)> use);
 
   void touch(Delivery& delivery) { context_.journal.touch(delivery); }
   void set_state(Delivery& delivery, State state);

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "proxy/core/callers.h"
 
 namespace rmproxy::core {
 namespace {
@@ -82,8 +83,11 @@ std::string Identifiers::pseudonym(std::string_view text) const {
 
 std::string Identifiers::caller_of(const Peer& peer) const {
   if (!peer.name.empty()) return "name:" + peer.name;
-  if (!peer.authorization.empty()) return "credentials:" + pseudonym(peer.authorization);
-  return peer.address;
+  if (peer.authorization.empty()) return peer.address;
+  std::string caller;
+  append(caller, credentials_prefix, pseudonym(peer.authorization), "@",
+         pseudonym(peer.address + ' ' + peer.user));
+  return caller;
 }
 
 std::string message_id_of(const store::Delivery& delivery) {

@@ -7,6 +7,15 @@
 namespace rmproxy::core {
 namespace {
 
+std::vector<std::string> offer_keys(const store::Inbound& record) {
+  if (record.offered.empty()) return {};
+  std::vector keys{scoped(record.endpoint, record.caller, record.offered)};
+  if (const std::string place(place_of(record.caller)); !place.empty()) {
+    keys.push_back(scoped(record.endpoint, place, record.offered));
+  }
+  return keys;
+}
+
 bool counts_toward_limit(const store::Inbound& record) {
   return record.role != store::InboundRole::offered_replies;
 }
@@ -19,9 +28,7 @@ InboundSequence& InboundSequences::restore(store::Inbound stored,
   const store::Inbound& record = sequence->record();
   sequences_.emplace(record.id, sequence);
   by_identifier_.emplace(record.identifier, sequence.get());
-  if (!record.offered.empty()) {
-    by_offer_[scoped(record.endpoint, record.caller, record.offered)] = sequence.get();
-  }
+  for (const std::string& key : offer_keys(record)) by_offer_[key] = sequence.get();
   if (!sequence->is_terminated() && counts_toward_limit(record)) {
     ++open_;
     ++open_by_caller_[record.caller];
@@ -66,8 +73,9 @@ void InboundSequences::on_terminated(const InboundSequence& sequence) {
 
 void InboundSequences::remove(const InboundSequence& sequence) {
   const store::Inbound& record = sequence.record();
-  const std::string offer = scoped(record.endpoint, record.caller, record.offered);
-  if (pointer_in(by_offer_, offer) == &sequence) by_offer_.erase(offer);
+  for (const std::string& key : offer_keys(record)) {
+    if (pointer_in(by_offer_, key) == &sequence) by_offer_.erase(key);
+  }
   by_identifier_.erase(record.identifier);
   sequences_.erase(sequence.id());
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "proxy/core/callers.h"
 #include "proxy/core/inbound_sequence.h"
 
 namespace rmproxy::core {
@@ -20,7 +21,7 @@ class InboundSequences {
 
   InboundSequence* find(SequenceId id) const;
   InboundSequence* find(const std::string& identifier) const;
-  // The one whose caller offered a sequence with that identifier.
+  // The one whose caller offered a sequence with that identifier. A place will do for `caller`.
   InboundSequence* find_by_offer(const Endpoint& endpoint, const std::string& caller,
                                  const std::string& offered) const;
   const std::unordered_map<SequenceId, std::shared_ptr<InboundSequence>>& all() const {
@@ -43,7 +44,7 @@ class InboundSequences {
 inline std::string scoped(const std::string& endpoint, const std::string& caller,
                           const std::string& identifier) {
   std::string key;
-  append(key, endpoint, "\n", caller, "\n", identifier);
+  append(key, endpoint, "\n", identity_of(caller), "\n", identifier);
   return key;
 }
 

@@ -20,6 +20,23 @@ Incoming::Incoming(Context& context, Arrival&& arrived)
       message().payload.version, addressing.version.value_or(soap::AddressingVersion::v2005_08)};
   voice.addressed = addressing.version || content().version;
   voice.message_id = addressing.message_id;
+  if (place_of(caller).empty()) return;
+  if (const InboundSequence* sequence = sequence_named()) caller = sequence->record().caller;
+}
+
+const InboundSequence* Incoming::sequence_named() const {
+  const rm::Content& named = content();
+  if (named.sequence) return own_sequence(named.sequence->identifier);
+  if (const auto* close = std::get_if<rm::CloseSequence>(&named.body))
+    return own_sequence(close->identifier);
+  if (const auto* end = std::get_if<rm::TerminateSequence>(&named.body))
+    return own_sequence(end->identifier);
+  if (!named.ack_requests.empty()) return own_sequence(named.ack_requests.front());
+  // Its caller chose that identifier, so it opens nothing but acknowledging.
+  if (named.acknowledgements.empty() || !std::holds_alternative<rm::HeadersOnly>(named.body))
+    return nullptr;
+  return context_->inbound->find_by_offer(*endpoint_, std::string(place_of(caller)),
+                                          named.acknowledgements.front().identifier);
 }
 
 InboundSequence* Incoming::own_sequence(const std::string& identifier) const {
@@ -27,9 +44,10 @@ InboundSequence* Incoming::own_sequence(const std::string& identifier) const {
   if (sequence == nullptr || &sequence->endpoint() != endpoint_) return nullptr;
   const store::Inbound& record = sequence->record();
   if (record.needs_tls && !arrival.peer.tls) return nullptr;
-  const bool is_own = record.role == store::InboundRole::requests
-                          ? arrival.side == Side::caller && record.caller == caller
-                          : arrival.side == Side::target;
+  const bool is_own =
+      record.role == store::InboundRole::requests
+          ? arrival.side == Side::caller && may_be_same_caller(record.caller, caller)
+          : arrival.side == Side::target;
   return is_own && dialect_of(record).rm == voice.dialect.rm ? sequence : nullptr;
 }
 

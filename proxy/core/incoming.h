@@ -38,10 +38,11 @@ class Incoming {
   void refuse_for_now(std::string reason, const InboundSequence* sequence = nullptr) const;
 
   Arrival arrival;
-  std::string caller;  // Empty on the target's side.
+  std::string caller;  // On a sequence, as it was when it made that. Empty on the target's side.
   Voice voice;
 
  private:
+  const InboundSequence* sequence_named() const;
   bool may_send_to(std::string_view address) const;
   void send_to(const soap::EndpointReference& reference, Outgoing&& message) const;
 

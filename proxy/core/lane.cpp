@@ -79,6 +79,7 @@ void Lane::append(Delivery& delivery) {
   }
   last_used_ = delivery.progress.changed_at;
   expired_because_.clear();
+  context_.lanes->note_busy(*this, true);
   wake();
 }
 
@@ -117,7 +118,10 @@ void Lane::release(const Delivery& delivery) {
   } else if (delivery.state() != State::dead && delivery.state() != State::withdrawn) {
     note_overtaking(delivery);
   }
-  if (delivery.state() == State::delivered) backoff_.reset();
+  if (delivery.state() == State::delivered) {
+    backoff_.reset();
+    is_denied_ = false;
+  }
   wake();
 }
 
@@ -142,6 +146,7 @@ void Lane::reconfigure() {
 }
 
 void Lane::refuse_requests(const Answer& answer, const std::string& cause) {
+  if (judge(answer).kind == Judgement::Kind::denied) note_denial();
   for (const auto& [position, delivery] : Queue(waiting_)) {
     if (delivery->is_request()) {
       conclude_refused(context_, *delivery, answer, cause);
@@ -160,13 +165,15 @@ void Lane::advance() {
   if (retired_) return;
   if (trial_) advance_trial();
   if (!next_up()) load_more();
+  release_followers();
   if (is_empty()) {
+    context_.lanes->note_busy(*this, false);
     retire_if_idle();
     return;
   }
   if (!endpoint_.is_sending() || context_.stopping) return;
   if (!trial_) {
-    if (context_.lanes->is_behind_ended(*this)) return;
+    if (context_.lanes->is_behind_ended(*this) || is_behind_earlier_credentials()) return;
     const Instant trial_at = next_trial_at();
     if (context_.now() < trial_at) wake_by(trial_at);
     if (context_.now() < std::min(retry_at_, trial_at) && expired_because_.empty()) {

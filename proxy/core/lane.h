@@ -6,6 +6,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "base/backoff.h"
@@ -50,6 +51,7 @@ class Lane final : public Actor {
   // It may have arrived, ahead of any that were passed over.
   void note_overtaking(const Delivery& delivery);
 
+  void note_denial();   // The target has refused its caller's credentials.
   void end_sequence();  // Nothing more will be appended.
   void retry_now();
   void reconfigure();
@@ -77,6 +79,7 @@ class Lane final : public Actor {
   Service* service() const;  // Null for a response queue.
   Errand errand_for(const Delivery& delivery) const;
   bool send_plain(const DeliveryPtr& delivery);
+  void keep_cookies(const Delivery& delivery, const Answer& answer);
   void note_answer(Delivery& delivery, const Judgement& judgement, const Answer& answer);
   void on_plain_answer(Delivery& delivery, Answer&& answer, const Turn& turn);
   void on_refusal(Delivery& delivery, const Judgement& judgement, Duration took);
@@ -86,6 +89,11 @@ class Lane final : public Actor {
   void on_doubt(Delivery& delivery, const std::string& cause, const Turn& turn);
   void retry_later(Delivery& delivery, const std::string& cause);
   void back_off(const Judgement& judgement);
+
+  bool holds_back(QueueId later) const;
+  bool is_behind_earlier_credentials();
+  void release_followers();
+  Lane* next_behind(const std::vector<std::int64_t>& ended_at) const;
 
   bool has_witness_for(const Delivery& refused) const;
   const Delivery* first_refused() const;
@@ -115,6 +123,9 @@ class Lane final : public Actor {
   Instant retry_at_{};
   bool has_failed_ = false;  // In its last exchange that was answered.
   std::shared_ptr<Service> callback_service_;
+  bool is_denied_ = false;
+  bool has_gone_first_ = false;  // It no longer waits for a lane of earlier credentials.
+  std::set<QueueId> followers_;  // Those that so wait for this one.
   std::unique_ptr<Trial> trial_;
   TrialSchedule trials_;
   std::string expired_because_;

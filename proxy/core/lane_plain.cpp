@@ -1,4 +1,5 @@
 // How a lane sends a message over a hop without RM, and what it makes of the answer.
+#include "proxy/core/cookies.h"
 #include "proxy/core/courier.h"
 #include "proxy/core/lane.h"
 #include "proxy/core/passed_headers.h"
@@ -86,6 +87,7 @@ bool Lane::send_plain(const DeliveryPtr& delivery) {
                           self->on_plain_answer(*delivery, std::move(answer), turn);
                         },
                     .turn = turn};
+  add_cookies(dispatch.message.http_headers, record_.cookies);
   const auto begin = [this, delivery] {
     if (delivery->state() != State::queued) return false;
     context_.deliveries->begin_attempt(*delivery, State::sending);
@@ -100,6 +102,21 @@ bool Lane::send_plain(const DeliveryPtr& delivery) {
   return context_.now() >= retry_at_;
 }
 
+// A sequence is one client's, so it can keep the cookies that no response will carry to that
+// client.
+void Lane::keep_cookies(const Delivery& delivery, const Answer& answer) {
+  if (record_.kind != store::LaneKind::sequence ||
+      http::find(answer.response.headers, "Set-Cookie").empty() ||
+      is_from_another_proxy(delivery.message()->http_headers)) {
+    return;
+  }
+  const bool is_told =
+      delivery.is_request() && answer.decoded && delivery.origin.reply_address.empty();
+  if (keep_cookies_for_client(record_.cookies, answer.response.headers, is_told)) {
+    context_.journal.write(record_);
+  }
+}
+
 // What an answer says of the receiver, and of a trial that is under way.
 void Lane::note_answer(Delivery& delivery, const Judgement& judgement, const Answer& answer) {
   using enum Judgement::Kind;
@@ -108,6 +125,8 @@ void Lane::note_answer(Delivery& delivery, const Judgement& judgement, const Ans
   const bool went_well = judgement.kind == taken || judgement.is_against_message() || is_for_caller;
   has_failed_ = !went_well && !(answer.failure && judgement.kind == not_taken);
   if (!is_in_question) delivery.refusals = {};
+  if (judgement.kind == denied && !is_for_caller) note_denial();
+  keep_cookies(delivery, answer);
   if (went_well) {
     backoff_.reset();
     retry_at_ = {};

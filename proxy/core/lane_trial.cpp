@@ -15,8 +15,7 @@ constexpr Duration longest_wait_for_witness{10'000};
 
 bool Lane::has_witness_for(const Delivery& refused) const {
   return (!waiting_.empty() && waiting_.rbegin()->first > refused.progress.position) ||
-         has_handed_on_after(refused) || has_more_on_disk() ||
-         context_.lanes->next_behind(*this, {}) != nullptr;
+         has_handed_on_after(refused) || has_more_on_disk() || next_behind({}) != nullptr;
 }
 
 // On a sequence, messages that the partner has yet to acknowledge may be ahead of it.
@@ -107,7 +106,7 @@ void Lane::advance_trial() {
   }
   wake_by(trial_->deadline);
   if (next_up() || has_more_on_disk()) return;
-  Lane* next = context_.lanes->next_behind(*this, trial_->ended_lanes);
+  Lane* next = next_behind(trial_->ended_lanes);
   if (next == nullptr || next->trial_) return acquit();
   trial_->ended_lanes.push_back(record_.ended_at);
   next->trial_ = std::move(trial_);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/lookup.h"
+#include "proxy/core/callers.h"
 #include "proxy/core/outbound_sequences.h"
 
 namespace rmproxy::core {
@@ -10,7 +11,31 @@ namespace rmproxy::core {
 using store::LaneKind;
 
 Lanes::Key Lanes::key_of(const store::Lane& record) {
-  return {record.endpoint, record.caller, record.kind, record.address, record.reply_sequence};
+  return {record.endpoint, std::string(identity_of(record.caller)), record.kind, record.address,
+          record.reply_sequence};
+}
+
+Lanes::Caller Lanes::caller_of(const store::Lane& record) {
+  return {record.endpoint, std::string(identity_of(record.caller))};
+}
+
+const std::set<QueueId>& Lanes::busy_beside(const Lane& lane) const {
+  static const std::set<QueueId> none;
+  const auto found =
+      busy_by_place_.find({lane.record().endpoint, std::string(place_of(lane.record().caller))});
+  return found == busy_by_place_.end() ? none : found->second;
+}
+
+void Lanes::note_busy(const Lane& lane, bool is_busy) {
+  const store::Lane& record = lane.record();
+  const std::string_view place = place_of(record.caller);
+  if (place.empty() || record.kind > LaneKind::one_way) return;
+  const auto busy = busy_by_place_.try_emplace({record.endpoint, std::string(place)}).first;
+  if (is_busy) {
+    busy->second.insert(lane.id());
+  } else if (busy->second.erase(lane.id()); busy->second.empty()) {
+    busy_by_place_.erase(busy);
+  }
 }
 
 Lane& Lanes::restore(store::Lane record, std::int64_t last_position) {
@@ -19,6 +44,7 @@ Lane& Lanes::restore(store::Lane record, std::int64_t last_position) {
   if (lane->record().kind != LaneKind::sequence)
     shared_.emplace(key_of(lane->record()), lane.get());
   if (lane->record().ended_at != 0) on_ended(*lane);
+  note_busy(*lane, true);
   lane->wake();
   return *lane;
 }
@@ -66,10 +92,11 @@ Lane* Lanes::find(QueueId id) const {
 
 std::vector<Lane*> Lanes::callbacks_to(const std::string& endpoint, const std::string& caller,
                                        const std::string& address) const {
+  const std::string identity(identity_of(caller));
   constexpr SequenceId highest{std::numeric_limits<std::int64_t>::max()};
-  const auto end = shared_.upper_bound({endpoint, caller, LaneKind::callbacks, address, highest});
+  const auto end = shared_.upper_bound({endpoint, identity, LaneKind::callbacks, address, highest});
   std::vector<Lane*> found;
-  for (auto entry = shared_.lower_bound({endpoint, caller, LaneKind::callbacks, address, {}});
+  for (auto entry = shared_.lower_bound({endpoint, identity, LaneKind::callbacks, address, {}});
        entry != end; ++entry) {
     found.push_back(entry->second);
   }
@@ -82,7 +109,7 @@ bool Lanes::is_behind_ended(const Lane& lane) {
       !lane.endpoint().policy().in_order) {
     return false;
   }
-  const auto found = successions_.find({record.endpoint, record.caller});
+  const auto found = successions_.find(caller_of(record));
   if (found == successions_.end() ||
       found->second.ended_at.begin()->first > static_cast<std::int64_t>(record.id)) {
     return false;
@@ -96,7 +123,7 @@ bool Lanes::is_behind_ended(const Lane& lane) {
 Lane* Lanes::next_behind(const Lane& ended, const std::vector<std::int64_t>& ended_at) const {
   const store::Lane& record = ended.record();
   if (record.ended_at == 0) return nullptr;
-  const Succession& succession = successions_.at({record.endpoint, record.caller});
+  const Succession& succession = successions_.at(caller_of(record));
   const auto next = succession.waiting.upper_bound(QueueId{record.ended_at});
   if (next == succession.waiting.end()) return nullptr;
   for (const auto& [when, lane] : succession.ended_at) {
@@ -108,7 +135,7 @@ Lane* Lanes::next_behind(const Lane& ended, const std::vector<std::int64_t>& end
 
 void Lanes::on_ended(Lane& lane) {
   const store::Lane& record = lane.record();
-  successions_[{record.endpoint, record.caller}].ended_at.emplace(record.ended_at, &lane);
+  successions_[caller_of(record)].ended_at.emplace(record.ended_at, &lane);
 }
 
 void Lanes::remove(const Lane& lane) {
@@ -118,7 +145,7 @@ void Lanes::remove(const Lane& lane) {
   if (record.kind != LaneKind::sequence) shared_.erase(key_of(record));
   if (record.ended_at == 0) return;
 
-  const auto found = successions_.find({record.endpoint, record.caller});
+  const auto found = successions_.find(caller_of(record));
   auto& [ended_at, waiting] = found->second;
   ended_at.erase(record.ended_at);
   while (!waiting.empty() && (ended_at.empty() || static_cast<std::int64_t>(*waiting.begin()) <

@@ -32,6 +32,9 @@ class Lanes {
   // The lane that waits only for ended lanes among these, which `ended` is the last of.
   Lane* next_behind(const Lane& ended, const std::vector<std::int64_t>& ended_at) const;
   void on_ended(Lane& lane);
+  // The lanes of its endpoint and its caller's place that are not empty.
+  const std::set<QueueId>& busy_beside(const Lane& lane) const;
+  void note_busy(const Lane& lane, bool is_busy);
   void remove(const Lane& lane);
 
  private:
@@ -42,6 +45,7 @@ class Lanes {
     std::set<QueueId> waiting;
   };
 
+  static Caller caller_of(const store::Lane& record);
   static Key key_of(const store::Lane& record);
   Lane& open(store::Lane record);
 
@@ -49,6 +53,7 @@ class Lanes {
   std::unordered_map<QueueId, std::shared_ptr<Lane>> lanes_;
   std::map<Key, Lane*> shared_;  // Those that are no sequence's own.
   std::map<Caller, Succession> successions_;
+  std::map<Caller, std::set<QueueId>> busy_by_place_;
 };
 
 }  // namespace rmproxy::core

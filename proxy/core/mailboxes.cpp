@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proxy/core/callers.h"
 #include "proxy/core/lanes.h"
 
 namespace rmproxy::core {
@@ -27,6 +28,8 @@ class Mailboxes::Mailbox final : public Actor {
     expires_at_ = context_.now() + context_.settings.retention.idle_response_queue;
   }
 
+  const std::string& owner() const { return std::get<2>(key_); }
+
   std::deque<Dispatch> waiting;
 
  private:
@@ -37,7 +40,7 @@ class Mailboxes::Mailbox final : public Actor {
     }
     context_.mailboxes->mailboxes_.erase(key_);
     if (waiting.empty()) return;
-    const auto& [endpoint, caller, address] = key_;
+    const auto& [endpoint, address, caller] = key_;
     constexpr const char* cause =
         "nobody polled its response queue within retention.idle_response_queue";
     for (const Dispatch& dispatch : std::exchange(waiting, {})) report_not_sent(dispatch, cause);
@@ -50,7 +53,7 @@ class Mailboxes::Mailbox final : public Actor {
 };
 
 void Mailboxes::deposit(const Endpoint& endpoint, const std::string& caller, Dispatch&& dispatch) {
-  Key key{endpoint.name(), caller, dispatch.message.to.address};
+  Key key{endpoint.name(), dispatch.message.to.address, caller};
   std::shared_ptr<Mailbox>& mailbox = mailboxes_[key];
   if (!mailbox) mailbox = std::make_shared<Mailbox>(context_, std::move(key));
   if (dispatch.on_answer || mailbox->waiting.size() < max_unwatched_messages) {
@@ -59,11 +62,20 @@ void Mailboxes::deposit(const Endpoint& endpoint, const std::string& caller, Dis
   mailbox->wake();
 }
 
+Mailboxes::Mailbox* Mailboxes::find_filled(const Endpoint& endpoint, const std::string& caller,
+                                           const std::string& address) const {
+  const auto end = mailboxes_.lower_bound({endpoint.name(), address + '\0', {}});
+  for (auto entry = mailboxes_.lower_bound({endpoint.name(), address, {}}); entry != end; ++entry) {
+    Mailbox& mailbox = *entry->second;
+    if (!mailbox.waiting.empty() && may_be_same_caller(mailbox.owner(), caller)) return &mailbox;
+  }
+  return nullptr;
+}
+
 void Mailboxes::poll(const Endpoint& endpoint, const std::string& caller,
                      const std::string& address, ExchangeId exchange) {
-  const auto found = mailboxes_.find({endpoint.name(), caller, address});
-  while (found != mailboxes_.end() && !found->second->waiting.empty()) {
-    Mailbox& mailbox = *found->second;
+  while (Mailbox* found = find_filled(endpoint, caller, address)) {
+    Mailbox& mailbox = *found;
     mailbox.keep_alive();
     mailbox.wake();
     Dispatch dispatch = std::move(mailbox.waiting.front());
@@ -74,8 +86,8 @@ void Mailboxes::poll(const Endpoint& endpoint, const std::string& caller,
     }
 
     dispatch.message.content.message_pending =
-        !mailbox.waiting.empty() ||
-        std::ranges::any_of(context_.lanes->callbacks_to(endpoint.name(), caller, address),
+        find_filled(endpoint, caller, address) != nullptr ||
+        std::ranges::any_of(context_.lanes->callbacks_to(endpoint.name(), mailbox.owner(), address),
                             &Lane::has_waiting);
     dispatch.message.status = 200;  // Also for a fault, which is not the poll's.
     context_.courier->respond(exchange, std::move(dispatch.message));

@@ -24,7 +24,10 @@ class Mailboxes {
 
  private:
   class Mailbox;
-  using Key = std::tuple<std::string, std::string, std::string>;  // Endpoint, caller, address.
+  using Key = std::tuple<std::string, std::string, std::string>;  // Endpoint, address, caller.
+
+  Mailbox* find_filled(const Endpoint& endpoint, const std::string& caller,
+                       const std::string& address) const;
 
   Context& context_;
   std::map<Key, std::shared_ptr<Mailbox>> mailboxes_;  // Only those with something in them.

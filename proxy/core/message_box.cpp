@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "proxy/core/callers.h"
 #include "proxy/core/lanes.h"
 #include "proxy/core/outgoing.h"
 #include "proxy/core/passed_headers.h"
@@ -78,7 +79,7 @@ Publication MessageBox::publication_of(Delivery& delivery) const {
   Publication publication{.reading = std::exchange(delivery.reading, nullptr),
                           .action = message.action,
                           .source = delivery.origin.endpoint,
-                          .caller = delivery.origin.caller,
+                          .caller = std::string(identity_of(delivery.origin.caller)),
                           .addressee = delivery.endpoint().settings().deliver_to,
                           .passed = own_subscribers_in(context_, delivery.origin.trail)};
   if (!publication.reading) publication.reading = read_stored(context_, delivery);
@@ -181,12 +182,10 @@ bool MessageBox::route_request(const DeliveryPtr& request, const Publication& pu
 void MessageBox::clear_first(const DeliveryPtr& request, const Publication& publication,
                              const std::string& key) {
   being_cleared_.insert(request->id());
-  context_.deliveries->look_up(
-      {}, key,
-      [this, request, publication, key](const DeliveryPtr& /*by_key*/, const DeliveryPtr& holder) {
-        being_cleared_.erase(request->id());
-        if (!is_concluded(request->state())) route(request, publication, {key, holder});
-      });
+  context_.deliveries->look_up({}, key, [this, request, publication, key](const Earlier& earlier) {
+    being_cleared_.erase(request->id());
+    if (!is_concluded(request->state())) route(request, publication, {key, earlier.correlated});
+  });
 }
 
 void MessageBox::share_out(const DeliveryPtr& delivery, const Publication& publication,

@@ -1,5 +1,6 @@
 // What an outbound sequence makes of its partner's answers.
 #include "base/log.h"
+#include "proxy/core/cookies.h"
 #include "proxy/core/courier.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/lanes.h"
@@ -61,7 +62,9 @@ void OutboundSequence::on_answer(const Step& step, Answer&& answer) {
   --open_exchanges_;
   if (ended_) return;
   wake();
-  if (update_cookies(record_.cookies, answer.response.headers)) store_record();
+  // What is set in answer to a caller's message is that caller's.
+  const bool is_our_own = step.kind != Step::Kind::message || is_offered();
+  if (is_our_own && keep_cookies(record_, endpoint_, answer)) store_record();
   const bool had_acknowledgement = answer.decoded && read_content(answer.decoded->content);
   const Judgement judgement = judge(answer, endpoint_.settings().success);
   if (answer.decoded && answer.decoded->content.fault) {
@@ -186,6 +189,7 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
     give_up(context_, *delivery, judgement.cause);
   } else {
     context_.deliveries->note_setback(*delivery, judgement.cause);
+    if (judgement.kind == denied) context_.lanes->find(delivery->progress.queue)->note_denial();
     if (has_arrived || !take_off_refused(*delivery, judgement, answer.took)) {
       on_failure(step, answer, judgement);
     }

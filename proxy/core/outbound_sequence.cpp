@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "proxy/core/cookies.h"
 #include "proxy/core/courier.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/lanes.h"
@@ -274,7 +275,7 @@ void OutboundSequence::advance_creation() {
   auto on_answer = [this, self = share(this), id = request.message_id](const Answer& answer) {
     if (creation_ && creation_->is_awaiting(id)) {
       on_creation_answer(answer);
-    } else if (source_ && !ended_ && update_cookies(record_.cookies, answer.response.headers)) {
+    } else if (source_ && !ended_ && keep_cookies(record_, endpoint_, answer)) {
       store_record();  // The response overtook this answer.
     }
   };

@@ -1,6 +1,7 @@
 #include "proxy/core/outbound_sequences.h"
 
 #include "base/lookup.h"
+#include "proxy/core/cookies.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/passed_headers.h"
 
@@ -8,6 +9,7 @@ namespace rmproxy::core {
 namespace {
 
 constexpr std::string_view spare_mark = "\nspare";
+constexpr std::string_view session_mark = " session ";
 
 std::string identifier_key(const store::Outbound& record) {
   return scoped(record.endpoint, record.address.empty() ? std::string() : record.caller,
@@ -17,17 +19,20 @@ std::string identifier_key(const store::Outbound& record) {
 // A sequence keeps one version of SOAP, so a caller that uses both gets two.
 std::string scope_of(const Delivery& delivery) {
   const EndpointSettings& settings = delivery.endpoint().settings();
-  const bool is_shared = settings.sequence == SequenceScope::shared;
-  std::string rest =
+  const store::Origin& origin = delivery.origin;
+  const std::string format =
       settings.policy.soap ? std::string() : std::to_string(delivery.message()->format);
-  if (!is_shared) {
-    // A caller's own sequence is its session.
-    const bool is_own_session = settings.keeps_session && delivery.origin.inbound != SequenceId{} &&
-                                delivery.origin.source.empty();
-    rest += is_own_session ? " on " + to_string(delivery.origin.inbound)
-                           : session_named_in(*delivery.message());
+  if (settings.sequence == SequenceScope::shared) return scoped(origin.endpoint, {}, format);
+  // A caller's own sequence is its session.
+  if (settings.keeps_session && origin.inbound != SequenceId{} && origin.source.empty()) {
+    return scoped(origin.endpoint, origin.caller,
+                  format + std::string(session_mark) + to_string(origin.inbound));
   }
-  return scoped(delivery.origin.endpoint, is_shared ? std::string() : delivery.origin.caller, rest);
+  // One that it names outlasts its credentials.
+  const std::string session = session_named_in(*delivery.message());
+  const std::string place(settings.keeps_session && !session.empty() ? place_of(origin.caller)
+                                                                     : "");
+  return scoped(origin.endpoint, place.empty() ? origin.caller : place, format + session);
 }
 
 rm::Proposal first_proposal(const Endpoint& endpoint, soap::Version callers_version) {
@@ -47,10 +52,21 @@ rm::Proposal first_proposal(const Endpoint& endpoint, soap::Version callers_vers
 
 std::string session_named_in(const store::Message& message) {
   const std::string_view name = trim(find_header(message.http_headers, session_header));
-  return name.empty() ? std::string() : "session " + digest_of(name);
+  return name.empty() ? std::string() : std::string(session_mark) + digest_of(name);
 }
 
 bool is_spare(const store::Outbound& record) { return record.scope.ends_with(spare_mark); }
+
+bool keep_cookies(store::Outbound& record, const Endpoint& endpoint, const Answer& answer) {
+  const auto scope_has = [&](std::string_view part) {
+    return record.scope.find(part) != std::string::npos;
+  };
+  const bool serves_one_client = record.scope.empty() || scope_has(session_mark) ||
+                                 scope_has(credentials_prefix) ||
+                                 endpoint.settings().sequence == SequenceScope::per_exchange;
+  return keep_own_cookies(record.cookies, answer.response.headers,
+                          find_header(record.http_headers, "Cookie"), serves_one_client);
+}
 
 void OutboundSequences::enter_in_scope(OutboundSequence& sequence) {
   const std::string& scope = sequence.record().scope;

@@ -14,6 +14,8 @@ namespace rmproxy::core {
 // Empty unless its caller names a session. The name itself may be a secret.
 std::string session_named_in(const store::Message& message);
 bool is_spare(const store::Outbound& record);
+// After a control exchange. Returns whether that changed the record.
+bool keep_cookies(store::Outbound& record, const Endpoint& endpoint, const Answer& answer);
 
 class OutboundSequences {
  public:

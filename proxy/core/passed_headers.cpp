@@ -8,8 +8,6 @@
 namespace rmproxy::core {
 namespace {
 
-constexpr std::size_t max_jar_size = 16 << 10;
-
 bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
   return std::ranges::any_of(names, [&](auto known) { return equal_ignoring_case(name, known); });
 }
@@ -20,35 +18,11 @@ bool invites_binary_xml(std::string_view name, std::string_view value) {
 }
 
 template <typename Visit>
-void for_each_piece(std::string_view text, char separator, const Visit& visit) {
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find(separator), text.size());
-    visit(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-}
-
-template <typename Visit>
 void for_each_header(std::string_view lines, const Visit& visit) {
   for_each_piece(lines, '\n', [&](std::string_view line) {
     const std::size_t colon = line.find(':');
     if (colon != std::string_view::npos) visit(line.substr(0, colon), line.substr(colon + 1));
   });
-}
-
-void set_cookie(std::string& jar, std::string_view cookie) {
-  const std::size_t equals = cookie.find('=');
-  if (equals == std::string_view::npos) return;
-  std::string updated;
-  bool replaced = false;
-  const auto add = [&](std::string_view pair) { (updated += updated.empty() ? "" : "; ") += pair; };
-  for_each_piece(jar, ';', [&](std::string_view piece) {
-    const bool same = trim(piece).starts_with(cookie.substr(0, equals + 1));
-    add(same ? cookie : trim(piece));
-    replaced = replaced || same;
-  });
-  if (!replaced) add(cookie);
-  jar = std::move(updated);
 }
 
 }  // namespace
@@ -64,6 +38,8 @@ std::string passed_headers(const http::Headers& headers) {
                           "Content-Digest", "Digest", "SOAPAction", "Host", "Accept-Encoding",
                           "Expect", "Prefer", "Preference-Applied", "MIME-Version", "Date",
                           "Connection", "Keep-Alive", "Proxy-Authorization", "HTTP2-Settings"}) &&
+        // Many servers take an underscore in a name for a hyphen.
+        !is_one_of(name, {caller_header, "Rmproxy_Caller", "Rmproxy.Caller"}) &&
         !invites_binary_xml(name, value)) {
       append_header(lines, name, value);
     }
@@ -74,7 +50,7 @@ std::string passed_headers(const http::Headers& headers) {
 std::string sequence_headers(std::string_view passed) {
   std::string lines;
   for_each_header(passed, [&](std::string_view name, std::string_view value) {
-    if (!is_one_of(name, {idempotency_header, redelivery_header})) {
+    if (!is_one_of(name, {idempotency_header, redelivery_header, caller_header})) {
       append_header(lines, name, value);
     }
   });
@@ -98,30 +74,13 @@ std::string_view find_header(std::string_view lines, std::string_view name) {
   return found;
 }
 
-bool update_cookies(std::string& jar, const http::Headers& response) {
-  bool changed = false;
-  for (const auto& [name, value] : response) {
-    if (!equal_ignoring_case(name, "Set-Cookie")) continue;
-    std::string updated = jar;
-    set_cookie(updated, trim(std::string_view(value).substr(0, value.find(';'))));
-    if (updated == jar || updated.size() > max_jar_size) continue;
-    jar = std::move(updated);
-    changed = true;
-  }
-  return changed;
-}
-
-void add_cookies(http::Headers& request, std::string_view jar) {
-  if (jar.empty()) return;
-  const auto own = std::ranges::find_if(request, [](const http::Header& header) {
-    return equal_ignoring_case(header.name, "Cookie");
+bool is_from_another_proxy(std::string_view lines) {
+  int proxies = 0;  // Our own mark is among them.
+  for_each_header(lines, [&](std::string_view name, std::string_view value) {
+    if (equal_ignoring_case(name, "Via") && value.find("rmproxy-") != std::string_view::npos)
+      ++proxies;
   });
-  if (own == request.end()) {
-    request.push_back({"Cookie", std::string(jar)});
-  } else {
-    for_each_piece(jar, ';',
-                   [&](std::string_view cookie) { set_cookie(own->value, trim(cookie)); });
-  }
+  return proxies > 1;
 }
 
 }  // namespace rmproxy::core

@@ -10,6 +10,7 @@ namespace rmproxy::core {
 
 inline constexpr std::string_view idempotency_header = "Idempotency-Key";
 inline constexpr std::string_view redelivery_header = "Rmproxy-Redelivery";
+inline constexpr std::string_view caller_header = "Rmproxy-Caller";
 inline constexpr std::string_view session_header = "Rmproxy-Session";
 inline constexpr std::string_view trail_header = "Rmproxy-Trail";
 inline constexpr std::string_view addressee_header = "Rmproxy-Subscriber";
@@ -26,9 +27,7 @@ void append_header(std::string& lines, std::string_view name, std::string_view v
 http::Headers to_headers(std::string_view lines);
 std::string_view find_header(std::string_view lines, std::string_view name);
 
-// `jar` is a Cookie header's value. Returns whether the response's Set-Cookie headers changed it.
-bool update_cookies(std::string& jar, const http::Headers& response);
-// The jar's cookies replace any of the same name.
-void add_cookies(http::Headers& request, std::string_view jar);
+// Whether another rmproxy has passed it on, and so its sequence may carry several users' messages.
+bool is_from_another_proxy(std::string_view lines);
 
 }  // namespace rmproxy::core

@@ -1,5 +1,6 @@
 #include "proxy/core/polls.h"
 
+#include "proxy/core/callers.h"
 #include "proxy/core/courier.h"
 #include "proxy/core/judgement.h"
 #include "proxy/core/passed_headers.h"
@@ -44,7 +45,7 @@ class Polls::Poll final : public Actor {
     if (!is_wanted()) {
       ended_ = true;
       context_.journal.write(store::Erase<store::Poll>{record_.id});
-      context_.polls->polls_.erase({record_.endpoint, record_.caller});
+      context_.polls->polls_.erase({record_.endpoint, std::string(identity_of(record_.caller))});
     } else if (context_.now() < due_) {
       wake_by(due_);
     } else if (!endpoint_.service || endpoint_.service->has_turn(*this, Errand::call)) {
@@ -102,7 +103,7 @@ class Polls::Poll final : public Actor {
 };
 
 void Polls::restore(store::Poll record) {
-  std::shared_ptr<Poll>& poll = polls_[{record.endpoint, record.caller}];
+  std::shared_ptr<Poll>& poll = polls_[{record.endpoint, std::string(identity_of(record.caller))}];
   poll = std::make_shared<Poll>(context_, std::move(record));
   poll->expect_answer();
 }
@@ -114,10 +115,10 @@ std::string Polls::return_address(Endpoint& endpoint, const ReturnAddress& wante
   if (wanted.kind == ReturnAddress::Kind::anonymous) {
     return std::string(soap::anonymous_address(dialect.addressing));
   }
-  const std::pair key(endpoint.name(), caller);
+  const std::pair key(endpoint.name(), std::string(identity_of(caller)));
   if (!polls_.contains(key)) {
     // The name is the same each time, so a queue that we stopped polling can be taken up again.
-    const std::string name = context_.ids.pseudonym("queue " + endpoint.name() + '\n' + caller);
+    const std::string name = context_.ids.pseudonym("queue " + endpoint.name() + '\n' + key.second);
     store::Poll record{.id = context_.ids.next<store::PollId>(),
                        .endpoint = endpoint.name(),
                        .caller = caller,

@@ -10,8 +10,6 @@
 #include "proxy/soap/xml_scanner.h"
 
 namespace rmproxy::core {
-namespace {
-
 bool is_named_like_a_secret(std::string_view name) {
   constexpr std::array words = {"authoriz",  "authentic", "assertion",       "apikey",
                                 "accesskey", "cookie",    "credential",      "passw",
@@ -24,6 +22,8 @@ bool is_named_like_a_secret(std::string_view name) {
          std::ranges::any_of(
              words, [&](const char* word) { return letters.find(word) != std::string::npos; });
 }
+
+namespace {
 
 // Copies the document up to the last tag that was read, less the secret elements.
 class Censor final : public soap::ScanGuide {

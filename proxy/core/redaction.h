@@ -9,6 +9,8 @@
 
 namespace rmproxy::core {
 
+bool is_named_like_a_secret(std::string_view name);
+
 http::Headers redacted(http::Headers headers);
 
 // A comment takes the place of each WS-Security header and of each element that is named like a

@@ -128,10 +128,8 @@ void match_by_correlation(Incoming in, ReplyMatch match) {
   Context& context = in.context();
   const std::string key = correlation_key(in.endpoint(), *values);
   context.deliveries->look_up(
-      {}, key,
-      [in = std::move(in), match = std::move(match)](const DeliveryPtr& /*by_key*/,
-                                                     const DeliveryPtr& request) mutable {
-        match.request = request;
+      {}, key, [in = std::move(in), match = std::move(match)](const Earlier& earlier) mutable {
+        match.request = earlier.correlated;
         take_reply_to_request(std::move(in), std::move(match));
       });
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "proxy/core/cookies.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/judgement.h"
 #include "proxy/core/outbound_sequences.h"
@@ -90,7 +91,7 @@ Outgoing SequenceCreation::request() {
 
 SequenceCreation::Outcome SequenceCreation::on_answer(const Answer& answer) {
   using enum Judgement::Kind;
-  update_cookies(record_.cookies, answer.response.headers);
+  keep_cookies(record_, endpoint_, answer);
   if (answer.decoded) {
     const rm::Body& body = answer.decoded->content.body;
     if (const auto* response = std::get_if<rm::CreateSequenceResponse>(&body)) {

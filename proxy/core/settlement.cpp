@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proxy/core/cookies.h"
 #include "proxy/core/judgement.h"
 #include "proxy/core/lanes.h"
 #include "proxy/core/outbound_sequences.h"
@@ -65,7 +66,9 @@ store::Message as_opaque_reply(const http::ReceivedResponse& response) {
   return reply;
 }
 
-store::Message reply_in(Delivery& request, Answer&& answer) {
+store::Message reply_in(const Context& context, Delivery& request, Answer&& answer) {
+  fit_cookies_to_proxy(answer.response.headers, context.settings, request.endpoint().settings(),
+                       request.entrance().settings());
   if (!answer.decoded) return as_opaque_reply(answer.response);
   return as_reply(request, std::move(*answer.decoded), answer.response.headers,
                   answer.response.status);
@@ -108,7 +111,10 @@ void conclude_taken(Context& context, Delivery& delivery) {
 
 void conclude_answered(Context& context, Delivery& request, Answer&& answer) {
   const Judgement judgement = judge(answer, request.endpoint().settings().success);
-  if (judgement.kind == Judgement::Kind::taken && says_nothing(answer)) {
+  const bool has_cookie_for_caller = request.origin.withdrawable &&
+                                     !request.endpoint().replies_later() &&
+                                     !http::find(answer.response.headers, "Set-Cookie").empty();
+  if (judgement.kind == Judgement::Kind::taken && says_nothing(answer) && !has_cookie_for_caller) {
     conclude_taken(context, request);
     return;
   }
@@ -117,7 +123,7 @@ void conclude_answered(Context& context, Delivery& request, Answer&& answer) {
       judgement.kind == Judgement::Kind::denied || judgement.kind == Judgement::Kind::not_taken;
   const State state =
       turned_away && request.progress.redeliveries == 0 ? State::withdrawn : State::replied;
-  conclude(context, request, state, judgement.cause, reply_in(request, std::move(answer)));
+  conclude(context, request, state, judgement.cause, reply_in(context, request, std::move(answer)));
 }
 
 // The HTTP headers that it came with were for us, and may hold the target's secrets.
@@ -131,7 +137,7 @@ void conclude_replied(Context& context, Delivery& request, Decoded&& reply) {
 void conclude_refused(Context& context, Delivery& request, const Answer& answer,
                       const std::string& cause) {
   if (judge(answer).kind == Judgement::Kind::denied && request.progress.redeliveries == 0) {
-    conclude(context, request, State::withdrawn, cause, reply_in(request, Answer(answer)));
+    conclude(context, request, State::withdrawn, cause, reply_in(context, request, Answer(answer)));
   } else {
     give_up(context, request, cause);
   }

@@ -45,6 +45,7 @@ struct Peer {
   std::string address;
   std::string name;           // If it was authenticated.
   std::string authorization;  // Credentials that only the target can check.
+  std::string user;           // The part of them that a refresh leaves as it is.
   bool tls = false;
 };
 

@@ -78,7 +78,13 @@ core::Peer unchecked_peer(const http::ReceivedRequest& request) {
   core::Peer peer{.address = request.peer_address,
                   .authorization = std::string(http::find(request.headers, "Authorization")),
                   .tls = request.tls};
+  const std::optional<security::UserAndPassword> basic = security::read_basic(peer.authorization);
+  peer.user =
+      basic ? "basic " + basic->user : peer.authorization.substr(0, peer.authorization.find(' '));
+  // Some tokens have no scheme before them.
+  if (!basic && peer.user == peer.authorization) peer.user.clear();
   if (request.client_certificate.empty()) return peer;
+  peer.user += '\n' + request.client_certificate;
   if (peer.authorization.empty()) {
     peer.name = request.client_certificate;
   } else {

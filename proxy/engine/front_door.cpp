@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "proxy/core/callers.h"
 #include "proxy/core/context.h"
 #include "proxy/core/names.h"
 #include "proxy/core/replies.h"
@@ -257,7 +258,8 @@ void FrontDoor::look_up_ticket(std::string ticket, const http::ReceivedRequest& 
         if (status) {
           const Result<core::Peer, soap::Fault> peer = ticket_holder(status->endpoint, request);
           if (!peer) return use(peer.error());
-          if (status->caller != context.ids.caller_of(*peer)) status.reset();
+          if (!core::may_be_same_caller(status->caller, context.ids.caller_of(*peer)))
+            status.reset();
         }
         use(std::move(status));
       };

@@ -159,12 +159,14 @@ TEST_P(Contract, FindsTheNewestDeliveryWithAKeyOrACorrelation) {
   for (const std::int64_t id : {1, 2, 3}) {
     Delivery delivery = delivery_of(id);
     if (id < 3) delivery.origin.key = "key";
+    if (id == 1) delivery.origin.twin_key = "twin";
     if (id == 1) delivery.origin.correlation = "order 7";
     writes.push_back(shared(delivery));
   }
   commit(writes);
 
   EXPECT_EQ(database->with_key("key"), DeliveryId{2});
+  EXPECT_EQ(database->with_twin_key("twin"), DeliveryId{1});
   EXPECT_EQ(database->with_correlation("order 7"), DeliveryId{1});
   EXPECT_FALSE(database->with_key("KEY") || database->with_key("") ||
                database->with_correlation(""));

@@ -111,6 +111,10 @@ std::optional<DeliveryId> MemoryDatabase::with_key(const std::string& key) {
   return newest_with(&Origin::key, key);
 }
 
+std::optional<DeliveryId> MemoryDatabase::with_twin_key(const std::string& key) {
+  return newest_with(&Origin::twin_key, key);
+}
+
 std::optional<DeliveryId> MemoryDatabase::with_correlation(const std::string& correlation) {
   return newest_with(&Origin::correlation, correlation);
 }

@@ -21,6 +21,7 @@ class MemoryDatabase final : public Database {
   std::shared_ptr<const Message> message(MessageId id) override;
   bool claims_body(const std::string& /*file*/) override { return false; }
   std::optional<DeliveryId> with_key(const std::string& key) override;
+  std::optional<DeliveryId> with_twin_key(const std::string& key) override;
   std::optional<DeliveryId> with_correlation(const std::string& correlation) override;
   std::vector<Delivery> deliveries(const Span& span) override;
   std::vector<Remnant> remnants(const Span& span) override;

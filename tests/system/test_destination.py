@@ -302,7 +302,7 @@ def test_a_new_sequence_queues_behind_the_backlog_of_ended_ones(rig, service, re
 def test_a_sequence_is_only_its_own_callers(rig, service):
     proxy = front(rig, service)
     client = RmClient(proxy.url(), headers={"Authorization": "Bearer one"}).open()
-    client.headers = {"Authorization": "Bearer two"}
+    client.headers = {"Authorization": "Basic Yjpi"}
     for response in (client.send(submit("x")), client.request_ack(), client.terminate()):
         assert response.fault_code == "UnknownSequence"
 
