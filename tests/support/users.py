@@ -1,4 +1,4 @@
-"""Users of one host with cookie jars of their own, and a service that says who it takes them for."""
+"""Users of one host with cookie jars of their own, and a service that names who calls."""
 
 import base64
 import http.cookiejar

@@ -37,7 +37,8 @@ def test_a_key_under_renewed_credentials_runs_once_and_its_ticket_works(rig, ser
 @pytest.mark.parametrize("first, second", [
     ({"Cookie": "who=ann"}, {"Cookie": "who=bob"}), ({"Cookie": "who=ann"}, {}),
     ({}, {"Cookie": "who=bob"}),
-    ({"X-Api-Key": "ann"}, {"X-Api-Key": "bob"}), ({}, bearer("bob")), (basic("ann"), basic("bob"))])
+    ({"X-Api-Key": "ann"}, {"X-Api-Key": "bob"}), ({}, bearer("bob")),
+    (basic("ann"), basic("bob"))])
 def test_a_key_gives_no_reply_to_another_user(rig, service, first, second):
     url = rig.proxy(endpoint(service.url)).url()
     assert call(url, echo("same"), headers=KEY | first).text == "same"
@@ -60,7 +61,8 @@ def test_a_sequence_and_its_response_queue_outlast_credentials(rig, service, old
     client = RmClient(proxy.url(), offer=True, headers=old).open()
     assert client.send(echo("1")).text == "1"
     poller = RmClient(proxy.url(), reply_to=MAILBOX_PREFIX + new_id(), headers=old)
-    poller.post(poller.dialect.message(echo("later"), message_id=new_id(), reply_to=poller.reply_to))
+    poller.post(
+        poller.dialect.message(echo("later"), message_id=new_id(), reply_to=poller.reply_to))
     proxy.restart()
 
     client.headers = poller.headers = new
@@ -88,7 +90,8 @@ def test_messages_keep_their_order_when_credentials_change(rig, old, new, restar
 
 def test_a_token_that_is_refused_holds_up_no_other(rig):
     service = rig.service(lambda request: (
-        answers.status(401) if "ann" in request.headers["Authorization"] else answers.accept)(request))
+        answers.status(401) if "ann" in request.headers["Authorization"] else answers.accept
+    )(request))
     proxy = rig.proxy(endpoint(service.url, exchange="one-way"))
     call(proxy.url(), submit("ann's"), headers=bearer("ann"))
     call(proxy.url(), submit("bob's"), headers=bearer("bob"))

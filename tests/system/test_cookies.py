@@ -79,7 +79,8 @@ def test_a_sequence_of_one_way_messages_keeps_its_own_cookie_also_across_a_resta
     proxy.restart()
     ann.send(submit("ann's"))
     stranger.send(submit("stranger's"))
-    eventually(lambda: sorted(accounts.ran[1:]), equals=[("ann's", "ann"), ("stranger's", "nobody")])
+    eventually(lambda: sorted(accounts.ran[1:]),
+               equals=[("ann's", "ann"), ("stranger's", "nobody")])
 
 
 def test_a_sequence_from_another_proxy_keeps_no_users_cookie(rig):
