@@ -306,18 +306,25 @@ void Api::continue_listing(const std::shared_ptr<Listing>& listing) {
 }
 
 void Api::get_message(const Call& call) {
-  constexpr std::array<std::string_view, 2> extents = {"", "whole"};
+  constexpr std::array<std::string_view, 3> extents = {"", "whole", "exact"};
   const auto id = id_in<store::DeliveryId>(call);
-  const std::size_t body_limit =
-      choice_of<bool>(call.text("body"), extents, 400) ? std::string::npos : shown_body_size;
-  auto use = [this, call, id, body_limit](std::optional<core::MessageView> found) {
+  const int extent = choice_of<int>(call.text("body"), extents, 400);
+  Disclosure disclosure{.body_limit = extent == 0 ? shown_body_size : std::string::npos,
+                        .is_exact = extent == 2};
+  if (disclosure.is_exact && call.role != Role::administrator) {
+    throw Refusal(403,
+                  "this token is read-only, so it sees messages only with their secrets hidden; "
+                  "use body=whole, or export with --hide-secrets");
+  }
+  with_core([&](const core::Context& context) { disclosure.secrecy = context.settings.secrecy; });
+  auto use = [this, call, id, disclosure](std::optional<core::MessageView> found) {
     if (!found) {
       call.refuse(404, fmt::format("there is no message {}; it may have left the history",
                                    core::to_string(id)));
       return;
     }
-    loop_.offload([call, message = std::move(*found), now = runner_.now(), body_limit] {
-      call.reply(to_json(message, now, body_limit));
+    loop_.offload([call, message = std::move(*found), now = runner_.now(), disclosure] {
+      call.reply(to_json(message, now, disclosure));
     });
   };
   with_core([&](core::Context& context) { core::view_message(context, id, use); });

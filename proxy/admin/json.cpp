@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "proxy/core/callers.h"
+#include "proxy/core/echoes.h"
 #include "proxy/core/names.h"
 #include "proxy/core/outgoing.h"
 #include "proxy/core/passed_headers.h"
@@ -46,6 +47,13 @@ void mend_text(json::value& value) {
   }
 }
 
+// As `check` shows it, without the secrets in its query.
+json::value shown_target(const core::EndpointSettings* settings) {
+  if (settings == nullptr || !settings->target) return nullptr;
+  const auto shown = std::ranges::find(settings->shown, "target", &core::ShownSetting::name);
+  return shown == settings->shown.end() ? json::value() : json::value(shown->value);
+}
+
 json::object endpoint_json(const core::EndpointView& endpoint, const Period& lately) {
   const core::Totals& totals = endpoint.totals;
   json::object counts;
@@ -54,8 +62,7 @@ json::object endpoint_json(const core::EndpointView& endpoint, const Period& lat
   return {{"name", endpoint.name},
           {"health", health_of(endpoint)},
           {"path", text_or_null(settings != nullptr ? settings->path : "")},
-          {"target",
-           text_or_null(settings != nullptr && settings->target ? settings->target->text : "")},
+          {"target", shown_target(settings)},
           {"paused", endpoint.paused},
           {"traced", endpoint.traced},
           {"failing", endpoint.failing},
@@ -112,18 +119,33 @@ json::array story_of(const store::Delivery& delivery) {
   return story;
 }
 
-void add_content(json::object& out, const store::Message& message, std::size_t body_limit) {
-  json::array headers;
-  for (const auto& [name, value] : core::redacted(core::to_headers(message.http_headers))) {
-    headers.push_back(json::object{{"name", name}, {"value", value}});
+// For a fault that repeats a secret which is no longer known.
+Disclosure without_its_words(Disclosure disclosure, const store::Message& fault) {
+  for (const char* part : {"faultstring", "Reason", "detail"}) {
+    disclosure.secrecy.names.emplace_back(part);
   }
+  if (!core::is_soap(fault)) disclosure.body_limit = 0;
+  return disclosure;
+}
+
+void add_content(json::object& out, const store::Message& message, const Disclosure& disclosure) {
+  const http::Headers stored = core::to_headers(message.http_headers);
   const Bytes body =
       core::is_soap(message) ? Bytes(soap::envelope_of(core::payload_of(message))) : message.tail;
+  const http::Headers shown = core::redacted(stored, disclosure.secrecy);
+  const std::string shown_body = core::redacted(body, disclosure.body_limit, disclosure.secrecy);
+  if (disclosure.is_exact && (shown != stored || trim(shown_body) != trim(body.view()))) {
+    out["has_secrets"] = true;
+  }
+  json::array headers;
+  for (const auto& [name, value] : disclosure.is_exact ? stored : shown) {
+    headers.push_back(json::object{{"name", name}, {"value", value}});
+  }
   out["action"] = text_or_null(message.action);
   out["relates_to"] = text_or_null(message.relates_to);
   out["has_attachments"] = core::is_soap(message) && !message.content_type.empty();
   out["headers"] = std::move(headers);
-  out["body"] = core::redacted(body, body_limit);
+  out["body"] = disclosure.is_exact ? body.view() : std::string_view(shown_body);
 }
 
 }  // namespace
@@ -263,7 +285,7 @@ json::object to_json(const store::Delivery& delivery, Instant now) {
           {"actions", std::move(actions)}};
 }
 
-json::object to_json(const core::MessageView& message, Instant now, std::size_t body_limit) {
+json::object to_json(const core::MessageView& message, Instant now, const Disclosure& disclosure) {
   const store::Delivery& delivery = message.loaded.delivery;
   const auto& [progress, origin] = delivery;
   json::object out = to_json(delivery, now);
@@ -277,7 +299,10 @@ json::object to_json(const core::MessageView& message, Instant now, std::size_t 
   out["next_attempt_at"] = time_or_null(message.next_attempt);
   out["story"] = story_of(delivery);
   out["body"] = nullptr;
-  if (message.loaded.message) add_content(out, *message.loaded.message, body_limit);
+  if (const auto& content = message.loaded.message) {
+    const bool is_echo = progress.story.find(core::echo_note) != std::string::npos;
+    add_content(out, *content, is_echo ? without_its_words(disclosure, *content) : disclosure);
+  }
   return out;
 }
 

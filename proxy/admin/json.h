@@ -1,6 +1,6 @@
 // The API's JSON. Ids are strings, times are ISO 8601 in UTC, and what is unknown is null.
 //
-// Promise: it holds no credentials and no tickets.
+// Promise: it holds no tickets, and no credentials unless a message is asked for exactly.
 #pragma once
 
 #include <array>
@@ -29,8 +29,15 @@ boost::json::object to_json(const Period& period);
 boost::json::object to_json(const core::RoutingView& routing);
 boost::json::object to_json(const Job& job);
 boost::json::object to_json(const store::Delivery& delivery, Instant now);
-// With its story, its headers and up to `body_limit` bytes of its envelope. Slow for a large one.
-boost::json::object to_json(const core::MessageView& message, Instant now, std::size_t body_limit);
+
+struct Disclosure {
+  std::size_t body_limit = 0;
+  bool is_exact = false;  // Nothing is hidden; "has_secrets" is there if something would be.
+  core::Secrecy secrecy;
+};
+// With its story, its headers and its envelope. Slow for a large one.
+boost::json::object to_json(const core::MessageView& message, Instant now,
+                            const Disclosure& disclosure);
 
 template <typename Items, typename... Arguments>
 boost::json::array to_json_array(const Items& items, const Arguments&... arguments) {

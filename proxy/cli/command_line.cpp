@@ -179,9 +179,12 @@ void add_store_commands(CLI::App& store, int& exit_code) {
       "migrate", "Move a stopped proxy's SQLite store into the PostgreSQL of its [store] url");
   migrate.add_option("CONFIG", add_order(migrate, migrate_store, exit_code)->where.configuration,
                      "The same as --config");
-  CLI::App& dump =
-      *store.add_subcommand("export", "Print messages as JSON lines, without credentials");
-  add_filters(dump, add_order(dump, export_store, exit_code), true);
+  CLI::App& dump = *store.add_subcommand("export", "Print messages as JSON lines");
+  const auto order = add_order(dump, export_store, exit_code);
+  add_filters(dump, order, true);
+  dump.add_flag("--with-secrets", order->with_secrets, "Also those that hold secrets, as they are")
+      ->excludes(dump.add_flag("--hide-secrets", order->hide_secrets,
+                               "Also those, with their secrets hidden"));
 }
 
 int parse_and_run(int argc, const char* const* argv) {

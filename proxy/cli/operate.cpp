@@ -82,7 +82,11 @@ int show_status(const Order& order) {
     print_json(status);
   } else {
     print_status(status);
-    print_line("\nStatus page: " + remote.login_link());
+    // Anything but a terminal may end in a mail or a log.
+    const bool is_terminal = ::isatty(STDOUT_FILENO) != 0;
+    print_line("\nStatus page: " + (is_terminal
+                                        ? remote.login_link()
+                                        : remote.url() + "/ (\"rmproxy token\" prints its token)"));
   }
   return status.at("healthy").as_bool() ? 0 : exit_unwell;
 }
@@ -177,15 +181,26 @@ int back_up_store(const Order& order) {
 
 int export_store(const Order& order) {
   const Remote remote(order.where);
+  std::size_t left_out = 0;
   const auto print_whole = [&](const object& message) {
     try {
-      print_json(remote.get({"messages", cell(message, "id")}, {{"body", "whole"}}));
+      const object whole = remote.get({"messages", cell(message, "id")},
+                                      {{"body", order.hide_secrets ? "whole" : "exact"}});
+      if (whole.contains("has_secrets") && !order.with_secrets) {
+        ++left_out;
+      } else {
+        print_json(whole);
+      }
     } catch (const Refused& refused) {
       if (refused.status != 404) throw;  // Else it has left the history since it was listed.
     }
   };
   for_each_message(remote, order.filter, std::numeric_limits<std::size_t>::max(), print_whole);
-  return 0;
+  if (left_out == 0) return 0;
+  return fail(
+      {fmt::format("messages left out because they hold secrets: {}; add --with-secrets to export "
+                   "them as they are, or --hide-secrets for a copy that is only to be read",
+                   left_out)});
 }
 
 int carry_out(int (*command)(const Order&), const Order& order) {

@@ -33,6 +33,8 @@ struct Order {
   bool json = false;
   bool off = false;
   bool read_only = false;
+  bool with_secrets = false;
+  bool hide_secrets = false;
 };
 
 // Each returns its exit code, or throws a Stop.

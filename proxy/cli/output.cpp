@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "proxy/core/redaction.h"
+
 namespace rmproxy::cli {
 namespace {
 
@@ -44,11 +46,13 @@ void print_columns(const std::vector<Row>& rows) {
 }
 
 void print_warnings(const std::vector<std::string>& warnings) {
-  for (const std::string& warning : warnings) print_to(stderr, "warning: " + warning);
+  for (const std::string& warning : warnings) {
+    print_to(stderr, "warning: " + core::redacted_urls(warning));
+  }
 }
 
 int fail(const Error& error) {
-  print_to(stderr, error.message);
+  print_to(stderr, core::redacted_urls(error.message));
   return 1;
 }
 

@@ -37,7 +37,8 @@ class Remote {
   boost::json::object get(const std::vector<std::string>& path, const Parameters& query = {}) const;
   boost::json::object post(const std::vector<std::string>& path,
                            const Parameters& query = {}) const;
-  std::string login_link() const;
+  const std::string& url() const { return url_; }
+  std::string login_link() const;  // It holds the token.
 
  private:
   boost::json::object exchange(const std::string& method, const std::vector<std::string>& path,

@@ -7,6 +7,7 @@
 #include "proxy/cli/output.h"
 #include "proxy/config/fetch.h"
 #include "proxy/config/fields.h"
+#include "proxy/core/redaction.h"
 
 namespace rmproxy::cli {
 
@@ -30,7 +31,9 @@ int show_policy(const PolicyRequest& request) {
     errors.insert(port.errors.begin(), port.errors.end());
     if (request.json) continue;
     std::vector<Row> rows;
-    for (const auto& [name, value] : policy::summarise(port)) rows.push_back({name, value});
+    for (const auto& [name, value] : policy::summarise(port)) {
+      rows.push_back({name, core::redacted_urls(value)});
+    }
     print_line(port.label);
     print_columns(rows);
   }

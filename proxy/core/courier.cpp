@@ -2,7 +2,9 @@
 
 #include <array>
 
+#include "proxy/core/echoes.h"
 #include "proxy/core/mailboxes.h"
+#include "proxy/core/redaction.h"
 #include "proxy/security/login.h"
 #include "proxy/soap/renewal.h"
 
@@ -16,6 +18,16 @@ void treat_security_fault_as_denial(Answer& answer) {
       security::is_about_security(*answer.decoded->message.fault)) {
     answer.response.status = 403;
   }
+}
+
+// The reason becomes causes, stories and lines of the log. The fault's own bytes stay as they are.
+void hide_echoes(Answer& answer, const http::Headers& headers, const Chunks& body,
+                 const Secrecy& secrecy) {
+  constexpr std::size_t longest_reason = 64 << 10;  // Far more than any of those has room for.
+  if (!answer.decoded || !answer.decoded->message.fault) return;
+  std::string& reason = answer.decoded->message.fault->reason;
+  reason = redacted_text(std::string_view(reason).substr(0, longest_reason),
+                         with_secrets_of(headers, body, secrecy));
 }
 
 void log_in(Shell& shell, const security::Login& login, http::Request& request) {
@@ -129,6 +141,8 @@ void Courier::transmit(http::Request request, std::function<void(Answer&&)> on_a
 void Courier::transmit(http::Request&& request, InFlight&& in_flight,
                        std::function<bool()> on_departure) {
   const TransmissionId transmission{++last_transmission_};
+  in_flight.sent_headers = request.headers;
+  in_flight.sent_body = request.body;
   in_flight_.emplace(transmission, std::move(in_flight));
   context_.journal.then([this, transmission, request = std::move(request),
                          on_departure = std::move(on_departure)]() mutable {
@@ -152,7 +166,8 @@ bool Courier::try_other_addressee(InFlight& in_flight, const Answer& answer) {
 void Courier::on_answer(TransmissionId transmission, Answer&& answer) {
   const auto entry = in_flight_.extract(transmission);
   if (!entry || try_other_addressee(entry.mapped(), answer)) return;
-  const auto& [on_answer, turn, since, has_our_token, guess] = entry.mapped();
+  const auto& [on_answer, turn, since, has_our_token, guess, headers, body] = entry.mapped();
+  hide_echoes(answer, headers, body, context_.settings.secrecy);
   if (has_our_token) treat_security_fault_as_denial(answer);
   answer.took = context_.now() - since;
   if (turn.service) turn.service->end(turn, answer);

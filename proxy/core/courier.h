@@ -27,7 +27,7 @@ struct Dispatch {
 
 class Courier {
  public:
-  explicit Courier(Context& context) : context_(context) {}
+  explicit Courier(Context& context) : trace(context.settings.secrecy), context_(context) {}
 
   void respond(ExchangeId exchange, http::Response response);
   void respond(ExchangeId exchange, Outgoing&& message) {
@@ -60,6 +60,8 @@ class Courier {
     Instant since;
     bool has_our_token = false;
     std::unique_ptr<Guess> guess;
+    http::Headers sent_headers;  // With the body, to tell which secrets a fault repeats.
+    Chunks sent_body;
   };
 
   void send_to_target(const Endpoint& endpoint, Dispatch&& dispatch);

@@ -7,6 +7,7 @@
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/mailboxes.h"
 #include "proxy/core/outbound_sequences.h"
+#include "proxy/core/redaction.h"
 #include "proxy/core/reply_matching.h"
 #include "proxy/core/sequence_control.h"
 #include "proxy/rm/codec.h"
@@ -58,7 +59,9 @@ bool take_creation_answer(Incoming& in) {
 
 void take_sequence_fault(const Incoming& in) {
   const rm::SequenceFault& fault = *in.content().fault;
-  const std::string reason = in.message().fault ? in.message().fault->reason : std::string();
+  const std::string reason =
+      in.message().fault ? redacted_text(in.message().fault->reason, in.context().settings.secrecy)
+                         : std::string();
   Context& context = in.context();
   OutboundSequence* outbound = own_outbound(in, fault.identifier);
   const std::string& relates_to = in.message().addressing.relates_to;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "proxy/core/echoes.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/lanes.h"
 #include "proxy/core/outbound_sequences.h"
@@ -96,6 +97,8 @@ DeliveryPtr store_reply(Context& context, Delivery& request, store::Message&& me
       soap::is_mtom(request.message()->content_type)) {
     append_header(message.http_headers, takes_mtom_header, "1.0");
   }
+  const bool is_echo = message.http_status >= 400 && request.message() &&
+                       repeats_a_secret(message, *request.message(), context.settings.secrecy);
   DeliveryPtr reply = context.deliveries->create(
       request.entrance(),
       {.kind = Kind::reply,
@@ -109,6 +112,7 @@ DeliveryPtr store_reply(Context& context, Delivery& request, store::Message&& me
        .reply_address = to_fault_address ? asked.fault_address : asked.reply_address,
        .reply_parameters = to_fault_address ? asked.fault_parameters : asked.reply_parameters},
       std::move(message));
+  if (is_echo) context.deliveries->note_setback(*reply, std::string(echo_note));
   reply->progress.kept = request.progress.kept;
   request.progress.reply = reply->id();
   context.deliveries->touch(request);

@@ -12,6 +12,7 @@
 #include "base/http.h"
 #include "base/time.h"
 #include "base/url.h"
+#include "proxy/core/secrecy.h"
 #include "proxy/rm/wire.h"
 #include "proxy/security/forwarding.h"
 #include "proxy/soap/message.h"
@@ -115,6 +116,7 @@ struct EndpointSettings {
   std::shared_ptr<const http::Transport> transport;
   std::shared_ptr<const security::Gate> gate;    // Null: open to anybody.
   std::shared_ptr<const security::Login> login;  // Null: only the caller's credentials go on.
+  bool allows_anonymous = false;  // Anybody may act with its credentials, and that is meant.
   Send send = Send::plain;
   std::optional<Exchange> exchange;  // Unset: per operation, else request-reply.
   std::vector<Operation> operations;
@@ -172,6 +174,7 @@ struct Settings {
   security::Forwarding forwarding;
   Limits limits;
   Retention retention;
+  Secrecy secrecy;
   std::vector<std::shared_ptr<const EndpointSettings>> endpoints;
   std::shared_ptr<const routing::Subscriptions> subscriptions;  // Null if there are none.
 };

@@ -1,6 +1,7 @@
 #include "proxy/core/trace.h"
 
 #include "base/log.h"
+#include "proxy/core/echoes.h"
 #include "proxy/core/redaction.h"
 
 namespace rmproxy::core {
@@ -19,10 +20,13 @@ Bytes start_of_envelope(const Chunks& body) {
   return Bytes(std::move(start));
 }
 
-void log_traced(const std::string& endpoint, std::string line, const http::Headers& headers,
-                const Bytes& body) {
-  for (const auto& [name, value] : redacted(headers)) line += fmt::format(" [{}: {}]", name, value);
-  log::info({.endpoint = endpoint}, "trace {} {}", line, redacted(body, max_traced_body));
+void log_traced(const std::string& endpoint, const Secrecy& secrecy, std::string_view title,
+                const http::Headers& headers, const Bytes& body) {
+  std::string line = redacted_urls(title, secrecy);
+  for (const auto& [name, value] : redacted(headers, secrecy)) {
+    line += fmt::format(" [{}: {}]", name, value);
+  }
+  log::info({.endpoint = endpoint}, "trace {} {}", line, redacted(body, max_traced_body, secrecy));
 }
 
 }  // namespace
@@ -32,24 +36,29 @@ void Trace::set(const std::string& endpoint, bool on) {
     endpoints_.insert(endpoint);
   } else {
     endpoints_.erase(endpoint);
-    std::erase_if(exchanges_, [&](const auto& entry) { return entry.second == endpoint; });
+    std::erase_if(exchanges_, [&](const auto& entry) { return entry.second.endpoint == endpoint; });
   }
 }
 
 void Trace::on_arrival(const Arrival& arrival) {
   if (!covers(arrival.endpoint)) return;
-  if (arrival.exchange != ExchangeId::none) exchanges_.emplace(arrival.exchange, arrival.endpoint);
-  log_traced(arrival.endpoint,
+  const Bytes& envelope = arrival.decoded.message.envelope.outline.source;
+  if (arrival.exchange != ExchangeId::none) {
+    exchanges_.emplace(
+        arrival.exchange,
+        Traced{arrival.endpoint, with_secrets_of(arrival.headers, {envelope}, secrecy_)});
+  }
+  log_traced(arrival.endpoint, secrecy_,
              fmt::format("in {}: request from {}", static_cast<std::uint64_t>(arrival.exchange),
                          arrival.peer.address),
-             arrival.headers, arrival.decoded.message.envelope.outline.source);
+             arrival.headers, envelope);
 }
 
 void Trace::on_response(ExchangeId exchange, const http::Response& response) {
   if (exchanges_.empty()) return;
   if (const auto entry = exchanges_.extract(exchange)) {
     log_traced(
-        entry.mapped(),
+        entry.mapped().endpoint, entry.mapped().secrecy,
         fmt::format("in {}: response {}", static_cast<std::uint64_t>(exchange), response.status),
         response.headers, start_of_envelope(response.body));
   }
@@ -59,13 +68,14 @@ void Trace::on_request(const std::string& endpoint, const http::Request& request
                        std::function<void(Answer&&)>& on_answer) {
   if (!covers(endpoint)) return;
   const std::uint64_t number = ++requests_;
-  log_traced(endpoint, fmt::format("out {}: request to {}", number, request.url->text),
+  log_traced(endpoint, secrecy_, fmt::format("out {}: request to {}", number, request.url->text),
              request.headers, start_of_envelope(request.body));
-  on_answer = [endpoint, number, use = std::move(on_answer)](Answer&& answer) {
+  on_answer = [endpoint, number, secrecy = with_secrets_of(request.headers, request.body, secrecy_),
+               use = std::move(on_answer)](Answer&& answer) {
     const std::string outcome = answer.failure ? "failed: " + answer.failure->cause
                                                : fmt::format("response {}", answer.response.status);
     log_traced(
-        endpoint, fmt::format("out {}: {}", number, outcome), answer.response.headers,
+        endpoint, secrecy, fmt::format("out {}: {}", number, outcome), answer.response.headers,
         answer.decoded ? answer.decoded->message.envelope.outline.source : answer.response.body);
     if (use) use(std::move(answer));
   };

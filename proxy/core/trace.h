@@ -6,12 +6,15 @@
 #include <string>
 #include <unordered_map>
 
+#include "proxy/core/secrecy.h"
 #include "proxy/core/shell.h"
 
 namespace rmproxy::core {
 
 class Trace {
  public:
+  explicit Trace(const Secrecy& secrecy) : secrecy_(secrecy) {}
+
   void set(const std::string& endpoint, bool on);
   bool covers(const std::string& endpoint) const { return endpoints_.contains(endpoint); }
 
@@ -22,8 +25,14 @@ class Trace {
                   std::function<void(Answer&&)>& on_answer);
 
  private:
+  struct Traced {
+    std::string endpoint;
+    Secrecy secrecy;  // With the request's secrets, which its response may repeat.
+  };
+
+  const Secrecy& secrecy_;
   std::set<std::string> endpoints_;
-  std::unordered_map<ExchangeId, std::string> exchanges_;  // To their endpoints.
+  std::unordered_map<ExchangeId, Traced> exchanges_;
   std::uint64_t requests_ = 0;
 };
 

@@ -185,7 +185,7 @@ def test_credentials_are_hidden_from_the_api_the_export_and_the_trace(rig, servi
     [message] = eventually(lambda: proxy.messages("delivered"))
 
     shown = proxy.admin(f"/api/messages/{message['id']}").body.decode()
-    for text in (shown, proxy.command("store", "export").stdout, proxy.log):
+    for text in (shown, proxy.command("store", "export", "--hide-secrets").stdout, proxy.log):
         assert "hunter2" not in text and "visible" in text and "seven" in text
     assert service.requests[0].body.count(b"hunter2") == 2
 

@@ -36,7 +36,7 @@ def succeed(proxy, *arguments):
 
 
 def test_status_says_by_its_exit_code_whether_all_is_well(proxy, service):
-    assert f"/?token={proxy.token}" in succeed(proxy, "status")
+    assert proxy.admin_url() in succeed(proxy, "status")
     dead_letters(proxy, service, "a")
     unwell = proxy.command("status", "--config", proxy.config)
     assert unwell.returncode == 4 and re.search(r"orders +1 dead.*bad order", unwell.stdout)
