@@ -70,6 +70,17 @@ Result<std::string> readable_file(const std::filesystem::path& file) {
   return file.string();
 }
 
+Field time_span(Duration& value, Duration least, Result<Duration> (*parse)(std::string_view)) {
+  const auto read = [&value, least, parse](const std::string& given) -> Result<> {
+    const Result<Duration> parsed = parse(given);
+    if (!parsed) return parsed.error();
+    if (*parsed < least) return Error{"must be at least " + format_duration(least)};
+    value = *parsed;
+    return {};
+  };
+  return scalar(read, [&value] { return format_duration(value); });
+}
+
 }  // namespace
 
 Field scalar(std::function<Result<>(const std::string&)> read, std::function<std::string()> show) {
@@ -121,16 +132,9 @@ Field rate(double& value) {
   return scalar(read, [&value] { return value == 0 ? "" : fmt::format("{}", value); });
 }
 
-Field duration(Duration& value, Duration least) {
-  const auto read = [&value, least](const std::string& given) -> Result<> {
-    const Result<Duration> parsed = parse_duration(given);
-    if (!parsed) return parsed.error();
-    if (*parsed < least) return Error{"must be at least " + format_duration(least)};
-    value = *parsed;
-    return {};
-  };
-  return scalar(read, [&value] { return format_duration(value); });
-}
+Field duration(Duration& value, Duration least) { return time_span(value, least, parse_duration); }
+
+Field timer(Duration& value, Duration least) { return time_span(value, least, parse_timer); }
 
 Field size(std::uint64_t& value, std::uint64_t least) {
   const auto read = [&value, least](const std::string& given) -> Result<> {

@@ -37,7 +37,8 @@ Field text(std::string& value);
 Field texts(std::vector<std::string>& values);
 Field flag(bool& value);
 Field duration(Duration& value, Duration least = Duration(1));
-Field rate(double& value);  // Above 0; it is unset at 0.
+Field timer(Duration& value, Duration least = Duration(1));  // A bare number is milliseconds.
+Field rate(double& value);                                   // Above 0; it is unset at 0.
 Field size(std::uint64_t& value, std::uint64_t least = 1);
 Field url(std::shared_ptr<const Url>& value);
 Field urls(std::vector<Url>& values);

@@ -73,6 +73,14 @@ Result<std::uint64_t> parse_quantity(std::string_view text, const Dimension& dim
 }  // namespace
 
 Result<Duration> parse_duration(std::string_view text) {
+  if (!text.empty() && text.find_first_not_of("0123456789.") == std::string_view::npos) {
+    return Error{fmt::format(
+        R"({0} has no unit; write "{0}s" for seconds or "{0}ms" for milliseconds)", text)};
+  }
+  return parse_timer(text);
+}
+
+Result<Duration> parse_timer(std::string_view text) {
   const Result<std::uint64_t> milliseconds = parse_quantity(text, time_units);
   if (!milliseconds) return milliseconds.error();
   return Duration(*milliseconds);
@@ -81,7 +89,7 @@ Result<Duration> parse_duration(std::string_view text) {
 Result<std::uint64_t> parse_size(std::string_view text) { return parse_quantity(text, size_units); }
 
 std::string format_duration(Duration duration) {
-  return format_quantity(duration.count(), time_units);
+  return duration == Duration(0) ? "0s" : format_quantity(duration.count(), time_units);
 }
 
 std::string format_size(std::uint64_t size) { return format_quantity(size, size_units); }

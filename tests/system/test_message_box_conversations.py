@@ -40,7 +40,7 @@ class TestFollowers:
 
     def test_one_that_waits_too_long_is_kept_and_can_be_routed_again(self, rig, desk):
         [audit] = sinks(rig, 1)
-        proxy = rig.proxy(self.toml(desk, follower_wait=200)
+        proxy = rig.proxy(self.toml(desk, follower_wait="200ms")
                           + subscriber("audit", audit.url, '"o:Amend"'))
         publish(proxy, amend(1, "a"))
         [message] = kept(proxy, "unmatched")
@@ -59,7 +59,7 @@ class TestFollowers:
         assert desk.texts == ["1", "b"]
 
     def test_a_silent_conversation_times_out(self, rig, desk):
-        proxy = rig.proxy(self.toml(desk, correlation_timeout=300))
+        proxy = rig.proxy(self.toml(desk, correlation_timeout="300ms"))
         publish(proxy, order(1))
         eventually(lambda: 'order_id="1" has timed out' in proxy.log)
         proxy.restart()

@@ -11,7 +11,8 @@ using Kind = core::ReturnAddress::Kind;
 const std::filesystem::path source_dir = RMPROXY_SOURCE_DIR;
 
 TEST(Units, ReadsDurationsWithAndWithoutAUnit) {
-  EXPECT_EQ(*parse_duration("250"), 250ms);
+  EXPECT_EQ(*parse_timer("250"), 250ms);
+  EXPECT_FALSE(parse_duration("250"));
   EXPECT_EQ(*parse_duration("200ms"), 200ms);
   EXPECT_EQ(*parse_duration("1.5 s"), 1500ms);
   EXPECT_EQ(*parse_duration("5min"), 5min);
@@ -80,7 +81,7 @@ TEST_F(Config, ReadsEachKindOfValue) {
 }
 
 TEST_F(Config, SaysWhereEachValueCameFrom) {
-  const auto settings = endpoint(orders + "reply_timeout = 5000\n");
+  const auto settings = endpoint(orders + "reply_timeout = '5000ms'\n");
   EXPECT_EQ(shown(settings, "reply_timeout").value, "5s");
   EXPECT_THAT(shown(settings, "reply_timeout").origin, testing::EndsWith("proxy.toml:4"));
   EXPECT_EQ(shown(settings, "policy.window").value, "64");
@@ -122,7 +123,7 @@ TEST_F(Config, ReportsEveryMistakeAtOnce) {
 TEST_F(Config, RefusesWhatCannotWork) {
   const std::pair<std::string, std::string> cases[] = {
       {orders + "reply_timeout = 60s\n", "proxy.toml:4: "},
-      {orders + "reply_timeout = 0\n", "at least 1ms"},
+      {orders + "reply_timeout = '0s'\n", "at least 1ms"},
       {orders + "ca = 'absent.pem'\n", "absent.pem: No such file"},
       {orders + "ca = 'proxy.toml'\n", "[endpoint.orders] ca: "},
       {orders + "client_key = 'proxy.toml'\n", "needs client_certificate"},
