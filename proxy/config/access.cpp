@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "proxy/config/contract.h"
+#include "proxy/config/headers.h"
+#include "proxy/config/safeguards.h"
 #include "proxy/config/secrets.h"
 
 namespace rmproxy::config {
@@ -70,6 +72,12 @@ void imply_login(Table& endpoint, const policy::Security& demanded, const std::s
   if (demanded.https) endpoint.imply("timestamp", demanded.timestamp ? "true" : "false", wsdl);
 }
 
+bool adds_authorization(const security::Login& login) {
+  return std::ranges::any_of(login.added_headers, [](const security::AddedHeader& header) {
+    return security::is_same_header(header.name, "Authorization");
+  });
+}
+
 void check_login(const EndpointDraft& draft, Table& endpoint) {
   const bool is_bearer = draft.login.scheme == Scheme::bearer;
   endpoint.require_with("username", "password");
@@ -82,10 +90,8 @@ void check_login(const EndpointDraft& draft, Table& endpoint) {
       draft.login.credentials.user.find(':') != std::string::npos) {
     endpoint.refuse("username", "cannot hold a colon in HTTP Basic");
   }
-  const Url* target = draft.settings.target.get();
-  if (target != nullptr && !target->tls && !target->is_loopback() && draft.login.scheme &&
-      draft.login.scheme != Scheme::token_digest) {
-    endpoint.warn("target", "is not an https address, so our credentials will travel in the clear");
+  if (!draft.login.authorization().empty() && adds_authorization(draft.login)) {
+    endpoint.refuse("add_headers", "Authorization is also set by login; give only one of them");
   }
 }
 
@@ -143,6 +149,10 @@ void add_access_settings(Schema& endpoint, EndpointDraft& draft,
           {"password", field::secret(login.credentials.password, folder)},
           {"bearer_token", field::secret(login.bearer_token, folder)},
           {"timestamp", field::flag(login.timestamp)},
+          {"add_headers", field::added_headers(login.added_headers, folder)},
+          {"strip_headers", field::stripped_headers(login.stripped_headers)},
+          {"allow_cleartext", field::flag(draft.allow_cleartext)},
+          {"allow_anonymous", field::flag(draft.settings.allows_anonymous)},
           {"allow_from", address_ranges(gate.allow_from)},
           {"replies_from", address_ranges(gate.replies_from)},
           {"authenticate", schemes(gate.schemes)},
@@ -172,18 +182,30 @@ void settle_proxy_login(EndpointDraft& draft, Table& endpoint) {
 security::Login early_login(const EndpointDraft& draft, const Url& url) {
   const Url* target = draft.settings.target.get();
   if (target != nullptr && !have_same_origin(url, *target)) return {};
+  if (!may_carry_credentials(draft, url)) return {};
   security::Login login = draft.login;
   // The WSDL may yet ask for a digest, which would keep the password off an open network.
-  if (!login.scheme && !login.credentials.user.empty() && (url.tls || url.is_loopback())) {
+  if (!login.scheme && !login.credentials.user.empty() &&
+      (url.tls || url.is_loopback() || draft.allow_cleartext)) {
     login.scheme = Scheme::basic;
   }
   if (!login.scheme && !login.bearer_token.empty()) login.scheme = Scheme::bearer;
   return login;
 }
 
-std::string wsdl_authorization(const EndpointDraft& draft, const std::string& location) {
+FetchLogin wsdl_login(const EndpointDraft& draft, const std::string& location) {
   const Result<Url> url = Url::parse(location);
-  return url ? early_login(draft, *url).authorization() : "";
+  if (!url) return {};
+  const security::Login login = early_login(draft, *url);
+  FetchLogin shown{.origin = std::make_shared<const Url>(*url),
+                   .authorization = login.authorization()};
+  for (const auto& header : login.added_headers)
+    shown.headers.push_back({header.name, header.value});
+  if (!draft.login.secrets().empty() && !may_carry_credentials(draft, *url)) {
+    shown.advice =
+        "; our credentials were not sent over plain HTTP: use https, or set allow_cleartext = true";
+  }
+  return shown;
 }
 
 void settle_login(EndpointDraft& draft, Table& endpoint, const policy::Security& demanded) {
@@ -192,13 +214,14 @@ void settle_login(EndpointDraft& draft, Table& endpoint, const policy::Security&
   const bool sends_token = login.scheme && is_token(*login.scheme);
   if (sends_token) endpoint.imply("timestamp", "true", "login");
   check_login(draft, endpoint);
+  check_cleartext(draft, endpoint, demanded);
   if (demanded.username_token != policy::UsernameToken::none && !sends_token &&
       sends_reliably(draft.settings)) {
     endpoint.warn("username",
                   "the WSDL demands a UsernameToken, and the messages that open and end a sequence "
                   "will have none; set username and password");
   }
-  if (login.scheme || login.timestamp) {
+  if (!login.does_nothing()) {
     draft.settings.login = std::make_shared<const security::Login>(login);
   }
 }
@@ -227,7 +250,7 @@ std::vector<core::ShownSetting> settle_gate(EndpointDraft& draft, Table& endpoin
 policy::Security security_for_callers(const core::EndpointSettings& endpoint,
                                       policy::Security demanded) {
   if (const security::Login* login = endpoint.login.get()) {
-    if (login->scheme) demanded.http_basic = false;
+    if (login->scheme || adds_authorization(*login)) demanded.http_basic = false;
     if (login->scheme && is_token(*login->scheme)) demanded.username_token = {};
     if (login->timestamp) demanded.timestamp = false;
   }

@@ -7,6 +7,7 @@
 
 #include "policy/terms.h"
 #include "proxy/config/endpoint.h"
+#include "proxy/config/fetch.h"
 #include "proxy/config/table.h"
 
 namespace rmproxy::config {
@@ -19,9 +20,10 @@ Schema caller_schema(security::Account& account, const std::filesystem::path& fo
 
 // Completes the credentials for the outbound proxy.
 void settle_proxy_login(EndpointDraft& draft, Table& endpoint);
-// What may be shown at `url` before a WSDL has had its say; nothing if the target is elsewhere.
+// What may be shown at `url` before a WSDL has had its say; nothing if the target is elsewhere, or
+// if it would go in the clear unasked.
 security::Login early_login(const EndpointDraft& draft, const Url& url);
-std::string wsdl_authorization(const EndpointDraft& draft, const std::string& location);
+FetchLogin wsdl_login(const EndpointDraft& draft, const std::string& location);
 // Sets the endpoint's `login`, as the table says or else as the target's WSDL has `demanded`.
 void settle_login(EndpointDraft& draft, Table& endpoint, const policy::Security& demanded);
 // Reads the callers in `node`, which is the endpoint's, and sets its `gate`. Returns their

@@ -5,12 +5,16 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <thread>
 
 #include "proxy/config/endpoint.h"
 #include "proxy/config/files.h"
 #include "proxy/config/message_box.h"
+#include "proxy/config/safeguards.h"
 #include "proxy/config/table.h"
+#include "proxy/core/redaction.h"
+#include "proxy/core/secret_finder.h"
 
 namespace rmproxy::config {
 namespace {
@@ -126,6 +130,22 @@ void read_endpoints(const Node& endpoints, const Surroundings& around, core::Set
   }
 }
 
+// So that they are hidden wherever a target repeats them.
+void note_own_secrets(core::Settings& settings) {
+  std::set<std::string> values;
+  for (const auto& endpoint : settings.endpoints) {
+    if (endpoint->login) {
+      for (std::string& secret : endpoint->login->secrets()) values.insert(std::move(secret));
+    }
+    if (!endpoint->target) continue;
+    for (const std::string_view secret :
+         core::find_secrets(endpoint->target->text, settings.secrecy, core::Labels::in_queries)) {
+      values.emplace(secret);
+    }
+  }
+  settings.secrecy.values.assign(values.begin(), values.end());
+}
+
 }  // namespace
 
 Result<Configuration> load_text(std::string_view text, const std::filesystem::path& file,
@@ -147,11 +167,22 @@ Result<Configuration> load_text(std::string_view text, const std::filesystem::pa
     read_endpoints((*root)["endpoint"], around, configuration.options.core, findings);
   }
 
-  if (!findings.errors.empty()) return Error{fmt::format("{}", fmt::join(findings.errors, "\n"))};
-  if (configuration.options.core.endpoints.empty()) {
+  core::Settings& settings = configuration.options.core;
+  if (!Listener(configuration.options.listen).on_loopback()) {
+    check_strangers((*root)["endpoint"], settings, findings);
+  }
+  note_own_secrets(settings);
+
+  if (!findings.errors.empty()) {
+    return Error{
+        core::redacted_urls(fmt::format("{}", fmt::join(findings.errors, "\n")), settings.secrecy)};
+  }
+  if (settings.endpoints.empty()) {
     findings.warnings.push_back(file.string() + ": there is no [endpoint.NAME] to serve");
   }
-  configuration.warnings = std::move(findings.warnings);
+  for (const std::string& warning : findings.warnings) {
+    configuration.warnings.push_back(core::redacted_urls(warning, settings.secrecy));
+  }
   return configuration;
 }
 

@@ -15,8 +15,10 @@
 #include "proxy/config/addressee.h"
 #include "proxy/config/fetch.h"
 #include "proxy/config/probe.h"
+#include "proxy/config/safeguards.h"
 #include "proxy/config/table.h"
 #include "proxy/core/identifiers.h"
+#include "proxy/core/redaction.h"
 
 namespace rmproxy::config {
 namespace {
@@ -40,20 +42,24 @@ std::string endpoint_name(const Url& target) {
          core::digest_of(origin_of(target) + target.target).substr(0, 8);
 }
 
+// A dot leads into a table, as in password.env.
+void put_setting(Node& table, std::string_view name, const std::string& value) {
+  const std::size_t dot = name.find('.');
+  const std::string key(name.substr(0, dot));
+  if (dot == std::string_view::npos) {
+    table.children.push_back(
+        {.kind = Node::Kind::scalar, .key = key, .text = value, .origin = command_line});
+    return;
+  }
+  if (table[key].key.empty()) table.children.push_back({.key = key, .origin = command_line});
+  put_setting(*std::ranges::find(table.children, key, &Node::key), name.substr(dot + 1), value);
+}
+
 Node table_of(const std::map<std::string, std::string>& settings, bool of_policy) {
   Node table{.origin = command_line};
   for (const auto& [key, value] : settings) {
     if (key.starts_with(policy_prefix) != of_policy) continue;
-    const std::string name = key.substr(of_policy ? policy_prefix.size() : 0);
-    const std::size_t dot = name.find('.');  // As in password.env.
-    Node node{.kind = Node::Kind::scalar,
-              .key = name.substr(dot + 1),
-              .text = value,
-              .origin = command_line};
-    if (dot != std::string::npos) {
-      node = {.key = name.substr(0, dot), .children = {node}, .origin = command_line};
-    }
-    table.children.push_back(std::move(node));
+    put_setting(table, key.substr(of_policy ? policy_prefix.size() : 0), value);
   }
   return table;
 }
@@ -80,12 +86,14 @@ class Discoverer {
                 findings_) {}
 
   Result<Discovery> run() {
-    for (const auto step : {&Discoverer::read_location, &Discoverer::find_wsdl,
-                            &Discoverer::settle_sides, &Discoverer::ask_partner}) {
+    for (const auto step :
+         {&Discoverer::read_location, &Discoverer::find_wsdl, &Discoverer::settle_sides,
+          &Discoverer::check_way, &Discoverer::ask_partner}) {
       if (findings_.errors.empty()) (this->*step)();
     }
+    for (std::string& note : notes_) note = core::redacted_urls(note);
     if (findings_.errors.empty()) return Discovery{configuration(), notes_};
-    return Error{fmt::format("{}", fmt::join(findings_.errors, "\n"))};
+    return Error{core::redacted_urls(fmt::format("{}", fmt::join(findings_.errors, "\n")))};
   }
 
  private:
@@ -96,6 +104,7 @@ class Discoverer {
 
   void read_location() {
     const std::string& location = request_.location;
+    draft_.written_target = draft_.settings.target;
     settle_proxy_login(draft_, endpoint_);
     transport_ = std::make_shared<const http::Transport>(draft_.transport);
     if (!policy::is_remote(location) && std::filesystem::exists(location)) {
@@ -104,13 +113,16 @@ class Discoverer {
     const Result<Url> url = Url::parse(encode_path(location));
     if (!url) return findings_.errors.push_back(url.error().message + "; nor is it a WSDL file");
     url_ = *url;
-    if (has_wsdl_query(*url) || url->target.ends_with(".wsdl") || url->target.ends_with(".xml"))
+    if (has_wsdl_query(*url) || url->target.ends_with(".wsdl") || url->target.ends_with(".xml")) {
       decide("wsdl", location);
+    } else if (!draft_.written_target) {
+      draft_.written_target = std::make_shared<const Url>(*url);
+    }
   }
 
   Result<Fetched> fetch(const std::string& location) const {
-    return fetch_description(location, {transport_, draft_.allow_imports, store_, false,
-                                        wsdl_authorization(draft_, location)});
+    return fetch_description(
+        location, {transport_, draft_.allow_imports, store_, false, wsdl_login(draft_, location)});
   }
 
   void find_wsdl() {
@@ -164,7 +176,10 @@ class Discoverer {
   void settle_target(const policy::Port& port) {
     const Result<Url> address = Url::parse(encode_path(port.address));
     const bool served_itself = url_ && has_wsdl_query(*url_);
-    if (address &&
+    // Behind TLS offload, a service takes itself for a plain one.
+    const bool drops_tls =
+        address && served_itself && url_->tls && !may_carry_credentials(draft_, *address);
+    if (address && !drops_tls &&
         (!served_itself || address->host == url_->host || (address->tls && !url_->tls))) {
       decide("target", address->text);
     } else if (served_itself) {
@@ -190,6 +205,16 @@ class Discoverer {
     if (!port_ || std::ranges::none_of(port_->operations, is_reliable)) {
       decide("send", reaching() ? "reliable" : "plain");
     }
+  }
+
+  // Once the target is in the configuration's text, it looks as if the user had written it.
+  void check_way() {
+    policy::Security demanded;
+    if (port_) {
+      const auto terms = policy::choose(*port_, {.ignored = draft_.ignore_assertions});
+      if (terms) demanded = terms->security;
+    }
+    check_cleartext(draft_, endpoint_, demanded);
   }
 
   void ask_partner() {

@@ -11,6 +11,7 @@
 #include "proxy/config/contract.h"
 #include "proxy/config/publication.h"
 #include "proxy/config/units.h"
+#include "proxy/core/redaction.h"
 #include "proxy/net/client.h"
 
 namespace rmproxy::config {
@@ -36,6 +37,7 @@ class EndpointReader {
         policy_(table_.title() + ".policy", policy_schema(draft_, around.folder), node["policy"],
                 findings) {
     settings_.name = node.key;
+    draft_.written_target = settings_.target;
     settings_.sets_max_in_flight = table_.has("max_in_flight");
     subscribes_ = !node["subscribe"].key.empty();
   }
@@ -56,6 +58,7 @@ class EndpointReader {
     settings_.shown.insert(settings_.shown.end(), callers_shown_.begin(), callers_shown_.end());
     policy_.show("policy.", settings_.shown);
     show_operations();
+    hide_queries(settings_.shown);
     settings_.published = publish_endpoint(settings_, wsdl_, public_url());
     return std::make_shared<const core::EndpointSettings>(std::move(settings_));
   }
@@ -63,6 +66,13 @@ class EndpointReader {
  private:
   bool failed() const { return findings_.errors.size() > earlier_errors_; }
   const std::string& public_url() const { return around_.options.core.public_url; }
+
+  void hide_queries(std::vector<core::ShownSetting>& shown) const {
+    for (core::ShownSetting& setting : shown) {
+      setting.value = core::redacted_urls(setting.value, around_.options.core.secrecy);
+      setting.origin = core::redacted_urls(setting.origin, around_.options.core.secrecy);
+    }
+  }
 
   void check_path() {
     if (!is_endpoint_name(settings_.name)) {
@@ -103,7 +113,7 @@ class EndpointReader {
   void read_contracts() {
     wsdl_ = apply_contracts(draft_, table_, policy_,
                             {settings_.transport, draft_.allow_imports, around_.options.store_path,
-                             around_.keep_fetched, wsdl_authorization(draft_, draft_.wsdl)});
+                             around_.keep_fetched, wsdl_login(draft_, draft_.wsdl)});
   }
 
   void settle_role() {
@@ -114,7 +124,7 @@ class EndpointReader {
         table_.refuse("deliver_to", "is for an endpoint that publishes");
       return;
     }
-    for (const char* key : {"target", "to", "send", "subscribe", "correlate"}) {
+    for (const char* key : {"target", "to", "send", "subscribe", "correlate", "strip_headers"}) {
       if (node_[key].key.empty()) continue;
       table_.refuse(key,
                     "an endpoint that publishes sends nothing itself; give this one a target, "
@@ -231,6 +241,7 @@ class EndpointReader {
                                     .max_backlog = settings_.max_backlog};
     listener.policy.delivery_assurance = settings_.policy.delivery_assurance;
     listener.shown = {{"target", listener.target->text, table_.title() + ".callback_target"}};
+    hide_queries(listener.shown);
     settings_.listener = std::make_shared<const core::EndpointSettings>(std::move(listener));
   }
 

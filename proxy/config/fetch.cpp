@@ -42,18 +42,22 @@ class Downloads {
                           .url = std::make_shared<const Url>(*url),
                           .transport = options_.transport,
                           .timeout = fetch_timeout};
-    if (!first_) first_ = request.url;
+    const FetchLogin& login = options_.login;
+    const bool is_trusted = login.origin && have_same_origin(*url, *login.origin);
+    if (is_trusted) request.headers = login.headers;
     net::Exchanged answer = net::fetch(request);
-    if (answer && answer->status == 401 && !options_.authorization.empty() &&
-        have_same_origin(*url, *first_)) {
-      request.headers.push_back({"Authorization", options_.authorization});
+    if (answer && answer->status == 401 && is_trusted && !login.authorization.empty()) {
+      request.headers.push_back({"Authorization", login.authorization});
       answer = net::fetch(request);
     }
     if (!answer) return failure(down_[url->authority] = answer.error().cause);
     if (const auto moved = http::find(answer->headers, "Location"); answer->status / 100 == 3) {
       return failure(fmt::format("it has moved to {}; use that address", moved));
     }
-    if (answer->status != 200) return failure(fmt::format("HTTP {}", answer->status));
+    if (answer->status != 200) {
+      const bool is_denied = answer->status == 401 || answer->status == 403;
+      return failure(fmt::format("HTTP {}{}", answer->status, is_denied ? login.advice : ""));
+    }
     return bodies_[location] = answer->body.view();
   }
 
@@ -73,7 +77,6 @@ class Downloads {
 
  private:
   const FetchOptions& options_;
-  std::shared_ptr<const Url> first_;
   std::map<std::string, std::string> bodies_;
   std::map<std::string, std::string> down_;  // The cause, by host.
 };

@@ -11,12 +11,20 @@
 
 namespace rmproxy::config {
 
+// What is shown to one origin, and to no other that a document imports from.
+struct FetchLogin {
+  std::shared_ptr<const Url> origin;  // Null: nothing is shown to any.
+  http::Headers headers;
+  std::string authorization;  // Only if it is asked for.
+  std::string advice;         // For a refusal, if credentials were kept back.
+};
+
 struct FetchOptions {
   std::shared_ptr<const http::Transport> transport;
   std::vector<Url> allow_imports;
   std::filesystem::path store;  // If set, copies in it stand in for what cannot be fetched.
   bool keep = false;            // Whether to write those copies.
-  std::string authorization;    // For the first document's own origin, if that asks for it.
+  FetchLogin login;
 };
 
 bool have_same_origin(const Url& one, const Url& other);

@@ -9,6 +9,7 @@
 #include <thread>
 #include <utility>
 
+#include "proxy/core/redaction.h"
 #include "proxy/net/client.h"
 #include "proxy/rm/codec.h"
 
@@ -127,7 +128,9 @@ class Prober {
     const auto is = [&](rm::FaultKind kind) {
       return answer->fault && answer->fault->kind == kind;
     };
-    std::string cause = fmt::format("the fault \"{:.300}\"", message->fault->reason);
+    const std::string reason =
+        core::redacted_text(message->fault->reason, {.values = login_.secrets()});
+    std::string cause = fmt::format("the fault \"{:.300}\"", reason);
     if (is(rm::FaultKind::create_sequence_refused)) refusal_ = Refusal::sequence;
     if (is(rm::FaultKind::connection_limit_reached)) refusal_ = Refusal::busy;
     if (soap::is_about_destination(*message->fault)) {

@@ -31,6 +31,8 @@ struct EndpointDraft {
   security::UserAndPassword proxy_login;
   security::Login login;
   security::Gate gate;
+  std::shared_ptr<const Url> written_target;  // Null if the user left it to a WSDL.
+  bool allow_cleartext = false;
   std::string wsdl;
   std::string wsdl_port;
   std::shared_ptr<const Url> callback_target;

@@ -1,9 +1,10 @@
-// The credentials that the proxy shows to a target.
+// The credentials and HTTP headers that the proxy shows to a target.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/http.h"
 #include "proxy/security/credentials.h"
@@ -11,17 +12,34 @@
 
 namespace rmproxy::security {
 
+struct AddedHeader {
+  std::string name;
+  std::string value;
+  bool is_secret = false;
+};
+
+// CGI and the servers that follow it read "-" and "_" as one.
+bool is_same_header(std::string_view one, std::string_view other);
+
 struct Login {
   std::optional<Scheme> scheme;
   UserAndPassword credentials;
   std::string bearer_token;
   bool timestamp = false;
+  std::vector<AddedHeader> added_headers;
+  std::vector<std::string> stripped_headers;
+
+  bool does_nothing() const {
+    return !scheme && !timestamp && added_headers.empty() && stripped_headers.empty();
+  }
+  // In each form in which a target may repeat them.
+  std::vector<std::string> secrets() const;
 
   // Whether messages get a WS-Security header, and so the target's answers may have one for us.
   bool is_in_envelope() const { return timestamp || (scheme && is_token(*scheme)); }
   // Empty unless the scheme is one of HTTP's.
   std::string authorization() const;
-  // Puts that in place of any other.
+  // Strips headers, and puts that and the added ones in place of any others of their names.
   void authorize(http::Headers& headers) const;
 
   // The last thing done to each transmission: every header is in place, and no byte of the
