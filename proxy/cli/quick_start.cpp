@@ -10,7 +10,6 @@
 #include "proxy/cli/output.h"
 #include "proxy/cli/run.h"
 #include "proxy/config/files.h"
-#include "proxy/soap/escape.h"
 
 namespace rmproxy::cli {
 namespace {
@@ -27,23 +26,6 @@ std::string shell_word(std::string_view text) {
   return word + "'";
 }
 
-std::string curl_command(const std::string& url, const core::EndpointSettings& endpoint) {
-  core::Operation operation{.input = {"urn:example", "Hello"}, .input_action = "urn:example:Hello"};
-  if (!endpoint.operations.empty()) operation = endpoint.operations.front();
-  std::string body;
-  if (!operation.input.name.empty()) {
-    body = fmt::format("<{} xmlns=\"", operation.input.name);
-    soap::append_escaped(body, operation.input.ns);
-    body += "\"/>";
-  }
-  const std::string envelope =
-      R"(<s:Envelope xmlns:s="http://schemas.xmlsoap.org/soap/envelope/"><s:Body>)" + body +
-      "</s:Body></s:Envelope>";
-  return fmt::format("curl -i {} -H 'Content-Type: text/xml' -H {} -d {}", shell_word(url),
-                     shell_word("SOAPAction: \"" + operation.input_action + "\""),
-                     shell_word(envelope));
-}
-
 void announce_endpoint(const std::string& url, const core::EndpointSettings& endpoint) {
   std::vector<Row> rows;
   for (const auto& [name, value, origin] : endpoint.shown) {
@@ -52,13 +34,10 @@ void announce_endpoint(const std::string& url, const core::EndpointSettings& end
   const bool plain = endpoint.accept == core::Accept::plain;
   print_line(fmt::format("Serving {} callers at {} with:", plain ? "plain" : "WS-RM", url));
   print_columns(rows);
+  // The proxy serves the WSDL itself. Any message would be a real one to the service.
+  print_line("Each message that is posted there goes to the service. This sends it nothing.");
   print_line("Try:");
-  if (plain) {
-    print_line("  curl " + shell_word(url + "?wsdl"));
-    print_line("  " + curl_command(url, endpoint));
-  } else {
-    print_line("  rmproxy policy " + shell_word(url + "?wsdl"));
-  }
+  print_line((plain ? "  curl " : "  rmproxy policy ") + shell_word(url + "?wsdl"));
 }
 
 }  // namespace
