@@ -19,8 +19,8 @@ int show_policy(const PolicyRequest& request) {
     options.allow_imports.push_back(*url);
   }
   const std::string& given = request.location;
-  const Result<config::Fetched> fetched = config::fetch_description(
-      policy::is_remote(given) ? config::encode_path(given) : given, options);
+  const Result<config::Fetched> fetched =
+      config::fetch_description(policy::is_remote(given) ? encode_path(given) : given, options);
   if (!fetched) return fail(fetched.error());
   const policy::Description& description = fetched->description;
 

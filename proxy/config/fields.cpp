@@ -14,15 +14,6 @@
 
 namespace rmproxy::config {
 
-std::string encode_path(std::string_view path) {
-  std::string encoded;
-  for (const char c : path) {
-    const auto byte = static_cast<unsigned char>(c);
-    encoded += byte > ' ' && byte < 0x7F ? std::string(1, c) : fmt::format("%{:02X}", byte);
-  }
-  return encoded;
-}
-
 namespace field {
 namespace {
 

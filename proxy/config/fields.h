@@ -17,6 +17,7 @@
 #include "base/result.h"
 #include "base/time.h"
 #include "base/url.h"
+#include "base/url_path.h"
 #include "proxy/config/node.h"
 
 namespace rmproxy::config {
@@ -87,8 +88,5 @@ Field one_of(Meaning& value, const Words<Meaning>& words) {
 }
 
 }  // namespace field
-
-// Percent-encodes what may not stand in the path of a URL.
-std::string encode_path(std::string_view path);
 
 }  // namespace rmproxy::config
