@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/connection_login.h"
 #include "base/log.h"
 
 namespace rmproxy::cluster {
@@ -137,7 +138,9 @@ Relay::Serial Relay::send(const store::Member& to, Sender sender,
                           const http::ReceivedRequest& request, Duration timeout,
                           std::function<void(Relayed)> done) {
   const Serial serial = ++last_serial_;
-  sent_.emplace(serial, Sent{{to.epoch, to.address}, std::move(done)});
+  sent_.emplace(serial, Sent{{to.epoch, to.address},
+                             std::move(done),
+                             std::string(http::find(request.headers, http::tie_header))});
   const std::string path = Label{epoch_, to.epoch, serial, sender}.path();
   Result<Url> url = Url::parse("http://" + to.address + path);
   if (!url) {
@@ -164,7 +167,22 @@ Relay::Serial Relay::send(const store::Member& to, Sender sender,
 }
 
 void Relay::finish(Serial serial, Relayed outcome) {
-  if (auto entry = sent_.extract(serial)) entry.mapped().done(std::move(outcome));
+  const auto entry = sent_.extract(serial);
+  if (!entry) return;
+  // Only now, or the news could overtake the request.
+  if (!entry.mapped().tie.empty()) pass_on_end_of(entry.mapped().tie, entry.mapped().to);
+  entry.mapped().done(std::move(outcome));
+}
+
+void Relay::pass_on_end_of(const std::string& tie, const store::Member& to) {
+  const auto tell = [this, tie, to] {
+    if (!last_seen_.contains(to.epoch)) return;
+    send(to, Sender::untie, {.target = tie}, hangup_timeout, [](const Relayed&) {});
+  };
+  net::Tie::find_or_make(tie)->on_end(static_cast<std::int64_t>(to.epoch),
+                                      [this, tell, alive = std::weak_ptr(alive_)] {
+                                        if (!alive.expired()) loop_.post(tell);
+                                      });
 }
 
 void Relay::pass_on_hangup(Serial serial) {
@@ -198,6 +216,13 @@ void Relay::receive(const http::ReceivedRequest& outer, std::shared_ptr<net::Res
   if (label.sender == Sender::hangup) {
     hang_up(peer, parse_integer<Serial>(request->target).value_or(0));
     return way_back->respond({});
+  }
+  if (label.sender == Sender::untie) {
+    peer.ties.erase(request->target);
+    return way_back->respond({});
+  }
+  if (const std::string_view tie = http::find(request->headers, http::tie_header); !tie.empty()) {
+    peer.ties.emplace(tie, net::Tie::find_or_make(tie));
   }
   peer.open.emplace(label.serial, way_back);
   if (peer.early_hangups.erase(label.serial) > 0) way_back->hang_up();

@@ -14,11 +14,12 @@
 #include "proxy/cluster/seal.h"
 #include "proxy/engine/options.h"
 #include "proxy/net/client.h"
+#include "proxy/net/tie.h"
 #include "store/shared_database.h"
 
 namespace rmproxy::cluster {
 
-enum class Sender { partner, ticket_holder, operator_call, hangup };
+enum class Sender { partner, ticket_holder, operator_call, hangup, untie };
 enum class Miss { not_taken, outcome_unknown };
 using Relayed = Result<http::Response, Miss>;
 
@@ -46,14 +47,18 @@ class Relay {
   struct Sent {
     store::Member to;
     std::function<void(Relayed)> done;
+    std::string tie;
   };
   struct Peer {
     ReplayGuard replays;
     std::map<Serial, std::weak_ptr<WayBack>> open;
     std::set<Serial> early_hangups;  // They overtook their request.
+    // For its callers who have logged in, until it says that their connections have ended.
+    std::map<std::string, std::shared_ptr<net::Tie>> ties;
   };
 
   void finish(Serial serial, Relayed outcome);
+  void pass_on_end_of(const std::string& tie, const store::Member& to);
   void receive(const http::ReceivedRequest& outer, std::shared_ptr<net::Responder> responder);
   static void hang_up(Peer& peer, Serial serial);
 
@@ -67,6 +72,7 @@ class Relay {
   std::map<store::Epoch, std::chrono::steady_clock::time_point> last_seen_;
   net::Client client_;
   std::unique_ptr<net::Server> server_;
+  const std::shared_ptr<bool> alive_ = std::make_shared<bool>();  // A tie may outlive the relay.
 };
 
 }  // namespace rmproxy::cluster

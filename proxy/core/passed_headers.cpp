@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/connection_login.h"
 #include "base/text.h"
 
 namespace rmproxy::core {
@@ -50,7 +51,8 @@ std::string passed_headers(const http::Headers& headers) {
 std::string sequence_headers(std::string_view passed) {
   std::string lines;
   for_each_header(passed, [&](std::string_view name, std::string_view value) {
-    if (!is_one_of(name, {idempotency_header, redelivery_header, caller_header})) {
+    if (!is_one_of(name,
+                   {idempotency_header, redelivery_header, caller_header, http::tie_header})) {
       append_header(lines, name, value);
     }
   });

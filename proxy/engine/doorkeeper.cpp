@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "base/connection_login.h"
 #include "base/log.h"
 #include "proxy/core/passed_headers.h"
 #include "proxy/engine/bodies.h"
@@ -83,6 +84,11 @@ core::Peer unchecked_peer(const http::ReceivedRequest& request) {
       basic ? "basic " + basic->user : peer.authorization.substr(0, peer.authorization.find(' '));
   // Some tokens have no scheme before them.
   if (!basic && peer.user == peer.authorization) peer.user.clear();
+  // After NTLM or Negotiate, the connection itself is the caller's credential.
+  if (const std::string_view tie = http::find(request.headers, http::tie_header); !tie.empty()) {
+    peer.user = "logged-in connection";
+    if (peer.authorization.empty()) peer.authorization = tie;
+  }
   if (request.client_certificate.empty()) return peer;
   peer.user += '\n' + request.client_certificate;
   if (peer.authorization.empty()) {

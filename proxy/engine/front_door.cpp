@@ -6,6 +6,7 @@
 #include "proxy/core/context.h"
 #include "proxy/core/names.h"
 #include "proxy/core/replies.h"
+#include "proxy/engine/bare_login.h"
 #include "proxy/security/gate.h"
 #include "proxy/security/login.h"
 #include "proxy/soap/escape.h"
@@ -177,6 +178,10 @@ void FrontDoor::take_callback(Posting&& posting) {
 
 void FrontDoor::take(Posting&& posting) {
   const http::ReceivedRequest& request = posting.request;
+  if (posting.route->side == core::Side::caller &&
+      is_bare_login(*posting.route->endpoint, request)) {
+    return take_bare_login(std::move(posting));
+  }
   if (!is_heavy(request.headers, request.body)) return take_message(std::move(posting));
   const std::size_t size = request.body.size();
   if (const std::size_t ahead = awaiting_workers_.fetch_add(size);
@@ -190,6 +195,19 @@ void FrontDoor::take(Posting&& posting) {
   loop_.offload([this, size, posting = std::move(posting)]() mutable {
     take_message(std::move(posting));
     awaiting_workers_ -= size;
+  });
+}
+
+void FrontDoor::take_bare_login(Posting&& posting) {
+  const core::EndpointSettings& endpoint = *posting.route->endpoint;
+  if (const auto peer = doorkeeper_.admit(endpoint, posting.request, nullptr); !peer) {
+    return posting.responder->respond(turn_away(endpoint, posting.request, peer.error()));
+  }
+  loop_.dispatch([this, responder = std::move(posting.responder),
+                  request = bare_login_to_target(endpoint, std::move(posting.request.headers))] {
+    runner_.client().send(request, [responder](net::Exchanged exchanged) {
+      responder->respond(challenge_in(std::move(exchanged)));
+    });
   });
 }
 

@@ -74,6 +74,7 @@ class FrontDoor {
   std::shared_ptr<const Routes> routes() const;
   void take_callback(Posting&& posting);
   void take(Posting&& posting);
+  void take_bare_login(Posting&& posting);
   void take_message(Posting&& posting);
   Result<core::Peer, soap::Fault> ticket_holder(const std::string& endpoint,
                                                 http::ReceivedRequest request);

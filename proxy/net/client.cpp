@@ -5,6 +5,7 @@
 #include <optional>
 #include <tuple>
 
+#include "base/connection_login.h"
 #include "proxy/net/client_connection.h"
 
 namespace rmproxy::net {
@@ -94,8 +95,11 @@ void Client::send(http::Request request, std::function<void(Exchanged)> done) {
         });
   }
   const Moment deadline = after(request.timeout, now);
+  const std::string_view tie_name = http::find(request.headers, http::tie_header);
+  const bool is_private = !tie_name.empty() || http::logs_connection_in(request.headers);
+  const std::shared_ptr<Tie> tie = Tie::find(tie_name);
   ClientConnection::send(impl_->connections, impl_->options, *route,
-                         {std::move(request), std::move(done), deadline});
+                         {std::move(request), std::move(done), deadline, is_private, tie});
 }
 
 Exchanged fetch(http::Request request, ClientOptions options) {

@@ -12,11 +12,29 @@ using FailureKind = http::Failure::Kind;
 // A request that crosses the target's closing of an idle connection is in doubt, so we close
 // first. The least patient common servers wait 2 s.
 constexpr Duration longest_idle{1'800};
+// To close one that is logged in is to log its caller out. IIS waits 120 s.
+constexpr Duration longest_private_idle{100'000};
 
-Duration idle_allowance(const Incoming& response) {
+Duration idle_allowance(const Incoming& response, bool is_private) {
   if (!response.keep_alive) return Duration::zero();
-  if (!response.keep_alive_timeout) return longest_idle;
-  return std::min(longest_idle, *response.keep_alive_timeout / 2);
+  const Duration longest = is_private ? longest_private_idle : longest_idle;
+  if (!response.keep_alive_timeout) return longest;
+  return std::min(longest, *response.keep_alive_timeout / 2);
+}
+
+// Whether the target says that it has logged the connection in, by a scheme that we do not tie.
+// The caller must not hear it, or it would stop sending its credentials.
+bool take_notice_of_login(http::Headers& response) {
+  return std::erase_if(response, [](const http::Header& header) {
+           return equal_ignoring_case(header.name, "Persistent-Auth") &&
+                  !equal_ignoring_case(header.value, "false");
+         }) > 0;
+}
+
+std::shared_ptr<ClientConnection> take_idle_for(const Exchange& exchange, Route& route) {
+  if (!exchange.is_private) return route.take_idle();
+  const std::shared_ptr<Tie> tie = exchange.tie.lock();
+  return tie ? std::static_pointer_cast<ClientConnection>(tie->take_idle(route)) : nullptr;
 }
 
 bool is_success(int status) { return status / 100 == 2; }
@@ -25,7 +43,7 @@ bool is_success(int status) { return status / 100 == 2; }
 
 void ClientConnection::send(const std::shared_ptr<Connections>& owner, const ClientOptions& options,
                             const std::shared_ptr<Route>& route, Exchange exchange) {
-  std::shared_ptr<ClientConnection> connection = route->take_idle();
+  std::shared_ptr<ClientConnection> connection = take_idle_for(exchange, *route);
   if (!connection) {
     connection = std::make_shared<ClientConnection>(owner, options, route);
     if (!owner->add(connection)) return;
@@ -85,13 +103,14 @@ void ClientConnection::on_deadline() {
 }
 
 void ClientConnection::on_closed() {
-  if (phase_ == Phase::idle) route_->remove_idle(self());
+  if (phase_ == Phase::idle && !is_private_) route_->remove_idle(self());
   exchange_.reset();
 }
 
 void ClientConnection::begin(Exchange exchange) {
   if (is_closed()) return pass_on(std::move(exchange));
   if (phase_ != Phase::unused) return reuse(std::move(exchange));
+  is_private_ = exchange.is_private;
   exchange_ = std::move(exchange);
   find_addresses();
 }
@@ -105,7 +124,7 @@ void ClientConnection::pass_on(Exchange exchange) {
 }
 
 void ClientConnection::reuse(Exchange exchange) {
-  const Reuse::Verdict verdict = route_->reuse().verdict(usage_);
+  const Reuse::Verdict verdict = verdict_on_reuse();
   // Read first, so that the connection is seen to be open after this moment.
   const Moment now = Clock::now();
   if (verdict == Reuse::Verdict::refused || !is_still_usable()) return pass_on(std::move(exchange));
@@ -116,7 +135,7 @@ void ClientConnection::reuse(Exchange exchange) {
       phase_ = Phase::trial;
       return set_deadline(trial_ends_);
     }
-    route_->reuse().on_trial_passed(usage_);
+    if (!is_private_) route_->reuse().on_trial_passed(usage_);
   }
   start_request();
 }
@@ -144,6 +163,7 @@ bool ClientConnection::is_still_usable() {
 }
 
 void ClientConnection::note_unannounced_close() {
+  if (is_private_) return;  // It idles for longer, so its end says nothing about the others.
   const Duration pause = route_->reuse().on_unannounced_close(usage_, Clock::now());
   if (pause == Duration::zero()) return;
   log::warning({}, "{} keeps closing connections unannounced: none is reused for {} min",
@@ -216,7 +236,9 @@ void ClientConnection::read_tunnel_response() {
 void ClientConnection::secure() {
   if (!route_->tls()) return start_request();
   phase_ = Phase::handshake;
-  stream().start_tls(route_->tls()).act_as_client(exchange_->request.url->host, route_->session());
+  // Some servers keep a login with the TLS session.
+  const TlsSession earlier = is_private_ ? nullptr : route_->session();
+  stream().start_tls(route_->tls()).act_as_client(exchange_->request.url->host, earlier);
   shake_hands();
 }
 
@@ -278,26 +300,37 @@ void ClientConnection::succeed() {
   http::ReceivedResponse response{message.status, std::move(message.headers),
                                   std::move(message.body)};
   const std::function<void(Exchanged)> done = std::move(exchange_->done);
+  const std::shared_ptr<Tie> tie = exchange_->tie.lock();
   exchange_.reset();
-  if (++usage_.responses == 1 && stream().tls() != nullptr) {
+  if (!is_private_) is_private_ = take_notice_of_login(response.headers);
+  if (++usage_.responses == 1 && stream().tls() != nullptr && !is_private_) {
     route_->set_session(stream().tls()->session());
   }
-
-  const Duration allowance = idle_allowance(message);
-  if (writing_ == Writing::finished && allowance > Duration::zero() &&
-      reader().bytes_unparsed() == 0 &&
-      route_->reuse().verdict(usage_) != Reuse::Verdict::refused) {
-    phase_ = Phase::idle;
-    const Moment now = Clock::now();
-    trial_ends_ = after(options_.reuse_trial, now);
-    retire_at_ = after(allowance, now);
-    set_deadline(retire_at_);
-    stream().await_input();  // No system call: the socket is still registered.
-    route_->add_idle(self());
-  } else {
-    close();
-  }
+  if (!rest(idle_allowance(message, is_private_), tie)) close();
   owner()->call(*reactor(), [&] { done(std::move(response)); });
+}
+
+// Waits for the next exchange, unless none may follow.
+bool ClientConnection::rest(Duration allowance, const std::shared_ptr<Tie>& tie) {
+  if (writing_ != Writing::finished || allowance <= Duration::zero() ||
+      reader().bytes_unparsed() != 0 || (is_private_ && !tie) ||
+      verdict_on_reuse() == Reuse::Verdict::refused) {
+    return false;
+  }
+  phase_ = Phase::idle;
+  const Moment now = Clock::now();
+  trial_ends_ = after(options_.reuse_trial, now);
+  retire_at_ = after(allowance, now);
+  set_deadline(retire_at_);
+  stream().await_input();  // No system call: the socket is still registered.
+  is_private_ ? tie->add_idle(*route_, self()) : route_->add_idle(self());
+  return true;
+}
+
+// A login cannot go on over another connection, so distrust of the target only costs it a trial.
+Reuse::Verdict ClientConnection::verdict_on_reuse() const {
+  const Reuse::Verdict verdict = route_->reuse().verdict(usage_);
+  return is_private_ && verdict == Reuse::Verdict::refused ? Reuse::Verdict::after_trial : verdict;
 }
 
 void ClientConnection::fail_to_connect(const std::string& problem) {

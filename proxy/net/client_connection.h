@@ -1,6 +1,7 @@
 // One connection to a target, which carries one exchange at a time.
 //
-// Promise: an exchange moves to another connection only before its first byte is written.
+// Promise: an exchange moves to another connection only before its first byte is written. One that
+//          may have been logged in never joins the route's pool, nor does its TLS session.
 #pragma once
 
 #include <functional>
@@ -11,6 +12,7 @@
 #include "proxy/net/client.h"
 #include "proxy/net/connection.h"
 #include "proxy/net/route.h"
+#include "proxy/net/tie.h"
 
 namespace rmproxy::net {
 
@@ -18,6 +20,8 @@ struct Exchange {
   http::Request request;
   std::function<void(Exchanged)> done;
   Moment deadline;
+  bool is_private = false;  // It logs in or follows a login, so it shares no connection.
+  std::weak_ptr<Tie> tie;   // Without one, a private connection serves this exchange alone.
 };
 
 class ClientConnection final : public Connection {
@@ -64,15 +68,18 @@ class ClientConnection final : public Connection {
   void write_request();
   void read_response();
   void succeed();
+  bool rest(Duration allowance, const std::shared_ptr<Tie>& tie);
   void fail(http::Failure::Kind kind, const std::string& problem);
   void fail_to_connect(const std::string& problem);
 
+  Reuse::Verdict verdict_on_reuse() const;
   bool may_have_acted();
   std::shared_ptr<ClientConnection> self();
 
   const ClientOptions options_;
   const std::shared_ptr<Route> route_;
   Phase phase_ = Phase::unused;
+  bool is_private_ = false;
   Writing writing_ = Writing::under_way;
   std::optional<Exchange> exchange_;
   Addresses untried_addresses_;

@@ -5,6 +5,7 @@
 #include <array>
 #include <boost/beast/http/status.hpp>
 
+#include "base/connection_login.h"
 #include "base/log.h"
 #include "proxy/net/socket.h"
 
@@ -48,7 +49,8 @@ void write_proxy_authorization(std::string& out, const http::Transport& transpor
 bool is_hop_by_hop(std::string_view name) {
   static constexpr auto names = std::to_array<std::string_view>(
       {"Connection", "Content-Length", "Expect", "Keep-Alive", "Proxy-Authenticate",
-       "Proxy-Authorization", "Proxy-Connection", "TE", "Trailer", "Transfer-Encoding", "Upgrade"});
+       "Proxy-Authorization", "Proxy-Connection", "TE", "Trailer", "Transfer-Encoding", "Upgrade",
+       http::tie_header});
   return std::ranges::any_of(
       names, [&](std::string_view known) { return equal_ignoring_case(name, known); });
 }

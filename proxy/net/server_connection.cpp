@@ -4,9 +4,11 @@
 #include <algorithm>
 #include <exception>
 
+#include "base/connection_login.h"
 #include "base/log.h"
 #include "proxy/net/head.h"
 #include "proxy/net/pending_response.h"
+#include "proxy/net/tie.h"
 
 namespace rmproxy::net {
 namespace {
@@ -92,6 +94,7 @@ void ServerConnection::on_deadline() {
 void ServerConnection::on_closed() {
   if (idle_since_.exchange(unseated) != unseated) --site_->seats_taken;
   share_.reset();
+  tie_.reset();
   report_hangup();
 }
 
@@ -196,6 +199,7 @@ void ServerConnection::call_handler() {
   keep_alive_ = message.keep_alive;
   // Of what stays behind, only the flags are read again.
   http::ReceivedRequest request = request_with(std::move(message));
+  mark_if_logged_in(request.headers);
   auto responder = std::make_shared<PendingResponse>(
       std::static_pointer_cast<ServerConnection>(shared_from_this()), site_->connections);
   pending_ = responder;
@@ -204,6 +208,22 @@ void ServerConnection::call_handler() {
   } catch (const std::exception& error) {
     log::error({}, "a request from {} could not be handled: {}", peer_address_, error.what());
   }
+}
+
+void ServerConnection::mark_if_logged_in(http::Headers& request) {
+  const bool logs_in = http::logs_connection_in(request);
+  if (!logs_in && !tie_) return;
+  // A balancer may send many callers' requests over one connection.
+  std::string sender;
+  for (const auto& [name, value] : request) {
+    if (equal_ignoring_case(name, "X-Forwarded-For")) append(sender, value, ",");
+  }
+  if (sender != tied_for_) tie_.reset();
+  if (logs_in && !tie_) {
+    tie_ = Tie::make();
+    tied_for_ = std::move(sender);
+  }
+  if (tie_) request.push_back({std::string(http::tie_header), tie_->name()});
 }
 
 void ServerConnection::watch_for_hangup() {

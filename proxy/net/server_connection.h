@@ -25,6 +25,7 @@ struct Site {
 };
 
 class PendingResponse;
+class Tie;
 
 class ServerConnection final : public Connection {
  public:
@@ -54,6 +55,7 @@ class ServerConnection final : public Connection {
   void read_request();
   void await_rest_of_request(std::size_t received);
   void call_handler();
+  void mark_if_logged_in(http::Headers& request);
   void watch_for_hangup();
   void sound_out_caller();
   void report_hangup();
@@ -75,6 +77,8 @@ class ServerConnection final : public Connection {
   TlsContext tls_context_;
   const std::string peer_address_;
   std::string client_certificate_;
+  std::shared_ptr<Tie> tie_;  // Null until a request logs the connection in.
+  std::string tied_for_;      // That request's X-Forwarded-For.
 
   Phase phase_ = Phase::handshake;
   std::optional<Budget::Share> share_;

@@ -1,0 +1,41 @@
+#include "proxy/engine/bare_login.h"
+
+#include "base/connection_login.h"
+
+namespace rmproxy::engine {
+namespace {
+
+http::Headers only_headers(http::Headers headers, std::initializer_list<std::string_view> names) {
+  std::erase_if(headers, [&](const http::Header& header) {
+    return std::ranges::none_of(
+        names, [&](std::string_view name) { return equal_ignoring_case(header.name, name); });
+  });
+  return headers;
+}
+
+}  // namespace
+
+bool is_bare_login(const core::EndpointSettings& endpoint, const http::ReceivedRequest& request) {
+  return request.body.empty() && endpoint.target && endpoint.send == core::Send::plain &&
+         http::logs_connection_in(request.headers);
+}
+
+http::Request bare_login_to_target(const core::EndpointSettings& endpoint, http::Headers headers) {
+  return {.url = endpoint.target,
+          .transport = endpoint.transport,
+          .headers = only_headers(std::move(headers), {"Authorization", "Content-Type", "Cookie",
+                                                       "User-Agent", http::tie_header}),
+          .timeout = endpoint.reply_timeout};
+}
+
+http::Response challenge_in(net::Exchanged exchanged) {
+  if (!exchanged) {
+    return {502,
+            {{"Content-Type", "text/plain; charset=utf-8"}},
+            {Bytes("the login did not reach the target: " + exchanged.error().cause + '\n')}};
+  }
+  return {exchanged->status, only_headers(std::move(exchanged->headers),
+                                          {"WWW-Authenticate", "Persistent-Auth", "Set-Cookie"})};
+}
+
+}  // namespace rmproxy::engine
