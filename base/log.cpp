@@ -13,6 +13,8 @@
 #include <string>
 #include <tuple>
 
+#include "base/aliases.h"
+
 namespace rmproxy::log {
 namespace {
 
@@ -98,6 +100,11 @@ class Journal {
     if (level < Level::warning || !fold(level, subject, text)) print(level, subject, text, 0);
   }
 
+  void set_aliases(const Aliases& aliases) {
+    const std::lock_guard lock(mutex_);
+    aliases_ = aliases;
+  }
+
   void flush() {
     const std::lock_guard lock(mutex_);
     end_period();
@@ -124,7 +131,9 @@ class Journal {
     period_end_ = std::chrono::steady_clock::now() + folding_period;
   }
 
-  void print(Level level, const Subject& subject, std::string_view text, std::size_t repeats) {
+  void print(Level level, Subject subject, std::string_view text, std::size_t repeats) {
+    const std::string endpoint = aliases_.shown(subject.endpoint);
+    subject.endpoint = endpoint;
     const std::string line = format_ == Format::text ? as_text(subject, text, repeats)
                                                      : as_json_members(subject, text, repeats);
     logger_.log(to_spdlog(level), spdlog::string_view_t(line));
@@ -135,6 +144,7 @@ class Journal {
   std::atomic<Level> threshold_;
   std::mutex mutex_;
   Format format_ = Format::text;
+  Aliases aliases_;
   spdlog::logger logger_{"", std::make_shared<spdlog::sinks::stderr_sink_st>()};
   std::map<Line, std::size_t> repeats_;
   std::chrono::steady_clock::time_point period_end_;
@@ -156,6 +166,8 @@ void configure(Level level, Format format) { journal().configure(level, format);
 void write(Level level, const Subject& subject, std::string_view text) {
   journal().write(level, subject, text);
 }
+
+void set_aliases(const Aliases& aliases) { journal().set_aliases(aliases); }
 
 void flush() { journal().flush(); }
 

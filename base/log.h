@@ -7,6 +7,10 @@
 #include <string_view>
 #include <utility>
 
+namespace rmproxy {
+class Aliases;
+}
+
 namespace rmproxy::log {
 
 enum class Level { debug, info, warning, error, off };
@@ -20,6 +24,8 @@ struct Subject {
 };
 
 void configure(Level level, Format format);
+// A subject names its endpoint as it is stored, and the line as people know it.
+void set_aliases(const Aliases& aliases);
 void write(Level level, const Subject& subject, std::string_view text);
 // Writes the counts of folded lines now. Otherwise they come with a later line, or at exit.
 void flush();

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -46,6 +47,12 @@ struct Enrolment {
 
 // Creates or migrates the schema, safely while other nodes do the same.
 Result<std::unique_ptr<SharedDatabase>> open_postgres(const Enrolment& enrolment);
+
+using Facts = std::map<std::string, std::string>;
+
+// Commits the writes that `revise` makes of the facts, with no other node doing so in between.
+Result<> revise_facts(const std::string& url,
+                      const std::function<std::vector<Write>(const Facts&)>& revise);
 
 // The URL without its secrets, if it is one that libpq takes.
 Result<std::string> describe_database(const std::string& url);

@@ -62,8 +62,8 @@ Id id_in(const Call& call) {
   return static_cast<Id>(*id);
 }
 
-store::Filter filter_in(const Call& call) {
-  store::Filter filter{.endpoint = call.text("endpoint"),
+store::Filter filter_in(const Call& call, const Aliases& aliases) {
+  store::Filter filter{.endpoint = aliases.stored(call.text("endpoint")),
                        .cause = call.text("cause"),
                        .sequence = store::SequenceId{call.number("sequence", 0, 0, any_id)},
                        .value = std::string(trim(call.text("search")))};
@@ -82,6 +82,12 @@ const core::Endpoint* endpoint_called(const core::Context& context, const std::s
     throw Refusal(404, "there is no endpoint " + soap::excerpt(name));
   }
   return &found->second;
+}
+
+store::Delivery with_shown_names(store::Delivery delivery, const Aliases& aliases) {
+  delivery.origin.endpoint = aliases.shown(delivery.origin.endpoint);
+  delivery.origin.source = aliases.shown(delivery.origin.source);
+  return delivery;
 }
 
 core::Report report_to(const Call& call) {
@@ -229,8 +235,9 @@ void Api::get_trends(const Call& call) {
 
 void Api::get_causes(const Call& call) {
   with_core([&](core::Context& context) {
-    core::view_causes(context, [call](std::vector<store::CauseCount> causes) {
+    core::view_causes(context, [this, call](std::vector<store::CauseCount> causes) {
       causes.resize(std::min(causes.size(), shown_causes));
+      for (store::CauseCount& each : causes) each.endpoint = aliases().shown(each.endpoint);
       call.reply(object{{"causes", to_json_array(causes)}});
     });
   });
@@ -238,9 +245,9 @@ void Api::get_causes(const Call& call) {
 
 void Api::get_settings(const Call& call) {
   with_core([&](const core::Context& context) {
-    const core::Endpoint& endpoint = *endpoint_called(context, call.path.at(2));
-    call.reply(
-        object{{"name", endpoint.name()}, {"settings", to_json_array(endpoint.settings().shown)}});
+    const core::Endpoint& endpoint = *endpoint_called(context, aliases().stored(call.path.at(2)));
+    call.reply(object{{"name", endpoint.shown_name},
+                      {"settings", to_json_array(endpoint.settings().shown)}});
   });
 }
 
@@ -248,8 +255,10 @@ void Api::get_sequences(const Call& call) {
   const store::SequenceId after{call.number("after", 0, 0, any_id)};
   const std::size_t limit = page_size_in(call);
   with_core([&](const core::Context& context) {
-    endpoint_called(context, call.text("endpoint"));
-    auto sequences = core::view_sequences(context, call.text("endpoint"), after, limit + 1);
+    const std::string endpoint = aliases().stored(call.text("endpoint"));
+    endpoint_called(context, endpoint);
+    auto sequences = core::view_sequences(context, endpoint, after, limit + 1);
+    for (core::SequenceView& each : sequences) each.endpoint = aliases().shown(each.endpoint);
     boost::json::value next;
     if (sequences.size() > limit) {
       sequences.pop_back();
@@ -276,7 +285,7 @@ struct Api::Listing {
 
 void Api::get_messages(const Call& call) {
   constexpr std::array<std::string_view, 3> orders = {"", "oldest", "newest"};
-  const store::Scan scan{.filter = filter_in(call),
+  const store::Scan scan{.filter = filter_in(call, aliases()),
                          .newest_first = choice_of<int>(call.text("order"), orders, 400) == 2,
                          .after = store::DeliveryId{call.number("after", 0, 0, any_id)}};
   const std::size_t limit = page_size_in(call);
@@ -288,7 +297,9 @@ void Api::get_messages(const Call& call) {
 void Api::continue_listing(const std::shared_ptr<Listing>& listing) {
   auto use = [this, listing](const store::Scanned& found) {
     const Instant now = runner_.now();
-    for (const store::Delivery& row : found.matches) listing->messages.push_back(to_json(row, now));
+    for (const store::Delivery& row : found.matches) {
+      listing->messages.push_back(to_json(with_shown_names(row, aliases()), now));
+    }
     if (found.next && listing->messages.size() < listing->wanted && now < listing->deadline) {
       listing->scan.after = *found.next;
       loop_.post([this, listing] { continue_listing(listing); });
@@ -316,6 +327,7 @@ void Api::get_message(const Call& call) {
                                    core::to_string(id)));
       return;
     }
+    found->loaded.delivery = with_shown_names(std::move(found->loaded.delivery), aliases());
     loop_.offload([call, message = std::move(*found), now = runner_.now(), body_limit] {
       call.reply(to_json(message, now, body_limit));
     });
@@ -332,7 +344,7 @@ void Api::act_on_message(const Call& call) {
 void Api::act_on_messages(const Call& call) {
   core::Sweep sweep{
       .action = choice_of<core::MessageAction>(call.path.back(), message_actions, 404),
-      .filter = filter_in(call)};
+      .filter = filter_in(call, aliases())};
   if (!sweep.filter.state) throw Refusal(400, "say which messages: 'state' is required");
   with_core([&](const core::Context& context) { endpoint_called(context, sweep.filter.endpoint); });
   std::string title = call.path.back() + " messages";

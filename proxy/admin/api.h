@@ -41,6 +41,7 @@ class Api {
 
   static std::span<const Route> routes();
   void with_core(const std::function<void(core::Context&)>& work);
+  const Aliases& aliases() const { return runner_.settings().aliases; }
   void sample();
 
   void get_routes(const Call& call);

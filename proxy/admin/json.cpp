@@ -52,6 +52,7 @@ json::object endpoint_json(const core::EndpointView& endpoint, const Period& lat
   for (const store::State state : open_states) counts[core::name_of(state)] = endpoint.count(state);
   const core::EndpointSettings* settings = endpoint.settings.get();
   return {{"name", endpoint.name},
+          {"stored_as", endpoint.stored_name},
           {"health", health_of(endpoint)},
           {"path", text_or_null(settings != nullptr ? settings->path : "")},
           {"target",

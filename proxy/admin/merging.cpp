@@ -183,7 +183,7 @@ object merge_status(const NodeAnswers& answers) {
     if (answer.is_success()) {
       for (value& endpoint : part["endpoints"].as_array()) {
         endpoint.as_object()["node"] = answer.node.address;
-        unserved.erase(std::string(text_in(endpoint, "name")));
+        unserved.erase(std::string(text_in(endpoint, "stored_as")));
         names.push_back(endpoint.at("name"));
       }
       for (value& job : part["jobs"].as_array()) job.as_object()["id"] = part_id(answer, job);

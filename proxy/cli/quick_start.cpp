@@ -70,7 +70,9 @@ int quick_start(const config::Request& request, const std::string& write_to) {
   for (const std::string& note : discovery->notes) print_line(note);
 
   const Load load = [&](const config::LoadOptions& how) {
-    return config::load_text(discovery->configuration, "", how);
+    Result<config::Configuration> loaded = config::load_text(discovery->configuration, "", how);
+    if (loaded) loaded->options.names_are_made_up = true;
+    return loaded;
   };
   if (write_to.empty()) {
     return serve(load, [](const std::string& url, const core::Settings& settings) {

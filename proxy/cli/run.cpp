@@ -31,7 +31,9 @@ int run(const std::string& file) {
   return serve([&](const config::LoadOptions& how) { return config::load_file(file, how); },
                [](const std::string& url, const core::Settings& settings) {
                  for (const auto& endpoint : settings.endpoints) {
-                   log::info({.endpoint = endpoint->name}, "serving {}{}", url, endpoint->path);
+                   log::info({.endpoint = endpoint->stored_as.empty() ? endpoint->name
+                                                                      : endpoint->stored_as},
+                             "serving {}{}", url, endpoint->path);
                  }
                });
 }

@@ -118,7 +118,9 @@ Shares shares_of(const core::Settings& settings) {
   Shares shares;
   EndpointNames message_box;  // A message's deliveries to its subscribers commit together.
   if (settings.subscriptions) {
-    for (const auto& each : settings.subscriptions->all()) message_box.insert(each.subscriber);
+    for (const auto& each : settings.subscriptions->all()) {
+      message_box.insert(settings.aliases.stored(each.subscriber));
+    }
   }
   EndpointNames listeners;  // Each shares sequences with the endpoint whose callbacks it takes.
   for (const auto& endpoint : settings.endpoints) {

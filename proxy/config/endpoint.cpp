@@ -68,6 +68,10 @@ class EndpointReader {
     if (!is_endpoint_name(settings_.name)) {
       table_.refuse("name", "may have only letters, digits, \"-\", \"_\" and \".\"");
     }
+    if (table_.has("stored_as") && !is_endpoint_name(settings_.stored_as)) {
+      table_.refuse("stored_as",
+                    "must be an endpoint's name, such as the one that this had before");
+    }
     if (!table_.has("path") && !subscribes_) {
       table_.refuse("path", fmt::format("is missing; callers post to it, as in path = \"/{}\"",
                                         settings_.name));
@@ -219,7 +223,7 @@ class EndpointReader {
                            R"(needs a way for the target to reach us; set policy.reply_address )"
                            R"(to "callback" or "poll")");
     }
-    core::EndpointSettings listener{.name = settings_.name + ".callback",
+    core::EndpointSettings listener{.name = core::listener_name(settings_.name),
                                     .target = draft_.callback_target,
                                     .transport = around_.transports.like({}),
                                     .operations = draft_.callbacks,

@@ -150,6 +150,7 @@ Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder
       "endpoint.NAME",
       {
           {"path", url_path(endpoint.path)},
+          {"stored_as", text(endpoint.stored_as)},
           {"accept",
            one_of(endpoint.accept, {{"plain", plain}, {"reliable", reliable}, {"either", either}})},
           {"target", url(endpoint.target)},

@@ -85,7 +85,7 @@ std::optional<std::string> reason_to_wait(const Incoming& in) {
   const std::size_t limit = in.endpoint().settings().max_backlog;
   if (in.endpoint().backlog() < limit) return std::nullopt;
   return fmt::format("endpoint '{}' has reached its max_backlog of {} messages",
-                     in.endpoint().name(), limit);
+                     in.endpoint().shown_name, limit);
 }
 
 // A reliable target needs an Action. This one is the default of most stacks.
@@ -261,7 +261,7 @@ void refuse_as_plain(const Incoming& in) {
   const std::string reason =
       fmt::format(R"(endpoint '{}' requires WS-ReliableMessaging; send the message on a sequence, )"
                   R"(or set accept = "either")",
-                  in.endpoint().name());
+                  in.endpoint().shown_name);
   const rm::Dialect& dialect = in.voice.dialect;
   if (dialect.rm == rm::Version::v1_0 || dialect.addressing == soap::AddressingVersion::v2004_08) {
     in.refuse(soap::action_not_supported(dialect.addressing, in.message().action, reason));

@@ -47,8 +47,11 @@ Endpoint& Context::endpoint(std::string_view name) {
 void Context::configure(Settings new_settings) {
   settings = std::move(new_settings);
   for (auto& [name, known] : endpoints) known.configure(nullptr);
-  for (const auto& configured : settings.endpoints)
-    endpoint(configured->name).configure(configured);
+  for (const auto& configured : settings.endpoints) {
+    Endpoint& known = endpoint(configured->name);
+    known.configure(configured);
+    known.shown_name = settings.aliases.shown(configured->name);
+  }
   targets->configure();
 }
 

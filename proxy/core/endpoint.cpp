@@ -19,7 +19,8 @@ void Latencies::add(Duration latency) {
 }
 
 Endpoint::Endpoint(std::string name, std::string via)
-    : name_(std::move(name)),
+    : shown_name(name),
+      name_(std::move(name)),
       via_(std::move(via)),
       settings_(std::make_shared<EndpointSettings>()) {}
 

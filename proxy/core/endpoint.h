@@ -46,7 +46,7 @@ class Endpoint {
   // Null when the configuration no longer has it: its messages are kept, and nothing is sent.
   void configure(std::shared_ptr<const EndpointSettings> settings);
 
-  const std::string& name() const { return name_; }
+  const std::string& name() const { return name_; }  // In the store; a rename does not change it.
   const EndpointSettings& settings() const { return *settings_; }
   const Policy& policy() const { return settings_->policy; }
   bool is_configured() const { return configured_; }
@@ -71,6 +71,7 @@ class Endpoint {
   // The service has taken a message that was sent at that time.
   void note_taken(Instant sent_at);
 
+  std::string shown_name;
   bool paused = false;
   store::StateCounts counts{};  // Of the states that are not final.
   Totals totals;

@@ -69,7 +69,7 @@ std::optional<soap::Fault> Incoming::check_address(
       voice.dialect.addressing, header,
       fmt::format("{} is {}, which allow_callbacks of endpoint '{}' does not cover; add it there, "
                   "or use the anonymous address",
-                  header, reference->address, endpoint_->name()));
+                  header, reference->address, endpoint_->shown_name));
 }
 
 void Incoming::respond(http::Response response) const {
@@ -120,7 +120,7 @@ bool Incoming::refuse_stranger(std::string_view deed) const {
   const soap::Fault fault{
       .reason = fmt::format("only the target of endpoint '{}' may {}; if {} is the target, add it "
                             "to replies_from",
-                            endpoint_->name(), deed, arrival.peer.address),
+                            endpoint_->shown_name, deed, arrival.peer.address),
       .http_status = 403};
   log::warning({.endpoint = endpoint_->name()}, "{}", fault.reason);
   respond(to_response(fault_message(voice, fault, context_->settings.public_url)));

@@ -38,6 +38,10 @@ std::shared_ptr<const routing::Reading> read_stored(const Context& context,
       .read(scanned ? scanned->body_element : soap::QName{}, payload);
 }
 
+Endpoint& subscriber_of(Context& context, const Subscription& subscription) {
+  return context.endpoint(context.settings.aliases.stored(subscription.subscriber));
+}
+
 // What a copy has in common with the delivery that was published.
 store::Origin origin_of_copy(const store::Origin& published) {
   return {.message = published.message,
@@ -70,7 +74,7 @@ std::uint64_t MessageBox::times_matched(const Subscription& subscription) const 
 
 routing::IsOpen MessageBox::is_open() const {
   return [this](const std::string& subscriber, const std::string& values) {
-    return conversations_->is_open({subscriber, values});
+    return conversations_->is_open({context_.settings.aliases.stored(subscriber), values});
   };
 }
 
@@ -78,13 +82,16 @@ Publication MessageBox::publication_of(Delivery& delivery) const {
   const store::Message& message = *delivery.message();
   Publication publication{.reading = std::exchange(delivery.reading, nullptr),
                           .action = message.action,
-                          .source = delivery.origin.endpoint,
+                          .source = delivery.endpoint().shown_name,
                           .caller = std::string(identity_of(delivery.origin.caller)),
                           .addressee = delivery.endpoint().settings().deliver_to,
                           .passed = own_subscribers_in(context_, delivery.origin.trail)};
   if (!publication.reading) publication.reading = read_stored(context_, delivery);
   if (publication.addressee.empty()) {
-    publication.addressee = find_header(message.http_headers, addressee_header);
+    // A caller may still use a subscriber's first name.
+    const Aliases& aliases = context_.settings.aliases;
+    publication.addressee =
+        aliases.shown(aliases.stored(find_header(message.http_headers, addressee_header)));
   }
   return publication;
 }
@@ -132,7 +139,8 @@ std::string MessageBox::obstacle_to(const Delivery& delivery, const Decision& de
   }
   const auto opens_one = [&](const Match& match) {
     return match.subscription->step == routing::Step::start &&
-           !conversations_->is_open({match.subscription->subscriber, match.values});
+           !conversations_->is_open(
+               {subscriber_of(context_, *match.subscription).name(), match.values});
   };
   if (conversations_->all().size() >= limits.max_conversations &&
       std::ranges::any_of(decision.matches, opens_one)) {
@@ -166,7 +174,7 @@ bool MessageBox::route_request(const DeliveryPtr& request, const Publication& pu
     give_up(context_, *request, values.error().message);
     return true;
   }
-  std::string key = correlation_key(context_.endpoint(answerer.subscriber), *values);
+  std::string key = correlation_key(subscriber_of(context_, answerer), *values);
   if (key != clearance.key) {
     clear_first(request, publication, key);
     return false;
@@ -207,7 +215,7 @@ void MessageBox::share_out(const DeliveryPtr& delivery, const Publication& publi
   auto share = shares.begin();
   for (const Subscription* taker : takers) {
     Delivery& own = **share++;
-    Endpoint& subscriber = context_.endpoint(taker->subscriber);
+    Endpoint& subscriber = subscriber_of(context_, *taker);
     own.origin.source = publisher.name();
     own.origin.trail = extended(std::move(own.origin.trail), subscriber);
     own.progress.kept = true;  // Its trail is needed should the message come back.
@@ -226,7 +234,7 @@ void MessageBox::share_out(const DeliveryPtr& delivery, const Publication& publi
 
 void MessageBox::hold(const DeliveryPtr& follower, const Publication& publication,
                       const Match& awaited) {
-  const Endpoint& subscriber = context_.endpoint(awaited.subscription->subscriber);
+  const Endpoint& subscriber = subscriber_of(context_, *awaited.subscription);
   followers_->hold({follower, publication}, awaited.values, subscriber.settings().follower_wait);
 }
 
@@ -234,9 +242,9 @@ void MessageBox::advance_conversations(const Decision& decision) {
   for (const auto& [subscription, values] : decision.matches) {
     ++times_matched_[label_of(*subscription)];
     if (subscription->step == routing::Step::end) {
-      conversations_->end({subscription->subscriber, values});
+      conversations_->end({subscriber_of(context_, *subscription).name(), values});
     } else if (subscription->step != routing::Step::none) {
-      conversations_->extend({subscription->subscriber, values});
+      conversations_->extend({subscriber_of(context_, *subscription).name(), values});
     }
   }
   for (const auto& [subscription, values] : decision.matches) {

@@ -220,7 +220,7 @@ void act_on(Context& context, DeliveryId id, MessageAction action, Report report
 }
 
 void act_on(Context& context, const std::string& name, EndpointAction action, Report report) {
-  const auto found = context.endpoints.find(name);
+  const auto found = context.endpoints.find(context.settings.aliases.stored(name));
   if (found == context.endpoints.end()) {
     report({Outcome::Kind::not_found, fmt::format("there is no endpoint '{}'", name)});
     return;
@@ -234,7 +234,7 @@ void act_on(Context& context, const std::string& name, EndpointAction action, Re
   } else {
     outcome.text = fmt::format("endpoint '{}' {}", name, perform(context, endpoint, action));
   }
-  report_durably(context, {.endpoint = name}, std::move(outcome), std::move(report));
+  report_durably(context, {.endpoint = endpoint.name()}, std::move(outcome), std::move(report));
 }
 
 void act_on(Context& context, SequenceId id, SequenceAction action, Report report) {

@@ -137,7 +137,8 @@ std::vector<EndpointView> view_endpoints(const Context& context, Depth depth) {
   for (const auto& [name, endpoint] : context.endpoints) {
     if (!endpoint.is_configured() && endpoint.counts == store::StateCounts{}) continue;
     EndpointView& view = views.emplace_back(of_lanes[&endpoint]);
-    view.name = name;
+    view.name = endpoint.shown_name;
+    view.stored_name = name;
     view.settings = configured[name];
     view.paused = endpoint.paused;
     view.traced = context.courier->trace.covers(name);
@@ -149,6 +150,7 @@ std::vector<EndpointView> view_endpoints(const Context& context, Depth depth) {
     view.totals = endpoint.totals;
     view.latencies = endpoint.latencies;
   }
+  std::ranges::sort(views, {}, &EndpointView::name);
   return views;
 }
 

@@ -15,6 +15,7 @@ namespace rmproxy::core {
 
 struct EndpointView {
   std::string name;
+  std::string stored_name;
   std::shared_ptr<const EndpointSettings> settings;  // Null if it is no longer configured.
   bool paused = false;
   bool traced = false;

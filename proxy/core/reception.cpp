@@ -138,7 +138,7 @@ void receive(Context& context, Arrival&& arrival) {
   if (in.arrival.side == Side::caller && has_come_round(in)) {
     in.refuse({.reason = fmt::format("this message has passed through endpoint '{}' before; its "
                                      "target leads back to it",
-                                     in.endpoint().name())});
+                                     in.endpoint().shown_name)});
     return;
   }
   if (!take_creation_answer(in) && take_acknowledgements(in)) {

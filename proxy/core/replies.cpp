@@ -24,7 +24,8 @@ soap::Fault fault_about(const Context& context, const Delivery& request, std::st
   const std::string id = to_string(request.id());
   soap::Fault fault{.code = soap::FaultCode::receiver};
   // Other subscribers may have got their copies.
-  const std::string whose = request.origin.source.empty() ? "" : " for " + request.origin.endpoint;
+  const std::string whose =
+      request.origin.source.empty() ? "" : " for " + request.endpoint().shown_name;
   fault.reason = fmt::format("message {}{}: {}: {}", id, whose,
                              not_delivered ? "not delivered" : "outcome unknown", cause);
   std::string ticket;

@@ -23,6 +23,9 @@ RoutingView view_routing(const Context& context, const std::string& after, std::
   if (entry != open.end()) {
     view.next = view.conversations.back().endpoint + ' ' + view.conversations.back().correlation;
   }
+  for (store::Conversation& each : view.conversations) {
+    each.endpoint = context.settings.aliases.shown(each.endpoint);
+  }
   return view;
 }
 

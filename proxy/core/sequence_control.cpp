@@ -17,7 +17,7 @@ void refuse_as_unknown(const Incoming& in, const std::string& identifier) {
   in.refuse(FaultKind::unknown_sequence, identifier,
             fmt::format("endpoint '{}' has no sequence {} for this caller; it never existed, or "
                         "it has ended or timed out",
-                        in.endpoint().name(), identifier));
+                        in.endpoint().shown_name, identifier));
 }
 
 // Where the caller wants the messages of the sequence that it offers.
@@ -35,7 +35,7 @@ std::optional<std::string> reason_to_refuse(const Incoming& in, const rm::Create
   if (in.arrival.side == Side::caller && in.endpoint().settings().accept == Accept::plain) {
     return fmt::format(
         R"(endpoint '{}' takes plain messages only; set accept = "reliable" or "either")",
-        in.endpoint().name());
+        in.endpoint().shown_name);
   }
   if (request.uses_str) return "sequences cannot be tied to a security token (UsesSequenceSTR)";
   if (request.uses_ssl && !in.arrival.peer.tls) return "UsesSequenceSSL was sent without TLS";

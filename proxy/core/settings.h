@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/aliases.h"
 #include "base/http.h"
 #include "base/time.h"
 #include "base/url.h"
@@ -49,6 +50,9 @@ struct ReturnAddress {
 inline std::string callback_path(const std::string& endpoint) {
   return "/rmproxy/callback/" + endpoint;
 }
+
+// Of the endpoint that takes what goes to this one's callback_target.
+inline std::string listener_name(const std::string& endpoint) { return endpoint + ".callback"; }
 
 struct Policy {
   // After this much silence, a sequence that comes to us is ended.
@@ -106,7 +110,8 @@ struct EndpointSettings {
     return !address.empty() && (address == to || address == other_to);
   }
 
-  std::string name;
+  std::string name;       // As configured, until the engine puts the stored name in its place.
+  std::string stored_as;  // Empty unless the configuration says.
   std::string path;
   Accept accept = Accept::plain;
   std::shared_ptr<const Url> target;
@@ -174,6 +179,7 @@ struct Settings {
   Retention retention;
   std::vector<std::shared_ptr<const EndpointSettings>> endpoints;
   std::shared_ptr<const routing::Subscriptions> subscriptions;  // Null if there are none.
+  Aliases aliases;  // Subscriptions and deliver_to keep the names that people see.
 };
 
 }  // namespace rmproxy::core

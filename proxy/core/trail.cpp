@@ -74,7 +74,7 @@ std::vector<std::string> own_subscribers_in(const Context& context, std::string_
   for (const std::string_view hop : hops_of(trail)) {
     const auto found = context.endpoints.find(hop.substr(0, hop.find('@')));
     if (found != context.endpoints.end() && hop_of(found->second) == hop) {
-      names.push_back(found->first);
+      names.push_back(found->second.shown_name);
     }
   }
   return names;

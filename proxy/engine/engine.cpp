@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "proxy/net/tls.h"
+
 namespace rmproxy::engine {
 namespace {
 
@@ -51,15 +53,12 @@ Result<std::unique_ptr<Engine>> Engine::start(net::Loop& loop, const Options& op
       fmt::format("{}://{}:{}", options.tls.certificate_file.empty() ? "http" : "https",
                   options.listen.substr(0, options.listen.rfind(':')), engine->server_->port());
 
-  const core::Settings settings = engine->settings_in(options);
-  engine->runner_ = std::make_unique<Runner>(loop, *folder, settings, engine->tenancy_.get());
+  engine->runner_ = std::make_unique<Runner>(loop, *folder, options, engine->tenancy_.get());
   engine->front_door_ = std::make_unique<FrontDoor>(loop, **folder, *engine->runner_);
-  engine->front_door_->configure(settings);
-  if (engine->tenancy_) {
-    engine->tenancy_->attach(*engine->runner_, *engine->front_door_);
-    engine->tenancy_->configure(settings);
-  }
-  if (Result<> started = engine->runner_->start(); !started) return started.error();
+  if (engine->tenancy_) engine->tenancy_->attach(*engine->runner_, *engine->front_door_);
+  const Result<> started = engine->runner_->start(engine->settings_in(options));
+  if (!started) return started.error();
+  engine->front_door_->configure(engine->runner_->settings());
   return engine;
 }
 
@@ -71,14 +70,14 @@ core::Settings Engine::settings_in(const Options& options) const {
 }
 
 Result<> Engine::reconfigure(const Options& options) {
-  if (!options.tls.certificate_file.empty()) {
-    if (Result<> reloaded = server_->reload_tls(options.tls); !reloaded) return reloaded;
+  const bool has_tls = !options.tls.certificate_file.empty();
+  // Tried first, since a change of names cannot be taken back.
+  if (has_tls) {
+    if (const auto usable = net::make_server_context(options.tls); !usable) return usable.error();
   }
-  const core::Settings settings = settings_in(options);
-  if (tenancy_) tenancy_->configure(settings);
-  runner_->reconfigure(settings);
-  front_door_->configure(settings);
-  return {};
+  if (Result<> taken = runner_->reconfigure(settings_in(options)); !taken) return taken;
+  front_door_->configure(runner_->settings());
+  return has_tls ? server_->reload_tls(options.tls) : Result<>();
 }
 
 void Engine::stop(std::function<void()> done) {

@@ -96,6 +96,11 @@ void FrontDoor::configure(const core::Settings& settings) {
     if (endpoint->path.empty()) continue;
     routes.by_path.emplace(without_last_slash(endpoint->path), Route{endpoint});
   }
+  // Last, so that a new name takes no address that a partner holds.
+  for (const auto& endpoint : settings.endpoints) {
+    routes.by_path.emplace(core::callback_path(settings.aliases.shown(endpoint->name)),
+                           Route{endpoint, core::Side::target});
+  }
   const std::lock_guard lock(mutex_);
   routes_ = std::make_shared<const Routes>(std::move(routes));
 }

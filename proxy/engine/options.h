@@ -20,6 +20,7 @@ struct ClusterOptions {
 
 struct Options {
   core::Settings core;
+  bool names_are_made_up = false;  // From each target, so another name is another endpoint.
   std::string listen = "127.0.0.1:8080";
   net::ServerTls tls;
   unsigned threads = 1;

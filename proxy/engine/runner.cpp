@@ -15,13 +15,22 @@ namespace {
 constexpr Duration housekeeping_period{1000};
 constexpr Duration reopening_delay{1000};
 
+void leave_quietly(store::SharedDatabase& database) {
+  try {
+    database.leave();
+  } catch (const store::Failure& failure) {
+    log::warning({}, "the store reported: {}", failure.what());
+  }
+}
+
 }  // namespace
 
-Runner::Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, core::Settings settings,
+Runner::Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, const Options& options,
                Tenancy* tenancy)
     : loop_(loop),
       folder_(std::move(folder)),
-      settings_(std::move(settings)),
+      settings_(options.core),
+      registrar_(options),
       tenancy_(tenancy),
       started_(calendar_time()),
       started_steady_(std::chrono::steady_clock::now()),
@@ -50,17 +59,34 @@ Result<store::Snapshot> Runner::open_store() {
   }
 }
 
-Result<> Runner::start() {
+Result<> Runner::start(core::Settings settings) {
   Result<store::Snapshot> snapshot = open_store();
   if (!snapshot) return snapshot.error();
+  registrar_.recall(snapshot->facts);
+  if (Result<> taken = take_settings(std::move(settings)); !taken) {
+    // Or the other nodes would wait for this one until its lease ran out.
+    if (auto* shared = dynamic_cast<store::SharedDatabase*>(database_.get()))
+      leave_quietly(*shared);
+    return taken;
+  }
   on_opened(std::move(*snapshot));
+  return {};
+}
+
+Result<> Runner::take_settings(core::Settings settings) {
+  Result<core::Settings> named = registrar_.name(std::move(settings));
+  if (!named) return named.error();
+  settings_ = std::move(*named);
+  if (tenancy_ != nullptr) tenancy_->configure(settings_);
   return {};
 }
 
 void Runner::on_opened(store::Snapshot snapshot) {
   health_.failure.clear();
   if (tenancy_ != nullptr) tenancy_->on_enrolled(snapshot);
+  registrar_.recall(snapshot.facts);
   adopt(std::move(snapshot));
+  registrar_.save(core_->context().journal);
   housekeep();
 }
 
@@ -180,8 +206,14 @@ void Runner::with_database(std::function<void(store::Database&)> work) {
   });
 }
 
-void Runner::reconfigure(core::Settings settings) {
-  settings_ = std::move(settings);
+Result<> Runner::reconfigure(core::Settings settings) {
+  if (Result<> taken = take_settings(std::move(settings)); !taken) return taken;
+  if (core_) registrar_.save(core_->context().journal);
+  apply_settings();
+  return {};
+}
+
+void Runner::apply_settings() {
   if (core_) core_->reconfigure(served_settings());
   advance();
 }
@@ -332,7 +364,7 @@ void Runner::call_off_stop() {
   on_stopped_ = nullptr;
   if (!core_) return;
   core_->context().stopping = false;
-  reconfigure(settings_);
+  apply_settings();
 }
 
 }  // namespace rmproxy::engine

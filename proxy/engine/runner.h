@@ -15,6 +15,7 @@
 #include "proxy/core/core.h"
 #include "proxy/engine/bodies.h"
 #include "proxy/engine/commit_pace.h"
+#include "proxy/engine/registrar.h"
 #include "proxy/engine/tenancy.h"
 #include "proxy/net/client.h"
 #include "proxy/net/loop.h"
@@ -32,18 +33,19 @@ struct StoreHealth {
 class Runner final : private core::Shell {
  public:
   // Without a `tenancy`, the store is SQLite in `folder`, and all of it is ours.
-  Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, core::Settings settings,
+  Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, const Options& options,
          Tenancy* tenancy = nullptr);
   ~Runner() override;
 
-  Result<> start();
+  Result<> start(core::Settings settings);
 
   void on_arrival(core::Arrival&& arrival, Caller caller);
   // Runs `work` on the core's parts; false if the store is down.
   bool with_core(const std::function<void(core::Context&)>& work);
   // Runs `work` on the store's thread, between batches, unless the store is down.
   void with_database(std::function<void(store::Database&)> work);
-  void reconfigure(core::Settings settings);
+  // On failure nothing changes.
+  Result<> reconfigure(core::Settings settings);
   // The loop has nothing else to do, so what has gathered is committed now.
   void on_idle();
   void stop(std::function<void()> done);
@@ -58,6 +60,8 @@ class Runner final : private core::Shell {
   void drop_core();  // Once it has stopped.
   void fail(const std::string& cause);
 
+  const core::Settings& settings() const { return settings_; }  // Under the stored names.
+  net::Client& client() { return client_; }
   const StoreHealth& health() const { return health_; }
   const store::Folder& folder() const { return *folder_; }
   Instant now() override;
@@ -73,6 +77,8 @@ class Runner final : private core::Shell {
   Result<store::Snapshot> open_store();
   void on_opened(store::Snapshot snapshot);
   void adopt(store::Snapshot snapshot);
+  Result<> take_settings(core::Settings settings);
+  void apply_settings();
   core::Settings served_settings() const;
   void advance();
   void commit();
@@ -84,6 +90,7 @@ class Runner final : private core::Shell {
   net::Loop& loop_;
   std::shared_ptr<store::Folder> folder_;
   core::Settings settings_;
+  Registrar registrar_;
   Tenancy* tenancy_;
   SteadyTime lease_end_ = SteadyTime::max();
   const Instant started_;
