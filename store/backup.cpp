@@ -17,6 +17,21 @@ void sync_path(const std::filesystem::path& path) {
   }
 }
 
+// Such files are replaced and never changed, so a link is as good as a copy.
+void link_files(const std::filesystem::path& from, const std::filesystem::path& to) {
+  if (!std::filesystem::exists(from)) return;
+  std::filesystem::create_directory(to, from);
+  for (const auto& file : std::filesystem::directory_iterator(from)) {
+    std::error_code error;
+    std::filesystem::create_hard_link(file, to / file.path().filename(), error);
+    // One that has just gone was never claimed by a message.
+    if (error && error != std::errc::no_such_file_or_directory) {
+      throw std::filesystem::filesystem_error("cannot link", file, error);
+    }
+  }
+  sync_path(to);
+}
+
 }  // namespace
 
 Result<BackupFolder> BackupFolder::create(const Folder& store, const std::string& name,
@@ -39,18 +54,12 @@ Result<BackupFolder> BackupFolder::create(const Folder& store, const std::string
 }
 
 Result<std::filesystem::path> BackupFolder::complete(const Folder& store) const {
-  const std::filesystem::path bodies = partial_ / store.bodies().filename();
   std::filesystem::path whole = std::filesystem::path(partial_).replace_extension();
   try {
-    for (const auto& body : std::filesystem::directory_iterator(store.bodies())) {
-      std::error_code error;
-      std::filesystem::create_hard_link(body, bodies / body.path().filename(), error);
-      // One that has just gone was never claimed by a message.
-      if (error && error != std::errc::no_such_file_or_directory) {
-        throw std::filesystem::filesystem_error("cannot link", body, error);
-      }
+    for (const auto& folder : {store.bodies(), store.bodies().replace_filename("wsdl")}) {
+      link_files(folder, partial_ / folder.filename());
     }
-    for (const auto& path : {database_file(), bodies, partial_}) sync_path(path);
+    for (const auto& path : {database_file(), partial_}) sync_path(path);
     std::filesystem::rename(partial_, whole);
     sync_path(whole.parent_path());
   } catch (const std::filesystem::filesystem_error& error) {

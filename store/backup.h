@@ -9,6 +9,9 @@
 
 namespace rmproxy::store {
 
+// In a backup that no proxy has run on, when it was made, in seconds since 1970.
+inline constexpr const char* backup_fact = "backed_up_at";
+
 class BackupFolder {
  public:
   // Below the store's own folder, unless that would leave less than `reserve` bytes free. Until
@@ -17,7 +20,8 @@ class BackupFolder {
                                      std::uint64_t reserve);
 
   std::filesystem::path database_file() const { return partial_ / database_name_; }
-  // Links the body files, syncs everything and returns the folder's final path. Slow.
+  // Links the body files and kept WSDLs, syncs everything and returns the folder's final path.
+  // Slow.
   Result<std::filesystem::path> complete(const Folder& store) const;
   void remove() const;
 

@@ -1,5 +1,7 @@
 #include "store/sqlite_inspection.h"
 
+#include "store/backup.h"
+
 namespace rmproxy::store {
 namespace {
 
@@ -36,7 +38,13 @@ BackupProgress SqliteInspection::continue_backup() {
   writes_.checkpoint();
   if (writes_.deferred().size() > 0) return {.copied = 0, .total = 1};  // Nothing so far.
   const BackupProgress progress = backup_->step(pages_per_backup_step);
-  if (progress.finished) WriteBehind::detach_log(*backup_->finish());
+  if (progress.finished) {
+    const std::unique_ptr<sqlite::Connection> copy = backup_->finish();
+    WriteBehind::detach_log(*copy);
+    copy->query("REPLACE INTO facts (id, value) VALUES (?1, unixepoch())")
+        .bind(std::string_view(backup_fact))
+        .step();
+  }
   return progress;
 }
 

@@ -129,9 +129,10 @@ DeliveryPtr store_message(Incoming& in, Plan& plan, store::Origin&& origin) {
   const Peer& peer = in.arrival.peer;
   append_header(stored.http_headers, caller_header, peer.name.empty() ? peer.address : in.caller);
   // A published message may come round legitimately; its trail keeps it from looping.
-  if (!endpoint.settings().publishes) {
-    append(stored.http_headers, "Via:1.1 ", endpoint.via(), "\n");
-  } else if (!had_action) {
+  const bool publishes = endpoint.settings().publishes;
+  append(stored.http_headers, "Via:1.1 ",
+         publishes ? std::string_view("rmproxy-publisher") : endpoint.via(), "\n");
+  if (publishes && !had_action) {
     append_header(stored.http_headers, no_action_header, "\"\"");
   }
   ++endpoint.totals.accepted;

@@ -43,13 +43,22 @@ bool is_set_cookie(const http::Header& header) {
 }
 
 // Frameworks run their words together, as in JSESSIONID, PHPSESSID and .ASPXAUTH.
-bool is_named_like_a_login(std::string_view name) {
+bool has_part(std::string_view name, std::initializer_list<std::string_view> parts) {
   std::string lower(name);
   std::ranges::transform(lower, lower.begin(), to_lower);
-  return lower.ends_with("sid") || is_named_like_a_secret(name) ||
-         std::ranges::any_of(
-             std::array{"sess", "auth", "token", "login", "user", "sso", "jwt"},
-             [&](const char* part) { return lower.find(part) != std::string::npos; });
+  lower += '$';
+  return std::ranges::any_of(
+      parts, [&](std::string_view part) { return lower.find(part) != std::string::npos; });
+}
+
+bool is_named_like_a_login(std::string_view name) {
+  return is_named_like_a_secret(name) ||
+         has_part(name, {"sid$", "sess", "auth", "token", "login", "user", "sso", "jwt"});
+}
+
+bool is_named_like_a_balancers(std::string_view name) {
+  return has_part(name, {"serverid", "route", "sticky", "affinity", "awsalb", "awselb", "gclb",
+                         "bigipserver", "ingresscookie", "node", "backend", "srv", "__cflb"});
 }
 
 template <typename Wanted>
@@ -144,10 +153,11 @@ class CookieFitter {
 }  // namespace
 
 bool keep_own_cookies(std::string& jar, const http::Headers& response, std::string_view borrowed,
-                      bool serves_one_client) {
+                      Clients clients) {
   return update(jar, response, [&](std::string_view name) {
-    return !has_cookie(pairs_in(borrowed), name) &&
-           (serves_one_client || !is_named_like_a_login(name));
+    if (is_named_like_a_balancers(name)) return true;
+    if (has_cookie(pairs_in(borrowed), name)) return false;
+    return clients == Clients::one || (clients == Clients::several && !is_named_like_a_login(name));
   });
 }
 
@@ -164,7 +174,12 @@ void add_cookies(http::Headers& request, std::string_view jar) {
   if (own == request.end()) return request.push_back({"Cookie", std::string(jar)});
   Pairs all = pairs_in(own->value);
   for (const std::string_view pair : pairs_in(jar)) {
-    if (!has_cookie(all, name_in(pair))) all.push_back(pair);
+    const auto same = std::ranges::find(all, name_in(pair), name_in);
+    if (same == all.end()) {
+      all.push_back(pair);
+    } else if (is_named_like_a_balancers(name_in(pair))) {
+      *same = pair;  // Only that node knows the sequence.
+    }
   }
   own->value = joined(all);
 }

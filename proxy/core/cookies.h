@@ -11,14 +11,19 @@ namespace rmproxy::core {
 
 // A jar is a Cookie header's value. Each of these returns whether the response changed it.
 
-// For a control exchange of our own, which carried the caller's cookies in `borrowed`. A jar that
-// may serve several clients takes nothing that is named like a login.
+// Who is behind the control messages of a sequence, and so whose login a cookie might be.
+enum class Clients {
+  one,
+  several,
+  several_with_ones_credentials,
+};
+// For a control exchange of our own, which carried the caller's cookies in `borrowed`.
 bool keep_own_cookies(std::string& jar, const http::Headers& response, std::string_view borrowed,
-                      bool serves_one_client);
+                      Clients clients);
 // For one client. What it is `told` of itself, the jar only follows.
 bool keep_cookies_for_client(std::string& jar, const http::Headers& response, bool told);
 
-// A cookie that the request has already stays as it is.
+// A cookie that the request has already stays as it is, unless it is a balancer's.
 void add_cookies(http::Headers& request, std::string_view jar);
 
 // Rewrites each Set-Cookie, so that a client sends it to the endpoints that lead to where it was

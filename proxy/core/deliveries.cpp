@@ -129,6 +129,9 @@ DeliveryPtr Deliveries::adopt(store::Loaded loaded) {
     delivery = std::make_shared<Delivery>(*this, endpoint, std::move(loaded.delivery.progress),
                                           std::move(loaded.delivery.origin), true);
     if (store::is_damaged(*delivery)) quarantine(*delivery);
+    if (context_.ids.was_in_backup(delivery->id()) && !is_final(delivery->state())) {
+      delivery->progress.redeliveries = std::max(delivery->progress.redeliveries, 1);
+    }
   }
   if (!delivery->message() && loaded.message && loaded.message->id == delivery->origin.message) {
     delivery->set_message(std::move(loaded.message));

@@ -3,6 +3,7 @@
 #include <openssl/crypto.h>
 #include <openssl/sha.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/text.h"
@@ -12,6 +13,10 @@ namespace rmproxy::core {
 namespace {
 
 constexpr std::int64_t ids_per_reservation = 10'000;
+// Faster than any proxy issues ids. The 12 digits have room for 30 of the longest leaps.
+constexpr std::int64_t most_ids_per_ms = 256;
+constexpr Duration shortest_leap = std::chrono::minutes(1);
+constexpr Duration longest_leap = std::chrono::years(1);
 constexpr std::size_t id_digits = 12;
 constexpr std::size_t message_secret_digits = 18;
 constexpr std::size_t ticket_secret_digits = 32;
@@ -45,6 +50,9 @@ Identifiers::Identifiers(Shell& shell, Journal& journal,
                          const std::map<std::string, std::string>& facts)
     : shell_(shell), journal_(journal) {
   continue_from(facts);
+  if (const auto last = facts.find("last_id_in_backup"); last != facts.end()) {
+    last_in_backup_ = store::DeliveryId{parse_integer<std::int64_t>(last->second).value_or(0)};
+  }
   if (const auto secret = facts.find("secret"); secret != facts.end()) {
     secret_ = secret->second;
   } else {
@@ -57,6 +65,14 @@ void Identifiers::continue_from(const std::map<std::string, std::string>& facts)
   if (const auto ids = facts.find("reserved_ids"); ids != facts.end()) {
     last_ = reserved_ = parse_integer<std::int64_t>(ids->second).value_or(0);
   }
+}
+
+void Identifiers::leap_since(Instant backed_up_at) {
+  last_in_backup_ = store::DeliveryId{reserved_};
+  journal_.write(store::Fact{"last_id_in_backup", std::to_string(reserved_)});
+  const Duration age = std::min(shell_.now() - backed_up_at, longest_leap);
+  last_ = reserved_ += (std::max(age, Duration{}) + shortest_leap).count() * most_ids_per_ms;
+  reserve();
 }
 
 void Identifiers::reserve() {

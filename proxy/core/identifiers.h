@@ -27,6 +27,11 @@ class Identifiers {
   // Goes on from where these facts say that the counter stands.
   void continue_from(const std::map<std::string, std::string>& facts);
 
+  // The store was a backup until now. Ids go on above any that its original can have issued.
+  void leap_since(Instant backed_up_at);
+  // So the original may have sent it.
+  bool was_in_backup(store::DeliveryId id) const { return id <= last_in_backup_; }
+
   bool has_issued(store::DeliveryId id) const { return id <= store::DeliveryId{last_}; }
 
   std::string random_urn();
@@ -43,6 +48,7 @@ class Identifiers {
   Journal& journal_;
   std::int64_t last_ = 0;
   std::int64_t reserved_ = 0;
+  store::DeliveryId last_in_backup_{};
   std::string secret_;
 };
 

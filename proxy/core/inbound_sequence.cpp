@@ -82,6 +82,7 @@ void InboundSequence::deliver_to(const Endpoint& listener) {
 
 void InboundSequence::accept(const rm::SequenceHeader& header, Delivery* delivery) {
   const bool is_early = destination_.is_early(header.number);
+  if (!is_early) gap_since_ = never;
   destination_.record(header);
   context_.journal.touch(*this);
   if (delivery != nullptr) {
@@ -98,7 +99,10 @@ void InboundSequence::accept(const rm::SequenceHeader& header, Delivery* deliver
 
 void InboundSequence::restore(const DeliveryPtr& delivery) {
   const store::Origin& origin = delivery->origin;
-  if (delivery->state() == State::held) held_.emplace(origin.inbound_number, delivery);
+  if (delivery->state() == State::held) {
+    held_.emplace(origin.inbound_number, delivery);
+    if (may_have_forgotten_) wake();
+  }
   if (delivery->state() == State::unconfirmed) {
     unconfirmed_.emplace(delivery->progress.outbound_number, delivery);
   }
@@ -119,6 +123,19 @@ void InboundSequence::release_held() {
   if (!is_complete) return;
   if (lane != nullptr) lane->end_sequence();
   if (OutboundSequence* offered = context_.outbound->find(record_.reply_sequence)) offered->wake();
+}
+
+void InboundSequence::end_if_gap_lasts() {
+  if (!may_have_forgotten_ || held_.empty()) return;
+  gap_since_ = std::min(gap_since_, context_.now());
+  const Instant end = gap_since_ + endpoint_.policy().inbound_timeout();
+  if (context_.now() < end) return wake_by(end);
+  endpoint_.note_error(
+      context_.now(), record_.identifier,
+      fmt::format("message {} never came, so its sequence is ended and the {} behind it go on; if "
+                  "the store was put back, it has lost what it accepted after it was copied",
+                  destination_.received().contiguous() + 1, held_.size()));
+  terminate();
 }
 
 void InboundSequence::close() {
@@ -282,7 +299,9 @@ void InboundSequence::advance() {
     if (now >= acknowledgement_due_) send_acknowledgement();
     wake_by(acknowledgement_due_);
   }
-  if (pinned_ || !endpoint_.is_configured()) return;
+  if (!endpoint_.is_configured()) return;
+  end_if_gap_lasts();
+  if (pinned_) return;
   const auto is_awaited = [&](const auto& call) {
     return context_.waiters->is_awaited(call.second);
   };

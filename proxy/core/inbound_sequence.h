@@ -38,6 +38,8 @@ class InboundSequence final : public Actor, public Persistent {
   // `delivery` is null for a message that goes to no lane.
   void accept(const rm::SequenceHeader& header, Delivery* delivery);
   void restore(const DeliveryPtr& delivery);
+  // The store may have forgotten messages that it acknowledged, and no source sends those again.
+  void watch_for_lasting_gap() { may_have_forgotten_ = true; }
   void close();
   void terminate();
 
@@ -69,6 +71,7 @@ class InboundSequence final : public Actor, public Persistent {
   void advance() override;
   bool holds_early_messages() const;
   void release_held();
+  void end_if_gap_lasts();
   Numbered::iterator release_reply(Numbered::iterator reply);
   void acknowledge_on_response(ExchangeId exchange, const rm::Dialect& dialect);
   void send_acknowledgement();
@@ -86,6 +89,8 @@ class InboundSequence final : public Actor, public Persistent {
 
   Instant last_heard_;
   Instant acknowledgement_due_ = never;
+  Instant gap_since_ = never;
+  bool may_have_forgotten_ = false;
   bool acknowledgement_in_flight_ = false;
   bool pinned_ = false;
   bool removed_ = false;

@@ -51,8 +51,10 @@ class Lane final : public Actor {
   // It may have arrived, ahead of any that were passed over.
   void note_overtaking(const Delivery& delivery);
 
-  void note_denial();   // The target has refused its caller's credentials.
-  void end_sequence();  // Nothing more will be appended.
+  void note_denial();
+  void keep_cookies(const Delivery& delivery,
+                    const Answer& answer);  // The target has refused its caller's credentials.
+  void end_sequence();                      // Nothing more will be appended.
   void retry_now();
   void reconfigure();
   // The requests that are next get this refusal of a sequence as their outcome.
@@ -79,7 +81,6 @@ class Lane final : public Actor {
   Service* service() const;  // Null for a response queue.
   Errand errand_for(const Delivery& delivery) const;
   bool send_plain(const DeliveryPtr& delivery);
-  void keep_cookies(const Delivery& delivery, const Answer& answer);
   void note_answer(Delivery& delivery, const Judgement& judgement, const Answer& answer);
   void on_plain_answer(Delivery& delivery, Answer&& answer, const Turn& turn);
   void on_refusal(Delivery& delivery, const Judgement& judgement, Duration took);

@@ -16,11 +16,10 @@ namespace {
 
 constexpr std::size_t max_unanswered_actions = 256;
 
-// The back channel may carry the reply to any request that is open.
-bool answers_another(const Context& context, const Answer& reply, const std::string& request_id) {
+// The back channel may carry the reply to any request, even one that we no longer know.
+bool answers_another(const Answer& reply, const std::string& request_id) {
   const std::string& relates_to = reply.decoded->message.addressing.relates_to;
-  const std::optional<DeliveryId> id = id_in_message_id(relates_to);
-  return id && relates_to != request_id && context.deliveries->in_memory(*id);
+  return !relates_to.empty() && relates_to != request_id;
 }
 
 // A partner whose application failed may have counted the message's number all the same.
@@ -64,7 +63,9 @@ void OutboundSequence::on_answer(const Step& step, Answer&& answer) {
   wake();
   // What is set in answer to a caller's message is that caller's.
   const bool is_our_own = step.kind != Step::Kind::message || is_offered();
-  if (is_our_own && keep_cookies(record_, endpoint_, answer)) store_record();
+  if (is_our_own && keep_cookies(record_, endpoint_, answer, has_changed_credentials_)) {
+    store_record();
+  }
   const bool had_acknowledgement = answer.decoded && read_content(answer.decoded->content);
   const Judgement judgement = judge(answer, endpoint_.settings().success);
   if (answer.decoded && answer.decoded->content.fault) {
@@ -135,6 +136,22 @@ void OutboundSequence::note_numbered_reply(const rm::Content& content) {
   if (!content.ack_requests.empty() && numbered_.size() > 1) replies->acknowledge_at_address(true);
 }
 
+void OutboundSequence::on_reply_to_another(const Step& step, Answer&& reply) {
+  const auto request = id_in_message_id(reply.decoded->message.addressing.relates_to);
+  if (request && context_.deliveries->in_memory(*request)) {
+    source_->on_answered(step, false, context_.now());
+  } else {
+    // It may have come in place of this one's, so silence must not pass for having no reply.
+    source_->on_failed(step, rm::Source::Failure::broken, context_.now());
+  }
+  reply.decoded->content = {};
+  receive(context_, {.endpoint = record_.endpoint,
+                     .side = Side::target,
+                     .from_target = true,
+                     .headers = std::move(reply.response.headers),
+                     .decoded = std::move(*reply.decoded)});
+}
+
 void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
                                          bool had_acknowledgement) {
   using enum Judgement::Kind;
@@ -146,17 +163,13 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
     return;
   }
   const DeliveryPtr delivery = found->second;
+  if (Lane* lane = callers_lane(*delivery)) lane->keep_cookies(*delivery, answer);
   const std::string message_id = message_id_of(*delivery);
   const bool is_numbered = answer.decoded && answer.decoded->content.sequence;
   const bool is_reply = is_application_reply(answer, message_id);
 
-  if (is_reply && is_numbered && !is_offered() && answers_another(context_, answer, message_id)) {
-    source_->on_answered(step, false, now);
-    answer.decoded->content = {};
-    receive(context_, {.endpoint = record_.endpoint,
-                       .side = Side::target,
-                       .headers = std::move(answer.response.headers),
-                       .decoded = std::move(*answer.decoded)});
+  if (is_reply && is_numbered && !is_offered() && answers_another(answer, message_id)) {
+    on_reply_to_another(step, std::move(answer));
     return;
   }
 

@@ -148,6 +148,7 @@ void OutboundSequence::take(const DeliveryPtr& delivery) {
   }
   if (has_other_credentials(record_.http_headers, delivery->message()->http_headers)) {
     record_.http_headers = sequence_headers(delivery->message()->http_headers);
+    has_changed_credentials_ = true;
     store_record();
   }
 }
@@ -243,6 +244,7 @@ void OutboundSequence::advance() {
     }
     wake_by(source_->deadline());
   }
+  heed_check();
   for (const rm::Source::Verdict& verdict : source_->take_verdicts()) apply(verdict);
   if (source_->progress() != saved_) context_.journal.touch(*this);
   has_served_ = has_served_ || source_->made_progress();
@@ -253,6 +255,27 @@ void OutboundSequence::advance() {
   if (can_take(Kind::reply) || !is_open()) wake_lanes();
   if (!source_->is_finished()) return;
   context_.now() < remembered_until() ? wake_by(remembered_until()) : end();
+}
+
+void OutboundSequence::heed_check() {
+  using enum rm::Source::Numbering;
+  const rm::Source::Numbering found = source_->numbering();
+  if (found != unanswered && found != behind) return;
+  source_->end_check();
+  wake();
+  if (found == behind) {
+    why_it_ended_ = "the store is older than what the partner has received on its sequence";
+    endpoint_.note_error(context_.now(), record_.identifier,
+                         why_it_ended_ +
+                             "; what was accepted after it was copied is gone from it, and new "
+                             "messages go on a new sequence");
+  }
+  if (is_session()) {
+    raise(record_.is_broken);
+    source_->retire();
+  } else {
+    raise(record_.is_spent);
+  }
 }
 
 void OutboundSequence::advance_creation() {
@@ -368,6 +391,11 @@ void OutboundSequence::transmit(const Step& step, Errand errand) {
        .turn = begin_turn(errand, step.kind == Step::Kind::message)});
 }
 
+Lane* OutboundSequence::callers_lane(const Delivery& delivery) const {
+  const bool came_on_sequence = delivery.origin.inbound != SequenceId{} && !is_offered();
+  return came_on_sequence ? context_.lanes->find(delivery.progress.queue) : nullptr;
+}
+
 Outgoing OutboundSequence::compose(const Step& step) {
   const rm::Dialect dialect = dialect_of(record_);
   const std::string& identifier = record_.identifier;
@@ -377,6 +405,9 @@ Outgoing OutboundSequence::compose(const Step& step) {
     outgoing = delivery_message(dialect, delivery, *delivery.message());
     if (outgoing.action.empty()) outgoing.action = "urn:rmproxy:message";
     outgoing.content.sequence = {identifier, step.number};
+    if (const Lane* lane = callers_lane(delivery)) {
+      add_cookies(outgoing.http_headers, lane->record().cookies);
+    }
     if (delivery.origin.kind == Kind::reply && !is_offered()) {
       outgoing.to.address.clear();  // It answers the target, within this sequence's session.
       outgoing.http_headers = to_headers(record_.http_headers);

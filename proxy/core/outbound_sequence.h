@@ -18,6 +18,8 @@
 
 namespace rmproxy::core {
 
+class Lane;
+
 // How a message leaves its sequence, other than by that sequence's verdict.
 enum class Ending { arrived, refused, taken_back };
 
@@ -47,6 +49,7 @@ class OutboundSequence final : public Actor, public Persistent {
   void wake_when_ready(QueueId lane);
   void take(const DeliveryPtr& delivery);
   void restore(const DeliveryPtr& delivery);
+  void check_numbering() { source_->check_numbering(context_.now()); }
   bool may_have_arrived(const Delivery& delivery) const;
   void release(const Delivery& delivery, Ending ending);
 
@@ -91,6 +94,7 @@ class OutboundSequence final : public Actor, public Persistent {
   void wake_lanes();
   void decide_lifetime();
   void tend_spare();
+  void heed_check();
   bool is_lost() const { return has_served_ && !record_.is_spent && !takes_replies(); }
   void raise(bool& flag_of_record);
   Instant remembered_until() const;
@@ -98,11 +102,13 @@ class OutboundSequence final : public Actor, public Persistent {
   bool has_turn(Errand errand);
   Turn begin_turn(Errand errand, bool is_message);
   void transmit(const Step& step, Errand errand);
+  Lane* callers_lane(const Delivery& delivery) const;  // If its caller has a sequence of its own.
   Outgoing compose(const Step& step);
   void add_paired_acknowledgement(Outgoing& outgoing, const Step& step) const;
   void on_answer(const Step& step, Answer&& answer);
   bool read_content(const rm::Content& content);
   void note_numbered_reply(const rm::Content& content);
+  void on_reply_to_another(const Step& step, Answer&& reply);
   void on_message_answer(const Step& step, Answer&& answer, bool had_acknowledgement);
   bool take_off_refused(Delivery& delivery, const Judgement& judgement, Duration took);
   void on_failure(const Step& step, const Answer& answer, const Judgement& judgement);
@@ -128,6 +134,7 @@ class OutboundSequence final : public Actor, public Persistent {
   std::uint64_t requests_ = 0;
   Instant last_request_;
   std::string why_it_ended_ = "the sequence ended before the partner acknowledged it";
+  bool has_changed_credentials_ = false;
   bool has_served_ = false;
   bool ended_ = false;
 };

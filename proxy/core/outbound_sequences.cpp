@@ -1,9 +1,13 @@
 #include "proxy/core/outbound_sequences.h"
 
+#include <algorithm>
+#include <cctype>
+
 #include "base/lookup.h"
 #include "proxy/core/cookies.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/passed_headers.h"
+#include "proxy/core/redaction.h"
 
 namespace rmproxy::core {
 namespace {
@@ -14,6 +18,20 @@ constexpr std::string_view session_mark = " session ";
 std::string identifier_key(const store::Outbound& record) {
   return scoped(record.endpoint, record.address.empty() ? std::string() : record.caller,
                 record.identifier);
+}
+
+// A place proves nothing, so the name must be as hard to guess as a UUID.
+bool names_a_secret_session(const store::Message& message) {
+  const auto is_hex = [](unsigned char c) { return std::isxdigit(c) != 0; };
+  return std::ranges::count_if(find_header(message.http_headers, session_header), is_hex) >= 32;
+}
+
+bool lends_credentials(const store::Outbound& record, const Endpoint& endpoint) {
+  const bool is_shared = endpoint.settings().sequence == SequenceScope::shared;
+  return std::ranges::any_of(to_headers(record.http_headers), [&](const http::Header& header) {
+    return equal_ignoring_case(header.name, "Authorization") ? is_shared
+                                                             : is_named_like_a_secret(header.name);
+  });
 }
 
 // A sequence keeps one version of SOAP, so a caller that uses both gets two.
@@ -30,8 +48,8 @@ std::string scope_of(const Delivery& delivery) {
   }
   // One that it names outlasts its credentials.
   const std::string session = session_named_in(*delivery.message());
-  const std::string place(settings.keeps_session && !session.empty() ? place_of(origin.caller)
-                                                                     : "");
+  const bool outlasts = settings.keeps_session && names_a_secret_session(*delivery.message());
+  const std::string place(outlasts ? place_of(origin.caller) : "");
   return scoped(origin.endpoint, place.empty() ? origin.caller : place, format + session);
 }
 
@@ -57,15 +75,18 @@ std::string session_named_in(const store::Message& message) {
 
 bool is_spare(const store::Outbound& record) { return record.scope.ends_with(spare_mark); }
 
-bool keep_cookies(store::Outbound& record, const Endpoint& endpoint, const Answer& answer) {
-  const auto scope_has = [&](std::string_view part) {
-    return record.scope.find(part) != std::string::npos;
-  };
-  const bool serves_one_client = record.scope.empty() || scope_has(session_mark) ||
-                                 scope_has(credentials_prefix) ||
-                                 endpoint.settings().sequence == SequenceScope::per_exchange;
+bool keep_cookies(store::Outbound& record, const Endpoint& endpoint, const Answer& answer,
+                  bool has_changed_credentials) {
+  if (http::find(answer.response.headers, "Set-Cookie").empty()) return false;
+  Clients clients = Clients::several;
+  if (record.scope.empty() || record.scope.find(session_mark) != std::string::npos ||
+      endpoint.settings().sequence == SequenceScope::per_exchange) {
+    clients = Clients::one;
+  } else if (has_changed_credentials || lends_credentials(record, endpoint)) {
+    clients = Clients::several_with_ones_credentials;
+  }
   return keep_own_cookies(record.cookies, answer.response.headers,
-                          find_header(record.http_headers, "Cookie"), serves_one_client);
+                          find_header(record.http_headers, "Cookie"), clients);
 }
 
 void OutboundSequences::enter_in_scope(OutboundSequence& sequence) {

@@ -15,7 +15,8 @@ namespace rmproxy::core {
 std::string session_named_in(const store::Message& message);
 bool is_spare(const store::Outbound& record);
 // After a control exchange. Returns whether that changed the record.
-bool keep_cookies(store::Outbound& record, const Endpoint& endpoint, const Answer& answer);
+bool keep_cookies(store::Outbound& record, const Endpoint& endpoint, const Answer& answer,
+                  bool has_changed_credentials = false);
 
 class OutboundSequences {
  public:

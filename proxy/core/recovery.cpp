@@ -1,6 +1,7 @@
 #include "proxy/core/recovery.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "proxy/core/history.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/lanes.h"
@@ -8,6 +9,7 @@
 #include "proxy/core/outbound_sequences.h"
 #include "proxy/core/polls.h"
 #include "proxy/core/settlement.h"
+#include "store/backup.h"
 
 namespace rmproxy::core {
 namespace {
@@ -67,19 +69,44 @@ void end_sequence_of(Context& context, const store::Progress& damaged) {
   if (OutboundSequence* sequence = context.outbound->find(damaged.outbound)) sequence->terminate();
 }
 
+// Whether the store is a backup that is used for the first time.
+bool take_up_backup(Context& context, store::Snapshot& snapshot) {
+  const auto seconds = parse_integer<std::int64_t>(snapshot.facts[store::backup_fact]);
+  if (!seconds) return false;
+  log::warning({},
+               "the store is a backup: what was accepted after it is gone from it, what it holds "
+               "is flagged as a possible repeat, and the sequences of callers are ended");
+  context.ids.leap_since(Instant{std::chrono::seconds(*seconds)});
+  context.journal.write(store::Fact{store::backup_fact, ""});
+  return true;
+}
+
+// Their sources believe that we have messages which we do not, and will not send those again.
+void end_sequences_of_callers(Context& context) {
+  for (const auto& [id, sequence] : context.inbound->all()) {
+    if (sequence->record().role != store::InboundRole::requests) continue;
+    sequence->terminate();
+    if (OutboundSequence* replies = context.outbound->find(sequence->record().reply_sequence)) {
+      replies->terminate();
+    }
+  }
+}
+
 }  // namespace
 
 void recover(Context& context, store::Snapshot snapshot) {
+  const bool is_backup = take_up_backup(context, snapshot);
   restore_counts(context, snapshot);
   for (store::Lane& lane : snapshot.lanes) {
     const std::int64_t last_position = snapshot.queues[lane.id].last_position;
     context.lanes->restore(std::move(lane), last_position);
   }
   for (auto& [record, progress] : snapshot.inbound) {
-    context.inbound->restore(std::move(record), progress);
+    context.inbound->restore(std::move(record), progress).watch_for_lasting_gap();
   }
   for (auto& [record, progress] : snapshot.outbound) {
-    context.outbound->restore(std::move(record), progress);
+    OutboundSequence& sequence = context.outbound->restore(std::move(record), progress);
+    if (sequence.record().address.empty()) sequence.check_numbering();
   }
   for (store::Poll& poll : snapshot.polls) context.polls->restore(std::move(poll));
 
@@ -108,6 +135,7 @@ void recover(Context& context, store::Snapshot snapshot) {
                         (queue <= QueueId::none && queue >= QueueId::awaiting);
     if (!exists) set_aside_strays(context, queue, totals.count);
   }
+  if (is_backup) end_sequences_of_callers(context);
   context.history->wake();
 }
 

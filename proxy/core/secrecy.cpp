@@ -11,14 +11,15 @@ namespace {
 // No harmless word ends in one of these, so "userpassword" counts too.
 constexpr auto secret_endings = std::to_array<std::string_view>(
     {"accesskey", "apikey", "credential", "credentials", "passphrase", "passwd", "password",
-     "passwords", "privatekey", "secret", "secretkey", "sessid", "sessionid", "token"});
+     "passwords", "passwort", "passwordhash", "authorizationcode", "privatekey", "secret",
+     "secretkey", "sessid", "sessionid", "token"});
 constexpr auto secret_words = std::to_array<std::string_view>(
     {"assertion", "auth", "authenticate", "authentication", "authorisation", "authorization",
      "cookie", "cookies", "functionskey", "jwt", "oauth", "passcode", "pwd", "secrets",
      "sessionkey", "subscriptionkey", "tokens"});
 // As part of a name they are mostly innocent: TrainingSession, BoardingPass.
 constexpr auto secret_whole_names =
-    std::to_array<std::string_view>({"pass", "security", "session", "xsession"});
+    std::to_array<std::string_view>({"pass", "rmproxysession", "security", "session", "xsession"});
 
 // A name's letters in lower case, and where its words meet.
 class SplitName {

@@ -1,6 +1,7 @@
 #include "proxy/engine/bare_login.h"
 
 #include "base/connection_login.h"
+#include "proxy/security/login.h"
 
 namespace rmproxy::engine {
 namespace {
@@ -21,10 +22,12 @@ bool is_bare_login(const core::EndpointSettings& endpoint, const http::ReceivedR
 }
 
 http::Request bare_login_to_target(const core::EndpointSettings& endpoint, http::Headers headers) {
+  headers = only_headers(std::move(headers), {"Authorization", "Content-Type", "Cookie",
+                                              "User-Agent", http::tie_header});
+  if (endpoint.login) endpoint.login->authorize(headers);
   return {.url = endpoint.target,
           .transport = endpoint.transport,
-          .headers = only_headers(std::move(headers), {"Authorization", "Content-Type", "Cookie",
-                                                       "User-Agent", http::tie_header}),
+          .headers = std::move(headers),
           .timeout = endpoint.reply_timeout};
 }
 

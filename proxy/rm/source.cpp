@@ -33,7 +33,18 @@ Source::Source(const Options& options, const Progress& progress, Instant now,
   if (phase_ >= Phase::closing) control_due_ = now;
 }
 
+void Source::check_numbering(Instant now) {
+  numbering_ = Numbering::unchecked;
+  if (phase_ == Phase::open) control_due_ = now;
+}
+
+// The answer to a message that is sent again may yet tell.
+Instant Source::check_deadline() const {
+  return numbering_ == Numbering::unchecked && !has_unacknowledged() ? check_ends_ : never;
+}
+
 bool Source::can_take() const {
+  if (numbering_ != Numbering::sure) return false;
   if (phase_ != Phase::open || outstanding_.size() >= options_.window) return false;
   if (first_ack_due_ != never || (buffer_.is_being_measured() && has_buffered())) return false;
   std::size_t on_their_way = 0;
@@ -235,6 +246,7 @@ void Source::end_after_draining() {
 
 void Source::check_timers(Instant now) {
   if (now >= first_ack_due_) first_ack_due_ = never;
+  if (now >= check_deadline()) numbering_ = Numbering::unanswered;
   if (now >= options_.retire_at) retire();
   if (now >= idle_deadline()) outstanding_.empty() ? retire() : abandon();
 
@@ -334,7 +346,7 @@ Instant Source::next_resend() const {
 Instant Source::deadline() const {
   const Instant retirement = phase_ == Phase::open ? options_.retire_at : never;
   return std::min({next_resend(), unless_held_back(control_deadline()), idle_deadline(), retirement,
-                   first_ack_due_});
+                   first_ack_due_, check_deadline()});
 }
 
 Content content_of(const Source::Step& step, const std::string& identifier) {

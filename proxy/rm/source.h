@@ -74,6 +74,14 @@ class Source {
     bool operator==(const Verdict&) const = default;
   };
 
+  // A store that was put back has forgotten numbers, and a partner drops a reused one as a repeat.
+  enum class Numbering {
+    sure,
+    unchecked,   // No message is numbered until the partner has said what it has.
+    unanswered,  // It does not say.
+    behind,      // It has more than we know of. That has ended the sequence.
+  };
+
   // What must be stored, beside the messages.
   struct Progress {
     Phase phase = Phase::open;
@@ -85,6 +93,10 @@ class Source {
   Source(const Options& options, const Progress& progress, Instant now,
          std::uint32_t buffer_size = 0);
   void configure(const Options& options) { options_ = options; }
+
+  void check_numbering(Instant now);
+  void end_check() { numbering_ = Numbering::sure; }
+  Numbering numbering() const { return numbering_; }
 
   bool can_take() const;
   // A message is waiting for room. If a slow request takes it up, its acknowledgement is asked for.
@@ -108,7 +120,7 @@ class Source {
   // Any acknowledgement in the answer is reported first.
   void on_answered(const Step& step, bool had_acknowledgement, Instant now);
   void on_failed(const Step& step, Failure failure, Instant now);
-  // False, with no effect, if it covers a number that was never sent.
+  // False, and not believed, if it covers a number that was never sent.
   [[nodiscard]] bool on_acknowledgement(const Acknowledgement& ack, Instant now);
   void on_reply(MessageNumber number, Instant now);
   // The response to a close or terminate, by whatever way it came.
@@ -175,6 +187,7 @@ class Source {
                                       Instant now);
   void control_answered(Step::Kind kind, bool had_acknowledgement, Instant now);
   void ack_request_ignored(Instant now);
+  void check_ignored(Instant now);
   void on_nack(MessageNumber number, Instant now);
   void release_acknowledged();
   void judge_the_rest();
@@ -186,6 +199,7 @@ class Source {
   bool is_permitted(const Permit& may_go, bool is_new_message, Instant now);
   Instant unless_held_back(Instant due) const;
   Instant idle_deadline() const;
+  Instant check_deadline() const;
   Instant control_deadline() const;
 
   Options options_;
@@ -196,6 +210,10 @@ class Source {
   std::map<MessageNumber, bool> holes_;
   Ranges acknowledged_;
   std::vector<Verdict> verdicts_;
+
+  Numbering numbering_ = Numbering::sure;
+  unsigned ignored_checks_ = 0;
+  Instant check_ends_ = never;
 
   std::size_t send_window_ = 1;
   bool drops_early_messages_ = false;

@@ -7,6 +7,8 @@ namespace rmproxy::rm {
 namespace {
 
 constexpr unsigned max_empty_replays = 8;  // Some stacks never replay a reply.
+constexpr unsigned max_ignored_checks = 3;
+constexpr Duration wait_for_check{1000};
 
 }  // namespace
 
@@ -72,7 +74,7 @@ void Source::message_answered(Messages::iterator found, bool had_acknowledgement
   const bool window_is_stuck = outstanding_.size() >= options_.window;
   if (had_acknowledgement || (ever_acknowledged_ && options_.acks_on_response)) {
     control_due_ = std::min(control_due_, probes_.retry_at(now, base));
-  } else if (message.transmissions > 1 || window_is_stuck) {
+  } else if (message.transmissions > 1 || window_is_stuck || numbering_ == Numbering::unchecked) {
     control_due_ = now;
   } else if (buffer_.is_watched()) {
     control_due_ = std::min(control_due_, next_look_at_buffer(now));
@@ -107,6 +109,7 @@ void Source::control_answered(Step::Kind kind, bool had_acknowledgement, Instant
     } else if (buffer_remaining_ == 0U || (has_unacknowledged() && all_answered)) {
       control_due_ = probes_.fail(now, options_.base_retransmission_interval);
     }
+    if (numbering_ == Numbering::unchecked) check_ignored(now);
     return;
   }
   const bool is_current =
@@ -137,6 +140,17 @@ void Source::ack_request_ignored(Instant now) {
   }
 }
 
+// An acknowledgement that goes to an address may be late, or lost.
+void Source::check_ignored(Instant now) {
+  if (options_.acks_on_response) {
+    check_ends_ = now;
+  } else if (++ignored_checks_ < max_ignored_checks) {
+    control_due_ = std::min(control_due_, now + wait_for_check);
+  } else {
+    check_ends_ = std::min(check_ends_, now + wait_for_check);
+  }
+}
+
 void Source::on_confirmed(Step::Kind kind, bool had_acknowledgement, Instant now) {
   hear(now);
   if (kind == Step::Kind::terminate && phase_ == Phase::terminating) enter(Phase::ended);
@@ -161,7 +175,11 @@ void Source::on_failed(const Step& step, Failure failure, Instant now) {
 
   if (step.kind != Step::Kind::message) {
     control_in_flight_ = false;
-    const bool matters = phase_ >= Phase::closing || buffer_remaining_ == 0U ||
+    const bool is_check = numbering_ == Numbering::unchecked;
+    if (is_check && failure != Failure::not_received && ++ignored_checks_ >= max_ignored_checks) {
+      check_ends_ = now;
+    }
+    const bool matters = phase_ >= Phase::closing || buffer_remaining_ == 0U || is_check ||
                          has_unacknowledged() || has_buffered();
     if (matters) control_due_ = retry_at;
     return;
@@ -177,7 +195,14 @@ void Source::on_failed(const Step& step, Failure failure, Instant now) {
 }
 
 bool Source::on_acknowledgement(const Acknowledgement& ack, Instant now) {
-  if (ack.ranges.highest() > numbered_) return false;
+  if (ack.ranges.highest() > numbered_) {
+    if (numbering_ != Numbering::sure) {
+      numbering_ = Numbering::behind;
+      on_lost();  // Even a close would name a wrong number.
+    }
+    return false;
+  }
+  if (numbering_ != Numbering::behind) end_check();
   hear(now);
   ever_acknowledged_ = true;
   for (const Range& range : ack.ranges.list()) acknowledged_.add(range);

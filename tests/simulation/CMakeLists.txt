@@ -12,7 +12,7 @@ add_test(NAME simulation COMMAND simulate 1 $<IF:$<CONFIG:Release>,3000,200>)
 set_tests_properties(simulation PROPERTIES TIMEOUT 600)
 
 # What takes too long in real time, such as an hour's outage.
-add_executable(outage_tests idle_test.cpp outage_test.cpp)
+add_executable(outage_tests idle_test.cpp outage_test.cpp restore_test.cpp)
 target_compile_options(outage_tests PRIVATE -O0)
 target_link_libraries(outage_tests PRIVATE simulation GTest::gmock_main)
 add_test(NAME outages COMMAND outage_tests)

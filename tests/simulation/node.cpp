@@ -189,6 +189,12 @@ void Node::restart_cleanly(Duration downtime) {
   advance();
 }
 
+void Node::restore(const store::MemoryDatabase& older, Duration downtime) {
+  crash(downtime);
+  world_.trace("{} is put back", name_);
+  database_ = older;
+}
+
 void Node::fill_disk(Duration time) {
   const auto set = [this](bool is_full) {
     world_.trace("{}: disk full: {}", name_, is_full);

@@ -27,6 +27,7 @@ class Node final : public Host, private core::Shell {
 
   void crash(Duration downtime);
   void restart_cleanly(Duration downtime);
+  void restore(const store::MemoryDatabase& older, Duration downtime);
   void fill_disk(Duration time);
   // The endpoint leaves the configuration for that long.
   void drop_endpoint(Duration time);

@@ -121,9 +121,9 @@ def test_a_login_outlasts_the_pools_idle_time(rig, windows):
 
 
 def test_curl_logs_in_though_its_first_leg_has_no_body(rig, windows):
-    proxy = rig.proxy(endpoint(windows.url))
+    proxy = rig.proxy(endpoint(windows.url) + 'add_headers = { X-Tenant = "7" }\n')
     assert curl(proxy.url(), plain(echo("who")).body, "--ntlm", "--user", "bob:x").text == "bob"
-    assert not windows.requests[0].body
+    assert not windows.requests[0].body and windows.requests[0].headers["X-Tenant"] == "7"
 
 
 def test_a_caller_cannot_name_anothers_connection(rig, windows):

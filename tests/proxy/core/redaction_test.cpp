@@ -22,7 +22,8 @@ std::string in_view(const std::string& content) {
 TEST(Secrecy, MatchesWholeWords) {
   for (const char* name :
        {"Pwd", "Passphrase", "userPwd", "db_pwd", "X-Api-Key", "APIKey", "passWord", "NEWPASSWORD",
-        "password2", "JSESSIONID", "Session", "clientSecret", "Set-Cookie"}) {
+        "password2", "JSESSIONID", "Session", "clientSecret", "Set-Cookie", "Rmproxy-Session",
+        "Passwort", "passwordhash"}) {
     EXPECT_TRUE(Secrecy().covers(name)) << name;
   }
   for (const char* name :

@@ -1,0 +1,180 @@
+"""A store that is older than what partners have seen: a backup, or a copy of its folder."""
+
+import json
+import shutil
+
+import pytest
+
+from support import (ROOT, Dialect, Message, RmClient, call, echo, endpoint, eventually, stays,
+                     submit)
+
+QUICK = {"acknowledgement_interval": 100, "base_retransmission_interval": 200}
+
+
+def back_up(proxy):
+    made = proxy.command("store", "backup", "--json")
+    assert made.returncode == 0, made.stderr
+    return shutil.move(json.loads(made.stdout)["path"], proxy.folder / "older")
+
+
+def copy_folder(proxy):
+    proxy.stop()
+    older = shutil.copytree(proxy.folder / "data", proxy.folder / "older")
+    proxy.start()
+    return older
+
+
+def restore(proxy, older):
+    proxy.stop()
+    shutil.rmtree(proxy.folder / "data")
+    shutil.move(older, proxy.folder / "data")
+    proxy.start()
+
+
+def send(proxy, name, count):
+    texts = [f"{name} {number}" for number in range(count)]
+    for text in texts:
+        assert call(proxy.url(), submit(text)).status == 202
+    return texts
+
+
+def settle(proxy):
+    eventually(lambda: proxy.status()["backlog"], equals=0)
+
+
+@pytest.mark.parametrize("keep", [back_up, copy_folder])
+@pytest.mark.parametrize("policy", [{"version": "1.0"}, {"version": "1.1"},
+                                    {"acknowledgement_address": "callback"}])
+def test_all_that_is_sent_after_a_restore_arrives(rig, partner, keep, policy):
+    proxy = rig.proxy(endpoint(partner.url, send="reliable", exchange="one-way",
+                               policy=QUICK | policy))
+    texts = send(proxy, "kept", 10)
+    settle(proxy)
+    older = keep(proxy)
+    texts += send(proxy, "forgotten", 50)
+    settle(proxy)
+
+    restore(proxy, older)
+    texts += send(proxy, "new", 80)
+
+    eventually(lambda: partner.texts, equals=texts)
+    assert "the store is older than what the partner has received" in proxy.log
+
+
+def test_a_partner_that_does_not_say_what_it_has_gets_a_new_sequence(rig):
+    def ignore_ack_requests(request):
+        is_bare = request.kind == "AckRequested"
+        return Message(status=202) if is_bare else partner.handle(request)
+    partner = rig.rm_server()
+    partner.answer = ignore_ack_requests
+    proxy = rig.proxy(endpoint(partner.url, send="reliable", exchange="one-way"))
+    texts = send(proxy, "kept", 2)
+    settle(proxy)
+    older = back_up(proxy)
+    texts += send(proxy, "forgotten", 1)
+    settle(proxy)
+
+    restore(proxy, older)
+    texts += send(proxy, "new", 3)
+
+    eventually(lambda: partner.texts, equals=texts)
+
+
+def test_a_plain_restart_keeps_its_sequence(rig, partner):
+    proxy = rig.proxy(endpoint(partner.url, send="reliable", exchange="one-way"))
+    texts = send(proxy, "before", 2)
+    settle(proxy)
+    proxy.restart(kill=True)
+    texts += send(proxy, "after", 2)
+    eventually(lambda: partner.texts, equals=texts)
+    assert len(partner.sequences) == 1
+
+
+@pytest.mark.parametrize("keep", [back_up, copy_folder])
+def test_a_call_after_a_restore_gets_its_own_reply(rig, partner, keep):
+    proxy = rig.proxy(endpoint(partner.url, send="reliable"))
+    assert call(proxy.url(), echo("kept")).text == "kept"
+    older = keep(proxy)
+    assert call(proxy.url(), echo("forgotten")).text == "forgotten"
+    restore(proxy, older)
+    assert call(proxy.url(), echo("new")).text == "new"
+
+
+def test_a_reply_to_another_request_is_kept_and_not_handed_to_the_caller(rig, partner):
+    def misdirected(request):
+        reply = partner.handle(request)
+        body = reply.body.replace(request.message_id.encode(), b"urn:another:request")
+        return Message(body.replace(b"mine", b"theirs"), reply.headers.items(), reply.status)
+    partner.script(partner.handle, misdirected)
+    proxy = rig.proxy(endpoint(partner.url, send="reliable", policy=QUICK))
+    assert b"outcome unknown" in call(proxy.url(), echo("mine")).body
+    assert len(proxy.messages("unmatched")) == 1
+
+
+def test_what_a_backup_holds_is_flagged_and_no_id_is_given_twice(rig, service):
+    proxy = rig.proxy(endpoint(service.url, exchange="one-way"))
+    proxy.command("pause", "orders")
+    send(proxy, "queued", 1)
+    older = back_up(proxy)
+    proxy.restart()
+    proxy.command("resume", "orders")
+    send(proxy, "forgotten", 1)
+    settle(proxy)
+    issued = max(int(message["id"]) for message in proxy.messages("delivered"))
+
+    restore(proxy, older)
+    proxy.restart()
+    send(proxy, "new", 1)
+    assert max(int(message["id"]) for message in proxy.messages("queued")) > issued + 100_000
+    proxy.command("resume", "orders")
+
+    eventually(lambda: [(each.text, each.headers.get("Rmproxy-Redelivery"))
+                        for each in service.requests[2:]],
+               equals=[("queued 0", "1"), ("new 0", None)])
+
+
+def test_a_backup_ends_the_sequences_of_callers_and_does_so_once(rig, service):
+    proxy = rig.proxy(endpoint(service.url, accept="reliable", exchange="one-way"))
+    client = RmClient(proxy.url(), Dialect()).open()
+    client.deliver(submit("kept"))
+    settle(proxy)
+    older = back_up(proxy)
+    client.deliver(submit("forgotten"))
+    settle(proxy)
+
+    restore(proxy, older)
+    assert b"UnknownSequence" in client.send(submit("refused")).body
+    successor = RmClient(proxy.url(), Dialect()).open()
+    proxy.restart()
+    successor.deliver(submit("new"))
+
+    eventually(lambda: service.texts, equals=["kept", "forgotten", "new"])
+
+
+@pytest.mark.timing
+def test_a_copy_does_not_hold_a_live_callers_messages_for_ever(rig, service):
+    proxy = rig.proxy(endpoint(service.url, accept="reliable", exchange="one-way",
+                               policy={"inactivity_timeout": 2000}))
+    client = RmClient(proxy.url(), Dialect()).open()
+    client.deliver(submit("kept"))
+    settle(proxy)
+    older = copy_folder(proxy)
+    client.deliver(submit("forgotten"))
+    settle(proxy)
+
+    restore(proxy, older)
+    client.deliver(submit("new"))
+    stays(lambda: "new" not in service.texts)
+
+    eventually(lambda: client.request_ack().fault)
+    eventually(lambda: service.texts, equals=["kept", "forgotten", "new"])
+    assert "message 2 never came" in proxy.log
+
+
+def test_a_backup_starts_while_a_partners_wsdl_is_out_of_reach(rig, service):
+    service.documents["/orders?wsdl"] = (ROOT / "wsdl/orders.wsdl").read_text()
+    proxy = rig.proxy(endpoint(service.url, wsdl=service.url + "?wsdl", send="plain"))
+    older = back_up(proxy)
+    service.down()
+    restore(proxy, older)
+    assert call(proxy.url(), submit("one-way, as the kept WSDL says")).status == 202
