@@ -19,7 +19,8 @@ rmproxy_component(store HOT USES rmproxy::base
 rmproxy_component(proxy/soap HOT USES rmproxy::base PRIVATELY LibXml2::LibXml2 ZLIB::ZLIB)
 rmproxy_component(proxy/rm HOT USES rmproxy::soap)
 rmproxy_component(proxy/routing USES rmproxy::soap PRIVATELY LibXml2::LibXml2)
-rmproxy_component(proxy/security USES rmproxy::soap PRIVATELY OpenSSL::Crypto Boost::headers Boost::url)
+rmproxy_component(proxy/security USES rmproxy::soap PRIVATELY OpenSSL::Crypto Boost::headers Boost::url
+                  Boost::json)
 rmproxy_component(proxy/core HOT USES rmproxy::rm rmproxy::routing rmproxy::security rmproxy::store
                   PRIVATELY OpenSSL::Crypto)
 rmproxy_component(proxy/net HOT USES rmproxy::base PRIVATELY OpenSSL::SSL Threads::Threads)

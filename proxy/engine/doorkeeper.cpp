@@ -8,6 +8,7 @@
 #include "proxy/engine/bodies.h"
 #include "proxy/security/digests.h"
 #include "proxy/security/gate.h"
+#include "proxy/security/jwt.h"
 
 namespace rmproxy::engine {
 namespace {
@@ -84,6 +85,7 @@ core::Peer unchecked_peer(const http::ReceivedRequest& request) {
       basic ? "basic " + basic->user : peer.authorization.substr(0, peer.authorization.find(' '));
   // Some tokens have no scheme before them.
   if (!basic && peer.user == peer.authorization) peer.user.clear();
+  if (!basic) peer.user += security::user_claimed_in(peer.authorization);
   // After NTLM or Negotiate, the connection itself is the caller's credential.
   if (const std::string_view tie = http::find(request.headers, http::tie_header); !tie.empty()) {
     peer.user = "logged-in connection";

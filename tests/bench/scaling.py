@@ -21,6 +21,7 @@ from typing import Awaitable, Callable
 
 from support import Proxy, Rig, endpoint, free_port
 from support.gauges import cpu_seconds
+from support.users import basic
 from support.web import HOST
 
 CALLERS = 64
@@ -140,7 +141,8 @@ async def publish(subject: Subject, sink: Sink, caller: Connection, _: Connectio
     number, key = new_order(), random.randrange(subject.size)
     arrival = sink.arrival_of(number)
     caller.send("/orders", f"Type{key}" if "types" in subject.title else "Submit", number,
-                f"<o:shop>{key}</o:shop>", f"Authorization: Bearer {caller.name}\r\n")
+                f"<o:shop>{key}</o:shop>",
+                f"Authorization: {basic(str(caller.name))['Authorization']}\r\n")
     await caller.expect(202)
     await arrival
 

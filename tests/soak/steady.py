@@ -8,6 +8,7 @@ from contextlib import closing
 from support import Rig, echo, endpoint, eventually, free_port, plain
 from support.gauges import memory_mib, open_files, store_mib
 from support.traffic import Line, Sequence, Sink
+from support.users import basic
 
 CALLERS = 9
 ROUNDS_PER_SECOND = 30  # In each, every caller sends a message, and there is one plain call.
@@ -30,7 +31,7 @@ def run(rig: Rig, minutes: int) -> list[str]:
 
     def open_sequence() -> Sequence:
         name = next(names)  # Each is a caller of its own, and so gets its own outbound sequence.
-        return Sequence(proxy.url(), name, {"Authorization": f"Bearer caller-{name}"})
+        return Sequence(proxy.url(), name, basic(f"caller-{name}"))
 
     calls, call = Line(proxy.url("/calls")), plain(echo("x" * 1024))
     sequences = [open_sequence() for _ in range(CALLERS)]

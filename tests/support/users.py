@@ -1,6 +1,7 @@
 """Users of one host with cookie jars of their own, and a service that names who calls."""
 
 import base64
+import json
 import http.cookiejar
 import secrets
 import urllib.error
@@ -18,6 +19,12 @@ def basic(user: str, password: str = "secret") -> dict[str, str]:
 
 def bearer(user: str, serial: int = 0) -> dict[str, str]:
     return {"Authorization": f"Bearer {user}.{serial}"}
+
+
+def jwt(user: object, serial: int = 0) -> dict[str, str]:
+    claims = json.dumps({"iss": "test", "sub": f"{user}???", "jti": serial}).encode()
+    payload = base64.urlsafe_b64encode(claims).decode().rstrip("=")
+    return {"Authorization": f"Bearer e30.{payload}.c2lnbmVk"}
 
 
 class Accounts:

@@ -1,6 +1,7 @@
 """What the tests of a target's answers share."""
 
 from support import call, endpoint, eventually, submit
+from support.users import jwt
 
 FLAG = "Rmproxy-Redelivery"
 QUICK = {"base_retransmission_interval": 300}
@@ -13,7 +14,7 @@ def forward(rig, service, **settings):
 
 def send(proxy, *texts, caller=None, path="/orders"):
     """Each caller has a lane of its own."""
-    headers = {} if caller is None else {"Authorization": f"Bearer {caller}"}
+    headers = {} if caller is None else jwt(caller)
     for text in texts:
         assert call(proxy.url(path), submit(text), headers=headers).status == 202
 

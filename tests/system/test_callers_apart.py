@@ -9,13 +9,14 @@ import pytest
 from support import (RmClient, answers, call, echo, endpoint, eventually, get, plain, post, stays,
                      submit)
 from support.envelopes import MAILBOX_PREFIX, new_id
-from support.users import Accounts, Browser, basic, bearer
+from support.users import Accounts, Browser, basic, bearer, jwt
 from support.web import TransportError
 
 KEY = {"Idempotency-Key": "order-7"}
 RENEWALS = pytest.mark.parametrize("old, new", [
-    (bearer("ann", 1), bearer("ann", 2)), (basic("ann", "old"), basic("ann", "new"))],
-    ids=["token", "password"])
+    (bearer("ann", 1), bearer("ann", 2)), (basic("ann", "old"), basic("ann", "new")),
+    (jwt("ann", 1), jwt("ann", 2))],
+    ids=["token", "password", "jwt"])
 
 
 @RENEWALS
