@@ -334,7 +334,7 @@ void Api::get_message(const Call& call) {
                                    core::to_string(id)));
       return;
     }
-found->loaded.delivery = with_shown_names(std::move(found->loaded.delivery), aliases());
+    found->loaded.delivery = with_shown_names(std::move(found->loaded.delivery), aliases());
     loop_.offload([call, message = std::move(*found), now = runner_.now(), disclosure] {
       call.reply(to_json(message, now, disclosure));
     });
