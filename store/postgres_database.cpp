@@ -21,7 +21,7 @@ constexpr std::uint64_t read_ahead_size = 1 << 20;
 constexpr std::string_view id_counter = "reserved_ids";
 constexpr std::int64_t ids_per_range = 4'000'000;
 constexpr const char* next_range = R"sql(
-UPDATE facts SET value = convert_to(
+UPDATE facts SET checksum = 0, value = convert_to(
   (((convert_from(value, 'UTF8')::bigint + ?1 - 1) / ?1 + 1) * ?1)::text, 'UTF8')
 WHERE id = 'reserved_ids' RETURNING value)sql";
 
@@ -42,6 +42,10 @@ struct PostgresDialect {
   // The sum keeps the planner from walking down the ids in search of a match.
   static constexpr const char* newest_id = "max(id + 0)";
   static constexpr std::size_t bodies_per_scan = 64;
+
+  static Failure damaged(const std::string& cause) {
+    return Failure(cause + "; restore a backup, or mend the row and set its checksum to 0");
+  }
 
   static std::string in_span(const std::string& select, bool at_rest) {
     const std::string order = " ORDER BY position LIMIT ?4";

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <utility>
 
 #include "store/schema.h"
@@ -32,8 +31,8 @@ SET LOCAL idle_in_transaction_session_timeout = '20s';
 SELECT pg_advisory_xact_lock(hashtext('rmproxy'));
 )sql";
 
-// What each step of schema.h is followed by, if anything.
-constexpr std::array<std::string_view, format_version> additions = {R"sql(
+// What the first step of schema.h is followed by.
+constexpr const char* additions = R"sql(
 CREATE TABLE format (version BIGINT NOT NULL);
 INSERT INTO format VALUES (0);
 
@@ -70,7 +69,7 @@ CREATE FUNCTION instr(whole BYTEA, part BYTEA) RETURNS BIGINT LANGUAGE sql IMMUT
   AS 'SELECT position(part IN whole)';
 CREATE FUNCTION lower(bytes BYTEA) RETURNS BYTEA LANGUAGE sql IMMUTABLE
   AS $$ SELECT decode(pg_catalog.lower(encode(bytes, 'escape') COLLATE "C"), 'escape') $$;
-)sql"};
+)sql";
 
 std::string with_own_types(std::string sql) {
   using Spelling = std::pair<std::string_view, std::string_view>;
@@ -100,10 +99,11 @@ void begin_exclusively(Connection& connection) {
   const bool exists = connection.integer("SELECT to_regclass('rmproxy.format') IS NOT NULL") != 0;
   const std::int64_t found = exists ? connection.integer("SELECT version FROM format") : 0;
   refuse_newer_format(found);
-  for (std::int64_t format = found; format < format_version; ++format) {
-    connection.execute(fmt::format("{} {} UPDATE format SET version = {}",
-                                   with_own_types(migrations.at(format)), additions.at(format),
-                                   format + 1));
+  for (std::int64_t format = found; format < format_version;) {
+    const FormatStep& step = migration_from(format);
+    connection.execute(fmt::format("{} {} UPDATE format SET version = {}", with_own_types(step.sql),
+                                   format == 0 ? additions : "", step.to));
+    format = step.to;
   }
 }
 

@@ -85,6 +85,11 @@ class Stages {
     gather(*record);
   }
 
+  template <NeedsChecksum Record>
+  void gather(const Record& record) {
+    gather(checked(record));
+  }
+
   void gather(const Message& message) { gather(row_of(message)); }
 
   template <typename Record>

@@ -4,7 +4,8 @@
 #include <bit>
 #include <boost/endian/conversion.hpp>
 
-#include "store/columns.h"
+#include "store/checked.h"
+#include "store/damage.h"
 #include "store/sql_database.h"
 
 namespace rmproxy::store {
@@ -94,7 +95,7 @@ class EntryReader {
 
  private:
   static void expect(bool is_sound) {
-    if (!is_sound) throw Failure("its redo log is damaged; restore a backup");
+    if (!is_sound) throw refusal_for("its redo log is damaged");
   }
 
   std::string_view take_bytes(std::size_t size) {
@@ -142,7 +143,7 @@ std::string statement_for(const Record* /*kind*/, Run run) {
   } else if constexpr (std::is_same_v<Record, Progress> || std::is_same_v<Record, Placement>) {
     return update_sql<Record>();
   } else {
-    return upsert_sql<Record>();
+    return upsert_sql<Checked<Record>>();
   }
 }
 
@@ -183,6 +184,11 @@ void append_record(std::string& entries, unsigned char statement, const Record& 
   entry.add(statement);
   for_each_value(record, [&](const auto& value) { entry.bind(value); });
   entries.resize(static_cast<std::size_t>(entry.finish() - entries.data()));
+}
+
+template <NeedsChecksum Record>
+void append_record(std::string& entries, unsigned char statement, const Record& record) {
+  append_record(entries, statement, checked(record));
 }
 
 void append_record(std::string& entries, unsigned char statement, const Message& message) {

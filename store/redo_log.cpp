@@ -7,7 +7,7 @@
 #include <random>
 
 #include "store/checksum.h"
-#include "store/database.h"
+#include "store/damage.h"
 #include "store/folder.h"
 
 namespace rmproxy::store {
@@ -40,12 +40,26 @@ struct RecordHeader {
   }
 };
 
+// Undoes one flipped bit, if that makes the seal hold.
+void mend(RecordHeader& header, std::uint64_t salt) {
+  auto* bytes = reinterpret_cast<unsigned char*>(&header);
+  for (std::size_t bit = 0; bit < 8 * sizeof header; ++bit) {
+    if (header.seal == header.seal_with(salt)) return;
+    bytes[bit / 8] ^= 1U << bit % 8;
+    if (header.seal != header.seal_with(salt)) bytes[bit / 8] ^= 1U << bit % 8;
+  }
+}
+
+enum class Headers { as_found, mended };
+
 // Every block is looked at, so that a damaged header cannot pass for the end of the log.
-std::map<LogPosition, RecordHeader> find_records(sqlite::File& file, const LogMark& mark) {
+std::map<LogPosition, RecordHeader> find_records(sqlite::File& file, const LogMark& mark,
+                                                 Headers headers) {
   std::map<LogPosition, RecordHeader> found;
   for (std::uint64_t offset = 0, end = file.size(); offset < end; offset += block_size) {
     RecordHeader header{};
     std::memcpy(&header, file.read(offset, sizeof header).data(), sizeof header);
+    if (headers == Headers::mended) mend(header, mark.salt);
     const LogPosition position{header.position.value()};
     if (header.seal == header.seal_with(mark.salt) && position >= mark.first &&
         offset_of(position) == offset) {
@@ -56,9 +70,19 @@ std::map<LogPosition, RecordHeader> find_records(sqlite::File& file, const LogMa
 }
 
 Failure records_missing() {
-  return Failure(
-      "records are missing from its redo log, rmproxy.db-redo; if the store was copied, copy the "
-      "whole folder, and otherwise restore a backup");
+  return refusal_for(
+      "records are missing from its redo log, rmproxy.db-redo (if the store was copied, copy the "
+      "whole folder)");
+}
+
+// `reached` is the record that was read last, if any.
+bool follows(const RecordHeader& header, LogPosition reached, const LogMark& mark) {
+  const LogPosition previous{header.previous.value()};
+  return reached == LogPosition::none ? previous < mark.first : previous == reached;
+}
+
+bool falls_short(LogPosition reached, const LogMark& mark) {
+  return reached < mark.last && mark.last >= mark.first;
 }
 
 }  // namespace
@@ -69,24 +93,42 @@ RedoLog::RedoLog(const std::filesystem::path& database, const char* vfs)
   salt_ = std::uniform_int_distribution<std::uint64_t>()(source);
 }
 
-void RedoLog::replay(const LogMark& mark, const std::function<void(std::string_view)>& use) {
-  if (file_.size() == 0) throw records_missing();
-  const std::map<LogPosition, RecordHeader> records = find_records(file_, mark);
-  const auto is_earlier = [&](LogPosition position) { return position < mark.first; };
+Replayed RedoLog::replay(const LogMark& mark, LogPosition synced, const Use& use) {
+  const std::uint64_t size = file_.size();
+  if (size == 0) throw records_missing();
+  const auto records = find_records(file_, mark, Headers::as_found);
+  Replayed replayed;
+  for (const auto& [position, header] : records) {
+    if (!follows(header, replayed.reached, mark)) throw records_missing();
+    const std::uint64_t start = offset_of(position) + sizeof header;
+    const std::string content = file_.read(start, header.size);
+    if (hash_of(content) != header.checksum) {
+      // Only the last can be torn. Damage to another is left for its entries and rows to show.
+      replayed.ends_torn = position == records.rbegin()->first && position > mark.last &&
+                           (position > synced || start + header.size > size);
+      if (replayed.ends_torn) break;
+      replayed.has_damage = true;
+    }
+    use(content);
+    replayed.reached = position;
+  }
+  if (falls_short(replayed.reached, mark)) throw records_missing();
+  return replayed;
+}
+
+bool RedoLog::salvage(const LogMark& mark, const Use& use) {
+  bool is_whole = file_.size() > 0;
+  const auto records = find_records(file_, mark, Headers::mended);
   LogPosition reached{};
   for (const auto& [position, header] : records) {
-    const LogPosition previous{header.previous.value()};
-    if (reached == LogPosition::none ? !is_earlier(previous) : previous != reached) {
-      throw records_missing();
-    }
+    is_whole = is_whole && follows(header, reached, mark);
     const std::string content = file_.read(offset_of(position) + sizeof header, header.size);
-    // Only the last can be torn. Damage to another is left for its entries and rows to show.
     const bool may_be_torn = position == records.rbegin()->first && position > mark.last;
-    if (may_be_torn && hash_of(content) != header.checksum) break;
+    if (may_be_torn && hash_of(content) != header.checksum) return false;
     use(content);
     reached = position;
   }
-  if (reached < mark.last && !is_earlier(mark.last)) throw records_missing();
+  return is_whole && !falls_short(reached, mark);
 }
 
 std::string& RedoLog::draft() {

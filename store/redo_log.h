@@ -39,12 +39,22 @@ struct LogMark {
   LogPosition last{};  // The log is known to reach this record.
 };
 
+struct Replayed {
+  LogPosition reached{};
+  bool ends_torn = false;   // A last record was left out.
+  bool has_damage = false;  // One that was given out fails its checksum.
+};
+
 class RedoLog {
  public:
   RedoLog(const std::filesystem::path& database, const char* vfs);
 
   // The mark may be that of an earlier owner of the file, until something is appended.
-  void replay(const LogMark& mark, const std::function<void(std::string_view)>& use);
+  // No record up to `synced` is taken for a torn one, unless the file ends within it.
+  using Use = std::function<void(std::string_view)>;
+  Replayed replay(const LogMark& mark, LogPosition synced, const Use& use);
+  // Gives out what there is, past any gap. False if something is missing.
+  bool salvage(const LogMark& mark, const Use& use);
 
   // The next record is drafted, placed and then appended. Add to the draft at its end.
   std::string& draft();

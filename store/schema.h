@@ -1,4 +1,4 @@
-// The store's format. Step n takes a store from format n to n + 1; a released step never changes.
+// The store's format. Each step takes a store to a later format; a released step never changes.
 #pragma once
 
 #include <array>
@@ -8,9 +8,14 @@
 
 namespace rmproxy::store {
 
+struct FormatStep {
+  int to = 0;
+  const char* sql = nullptr;
+};
+
 // Every index that an ordinary message touches has ascending keys: a random key costs several
 // times as much as the rest of a commit.
-inline constexpr std::array migrations = {R"sql(
+inline constexpr std::array migrations = {FormatStep{2, R"sql(
 CREATE TABLE facts (id TEXT PRIMARY KEY, value TEXT NOT NULL);
 
 CREATE TABLE messages (
@@ -27,7 +32,8 @@ CREATE TABLE deliveries (
   secret TEXT, inbound BIGINT, inbound_number BIGINT, reply_sequence BIGINT,
   caller_message_id TEXT, caller_format INTEGER, caller_addressing INTEGER, reply_address TEXT,
   reply_parameters TEXT, fault_address TEXT, fault_parameters TEXT, withdrawable INTEGER,
-  key TEXT, digest TEXT, correlation TEXT, source TEXT, trail TEXT, shared INTEGER);
+  key TEXT, digest TEXT, correlation TEXT, source TEXT, trail TEXT, shared INTEGER,
+  passed_over INTEGER DEFAULT 0);
 CREATE INDEX deliveries_by_queue ON deliveries (queue, position);
 CREATE INDEX deliveries_by_state ON deliveries (state) WHERE state >= 10;
 CREATE INDEX deliveries_by_key ON deliveries (key) WHERE key <> '';
@@ -62,13 +68,8 @@ CREATE TABLE conversations (
 CREATE TABLE polls (
   id INTEGER PRIMARY KEY, endpoint TEXT, caller TEXT, address TEXT, soap_version INTEGER,
   addressing INTEGER, http_headers TEXT);
-)sql",
-                                          R"sql(
-ALTER TABLE deliveries ADD COLUMN passed_over INTEGER DEFAULT 0;
-UPDATE deliveries SET passed_over = 1, cause = substr(cause, 35), checksum = 0
-  WHERE state = 0 AND cause LIKE 'passed over, as it keeps failing: %';
-)sql",
-                                          R"sql(
+)sql"},
+                                          FormatStep{3, R"sql(
 ALTER TABLE outbound RENAME COLUMN keeps_after_gap TO after_gap;
 ALTER TABLE outbound ADD COLUMN buffer_size INTEGER DEFAULT 0;
 ALTER TABLE outbound ADD COLUMN is_spent INTEGER DEFAULT 0;
@@ -76,14 +77,32 @@ ALTER TABLE outbound ADD COLUMN is_broken INTEGER DEFAULT 0;
 ALTER TABLE outbound ADD COLUMN inherits_loss INTEGER DEFAULT 0;
 ALTER TABLE outbound ADD COLUMN loss_told_at BIGINT DEFAULT 0;
 ALTER TABLE outbound ADD COLUMN loss_told_to_call_at BIGINT DEFAULT 0;
+ALTER TABLE facts ADD COLUMN checksum BIGINT DEFAULT 0;
+ALTER TABLE lanes ADD COLUMN checksum BIGINT DEFAULT 0;
+ALTER TABLE inbound ADD COLUMN checksum BIGINT DEFAULT 0;
+ALTER TABLE inbound_progress ADD COLUMN checksum BIGINT DEFAULT 0;
+ALTER TABLE outbound ADD COLUMN checksum BIGINT DEFAULT 0;
+ALTER TABLE outbound_progress ADD COLUMN checksum BIGINT DEFAULT 0;
+ALTER TABLE conversations ADD COLUMN checksum BIGINT DEFAULT 0;
+ALTER TABLE polls ADD COLUMN checksum BIGINT DEFAULT 0;
 ALTER TABLE lanes ADD COLUMN cookies TEXT DEFAULT '';
 ALTER TABLE deliveries ADD COLUMN twin_key TEXT DEFAULT '';
 CREATE INDEX deliveries_by_twin_key ON deliveries (twin_key) WHERE twin_key <> '';
 -- These cookies may be one user's, so their sequences take no new message.
 UPDATE outbound SET retire_at = 0 WHERE cookies <> '';
-)sql"};
+)sql"}};
 
-inline constexpr int format_version = migrations.size();
+inline constexpr int format_version = migrations.back().to;
+
+// `format` is zero for a new store.
+inline const FormatStep& migration_from(std::int64_t format) {
+  int from = 0;
+  for (const FormatStep& step : migrations) {
+    if (from == format) return step;
+    from = step.to;
+  }
+  throw Failure("it has format " + std::to_string(format) + ", which no released rmproxy wrote");
+}
 
 inline void refuse_newer_format(std::int64_t found) {
   if (found <= format_version) return;

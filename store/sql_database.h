@@ -4,6 +4,7 @@
 //   Connection, whose query(sql) gives a TypedQuery;
 //   own,        a condition that holds for the rows whose `endpoint` is this process's;
 //   newest_id,  an expression for the highest id among a few rows;
+//   damaged(cause), a Failure that adds the remedy;
 //   in_span(select, at_rest), which narrows a SELECT of deliveries to a Span, bound as ?1 to ?4.
 #pragma once
 
@@ -12,8 +13,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "store/checksum.h"
-#include "store/columns.h"
+#include "store/body_upkeep.h"
+#include "store/checked.h"
 #include "store/database.h"
 #include "store/folder.h"
 
@@ -60,6 +61,16 @@ inline MessageRow row_of(const Message& message, std::string_view file = {}) {
           .http_status = message.http_status,
           .head = is_inline ? message.head : Bytes(),
           .tail = is_inline ? message.tail : Bytes()};
+}
+
+// Gives a row the body that it names, if any. False if that is too short to be its own.
+inline bool fill_from_file(const Folder& folder, MessageRow& row) {
+  if (row.file.empty()) return true;
+  const Bytes content = read_body_or_nothing(folder, row.file);
+  if (content.size() < row.head_size) return false;
+  row.head = content.slice(0, row.head_size);
+  row.tail = content.slice(row.head_size);
+  return true;
 }
 
 // Null if it is damaged.
@@ -146,9 +157,10 @@ class SqlDatabase : public Interface {
 
   // All of a Snapshot but its epoch and its deliveries.
   Snapshot read_records_of_snapshot() {
-    static const std::string facts = select_sql<Fact>();
+    static const std::string facts = select_sql<Checked<Fact>>();
     Snapshot snapshot;
-    for (Fact& fact : read_all<Fact>(facts)) snapshot.facts.emplace(fact.id, std::move(fact.value));
+    for (Fact& fact : read_sound<Fact>(facts))
+      snapshot.facts.emplace(fact.id, std::move(fact.value));
     snapshot.lanes = all_own<Lane>();
     snapshot.polls = all_own<Poll>();
     snapshot.conversations = all_own<Conversation>();
@@ -193,17 +205,29 @@ class SqlDatabase : public Interface {
     return read_records<Record>(rows.bind(span.queue, span.after, span.up_to, span.limit));
   }
 
+  // No guess about a damaged sequence or lane is safe, so the store is refused.
+  template <typename Record>
+  std::vector<Record> read_sound(const std::string& sql) {
+    std::vector<Record> records;
+    for (auto rows = connection_.query(sql.c_str()); rows.step();) {
+      auto row = read_record<Checked<Record>>(rows);
+      if (is_damaged(row)) throw Dialect::damaged("a row of " + table<Record>() + " is damaged");
+      records.push_back(std::move(row.record));
+    }
+    return records;
+  }
+
   template <typename Record>
   std::vector<Record> all_own() {
-    static const std::string sql = select_own<Record>() + " ORDER BY id";
-    return read_all<Record>(sql);
+    static const std::string sql = select_own<Checked<Record>>() + " ORDER BY id";
+    return read_sound<Record>(sql);
   }
 
   template <typename Record, typename RecordProgress>
   std::vector<std::pair<Record, RecordProgress>> all_with_progress() {
-    static const std::string sql = select_sql<RecordProgress>();
+    static const std::string sql = select_sql<Checked<RecordProgress>>();
     std::unordered_map<SequenceId, RecordProgress> progress;
-    for (RecordProgress& row : read_all<RecordProgress>(sql)) {
+    for (RecordProgress& row : read_sound<RecordProgress>(sql)) {
       progress.emplace(row.id, std::move(row));
     }
     std::vector<std::pair<Record, RecordProgress>> pairs;

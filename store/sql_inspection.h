@@ -7,6 +7,7 @@
 #include <array>
 #include <limits>
 
+#include "store/checksum.h"
 #include "store/database.h"
 #include "store/inspection.h"
 
@@ -84,6 +85,10 @@ class SqlInspection : public Inspection {
       MessageId message{};
       bool lacks_lane = false;
       rows.read(id, message, lacks_lane);
+      const std::optional<Delivery> record = reader_.delivery(DeliveryId{id});
+      if (record && is_damaged(*record)) {
+        damage.push_back(fmt::format("message {}: its record is damaged", id));
+      }
       if (lacks_lane) damage.push_back(fmt::format("message {}: its lane is missing", id));
       if (!reader_.message(message)) {
         damage.push_back(fmt::format("message {}: its body is damaged or missing", id));

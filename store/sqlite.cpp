@@ -12,6 +12,7 @@ namespace {
 Failure failure_of(sqlite3* database) {
   std::string cause = sqlite3_errmsg(database);
   const int code = sqlite3_errcode(database);
+  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) return refusal_for(cause);
   if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && sqlite3_system_errno(database) != 0) {
     cause += ": " + std::generic_category().message(sqlite3_system_errno(database));
   }
@@ -28,7 +29,7 @@ Query::~Query() { sqlite3_reset(statement_); }
 bool Query::step() {
   column_ = 0;
   const int code = sqlite3_step(statement_);
-  if (code == SQLITE_CORRUPT) throw Damage(sqlite3_errstr(code));
+  if (code == SQLITE_CORRUPT) throw Damage(refusal_for(sqlite3_errstr(code)).what());
   if (code != SQLITE_ROW && code != SQLITE_DONE) throw failure_of(sqlite3_db_handle(statement_));
   return code == SQLITE_ROW;
 }
@@ -101,6 +102,10 @@ Query Connection::query(const char* sql) {
 }
 
 bool Connection::is_in_transaction() const { return sqlite3_get_autocommit(database_) == 0; }
+
+void Connection::keep_log_on_close(bool keeps) {
+  sqlite3_db_config(database_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, keeps ? 1 : 0, nullptr);
+}
 
 void Connection::roll_back() noexcept {
   sqlite3_exec(database_, "ROLLBACK", nullptr, nullptr, nullptr);

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "store/damage.h"
 #include "store/database.h"
 #include "store/typed_query.h"
 
@@ -58,6 +59,8 @@ class Connection {
   Query query(const char* sql);
   bool is_in_transaction() const;
   void roll_back() noexcept;
+  // Whether closing leaves the files as they are, rather than move the log into the database.
+  void keep_log_on_close(bool keeps);
   sqlite3* handle() const { return database_; }
 
  private:
@@ -71,6 +74,8 @@ struct Dialect {
   static constexpr const char* own = "true";
   static constexpr const char* newest_id = "max(id)";
   static constexpr std::size_t bodies_per_scan = 2000;
+
+  static Failure damaged(const std::string& cause) { return refusal_for(cause); }
 
   static std::string in_span(const std::string& select, bool /*at_rest*/) {
     return select +

@@ -9,6 +9,7 @@
 #include "store/sql_database.h"
 #include "store/sqlite.h"
 #include "store/sqlite_inspection.h"
+#include "store/vouching.h"
 #include "store/write_behind.h"
 
 namespace rmproxy::store {
@@ -41,6 +42,12 @@ constexpr std::uintmax_t quiet_log_size = 4 << 20;
 constexpr std::uint64_t free_disk_per_redo_byte = 8;
 constexpr std::uint64_t least_redo_size = 1 << 20;
 
+std::uint64_t hash_of_place(DeliveryId id, QueueId queue, std::int64_t position) {
+  const std::array place = {static_cast<std::int64_t>(id), static_cast<std::int64_t>(queue),
+                            position};
+  return hash_of({reinterpret_cast<const char*>(place.data()), sizeof place});
+}
+
 class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
  public:
   SqliteDatabase(std::shared_ptr<const Folder> folder, const SqliteOptions& options)
@@ -48,13 +55,20 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
         folder_(std::move(folder)),
         max_redo_size_(options.max_redo_size),
         writes_(connection(), folder_->database_file(), options.vfs) {
+    // Any write would go over the rest of a damaged log, which a salvage needs. But after a failed
+    // sync, only the checkpoint on closing makes the log safe to go on from.
+    connection().keep_log_on_close(true);
     const std::int64_t found = connection().integer("PRAGMA user_version");
     refuse_newer_format(found);
+    writes_.refuse_mismatch();
+    connection().keep_log_on_close(false);
     connection().execute(settings);
-    writes_.recover();
-    for (std::int64_t format = found; format < format_version; ++format) {
-      connection().execute(fmt::format("BEGIN; {} PRAGMA user_version = {}; COMMIT;",
-                                       migrations.at(format), format + 1));
+    has_crashed_ = writes_.recover();
+    for (std::int64_t format = found; format < format_version;) {
+      const FormatStep& step = migration_from(format);
+      connection().execute(
+          fmt::format("BEGIN; {} PRAGMA user_version = {}; COMMIT;", step.sql, step.to));
+      format = step.to;
     }
     writes_.start();
     fit_redo_log_to_disk();
@@ -144,6 +158,13 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
         .step();
   }
 
+  // A crash leaves files that were not yet claimed, or not yet removed. But if anything is amiss,
+  // one of those may be all that is left of a message.
+  bool explains_unclaimed_bodies(std::int64_t claimed) {
+    return has_crashed_ && reported_damage(folder_->database_file().parent_path()).empty() &&
+           connection().integer("SELECT count(*) FROM messages WHERE file <> ''") == claimed;
+  }
+
   Inspection& inspection() override { return inspection_; }
 
  private:
@@ -152,14 +173,7 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
     sqlite::Query query = connection().query(sql.c_str());
     if (!query.bind(id).step()) return nullptr;
     auto row = read_record<MessageRow>(query);
-    if (!row.file.empty()) {
-      const Result<Bytes> content = folder_->read_body(row.file);
-      if (!content) throw Failure(content.error().message);
-      if (content->size() < row.head_size) return nullptr;
-      row.head = content->slice(0, row.head_size);
-      row.tail = content->slice(row.head_size);
-    }
-    return message_of(row);
+    return fill_from_file(*folder_, row) ? message_of(row) : nullptr;
   }
 
   void fit_redo_log_to_disk() {
@@ -196,6 +210,7 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
     static const std::string sql = fmt::format(
         "SELECT id, state, queue, position, endpoint, size, {} FROM deliveries ORDER BY id",
         under_way_sql);
+    std::uint64_t places = 0;
     sqlite::Query rows = connection().query(sql.c_str());
     while (rows.step()) {
       DeliveryId id{};
@@ -205,11 +220,31 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
       std::string_view endpoint;
       bool is_under_way = false;
       rows.read(id, state, queue, one.last_position, endpoint, one.size, is_under_way);
+      places += hash_of_place(id, queue, one.last_position);
       tally(snapshot, endpoint, state, queue, one);
       if (std::optional<Delivery> found = is_under_way ? delivery(id) : std::nullopt) {
         note_under_way(snapshot, std::move(*found));
       }
     }
+    if (places != sum_of_indexed_places()) {
+      throw refusal_for("its table of deliveries and the index of their queues disagree");
+    }
+  }
+
+  // Lanes read through this index, so a row that it lacks would never be sent.
+  std::uint64_t sum_of_indexed_places() {
+    std::uint64_t sum = 0;
+    sqlite::Query rows = connection().query(
+        "SELECT id, queue, position FROM deliveries INDEXED BY deliveries_by_queue "
+        "ORDER BY queue, position");
+    while (rows.step()) {
+      DeliveryId id{};
+      QueueId queue{};
+      std::int64_t position = 0;
+      rows.read(id, queue, position);
+      sum += hash_of_place(id, queue, position);
+    }
+    return sum;
   }
 
   std::shared_ptr<const Folder> folder_;
@@ -218,6 +253,7 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
   SqliteInspection inspection_{connection(), *this, writes_};
   Epoch epoch_{};
   std::size_t recent_writes_ = 0;
+  bool has_crashed_ = false;
   bool has_files_ = true;
   std::vector<std::string> freed_files_;  // Kept while a backup may name them.
 };
@@ -228,6 +264,7 @@ Result<std::unique_ptr<Database>> open_sqlite(std::shared_ptr<const Folder> fold
                                               const SqliteOptions& options) {
   const std::string file = folder->database_file();
   try {
+    if (options.vfs == nullptr) refuse_mismatched_files(file);
     return std::unique_ptr<Database>(std::make_unique<SqliteDatabase>(std::move(folder), options));
   } catch (const Failure& failure) {
     return Error{fmt::format("cannot open the store {}: {}", file, failure.what())};
@@ -241,12 +278,22 @@ bool has_sqlite_store(const std::filesystem::path& folder) {
 
 void remove_unclaimed_bodies(const Folder& folder, Reader& reader) {
   std::error_code left_for_next_start;
+  std::vector<std::filesystem::path> unclaimed;
+  std::int64_t claimed = 0;
   for (const auto& entry :
        std::filesystem::directory_iterator(folder.bodies(), left_for_next_start)) {
-    if (!reader.claims_body(entry.path().filename())) {
-      std::filesystem::remove(entry.path(), left_for_next_start);
+    if (reader.claims_body(entry.path().filename())) {
+      ++claimed;
+    } else {
+      unclaimed.push_back(entry.path());
     }
   }
+  // Any other store keeps its bodies elsewhere, and these were only passing through.
+  auto* own = dynamic_cast<SqliteDatabase*>(&reader);
+  if (own != nullptr && !own->explains_unclaimed_bodies(claimed)) {
+    return set_bodies_aside(folder, unclaimed);
+  }
+  for (const auto& file : unclaimed) std::filesystem::remove(file, left_for_next_start);
 }
 
 }  // namespace rmproxy::store

@@ -21,7 +21,8 @@ Result<std::unique_ptr<Database>> open_sqlite(std::shared_ptr<const Folder> fold
 
 bool has_sqlite_store(const std::filesystem::path& folder);
 
-// Removes the body files that a crash left without a message. Call before any is written.
+// Removes the body files that a crash left without a message, and sets aside those that no crash
+// explains. Call before any is written.
 void remove_unclaimed_bodies(const Folder& folder, Reader& reader);
 
 }  // namespace rmproxy::store

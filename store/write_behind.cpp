@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "store/damage.h"
+#include "store/vouching.h"
+
 namespace rmproxy::store {
 namespace {
 
@@ -18,30 +21,43 @@ CREATE TABLE IF NOT EXISTS redo_mark (salt INTEGER, first INTEGER, last INTEGER)
 CREATE TABLE IF NOT EXISTS redo_statements (number INTEGER PRIMARY KEY, sql TEXT);
 )sql";
 
+constexpr const char* has_mark_sql = "SELECT 1 FROM sqlite_schema WHERE name = 'redo_mark'";
+
 constexpr const char* highest_id_sql = R"sql(
 SELECT max(coalesce((SELECT max(id) FROM messages), 0),
            coalesce((SELECT max(id) FROM deliveries), 0)))sql";
 
-std::optional<LogMark> read_mark(sqlite::Connection& connection) {
-  sqlite::Query row = connection.query("SELECT salt, first, last FROM redo_mark");
+Generation generation_of(sqlite::Connection& tables) {
+  return static_cast<Generation>(tables.integer("PRAGMA application_id"));
+}
+
+Generation advance_generation(sqlite::Connection& tables) {
+  const Generation next{static_cast<std::uint32_t>(generation_of(tables)) + 1};
+  tables.execute("PRAGMA application_id = " + std::to_string(static_cast<std::int32_t>(next)));
+  return next;
+}
+
+}  // namespace
+
+std::optional<LogMark> WriteBehind::read_mark(sqlite::Connection& tables) {
+  if (tables.integer(has_mark_sql) == 0) return std::nullopt;
+  sqlite::Query row = tables.query("SELECT salt, first, last FROM redo_mark");
   if (!row.step()) return std::nullopt;
   LogMark mark;
   row.read(mark.salt, mark.first, mark.last);
   return mark;
 }
 
-Statements read_statements(sqlite::Connection& connection) {
+Statements WriteBehind::read_statements(sqlite::Connection& tables) {
   Statements statements;
-  sqlite::Query rows = connection.query("SELECT sql FROM redo_statements ORDER BY number");
+  sqlite::Query rows = tables.query("SELECT sql FROM redo_statements ORDER BY number");
   while (rows.step()) rows.read(statements.emplace_back());
   return statements;
 }
 
-}  // namespace
-
 WriteBehind::WriteBehind(sqlite::Connection& connection, const std::filesystem::path& database,
                          const char* vfs)
-    : connection_(connection), log_(database, vfs) {}
+    : connection_(connection), database_(database), log_(database, vfs) {}
 
 WriteBehind::~WriteBehind() {
   if (!deferred_) return;
@@ -50,6 +66,7 @@ WriteBehind::~WriteBehind() {
     guarded([&] { detach_log(connection_); });
     if (in_transaction_) connection_.execute("COMMIT");
     log_.abolish();
+    witness_->dismiss();
   } catch (const Failure&) {
     connection_.roll_back();  // The next owner will run the log.
   }
@@ -70,33 +87,54 @@ void WriteBehind::guarded(const Work& work) {
   }
 }
 
-void WriteBehind::recover() {
-  connection_.execute(log_tables);
+void WriteBehind::refuse_mismatch() {
+  if (const std::optional<Testimony> testimony = Witness::read(database_)) {
+    refuse_mismatched_tables(generation_of(connection_), read_mark(connection_), *testimony);
+  }
+}
+
+bool WriteBehind::recover() {
   const std::optional<LogMark> mark = read_mark(connection_);
-  if (!mark) return;
+  if (!mark) return false;
+  const std::optional<Testimony> testimony = Witness::read(database_);
   const Statements& statements = *replayed_statements_.insert(read_statements(connection_)).first;
   std::uint64_t bytes = 0;
   connection_.execute("BEGIN");
-  log_.replay(*mark, [&](std::string_view entries) {
+  const auto run_record = [&](std::string_view entries) {
     if (bytes > max_uncommitted_bytes) {
       connection_.execute("COMMIT; BEGIN");
       bytes = 0;
     }
     run_entries(connection_, statements, entries);
     bytes += entries.size();
-  });
+  };
+  const Replayed replayed = log_.replay(*mark, witnessed_end(*mark, testimony), run_record);
+  for (const std::string& doubt : doubts_about(replayed, *mark, testimony)) {
+    report_damage(database_.parent_path(), doubt);
+  }
+  // Until its first commit, a store may not have had the time to make one.
+  if (!testimony && generation_of(connection_) != Generation{} &&
+      replayed.reached != LogPosition::none) {
+    report_damage(database_.parent_path(),
+                  "rmproxy.db-witness is missing or damaged, so it is not known whether the other "
+                  "files are complete");
+  }
   detach_log(connection_);
   connection_.execute("COMMIT");
+  return true;
 }
 
 void WriteBehind::start() {
+  witness_.emplace(database_);
   log_.establish();
   begin();
+  connection_.execute(log_tables);
   connection_.execute("DELETE FROM redo_statements; INSERT INTO redo_mark DEFAULT VALUES");
   for (const std::string& sql : repeatable_redo_statements()) {
     connection_.query("INSERT INTO redo_statements (sql) VALUES (?1)").bind(sql).step();
   }
   save_mark(log_.next());
+  witness_->sync();
   deferred_.emplace([this](const Extent& entry) { run(entry); },
                     connection_.integer(highest_id_sql));
 }
@@ -111,6 +149,7 @@ void WriteBehind::start_over() {
 }
 
 void WriteBehind::detach_log(sqlite::Connection& tables) {
+  advance_generation(tables);
   tables.execute("DELETE FROM redo_mark");
 }
 
@@ -136,6 +175,7 @@ Commit WriteBehind::commit(const std::vector<Write>& writes) {
       }
       if_it_fails = Commit::Outcome::unknown;
       log_.append();
+      witness_->note(generation_, log_.mark_from(first_needed_));
     });
   } catch (const Failure& failure) {
     return {if_it_fails, failure.what()};
@@ -192,7 +232,9 @@ void WriteBehind::save_mark(LogPosition first) {
   connection_.query("UPDATE redo_mark SET salt = ?1, first = ?2, last = ?3")
       .bind(mark.salt, mark.first, mark.last)
       .step();
+  generation_ = advance_generation(connection_);
   connection_.query("COMMIT").step();
+  witness_->note(generation_, mark);
   in_transaction_ = false;
   uncommitted_entries_ = uncommitted_bytes_ = 0;
   first_needed_ = first;

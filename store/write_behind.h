@@ -18,6 +18,7 @@
 #include "store/redo_entry.h"
 #include "store/redo_log.h"
 #include "store/sqlite.h"
+#include "store/witness.h"
 
 namespace rmproxy::store {
 
@@ -29,13 +30,19 @@ class WriteBehind {
   WriteBehind& operator=(const WriteBehind&) = delete;
   ~WriteBehind();  // Leaves everything in the tables, if it can.
 
+  // Fails unless the tables are as the witness last saw them, or newer. It writes nothing.
+  void refuse_mismatch();
   // Finishes the log of an earlier owner, in that owner's format. So it precedes any migration.
-  void recover();
+  // False if that owner left none. What may have been lost is reported as damage.
+  bool recover();
   void start();
   // SQLite will not commit a transaction that has read a damaged page, so it is made again.
   void start_over();
   // For tables that hold everything, or a copy of such: they will open without any log.
   static void detach_log(sqlite::Connection& tables);
+
+  static std::optional<LogMark> read_mark(sqlite::Connection& tables);
+  static Statements read_statements(sqlite::Connection& tables);
 
   // The log stays within `size` bytes, or one batch if that is larger.
   void limit_log(std::uint64_t size) { capacity_ = size; }
@@ -56,7 +63,10 @@ class WriteBehind {
   void save_mark(LogPosition first);
 
   sqlite::Connection& connection_;
+  std::filesystem::path database_;
   RedoLog log_;
+  std::optional<Witness> witness_;  // Once it has started.
+  Generation generation_{};
   std::optional<DeferredRows> deferred_;      // Once it has started.
   std::set<Statements> replayed_statements_;  // The connection knows them by their addresses.
   std::uint64_t capacity_ = 0;

@@ -10,6 +10,7 @@
 #include "proxy/core/names.h"
 #include "proxy/core/outbound_sequences.h"
 #include "proxy/soap/escape.h"
+#include "store/damage.h"
 
 namespace rmproxy::admin {
 namespace {
@@ -182,14 +183,16 @@ void Api::with_core(const std::function<void(core::Context&)>& work) {
 
 Status Api::status(core::Depth depth) {
   const engine::StoreHealth& store = runner_.health();
-  Status status{.now = runner_.now(),
-                .started_at = started_at_,
-                .url = engine_.url(),
-                .store_failure = store.failure,
-                .reload_failure = reload_failure_,
-                .free_disk = store.free_disk,
-                .commits = store.commits,
-                .connections = engine_.server().connections()};
+  Status status{
+      .now = runner_.now(),
+      .started_at = started_at_,
+      .url = engine_.url(),
+      .store_failure = store.failure,
+      .store_damage = store::reported_damage(runner_.folder().database_file().parent_path()),
+      .reload_failure = reload_failure_,
+      .free_disk = store.free_disk,
+      .commits = store.commits,
+      .connections = engine_.server().connections()};
   runner_.with_core([&](const core::Context& context) {
     status.disk_is_low = context.disk_is_low;
     status.stopping = context.stopping;

@@ -153,8 +153,8 @@ void add_content(json::object& out, const store::Message& message, const Disclos
 
 json::object to_json(const Status& status, const Trends& trends) {
   json::array endpoints;
-  bool is_well =
-      status.store_failure.empty() && status.reload_failure.empty() && !status.disk_is_low;
+  bool is_well = status.store_failure.empty() && status.store_damage.empty() &&
+                 status.reload_failure.empty() && !status.disk_is_low;
   for (const core::EndpointView& endpoint : status.endpoints) {
     endpoints.push_back(endpoint_json(endpoint, trends.lately(endpoint.name)));
     is_well = is_well && health_of(endpoint) == "ok";
@@ -168,6 +168,7 @@ json::object to_json(const Status& status, const Trends& trends) {
           {"reload_failure", text_or_null(status.reload_failure)},
           {"store",
            {{"failure", text_or_null(status.store_failure)},
+            {"damage", json::array(status.store_damage.begin(), status.store_damage.end())},
             {"disk_is_low", status.disk_is_low},
             {"free_bytes", status.free_disk},
             {"commits", status.commits}}},

@@ -14,6 +14,7 @@ struct Status {
   Instant started_at{};
   std::string url;
   std::string store_failure;  // While it is set, there are no endpoints.
+  std::vector<std::string> store_damage;
   std::string reload_failure;
   bool disk_is_low = false;
   bool stopping = false;

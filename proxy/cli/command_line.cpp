@@ -17,6 +17,7 @@
 #include "proxy/cli/route.h"
 #include "proxy/cli/run.h"
 #include "proxy/cli/show_policy.h"
+#include "proxy/cli/stopped_store.h"
 
 namespace rmproxy::cli {
 namespace {
@@ -179,6 +180,12 @@ void add_store_commands(CLI::App& store, int& exit_code) {
       "migrate", "Move a stopped proxy's SQLite store into the PostgreSQL of its [store] url");
   migrate.add_option("CONFIG", add_order(migrate, migrate_store, exit_code)->where.configuration,
                      "The same as --config");
+  CLI::App& salvage =
+      *store.add_subcommand("salvage", "Make a new store of all that can be read in a damaged one");
+  const auto folders = std::make_shared<Order>();
+  salvage.add_option("FROM", folders->where.store, "The damaged store's folder")->required();
+  salvage.add_option("TO", folders->subjects, "A new folder")->required()->expected(1);
+  salvage.callback([=, &exit_code] { exit_code = carry_out(salvage_store, *folders); });
   CLI::App& dump = *store.add_subcommand("export", "Print messages as JSON lines");
   const auto order = add_order(dump, export_store, exit_code);
   add_filters(dump, order, true);
@@ -204,7 +211,8 @@ int parse_and_run(int argc, const char* const* argv) {
   add_route(*app.add_subcommand("route", "Explain who would get a published message"), exit_code);
   add_policy(*app.add_subcommand("policy", "Show the policy of each port of a WSDL"), exit_code);
   add_operations(app, exit_code);
-  add_store_commands(*app.add_subcommand("store", "Check, back up or export the store"), exit_code);
+  add_store_commands(*app.add_subcommand("store", "Check, back up, export or salvage the store"),
+                     exit_code);
 
   try {
     app.parse(argc, argv);

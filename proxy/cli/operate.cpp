@@ -11,10 +11,9 @@
 #include "proxy/admin/access.h"
 #include "proxy/cli/output.h"
 #include "proxy/cli/remote.h"
+#include "proxy/cli/stopped_store.h"
 #include "proxy/cli/tables.h"
-#include "store/inspection.h"
 #include "store/shared_database.h"
-#include "store/sqlite_database.h"
 
 namespace rmproxy::cli {
 namespace {
@@ -69,6 +68,19 @@ int act_on_each(const Order& order, const std::string& collection, const std::st
     }
   }
   return exit_code;
+}
+
+void export_running_store(const Order& order, const std::function<void(const object&)>& use) {
+  const Remote remote(order.where);
+  const auto fetch_whole = [&](const object& message) {
+    try {
+      use(remote.get({"messages", cell(message, "id")},
+                     {{"body", order.hide_secrets ? "whole" : "exact"}}));
+    } catch (const Refused& refused) {
+      if (refused.status != 404) throw;  // Else it has left the history since it was listed.
+    }
+  };
+  for_each_message(remote, order.filter, std::numeric_limits<std::size_t>::max(), fetch_whole);
 }
 
 }  // namespace
@@ -135,31 +147,6 @@ int act_on_endpoints(const Order& order) {
   return act_on_each(order, "endpoints", order.off ? "untrace" : order.verb);
 }
 
-int check_store(const Order& order) {
-  const std::filesystem::path path = store_of(order.where);
-  if (!std::filesystem::exists(path / "rmproxy.db")) {
-    throw Stop(exit_failed, "there is no store in " + path.string());
-  }
-  const auto folder = store::Folder::open(path);
-  if (!folder) {
-    throw Stop(exit_failed, folder.error().message +
-                                "\nTo check a running proxy, make a backup and check that: "
-                                "rmproxy store backup");
-  }
-  const auto database = store::open_sqlite(*folder);
-  const std::vector<std::string> damage =
-      database ? (*database)->inspection().find_damage() : std::vector{database.error().message};
-  if (order.json) {
-    print_json(
-        {{"sound", damage.empty()}, {"damage", boost::json::array(damage.begin(), damage.end())}});
-  } else {
-    for (const std::string& line : damage) print_line(line);
-    print_line(
-        fmt::format("the store {} is {}", path.string(), damage.empty() ? "sound" : "damaged"));
-  }
-  return damage.empty() ? 0 : exit_failed;
-}
-
 int migrate_store(const Order& order) {
   const engine::Options options = locate(order.where);
   if (options.store_url.empty()) {
@@ -180,22 +167,15 @@ int back_up_store(const Order& order) {
 }
 
 int export_store(const Order& order) {
-  const Remote remote(order.where);
   std::size_t left_out = 0;
-  const auto print_whole = [&](const object& message) {
-    try {
-      const object whole = remote.get({"messages", cell(message, "id")},
-                                      {{"body", order.hide_secrets ? "whole" : "exact"}});
-      if (whole.contains("has_secrets") && !order.with_secrets) {
-        ++left_out;
-      } else {
-        print_json(whole);
-      }
-    } catch (const Refused& refused) {
-      if (refused.status != 404) throw;  // Else it has left the history since it was listed.
+  const auto print_whole = [&](const object& whole) {
+    if (whole.contains("has_secrets") && !order.with_secrets) {
+      ++left_out;
+    } else {
+      print_json(whole);
     }
   };
-  for_each_message(remote, order.filter, std::numeric_limits<std::size_t>::max(), print_whole);
+  if (!export_stopped_store(order, print_whole)) export_running_store(order, print_whole);
   if (left_out == 0) return 0;
   return fail(
       {fmt::format("messages left out because they hold secrets: {}; add --with-secrets to export "

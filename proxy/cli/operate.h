@@ -11,7 +11,7 @@ namespace rmproxy::cli {
 inline constexpr int exit_failed = 1;
 inline constexpr int exit_usage = 2;
 inline constexpr int exit_unreachable = 3;
-inline constexpr int exit_unwell = 4;  // From status: something needs attention.
+inline constexpr int exit_unwell = 4;  // From status or a salvage: something needs attention.
 
 using Parameters = std::map<std::string, std::string>;
 
@@ -43,7 +43,6 @@ int show_messages(const Order& order);
 int show_token(const Order& order);
 int act_on_messages(const Order& order);
 int act_on_endpoints(const Order& order);
-int check_store(const Order& order);
 int migrate_store(const Order& order);
 int back_up_store(const Order& order);
 int export_store(const Order& order);

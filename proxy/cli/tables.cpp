@@ -49,6 +49,10 @@ void print_problems(const boost::json::object& status, std::time_t now) {
   std::vector<Row> rows;
   const value& store = status.at("store");
   if (!store.at("failure").is_null()) rows.push_back({"store", "down: " + cell(store, "failure")});
+  for (const value& finding : store.at("damage").as_array()) {
+    rows.push_back({"store", fmt::format("{} (to clear this, remove its damage.txt)",
+                                         finding.as_string().c_str())});
+  }
   if (store.at("disk_is_low").as_bool()) rows.push_back({"store", "the disk is nearly full"});
   if (!status.at("reload_failure").is_null()) {
     rows.push_back({"reload", "refused: " + cell(status, "reload_failure")});

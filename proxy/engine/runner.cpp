@@ -7,6 +7,8 @@
 
 #include "base/log.h"
 #include "proxy/core/recovery.h"
+#include "proxy/rm/ranges.h"
+#include "store/damage.h"
 #include "store/sqlite_database.h"
 
 namespace rmproxy::engine {
@@ -20,6 +22,23 @@ void leave_quietly(store::SharedDatabase& database) {
     database.leave();
   } catch (const store::Failure& failure) {
     log::warning({}, "the store reported: {}", failure.what());
+  }
+}
+
+// A row from format 2 has no checksum until it is next written.
+void refuse_unreadable_ranges(const store::Snapshot& snapshot) {
+  for (const auto& [record, progress] : snapshot.inbound) {
+    if (!progress.received.empty() && !rm::Ranges::parse(progress.received)) {
+      throw store::refusal_for("the ranges of sequence " + record.identifier + " are damaged");
+    }
+  }
+}
+
+void log_reported_damage(const store::Folder& folder) {
+  const std::filesystem::path place = folder.database_file().parent_path();
+  for (const std::string& finding : store::reported_damage(place)) {
+    log::error({}, "the store needs attention: {}; remove {} once you have dealt with that",
+               finding, (place / store::damage_report_name).string());
   }
 }
 
@@ -50,6 +69,8 @@ Result<store::Snapshot> Runner::open_store() {
   if (!opened) return opened.error();
   try {
     store::Snapshot snapshot = (*opened)->load();
+    refuse_unreadable_ranges(snapshot);
+    log_reported_damage(*folder_);
     if (generation_ == 0) store::remove_unclaimed_bodies(*folder_, **opened);
     database_ = std::move(*opened);
     return snapshot;

@@ -31,6 +31,12 @@ def cut_power(rig: Rig, size: int) -> list[str]:
     return ["a power cut lost or tore a batch"] if failed else []
 
 
+def harm_files(rig: Rig, size: int) -> list[str]:
+    failed = subprocess.run([BUILD / "tests/store_tests", "--gtest_filter=DamageSweep.*"],
+                            env=os.environ | {"RMPROXY_DAMAGE_PLACES": str(size)}).returncode
+    return ["damage lost a message in silence, or defeated the salvage"] if failed else []
+
+
 def repeat_scenarios(rig: Rig, size: int) -> list[str]:
     failed = subprocess.run([sys.executable, "-m", "pytest", "-qs", "-k", "abandoned or slow_down",
                              ROOT / "tests/system/test_scenarios.py"],
@@ -38,10 +44,11 @@ def repeat_scenarios(rig: Rig, size: int) -> list[str]:
     return ["sequences left something behind"] if failed else []
 
 
-# Each with its usual size, in seeds, kills, messages or minutes.
+# Each with its usual size, in seeds, places, kills, messages or minutes.
 RUNS: dict[str, tuple[Callable[[Rig, int], list[str]], int]] = {
     "simulation": (simulate, 100_000),
     "power": (cut_power, 0),
+    "damage": (harm_files, 1000),
     "sequences": (repeat_scenarios, 0),
     "kills": (kills.run, 500),
     "gateway": (restarts.run, 10_000),

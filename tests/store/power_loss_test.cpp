@@ -1,5 +1,7 @@
 // Killing a process leaves the page cache intact. These tests cut the power instead.
+#include "store/damage.h"
 #include "store/sqlite_database.h"
+#include "store/witness.h"
 #include "tests/store/fragile_disk.h"
 #include "tests/store/samples.h"
 
@@ -14,9 +16,12 @@ struct Workload {
   std::int64_t kept = 0;  // A batch erases the message that is this much older than its own.
   std::int64_t batches_between_restarts = 0;
   std::uint64_t redo_size = 1 << 20;
+  bool in_files = false;
 };
 
 constexpr Workload small_with_restarts{12, 3000, 4, 5};
+// The files themselves are on the real disk. None may be removed while a message can come back.
+constexpr Workload with_body_files{6, 100, 2, 4, 1 << 20, true};
 // The redo log goes round several times, and each row must reach its table before that.
 constexpr Workload circling_the_redo_log{24, 9000, 8, 100, 64 << 10};
 // SQLite's own log fills too, is copied to the database, and is written over from its start.
@@ -28,8 +33,10 @@ class PowerLoss : public ::testing::Test {
     return std::string(workload.body_size, static_cast<char>('a' + number % 26));
   }
 
-  static std::vector<Write> batch(std::int64_t number, const Workload& workload) {
-    return {message_of(number, body_of(number, workload)), shared(delivery_of(number)),
+  std::vector<Write> batch(std::int64_t number, const Workload& workload) const {
+    Message message = *message_of(number, body_of(number, workload));
+    if (workload.in_files) message.file = *folder_->write_body(message.head, message.tail);
+    return {shared(std::move(message)), shared(delivery_of(number)),
             Erase<Message>{MessageId{number - workload.kept}},
             Erase<Progress>{DeliveryId{number - workload.kept}},
             Fact{"batches", std::to_string(number)}};
@@ -48,6 +55,7 @@ class PowerLoss : public ::testing::Test {
     try {
       Snapshot snapshot = database_->load();
       epoch_ = snapshot.epoch;
+      remove_unclaimed_bodies(*folder_, *database_);
       return std::stoll("0" + snapshot.facts["batches"]);
     } catch (const Failure& failure) {
       failure_ = failure.what();
@@ -96,7 +104,9 @@ class PowerLoss : public ::testing::Test {
     const std::optional<std::int64_t> held = reopen(workload);
     EXPECT_TRUE(held) << failure_;
     if (held) expect_whole(*held, workload);
+    EXPECT_EQ(reported_damage(place_.path()), std::vector<std::string>());
     database_.reset();
+    std::filesystem::remove(folder_->database_file().string() + witness_suffix);
     promised_ = possible_ = 0;
   }
 
@@ -138,6 +148,14 @@ TEST_F(PowerLoss, AtAnyStepKeepsAllThatWasCommittedAndNoHalfBatch) {
       });
     }
   }
+}
+
+TEST_F(PowerLoss, AtAnyStepKeepsTheBodyFileOfEachMessage) {
+  at_each_step(with_body_files, 1, [&](FragileDisk& disk, std::size_t step) {
+    disk.lose_power_at(step);
+    work(with_body_files);
+    cut_power_and_check(disk, static_cast<Loss>(step % 3), with_body_files);
+  });
 }
 
 TEST_F(PowerLoss, AgainWhileTheRedoLogIsRunStillKeepsAll) {

@@ -146,7 +146,7 @@ TEST_F(Redo, TheLogIsRunWithTheStatementsThatItWasWrittenUnder) {
   crash();
   sqlite::Connection(database_file(), nullptr)
       .execute(
-          "UPDATE redo_statements SET sql = replace(sql, '(?1, ?2)', '(?1, ''old '' || ?2)') "
+          "UPDATE redo_statements SET sql = replace(sql, '?2, ?3)', '''old '' || ?2, ?3 * 0)') "
           "WHERE sql LIKE 'INSERT INTO facts%'");
   ASSERT_EQ(open(), "");
   EXPECT_EQ(snapshot.facts.at("name"), "old value");

@@ -1,4 +1,6 @@
 // The contract on SQLite, and what is particular to it: body files, damage and disk space.
+#include <sys/resource.h>
+
 #include <fstream>
 
 #include "store/sqlite.h"
@@ -54,6 +56,24 @@ TEST_F(Sqlite, ABodyFileLivesAsLongAsItsMessage) {
   EXPECT_EQ(database->message(MessageId{1})->tail.view(), "</body>");
   commit({Erase<Message>{MessageId{1}}});
   EXPECT_TRUE(fs::is_empty(folder->bodies()));
+}
+
+TEST_F(Sqlite, ABodyFileThatNoCrashExplainsIsSetAside) {
+  std::ofstream(folder->bodies() / "stray") << "from a later copy of the store";
+  open()->load();
+  remove_unclaimed_bodies(*folder, *database);
+  EXPECT_TRUE(fs::exists(place.path() / "unclaimed/stray"));
+}
+
+TEST_F(Sqlite, ALackOfDescriptorsIsNotTakenForADamagedBody) {
+  commit({in_a_file(1)});
+  rlimit usual{};
+  ASSERT_EQ(::getrlimit(RLIMIT_NOFILE, &usual), 0);
+  const rlimit none{0, usual.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &none);
+  EXPECT_ANY_THROW(database->message(MessageId{1}));
+  ::setrlimit(RLIMIT_NOFILE, &usual);
+  EXPECT_NE(database->message(MessageId{1}), nullptr);
 }
 
 TEST_F(Sqlite, ADamagedBodyFileReadsAsNoMessage) {

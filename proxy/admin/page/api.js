@@ -28,7 +28,7 @@
  * @property {string} started_at
  * @property {boolean} read_only
  * @property {?string} reload_failure
- * @property {{failure: ?string, disk_is_low: boolean, free_bytes: number}} store
+ * @property {{failure: ?string, damage: string[], disk_is_low: boolean, free_bytes: number}} store
  * @property {number} connections
  * @property {Endpoint[]} endpoints
  * @property {Job[]} jobs

@@ -32,6 +32,8 @@ export const endpointPath = (endpoint, verb) => `endpoints/${encodeURIComponent(
 function ofProxy({ store, reload_failure, nodes = [], unserved = [] }) {
   return [
     store.failure && problem("down", ["The store has failed, so nothing is accepted or sent"], store.failure),
+    ...store.damage.map((finding) =>
+      problem("failed", ["The store was damaged; to clear this, remove its damage.txt"], finding)),
     store.disk_is_low && problem("full", ["The disk is nearly full, so new messages are refused"],
       `${bytes(store.free_bytes)} is free`),
     reload_failure && problem("failed", ["The last reload was refused; the old settings run"], reload_failure),

@@ -1,0 +1,157 @@
+#include "proxy/cli/stopped_store.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+
+#include "proxy/admin/json.h"
+#include "proxy/cli/output.h"
+#include "proxy/cli/remote.h"
+#include "proxy/core/names.h"
+#include "proxy/engine/bodies.h"
+#include "proxy/soap/escape.h"
+#include "store/damage.h"
+#include "store/inspection.h"
+#include "store/salvage.h"
+#include "store/sqlite_database.h"
+#include "store/working_copy.h"
+
+namespace rmproxy::cli {
+namespace {
+
+constexpr std::size_t rows_per_export_step = 200;
+
+std::shared_ptr<store::Folder> lock_stopped_store(const std::filesystem::path& path) {
+  const std::string database = store::Folder::database_file_in(path);
+  if (!std::filesystem::exists(database) &&
+      !std::filesystem::exists(database + store::redo_suffix)) {
+    throw Stop(exit_failed, "there is no store in " + path.string());
+  }
+  const auto folder = store::Folder::open(path);
+  if (!folder) {
+    throw Stop(exit_failed, folder.error().message +
+                                "\nTo check a running proxy, make a backup and check that: "
+                                "rmproxy store backup");
+  }
+  return *folder;
+}
+
+std::vector<std::string> damage_in(const store::Folder& original) {
+  const store::WorkingCopy copy(original, std::filesystem::temp_directory_path());
+  const std::filesystem::path place = copy.folder()->database_file().parent_path();
+  const auto database = store::open_sqlite(copy.folder());
+  if (!database) {
+    std::string cause = database.error().message;
+    if (const std::size_t at = cause.find(place); at != std::string::npos) {
+      cause.replace(at, place.native().size(), original.database_file().parent_path());
+    }
+    return {cause};
+  }
+  std::vector<std::string> damage = store::reported_damage(place);
+  try {
+    std::ranges::move((*database)->inspection().find_damage(), std::back_inserter(damage));
+    (*database)->load();
+  } catch (const store::Failure& failure) {
+    damage.emplace_back(failure.what());
+  }
+  return damage;
+}
+
+std::int64_t id_in_filter(Parameters& filter, const std::string& name) {
+  const auto id = parse_integer<std::int64_t>(filter[name].empty() ? "0" : filter[name]);
+  if (!id) throw Stop(exit_usage, "--" + name + " takes an id, which is a number");
+  return *id;
+}
+
+std::optional<store::State> state_called(std::string name) {
+  if (name.empty()) return std::nullopt;
+  std::ranges::replace(name, '-', '_');
+  const auto* found = std::ranges::find(core::state_names, name);
+  if (found == core::state_names.end()) throw Stop(exit_usage, "there is no state " + name);
+  return static_cast<store::State>(found - core::state_names.begin());
+}
+
+store::Scan scan_for(Parameters filter) {
+  const std::string& order = filter["order"];
+  if (!order.empty() && order != "oldest" && order != "newest") {
+    throw Stop(exit_usage, "--order is oldest or newest");
+  }
+  const std::string value(trim(filter["search"]));
+  return {.filter = {.state = state_called(filter["state"]),
+                     .endpoint = filter["endpoint"],
+                     .cause = filter["cause"],
+                     .sequence = store::SequenceId{id_in_filter(filter, "sequence")},
+                     .value = value,
+                     .escaped_value = soap::escaped(value)},
+          .newest_first = order == "newest",
+          .after = store::DeliveryId{id_in_filter(filter, "after")},
+          .limit = rows_per_export_step};
+}
+
+boost::json::object as_the_api_shows(store::Reader& reader, const store::Delivery& delivery,
+                                     const admin::Disclosure& disclosure) {
+  const core::MessageView view{.loaded = {delivery, reader.message(delivery.origin.message)}};
+  // Only a response has its text mended to valid UTF-8.
+  const http::Response response =
+      admin::json_response(200, admin::to_json(view, engine::calendar_time(), disclosure));
+  return boost::json::parse(response.body.front().view()).as_object();
+}
+
+}  // namespace
+
+int check_store(const Order& order) {
+  const std::filesystem::path path = store_of(order.where);
+  const std::vector<std::string> damage = damage_in(*lock_stopped_store(path));
+  if (order.json) {
+    print_line(boost::json::serialize(boost::json::object{
+        {"sound", damage.empty()}, {"damage", boost::json::array(damage.begin(), damage.end())}}));
+  } else {
+    for (const std::string& line : damage) print_line(line);
+    print_line(
+        fmt::format("the store {} is {}", path.string(), damage.empty() ? "sound" : "damaged"));
+  }
+  return damage.empty() ? 0 : exit_failed;
+}
+
+int salvage_store(const Order& order) {
+  const std::string& to = order.subjects.at(0);
+  const auto salvaged = store::salvage(*lock_stopped_store(order.where.store), to);
+  if (!salvaged) throw Stop(exit_failed, salvaged.error().message);
+  for (const std::string& loss : salvaged->losses) print_line("not salvaged: " + loss);
+  print_line(fmt::format("the new store {} has {} messages", to, salvaged->messages));
+  return salvaged->losses.empty() ? 0 : exit_unwell;
+}
+
+bool export_stopped_store(const Order& order,
+                          const std::function<void(const boost::json::object&)>& use) {
+  if (!order.where.admin.empty()) return false;
+  const std::filesystem::path path = store_of(order.where);
+  if (!store::has_sqlite_store(path)) return false;
+  const auto original = store::Folder::open(path);
+  if (!original) return false;
+
+  const admin::Disclosure disclosure{.body_limit = std::string::npos,
+                                     .is_exact = !order.hide_secrets,
+                                     .secrecy = locate(order.where).core.secrecy};
+  store::Scan scan = scan_for(order.filter);
+  const store::WorkingCopy copy(**original, std::filesystem::temp_directory_path());
+  const auto database = store::open_sqlite(copy.folder());
+  if (!database) throw Stop(exit_failed, database.error().message);
+  for (const std::string& finding :
+       store::reported_damage(copy.folder()->database_file().parent_path())) {
+    fail({finding});
+  }
+  for (std::optional next = scan.after; next;) {
+    scan.after = *next;
+    const store::Scanned scanned = (*database)->inspection().scan(scan);
+    for (const store::Delivery& delivery : scanned.matches) {
+      use(as_the_api_shows(**database, delivery, disclosure));
+    }
+    next = scanned.next;
+  }
+  return true;
+}
+
+}  // namespace rmproxy::cli

@@ -1,0 +1,18 @@
+// The commands that read a stopped proxy's store. None of them changes it.
+#pragma once
+
+#include <boost/json/object.hpp>
+#include <functional>
+
+#include "proxy/cli/operate.h"
+
+namespace rmproxy::cli {
+
+int check_store(const Order& order);
+int salvage_store(const Order& order);
+// Gives each message as the API would. False, with none given, unless the order names a SQLite
+// store that no proxy is using.
+bool export_stopped_store(const Order& order,
+                          const std::function<void(const boost::json::object&)>& use);
+
+}  // namespace rmproxy::cli

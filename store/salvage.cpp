@@ -1,0 +1,242 @@
+#include "store/salvage.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "base/text.h"
+#include "store/body_upkeep.h"
+#include "store/salvage_tables.h"
+#include "store/sql_database.h"
+#include "store/sqlite_database.h"
+#include "store/working_copy.h"
+
+namespace rmproxy::store {
+namespace {
+
+constexpr std::size_t salvage_batch_writes = 1000;
+constexpr std::size_t salvage_batch_bytes = 4 << 20;
+// More ids than can have been given out in the part of a store that was lost.
+constexpr std::int64_t ids_to_skip = 1'000'000'000;
+
+class Salvage {
+ public:
+  Salvage(const Folder& from, const Folder& to, Database& target)
+      : from_(from),
+        to_(to),
+        tables_(from.database_file(), result_.losses),
+        target_(target),
+        epoch_(target.load().epoch) {}
+
+  Salvaged run() {
+    for_each_sound<Lane>([&](const Lane& lane) {
+      lanes_.insert(lane.id);
+      add(lane);
+    });
+    for_each_row<Delivery>([&](Delivery delivery) { copy_delivery(std::move(delivery)); });
+    copy_sequences<Inbound, InboundProgress>();
+    if (result_.losses.empty()) {
+      copy_sequences<Outbound, OutboundProgress>();
+    } else {
+      // A number might be used twice, or never be sent.
+      for_each_sound<Outbound>([&](const Outbound& sequence) {
+        lose(fmt::format("outbound sequence {}, whose unacknowledged messages will be in doubt",
+                         sequence.identifier));
+      });
+    }
+    for_each_sound<Poll>([&](const Poll& poll) { add_shared(poll); });
+    for_each_sound<Conversation>([&](const Conversation& each) { add_shared(each); });
+    copy_facts();
+    list_unclaimed_bodies();
+    flush();
+    return std::move(result_);
+  }
+
+ private:
+  void lose(std::string what) { result_.losses.push_back(std::move(what)); }
+
+  void add(Write write) {
+    batch_.push_back(std::move(write));
+    if (batch_.size() >= salvage_batch_writes || batch_bytes_ >= salvage_batch_bytes) flush();
+  }
+
+  template <typename Record>
+  void add_shared(Record record) {
+    add(std::make_shared<const Record>(std::move(record)));
+  }
+
+  // Not a Failure, which would pass for damage of the store that is being read.
+  void flush() {
+    const Commit commit = target_.commit(epoch_, std::exchange(batch_, {}));
+    if (commit.outcome != Commit::Outcome::committed) throw std::runtime_error(commit.cause);
+    batch_bytes_ = 0;
+  }
+
+  // Leaps ever further to get past a page that cannot be read.
+  std::set<std::int64_t> row_ids(const std::string& name) {
+    const std::string& sql =
+        *selects_.insert("SELECT rowid FROM " + name + " NOT INDEXED WHERE rowid > ?1").first;
+    std::set<std::int64_t> ids;
+    std::int64_t last = 0;
+    for (std::int64_t leap = 0; leap < std::numeric_limits<std::int64_t>::max() / 4;) {
+      const std::size_t before = ids.size();
+      try {
+        sqlite::Query rows = tables_.connection().query(sql.c_str());
+        for (rows.bind(last + leap); rows.step();) ids.insert(last = rows.read_integer());
+        break;
+      } catch (const Failure&) {
+        if (ids.size() > before) leap = 0;
+        if (leap == 0) lose(fmt::format("some rows of {} after number {}", name, last));
+        leap += 1 + leap / 8;
+      }
+    }
+    return ids;
+  }
+
+  template <typename Row, typename Use>
+  void for_each_row(const Use& use) {
+    static const std::string sql = select_sql<Row>() + " WHERE rowid = ?1";
+    for (const std::int64_t id : row_ids(table<Row>())) {
+      std::optional<Row> row;
+      try {
+        sqlite::Query query = tables_.connection().query(sql.c_str());
+        if (query.bind(id).step()) row = read_record<Row>(query);
+      } catch (const Failure&) {
+        row.reset();
+      }
+      if (!row || is_damaged(*row)) {
+        lose(fmt::format("row {} of {}, which is damaged", id, table<Row>()));
+        continue;
+      }
+      highest_id_ = std::max(highest_id_, id);
+      use(std::move(*row));
+    }
+  }
+
+  template <typename Record, typename Use>
+  void for_each_sound(const Use& use) {
+    for_each_row<Checked<Record>>([&](const Checked<Record>& row) { use(row.record); });
+  }
+
+  std::shared_ptr<const Message> read_message(MessageId id) {
+    static const std::string sql = select_sql<MessageRow>() + " WHERE id = ?1";
+    try {
+      sqlite::Query query = tables_.connection().query(sql.c_str());
+      if (!query.bind(id).step()) return nullptr;
+      auto row = read_record<MessageRow>(query);
+      if (!fill_from_file(from_, row)) return nullptr;
+      auto message = message_of(row);
+      if (message) files_.emplace(row.file);
+      return message;
+    } catch (const Failure&) {
+      return nullptr;
+    }
+  }
+
+  bool copy_message(MessageId id) {
+    if (messages_.contains(id)) return true;
+    const std::shared_ptr<const Message> found = read_message(id);
+    if (!found) return false;
+    Message message = *found;
+    const std::size_t size = message.head.size() + message.tail.size();
+    if (size >= large_body_size) {
+      const auto file = to_.write_body(message.head, message.tail);
+      if (!file) throw std::runtime_error(file.error().message);
+      message.file = *file;
+    }
+    batch_bytes_ += size;
+    messages_.insert(id);
+    add_shared(std::move(message));
+    return true;
+  }
+
+  void copy_delivery(Delivery delivery) {
+    auto& [progress, origin] = delivery;
+    if (!copy_message(origin.message) && progress.queue != QueueId::outcomes) {
+      return lose(fmt::format("message {} of {}, whose body is damaged or missing",
+                              static_cast<std::int64_t>(progress.id), origin.endpoint));
+    }
+    if (progress.queue > QueueId::none && !lanes_.contains(progress.queue)) {
+      progress.state = State::dead;
+      progress.queue = QueueId::none;
+      progress.cause = "the record of its lane is missing";
+      progress.checksum = checksum_of(delivery);
+    }
+    ++result_.messages;
+    add_shared(std::move(delivery));
+  }
+
+  // One without its progress would take its messages for new ones.
+  template <typename Record, typename RecordProgress>
+  void copy_sequences() {
+    std::map<SequenceId, RecordProgress> progress;
+    for_each_sound<RecordProgress>([&](const RecordProgress& row) { progress[row.id] = row; });
+    for_each_sound<Record>([&](const Record& record) {
+      const auto own = progress.find(record.id);
+      if (own == progress.end()) {
+        return lose(fmt::format("{} sequence {}", table<Record>(), record.identifier));
+      }
+      add_shared(record);
+      add(own->second);
+    });
+  }
+
+  void copy_facts() {
+    for_each_sound<Fact>([&](const Fact& fact) {
+      if (fact.id != "reserved_ids") return add(fact);
+      highest_id_ = std::max(highest_id_, parse_integer<std::int64_t>(fact.value).value_or(0));
+    });
+    add(Fact{"reserved_ids", std::to_string(highest_id_ + ids_to_skip)});
+  }
+
+  void list_unclaimed_bodies() {
+    for (const auto& entry : std::filesystem::directory_iterator(from_.bodies())) {
+      const std::string name = entry.path().filename();
+      if (!files_.contains(name)) lose("bodies/" + name + ", which is part of no sound message");
+    }
+  }
+
+  const Folder& from_;
+  const Folder& to_;
+  Salvaged result_;
+  std::set<std::string> selects_;  // They must outlive the connection.
+  SalvagedTables tables_;
+  Database& target_;
+  Epoch epoch_;
+  std::vector<Write> batch_;
+  std::size_t batch_bytes_ = 0;
+  std::int64_t highest_id_ = 0;
+  std::set<QueueId> lanes_;
+  std::set<MessageId> messages_;
+  std::set<std::string> files_;
+};
+
+// The admin token and the kept WSDLs.
+void copy_belongings(const std::filesystem::path& from, const std::filesystem::path& to) {
+  for (const char* name : {"admin.token", "wsdl"}) {
+    if (!std::filesystem::exists(from / name)) continue;
+    std::filesystem::copy(from / name, to / name, std::filesystem::copy_options::recursive);
+  }
+}
+
+}  // namespace
+
+Result<Salvaged> salvage(const Folder& from, const std::filesystem::path& to) {
+  try {
+    if (std::filesystem::exists(to) && !std::filesystem::is_empty(to)) {
+      return Error{to.string() + " is not empty; name a new folder"};
+    }
+    const Result<std::shared_ptr<Folder>> folder = Folder::open(to);
+    if (!folder) return folder.error();
+    const WorkingCopy copy(from, to);
+    const Result<std::unique_ptr<Database>> target = open_sqlite(*folder);
+    if (!target) return target.error();
+    copy_belongings(from.database_file().parent_path(), to);
+    return Salvage(*copy.folder(), **folder, **target).run();
+  } catch (const std::runtime_error& failure) {
+    return Error{fmt::format("the salvage failed: {}; remove {} before you try again",
+                             failure.what(), to.string())};
+  }
+}
+
+}  // namespace rmproxy::store

@@ -1,0 +1,85 @@
+#include "store/salvage_tables.h"
+
+#include <fmt/core.h>
+
+#include "store/schema.h"
+#include "store/sqlite_wal.h"
+#include "store/vouching.h"
+#include "store/write_behind.h"
+
+namespace rmproxy::store {
+namespace {
+
+// With a writable schema, SQLite also reads a file that is shorter than its header says.
+constexpr const char* lenient_settings = "PRAGMA writable_schema = ON; PRAGMA synchronous = OFF";
+
+bool lacks_commits(const std::filesystem::path& database) {
+  const std::optional<Testimony> testimony = Witness::read(database);
+  return testimony && sqlite::readable_generation(database) - testimony->generation < 0;
+}
+
+void migrate(sqlite::Connection& connection) {
+  for (auto format = connection.integer("PRAGMA user_version"); format < format_version;) {
+    const FormatStep& step = migration_from(format);
+    connection.execute(fmt::format("{} PRAGMA user_version = {}", step.sql, step.to));
+    format = step.to;
+  }
+}
+
+}  // namespace
+
+SalvagedTables::SalvagedTables(const std::filesystem::path& database,
+                               std::vector<std::string>& losses)
+    : losses_(losses) {
+  if (lacks_commits(database)) sqlite::reseal_wal(database);
+  if (lacks_commits(database) || sqlite::is_older_than_its_wal(database)) {
+    losses_.emplace_back("some commits of the tables, with whatever the redo log no longer holds");
+  }
+  open(database);
+  refuse_newer_format(connection_->integer("PRAGMA user_version"));
+  run_log(database);
+  migrate(*connection_);
+}
+
+void SalvagedTables::open(const std::filesystem::path& database) {
+  try {
+    connection_ = std::make_unique<sqlite::Connection>(database, nullptr);
+    connection_->execute(lenient_settings);
+    connection_->execute("SELECT 1 FROM deliveries, messages LIMIT 0");
+  } catch (const Failure& failure) {
+    losses_.push_back(fmt::format("all of the tables: {}", failure.what()));
+    connection_ = std::make_unique<sqlite::Connection>(database.string() + ".new", nullptr);
+    connection_->execute(lenient_settings);
+    migrate(*connection_);
+  }
+}
+
+void SalvagedTables::run_log(const std::filesystem::path& database) {
+  const std::optional<Testimony> testimony = Witness::read(database);
+  std::optional<LogMark> mark;
+  try {
+    mark = WriteBehind::read_mark(*connection_);
+    if (connection_->integer("PRAGMA user_version") < format_version) {
+      statements_ = WriteBehind::read_statements(*connection_);
+    }
+  } catch (const Failure&) {
+    mark.reset();  // The witness may still know the log.
+  }
+  const auto generation = static_cast<Generation>(connection_->integer("PRAGMA application_id"));
+  if (testimony && generation - testimony->generation <= 0 &&
+      (!mark || mark->salt != testimony->mark.salt)) {
+    mark = LogMark{.salt = testimony->mark.salt};
+  }
+  if (!mark) return;
+  mark->last = std::max(mark->last, witnessed_end(*mark, testimony));
+  const bool is_whole = RedoLog(database, nullptr).salvage(*mark, [&](std::string_view entries) {
+    try {
+      run_entries(*connection_, statements_, entries);
+    } catch (const Failure&) {
+      losses_.emplace_back("part of a batch in the redo log");
+    }
+  });
+  if (!is_whole) losses_.emplace_back("some batches of the redo log");
+}
+
+}  // namespace rmproxy::store

@@ -1,0 +1,29 @@
+// A stopped store's files in a temporary folder. Opening a store changes it, and would destroy
+// what a salvage needs, so whatever only looks at one opens such a copy.
+//
+// Failure: thrown as a std::runtime_error.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "store/folder.h"
+
+namespace rmproxy::store {
+
+class WorkingCopy {
+ public:
+  // The copy is made below `place`. Body files are shared with the original, and only read.
+  WorkingCopy(const Folder& original, const std::filesystem::path& place);
+
+  const std::shared_ptr<Folder>& folder() const { return folder_; }
+
+ private:
+  static void remove(const std::filesystem::path* path);
+
+  std::filesystem::path path_;
+  std::unique_ptr<const std::filesystem::path, decltype(&remove)> remover_{nullptr, remove};
+  std::shared_ptr<Folder> folder_;
+};
+
+}  // namespace rmproxy::store
