@@ -1,8 +1,8 @@
 // The row of any record but a message or a delivery, which have checksums of their own.
 #pragma once
 
-#include <algorithm>
-#include <boost/endian/conversion.hpp>
+#include <array>
+#include <vector>
 
 #include "store/checksum.h"
 #include "store/columns.h"
@@ -28,27 +28,32 @@ constexpr const char* table_of(const Checked<Record>* /*kind*/) {
   return table_of(static_cast<const Record*>(nullptr));
 }
 
-// A field at zero or empty adds nothing, so a later format may add one.
+inline constexpr std::size_t max_columns = 64;
+
+// Of each column's name and `word_for` its field. One at zero adds nothing, so a later format may
+// add a column.
+template <typename Record, typename WordFor>
+std::uint64_t hash_of_columns(const Record& record, const WordFor& word_for) {
+  static const std::vector<std::uint64_t> names = [&] {
+    std::vector<std::uint64_t> hashes;
+    for_each_column(record,
+                    [&](const char* name, const auto&) { hashes.push_back(hash_of(name)); });
+    return hashes;
+  }();
+  std::array<std::uint64_t, 2 * max_columns> words;
+  std::size_t used = 0;
+  auto name = names.begin();
+  for_each_column(record, [&](const char*, const auto& field) {
+    words.at(used) = *name++;
+    words.at(used + 1) = word_for(field);
+    if (words[used + 1] != 0) used += 2;
+  });
+  return hash_of_words({words.data(), used});
+}
+
 template <NeedsChecksum Record>
 std::uint64_t checksum_of(const Record& record) {
-  std::uint64_t sum = 0;
-  for_each_column(record, [&]<typename Field>(const char* name, const Field& field) {
-    if (field == Field{}) return;
-    sum = hash_of(name, sum);
-    if constexpr (std::is_same_v<Field, std::string>) {
-      sum = hash_of(field, sum);
-    } else {
-      std::int64_t number = 0;
-      if constexpr (std::is_same_v<Field, Instant>) {
-        number = field.time_since_epoch().count();
-      } else {
-        number = static_cast<std::int64_t>(field);
-      }
-      boost::endian::native_to_little_inplace(number);
-      sum = hash_of({reinterpret_cast<const char*>(&number), sizeof number}, sum);
-    }
-  });
-  return sum;
+  return hash_of_columns(record, [](const auto& field) { return word_of(field); });
 }
 
 template <NeedsChecksum Record>

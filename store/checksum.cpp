@@ -5,51 +5,60 @@
 #include <xxh_x86dispatch.h>  // The same hashes, on the widest vectors that the processor has.
 #endif
 
-#include "store/columns.h"
+#include <algorithm>
+#include <bit>
+#include <boost/endian/conversion.hpp>
+
+#include "store/checked.h"
+#include "store/format2_checksums.h"
 
 namespace rmproxy::store {
-namespace {
-
-template <typename Field>
-void mix(std::uint64_t& sum, const Field& field) {
-  std::uint64_t value = 0;
-  if constexpr (std::is_same_v<Field, std::string>) {
-    if (!field.empty()) value = hash_of(field);
-  } else if constexpr (std::is_same_v<Field, Instant>) {
-    value = static_cast<std::uint64_t>(field.time_since_epoch().count());
-  } else {
-    value = static_cast<std::uint64_t>(field);
-  }
-  if (value != 0) sum = (sum + value) * 0x9E3779B97F4A7C15U;
-}
-
-}  // namespace
 
 std::uint64_t hash_of(std::string_view bytes, std::uint64_t seed) {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }
 
+std::uint64_t hash_of_words(std::span<const std::uint64_t> words) {
+  if constexpr (std::endian::native == std::endian::little) {
+    return XXH3_64bits(words.data(), words.size_bytes());
+  } else {
+    std::vector<std::uint64_t> swapped(words.begin(), words.end());
+    for (std::uint64_t& word : swapped) boost::endian::native_to_little_inplace(word);
+    return XXH3_64bits(swapped.data(), words.size_bytes());
+  }
+}
+
 std::uint64_t checksum_of(const Bytes& head, const Bytes& tail) {
-  return hash_of(head.view()) * 31 + hash_of(tail.view());
+  return hash_of_words(std::array{hash_of(head.view()), hash_of(tail.view())});
 }
 
 std::uint64_t checksum_of(const Delivery& delivery) {
   const Progress& progress = delivery.progress;
-  std::uint64_t sum = 0;
-  for_each_column(delivery, [&](const char*, const auto& field) {
+  return hash_of_columns(delivery, [&](const auto& field) -> std::uint64_t {
     const void* address = &field;
-    if (address != &progress.checksum && address != &progress.queue) mix(sum, field);
+    if (address == &progress.checksum) return 0;
+    // A Placement makes this move without reading the record.
+    const bool has_moved = address == &progress.queue && progress.queue == QueueId::outcomes;
+    return has_moved ? word_of(QueueId::history) : word_of(field);
   });
-  // A Placement makes this move without reading the record.
-  mix(sum, progress.queue == QueueId::outcomes ? QueueId::history : progress.queue);
-  return sum;
 }
 
 std::uint64_t checksum_of(const Message& message, std::uint64_t of_body) {
-  const auto mix_all = [&](const auto&... fields) { (mix(of_body, fields), ...); };
-  mix_all(message.format, message.content_type, message.action, message.relates_to,
-          message.http_headers, message.http_status);
-  return of_body;
+  return hash_of_words(std::array{of_body, word_of(message.format), word_of(message.content_type),
+                                  word_of(message.action), word_of(message.relates_to),
+                                  word_of(message.http_headers), word_of(message.http_status)});
+}
+
+bool is_damaged(const Delivery& delivery) {
+  const std::uint64_t stored = delivery.progress.checksum;
+  return static_cast<std::size_t>(delivery.progress.state) >= state_count ||
+         (stored != 0 && stored != checksum_of(delivery) &&
+          stored != format2::checksum_of(delivery));
+}
+
+bool is_damaged(const Message& message, std::uint64_t checksum) {
+  return checksum != checksum_of(message, checksum_of(message.head, message.tail)) &&
+         checksum != format2::checksum_of(message);
 }
 
 }  // namespace rmproxy::store

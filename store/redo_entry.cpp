@@ -1,11 +1,11 @@
 #include "store/redo_entry.h"
 
 #include <algorithm>
-#include <bit>
 #include <boost/endian/conversion.hpp>
 
 #include "store/checked.h"
 #include "store/damage.h"
+#include "store/format2_checksums.h"
 #include "store/sql_database.h"
 
 namespace rmproxy::store {
@@ -20,12 +20,19 @@ class Seal {
  public:
   using Value = std::uint32_t;
 
-  void cover(std::uint64_t number) { sum_ = (std::rotl(sum_, 29) + number + 1) * spreading_factor; }
-  Value value() const { return static_cast<Value>(sum_ >> 32); }
+  void clear() { count_ = 0; }
+  void cover(std::uint64_t number) { numbers_.at(count_++) = number; }
+  Value value() const { return static_cast<Value>(hash_of_words(numbers())); }
+  bool matches(Value stored) const {
+    return stored == value() || stored == format2::seal_of(numbers());
+  }
 
  private:
-  static constexpr std::uint64_t spreading_factor = 0x9E3779B97F4A7C15U;
-  std::uint64_t sum_ = 0;
+  std::span<const std::uint64_t> numbers() const { return {numbers_.data(), count_}; }
+
+  // The statement, and a tag and a number for each column.
+  std::array<std::uint64_t, 1 + 2 * max_columns> numbers_;
+  std::size_t count_ = 0;
 };
 
 // The most that a value can take.
@@ -82,13 +89,12 @@ class EntryReader {
 
   void run_all(sqlite::Connection& connection, const Statements& statements) {
     while (!rest_.empty()) {
-      seal_ = {};
+      seal_.clear();
       const auto number = take<unsigned char>();
       expect(number < statements.size());
       sqlite::Query query = connection.query(statements[number].c_str());
       for (int left = query.parameter_count(); left > 0; --left) bind_next(query);
-      const Seal::Value seal = seal_.value();
-      expect(take<Seal::Value>() == seal);
+      expect(seal_.matches(take_uncovered<Seal::Value>()));
       query.step();
     }
   }
@@ -104,10 +110,14 @@ class EntryReader {
   }
 
   template <typename Number>
+  Number take_uncovered() {
+    return boost::endian::endian_load<Number, sizeof(Number), boost::endian::order::little>(
+        reinterpret_cast<const unsigned char*>(take_bytes(sizeof(Number)).data()));
+  }
+
+  template <typename Number>
   Number take() {
-    const auto number =
-        boost::endian::endian_load<Number, sizeof(Number), boost::endian::order::little>(
-            reinterpret_cast<const unsigned char*>(take_bytes(sizeof(Number)).data()));
+    const auto number = take_uncovered<Number>();
     seal_.cover(static_cast<std::uint64_t>(number));
     return number;
   }

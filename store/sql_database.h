@@ -84,7 +84,7 @@ inline std::shared_ptr<const Message> message_of(const MessageRow& row) {
                                                    .relates_to = std::string(row.relates_to),
                                                    .http_headers = std::string(row.http_headers),
                                                    .http_status = row.http_status});
-  return checksum_of(*message, checksum_of(row.head, row.tail)) == row.checksum ? message : nullptr;
+  return is_damaged(*message, row.checksum) ? nullptr : message;
 }
 
 // Counts deliveries that have one endpoint, state and queue.

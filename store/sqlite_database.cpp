@@ -43,9 +43,7 @@ constexpr std::uint64_t free_disk_per_redo_byte = 8;
 constexpr std::uint64_t least_redo_size = 1 << 20;
 
 std::uint64_t hash_of_place(DeliveryId id, QueueId queue, std::int64_t position) {
-  const std::array place = {static_cast<std::int64_t>(id), static_cast<std::int64_t>(queue),
-                            position};
-  return hash_of({reinterpret_cast<const char*>(place.data()), sizeof place});
+  return hash_of_words(std::array{word_of(id), word_of(queue), word_of(position)});
 }
 
 class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
