@@ -21,8 +21,9 @@ constexpr std::int64_t ids_to_skip = 1'000'000'000;
 
 class Salvage {
  public:
-  Salvage(const Folder& from, const Folder& to, Database& target)
-      : from_(from),
+  Salvage(const Folder& from, const Folder& to, Database& target, RangesCheck is_readable)
+      : is_readable_(is_readable),
+        from_(from),
         to_(to),
         tables_(from.database_file(), result_.losses),
         target_(target),
@@ -72,6 +73,11 @@ class Salvage {
     batch_bytes_ = 0;
   }
 
+  static bool is_sound(const auto& row) { return !is_damaged(row); }
+  bool is_sound(const Checked<InboundProgress>& row) const {
+    return !is_damaged(row) && is_readable_(row.record);
+  }
+
   // Leaps ever further to get past a page that cannot be read.
   std::set<std::int64_t> row_ids(const std::string& name) {
     const std::string& sql =
@@ -104,7 +110,7 @@ class Salvage {
       } catch (const Failure&) {
         row.reset();
       }
-      if (!row || is_damaged(*row)) {
+      if (!row || !is_sound(*row)) {
         lose(fmt::format("row {} of {}, which is damaged", id, table<Row>()));
         continue;
       }
@@ -196,6 +202,7 @@ class Salvage {
     }
   }
 
+  RangesCheck is_readable_;
   const Folder& from_;
   const Folder& to_;
   Salvaged result_;
@@ -221,7 +228,8 @@ void copy_belongings(const std::filesystem::path& from, const std::filesystem::p
 
 }  // namespace
 
-Result<Salvaged> salvage(const Folder& from, const std::filesystem::path& to) {
+Result<Salvaged> salvage(const Folder& from, const std::filesystem::path& to,
+                         RangesCheck is_readable) {
   try {
     if (std::filesystem::exists(to) && !std::filesystem::is_empty(to)) {
       return Error{to.string() + " is not empty; name a new folder"};
@@ -232,7 +240,7 @@ Result<Salvaged> salvage(const Folder& from, const std::filesystem::path& to) {
     const Result<std::unique_ptr<Database>> target = open_sqlite(*folder);
     if (!target) return target.error();
     copy_belongings(from.database_file().parent_path(), to);
-    return Salvage(*copy.folder(), **folder, **target).run();
+    return Salvage(*copy.folder(), **folder, **target, is_readable).run();
   } catch (const std::runtime_error& failure) {
     return Error{fmt::format("the salvage failed: {}; remove {} before you try again",
                              failure.what(), to.string())};

@@ -8,6 +8,7 @@
 
 #include "base/result.h"
 #include "store/folder.h"
+#include "store/records.h"
 
 namespace rmproxy::store {
 
@@ -16,7 +17,10 @@ struct Salvaged {
   std::vector<std::string> losses;  // A line for each thing that is not in the new store.
 };
 
+using RangesCheck = bool (*)(const InboundProgress&);
+
 // `to` must be empty or not exist.
-Result<Salvaged> salvage(const Folder& from, const std::filesystem::path& to);
+Result<Salvaged> salvage(const Folder& from, const std::filesystem::path& to,
+                         RangesCheck is_readable);
 
 }  // namespace rmproxy::store

@@ -11,6 +11,7 @@
 #include "proxy/cli/remote.h"
 #include "proxy/core/names.h"
 #include "proxy/engine/bodies.h"
+#include "proxy/engine/stored_ranges.h"
 #include "proxy/soap/escape.h"
 #include "store/damage.h"
 #include "store/inspection.h"
@@ -52,7 +53,7 @@ std::vector<std::string> damage_in(const store::Folder& original) {
   std::vector<std::string> damage = store::reported_damage(place);
   try {
     std::ranges::move((*database)->inspection().find_damage(), std::back_inserter(damage));
-    (*database)->load();
+    engine::refuse_unreadable_ranges((*database)->load());
   } catch (const store::Failure& failure) {
     damage.emplace_back(failure.what());
   }
@@ -117,7 +118,8 @@ int check_store(const Order& order) {
 
 int salvage_store(const Order& order) {
   const std::string& to = order.subjects.at(0);
-  const auto salvaged = store::salvage(*lock_stopped_store(order.where.store), to);
+  const auto salvaged =
+      store::salvage(*lock_stopped_store(order.where.store), to, engine::has_readable_ranges);
   if (!salvaged) throw Stop(exit_failed, salvaged.error().message);
   for (const std::string& loss : salvaged->losses) print_line("not salvaged: " + loss);
   print_line(fmt::format("the new store {} has {} messages", to, salvaged->messages));

@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "proxy/core/recovery.h"
-#include "proxy/rm/ranges.h"
+#include "proxy/engine/stored_ranges.h"
 #include "store/damage.h"
 #include "store/sqlite_database.h"
 
@@ -22,15 +22,6 @@ void leave_quietly(store::SharedDatabase& database) {
     database.leave();
   } catch (const store::Failure& failure) {
     log::warning({}, "the store reported: {}", failure.what());
-  }
-}
-
-// A row from format 2 has no checksum until it is next written.
-void refuse_unreadable_ranges(const store::Snapshot& snapshot) {
-  for (const auto& [record, progress] : snapshot.inbound) {
-    if (!progress.received.empty() && !rm::Ranges::parse(progress.received)) {
-      throw store::refusal_for("the ranges of sequence " + record.identifier + " are damaged");
-    }
   }
 }
 

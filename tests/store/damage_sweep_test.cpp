@@ -111,7 +111,8 @@ class DamageSweep : public ::testing::Test {
 
   static void expect_honest_salvage(const fs::path& store) {
     const TemporaryFolder place;
-    const Result<Salvaged> salvaged = salvage(**Folder::open(store), place.path());
+    const Result<Salvaged> salvaged =
+        salvage(**Folder::open(store), place.path(), [](const InboundProgress&) { return true; });
     ASSERT_TRUE(salvaged) << salvaged.error().message;
     EXPECT_TRUE(salvaged->messages == message_count || !salvaged->losses.empty());
     const auto database = open_sqlite(*Folder::open(place.path()));

@@ -123,6 +123,7 @@ def test_check_and_export_read_a_killed_store_and_leave_it_as_it_is(rig, service
 
 @pytest.mark.parametrize("table, change", [
     ("inbound_progress", "received = '2-2'"),
+    ("inbound_progress", "received = '1-', checksum = 0"),
     ("inbound", "caller = 'another'"),
     ("lanes", "kind = 2"),
     ("facts", "value = '1'"),

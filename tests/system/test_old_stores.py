@@ -55,6 +55,17 @@ def test_a_kept_store_that_was_killed_drains_from_its_redo_log(rig, service, par
     eventually(lambda: service.texts, equals=KILLED)
 
 
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("*.tar.gz")), ids=lambda f: f.name)
+def test_a_kept_store_is_sound_and_is_salvaged_whole(rig, file):
+    proxy = rig.proxy()
+    with tarfile.open(file) as archive:
+        archive.extractall(proxy.folder / "data")
+    assert proxy.command("store", "check", "data").returncode == 0
+    assert proxy.command("store", "salvage", "data", "new").returncode == 0
+    before, after = (proxy.command("store", "export", "--store", name) for name in ["data", "new"])
+    assert before.stdout == after.stdout != ""
+
+
 def test_a_store_of_todays_format_is_kept(rig, service, partner, tmp_path):
     fresh = write_store(rig, tmp_path)
     drain(rig, service, partner, fresh)
