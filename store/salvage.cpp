@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <ctime>
 #include <set>
 
 #include "base/text.h"
+#include "store/backup.h"
 #include "store/body_upkeep.h"
 #include "store/salvage_tables.h"
 #include "store/sql_database.h"
@@ -30,6 +32,8 @@ class Salvage {
         epoch_(target.load().epoch) {}
 
   Salvaged run() {
+    // With batches missing it has gone back in time, just as a backup has.
+    if (!result_.losses.empty()) add(Fact{backup_fact, std::to_string(std::time(nullptr))});
     for_each_sound<Lane>([&](const Lane& lane) {
       lanes_.insert(lane.id);
       add(lane);

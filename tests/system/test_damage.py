@@ -99,6 +99,20 @@ def test_a_flipped_header_in_the_redo_log_is_salvaged(rig, service):
     expect_delivery(proxy, service, TEXTS)
 
 
+def test_a_wiped_record_of_the_redo_log_is_listed_and_the_rest_is_salvaged(rig, service):
+    proxy = killed_with(rig, service, TEXTS)
+    log = proxy.folder / "data/rmproxy.db-redo"
+    with log.open("r+b") as file:
+        file.seek(record_of(log, TEXTS[-2]))
+        file.write(bytes(BLOCK))
+    result = salvage(proxy)
+    assert result.returncode == 4 and "some batches of the redo log" in result.stdout
+    service.up()
+    proxy.start()
+    eventually(lambda: TEXTS[-1] in service.texts)
+    assert service.texts[-2] in TEXTS[-3:-1]
+
+
 def test_an_unreadable_body_file_is_one_dead_letter(rig, service):
     proxy = killed_with(rig, service, ["first", LARGE, "last"])
     body, = proxy.folder.glob("data/bodies/*")
