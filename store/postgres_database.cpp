@@ -223,9 +223,9 @@ class PostgresDatabase final : public SqlDatabase<PostgresDialect, SharedDatabas
     // These two do read the whole table.
     connection().execute("SET enable_seqscan = on");
     postgres::Query groups = connection().query(fmt::format(
-        "SELECT endpoint, state, queue, count(*), sum(size)::bigint, max(position) FROM deliveries "
+        "SELECT endpoint, state, queue, count(*), sum({})::bigint, max(position) FROM deliveries "
         "WHERE {} GROUP BY 1, 2, 3",
-        PostgresDialect::own));
+        kept_size_sql, PostgresDialect::own));
     while (groups.step()) {
       std::string_view endpoint;
       State state{};

@@ -25,6 +25,10 @@ inline constexpr const char* under_way_sql =
     "state NOT BETWEEN 0 AND 14)";
 static_assert(state_count == 15);
 
+// What a delivery adds to its queue's size. Among the outcomes, only a reply still has its body.
+inline constexpr const char* kept_size_sql =
+    "CASE WHEN queue = -2 AND kind <> 2 THEN 0 ELSE size END";
+
 constexpr bool is_on_the_wire(State state) {
   return state == State::sending || state == State::unacknowledged;
 }

@@ -194,8 +194,8 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
   void survey_deliveries(Snapshot& snapshot) {
     has_files_ = connection().integer("SELECT 1 FROM messages WHERE file <> '' LIMIT 1") != 0;
     static const std::string sql = fmt::format(
-        "SELECT id, state, queue, position, endpoint, size, {} FROM deliveries ORDER BY id",
-        under_way_sql);
+        "SELECT id, state, queue, position, endpoint, {}, {} FROM deliveries ORDER BY id",
+        kept_size_sql, under_way_sql);
     sqlite::Query rows = connection().query(sql.c_str());
     while (rows.step()) {
       DeliveryId id{};

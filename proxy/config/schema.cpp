@@ -138,6 +138,7 @@ std::vector<Schema> global_schemas(engine::Options& options, const std::filesyst
        {
            {"outcomes", duration(retention.outcomes)},
            {"max_outcomes", count(retention.max_outcomes)},
+           {"replies_size", size(retention.replies_size, 0)},
            {"history_messages", count(retention.history_messages, 0)},
            {"history_size", size(retention.history_size, 0)},
            {"idle_response_queue", duration(retention.idle_response_queue)},

@@ -33,11 +33,12 @@ void Core::on_answer(TransmissionId transmission, Answer&& answer) {
 }
 
 void Core::on_free_disk(std::uint64_t bytes) {
-  const bool is_low = bytes < context_->settings.limits.min_free_disk;
+  const Limits& limits = context_->settings.limits;
+  context_->history->on_disk_shortfall(limits.ample_disk() - std::min(bytes, limits.ample_disk()));
+  const bool is_low = bytes < limits.min_free_disk;
   if (is_low == std::exchange(context_->disk_is_low, is_low)) return;
   if (is_low) {
     log::error({}, "the disk has less free than limits.min_free_disk; new messages are refused");
-    context_->history->wake();
   } else {
     log::info({}, "the disk has room again; new messages are accepted");
   }

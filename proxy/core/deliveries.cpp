@@ -223,7 +223,8 @@ void Deliveries::set_state(Delivery& delivery, State state) {
 void Deliveries::place(Delivery& delivery, QueueId queue, std::int64_t position) {
   touch(delivery);  // First, as this keeps it alive when its lane lets go.
   if (Lane* lane = context_.lanes->find(delivery.progress.queue)) lane->release(delivery);
-  context_.history->on_move(delivery.progress.queue, queue, delivery.origin.size);
+  context_.history->on_move(delivery.progress.queue, queue, delivery.origin.size,
+                            delivery.origin.kind);
   delivery.progress.queue = queue;
   delivery.progress.position = position;
   delivery.progress.passed_over = delivery.is_suspect = false;

@@ -156,6 +156,9 @@ struct EndpointSettings {
 };
 
 struct Limits {
+  // With less free, what is only kept for reference gives way, before anybody is refused.
+  std::uint64_t ample_disk() const { return min_free_disk + min_free_disk / 4; }
+
   soap::Limits message;
   std::size_t max_http_header_size = 64 << 10;
   std::size_t max_held_messages = 4096;  // Past a gap, in one sequence.
@@ -169,6 +172,7 @@ struct Limits {
 struct Retention {
   Duration outcomes = std::chrono::hours(24);  // Keys, tickets and their replies.
   std::size_t max_outcomes = 1'000'000;
+  std::uint64_t replies_size = 1 << 30;
   std::size_t history_messages = 10'000;  // Other settled messages, kept to be looked at.
   std::uint64_t history_size = 64 << 20;
   Duration idle_response_queue = std::chrono::hours(24);

@@ -1,5 +1,6 @@
 #include "proxy/core/tickets.h"
 
+#include "proxy/core/history.h"
 #include "proxy/core/replies.h"
 
 namespace rmproxy::core {
@@ -27,6 +28,7 @@ TicketStatus status_of(const Context& context, const Delivery& delivery, const D
   const Voice voice = voice_of(delivery.origin);
   status.response = reply != nullptr && reply->message() ? plain_response(voice, *reply->message())
                                                          : plain_response(context, voice, delivery);
+  if (reply != nullptr) status.reply = reply->id();
   status.wants_inlining = reply != nullptr && reply->message() && needs_inlining(*reply->message());
   return status;
 }
@@ -71,6 +73,15 @@ void look_up_ticket(Context& context, const std::string& ticket,
   };
   context.deliveries->with(id_in_ticket(ticket).value_or(DeliveryId{}), Deliveries::Need::record,
                            on_delivery);
+}
+
+void note_collected(Context& context, const TicketStatus& status) {
+  if (status.reply == DeliveryId{}) return;
+  context.deliveries->with(status.reply, Deliveries::Need::record,
+                           [&context](const DeliveryPtr& reply) {
+                             if (reply && is_final(reply->state()))
+                               context.history->on_collected(*reply);
+                           });
 }
 
 }  // namespace rmproxy::core

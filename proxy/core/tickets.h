@@ -32,6 +32,7 @@ struct TicketStatus {
   std::string cause;
   // What the caller would have got on its own connection; unset if pending or delivered.
   std::optional<http::Response> response;
+  store::DeliveryId reply{};
   bool wants_inlining = false;  // The response is MTOM, which is yet to be made plain.
 };
 
@@ -41,5 +42,8 @@ inline constexpr std::string_view unknown_ticket =
 // `use` gets nothing if the ticket is unknown or has expired.
 void look_up_ticket(Context& context, const std::string& ticket,
                     std::function<void(std::optional<TicketStatus>)> use);
+
+// Its holder is being given the response.
+void note_collected(Context& context, const TicketStatus& status);
 
 }  // namespace rmproxy::core

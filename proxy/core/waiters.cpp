@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proxy/core/courier.h"
+#include "proxy/core/history.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/replies.h"
 #include "proxy/core/settlement.h"
@@ -74,6 +75,7 @@ void Waiters::respond(const Waiting& caller, const Delivery& request, Delivery* 
   } else if (reply == nullptr) {
     context_.courier->respond(caller.exchange, plain_response(context_, caller.voice, request));
   } else if (soap::is_anonymous(reply->origin.reply_address)) {
+    context_.history->on_collected(*reply);
     context_.courier->respond(caller.exchange, plain_response(caller.voice, *reply->message()));
   } else {
     context_.courier->respond(caller.exchange, accepted());  // The fault went to its FaultTo.

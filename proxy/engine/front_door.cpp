@@ -274,16 +274,18 @@ Result<core::Peer, soap::Fault> FrontDoor::ticket_holder(const std::string& endp
 }
 
 void FrontDoor::look_up_ticket(std::string ticket, const http::ReceivedRequest& request,
-                               std::function<void(TicketResult)> use) {
-  loop_.dispatch([this, ticket = std::move(ticket), request, use = std::move(use)] {
+                               bool collects_reply, std::function<void(TicketResult)> use) {
+  loop_.dispatch([this, ticket = std::move(ticket), request, collects_reply, use = std::move(use)] {
     const bool is_up = runner_.with_core([&](core::Context& context) {
-      const auto tell = [this, &context, request, use](std::optional<core::TicketStatus> status) {
+      const auto tell = [this, &context, request, collects_reply,
+                         use](std::optional<core::TicketStatus> status) {
         if (status) {
           const Result<core::Peer, soap::Fault> peer = ticket_holder(status->endpoint, request);
           if (!peer) return use(peer.error());
           if (!core::may_be_same_caller(status->caller, context.ids.caller_of(*peer)))
             status.reset();
         }
+        if (status && collects_reply) core::note_collected(context, *status);
         use(std::move(status));
       };
       core::look_up_ticket(context, ticket, tell);
@@ -297,22 +299,23 @@ void FrontDoor::look_up_ticket(std::string ticket, const http::ReceivedRequest& 
 
 void FrontDoor::serve_ticket(std::string ticket, const http::ReceivedRequest& request,
                              std::shared_ptr<net::Responder> responder) {
-  look_up_ticket(
-      std::move(ticket), request, [this, responder = std::move(responder)](TicketResult result) {
-        const Caller holder{.responder = responder,
-                            .takes_mtom = !(result && *result && (*result)->wants_inlining)};
-        http::Response response;
-        if (!result) {
-          response = plain_text(result.error().http_status, result.error().reason);
-          add_challenge(response);
-        } else if (!*result) {
-          response = plain_text(404, std::string(core::unknown_ticket));
-        } else {
-          response = ticket_response(std::move(**result));
-        }
-        response.headers.push_back({"Cache-Control", "no-store"});
-        holder.respond(loop_, std::move(response));
-      });
+  look_up_ticket(std::move(ticket), request, request.method == "GET",
+                 [this, responder = std::move(responder)](TicketResult result) {
+                   const Caller holder{
+                       .responder = responder,
+                       .takes_mtom = !(result && *result && (*result)->wants_inlining)};
+                   http::Response response;
+                   if (!result) {
+                     response = plain_text(result.error().http_status, result.error().reason);
+                     add_challenge(response);
+                   } else if (!*result) {
+                     response = plain_text(404, std::string(core::unknown_ticket));
+                   } else {
+                     response = ticket_response(std::move(**result));
+                   }
+                   response.headers.push_back({"Cache-Control", "no-store"});
+                   holder.respond(loop_, std::move(response));
+                 });
 }
 
 }  // namespace rmproxy::engine

@@ -48,7 +48,7 @@ class FrontDoor {
   // `use` runs on the main loop. It gets nothing unless the ticket is known and is the sender's
   // own, and a fault if its endpoint does not admit the sender or while the store is down.
   using TicketResult = Result<std::optional<core::TicketStatus>, soap::Fault>;
-  void look_up_ticket(std::string ticket, const http::ReceivedRequest& request,
+  void look_up_ticket(std::string ticket, const http::ReceivedRequest& request, bool collects_reply,
                       std::function<void(TicketResult)> use);
 
  private:

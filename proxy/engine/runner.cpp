@@ -128,15 +128,34 @@ void Runner::adopt(store::Snapshot snapshot) {
     core::Shell& shell = *this;
     core_ = std::make_unique<core::Core>(shell, served_settings(), std::move(snapshot));
   }
-  core_->on_free_disk(folder_->free_space());
+  measure_disk();
+  core_->on_free_disk(disk_.free());
   if (on_stopped_) core_->stop();
   loop_.post([this] { advance(); });
 }
 
-void Runner::housekeep() {
+void Runner::measure_disk() {
   health_.free_disk = folder_->free_space();
+  disk_.on_measured(health_.free_disk);
+}
+
+// A burst could fill the disk between two rounds of housekeeping. Only those find that there is
+// room again, so that the verdict does not flutter.
+void Runner::count_space_for(const core::Decoded& decoded) {
+  if (core_->context().disk_is_low) return;
+  const std::uint64_t size = decoded.message.payload.size();
+  if (decoded.file || disk_.free() < settings_.limits.ample_disk()) {
+    measure_disk();
+    // Its file is there already, but it is judged by the room that it found.
+    core_->on_free_disk(disk_.free() + (decoded.file ? size : 0));
+  }
+  disk_.expect_row(decoded.file ? 0 : size);
+}
+
+void Runner::housekeep() {
+  measure_disk();
   if (core_) {
-    core_->on_free_disk(health_.free_disk);
+    core_->on_free_disk(disk_.free());
     with_database([this](store::Database& database) { shrink(database); });
     advance();
   }
@@ -185,6 +204,7 @@ void Runner::on_arrival(core::Arrival&& arrival, Caller caller) {
   arrival.exchange = core::ExchangeId{++last_exchange_};
   callers_.emplace(arrival.exchange, std::move(caller));
   pace_.on_event();
+  count_space_for(arrival.decoded);
   core_->on_arrival(std::move(arrival));
   advance();
 }
@@ -241,6 +261,7 @@ void Runner::transmit(core::TransmissionId transmission, http::Request request) 
   auto on_answer = [this, transmission, generation = generation_](core::Answer&& answer) {
     if (generation != generation_) return;
     pace_.on_event();
+    if (answer.decoded) count_space_for(*answer.decoded);
     core_->on_answer(transmission, std::move(answer));
     advance();
   };
@@ -276,6 +297,7 @@ void Runner::advance() {
   if (core_) {
     core_->run();
     if (!has_lease()) return fail(std::string(lease_ran_out));
+    if (core_->pending_work() == 0) disk_.on_nothing_to_write();
     if (pace_.is_full()) commit();
     if (const Instant due = core_->next_deadline(); due < timer_due_) {
       timer_due_ = due;
@@ -297,6 +319,7 @@ void Runner::on_idle() {
 void Runner::commit() {
   if (core_->is_committing() || core_->pending_work() == 0) return;
   pace_.on_sealed();
+  disk_.on_sealed();
   // The batch comes back, so that what this thread allocated is freed by this thread.
   auto batch = std::make_shared<store::Batch>(core_->seal());
   health_.commits += batch->writes.empty() ? 0 : 1;
@@ -310,6 +333,7 @@ void Runner::commit() {
 
 void Runner::on_commit(const store::Commit& commit) {
   if (commit.outcome != store::Commit::Outcome::committed) return fail(commit.cause);
+  disk_.on_committed();
   pace_.before_release();
   core_->on_committed();
   pace_.after_release();
@@ -322,6 +346,7 @@ void Runner::on_commit(const store::Commit& commit) {
 void Runner::drop_core() {
   ++generation_;
   core_.reset();
+  disk_ = {};
   for (auto& [exchange, caller] : std::exchange(callers_, {})) {
     caller.responder->respond(core::outcome_unknown("the proxy's store failed", caller.version));
   }

@@ -15,6 +15,7 @@
 #include "proxy/core/core.h"
 #include "proxy/engine/bodies.h"
 #include "proxy/engine/commit_pace.h"
+#include "proxy/engine/disk_gauge.h"
 #include "proxy/engine/registrar.h"
 #include "proxy/engine/tenancy.h"
 #include "proxy/net/client.h"
@@ -84,6 +85,8 @@ class Runner final : private core::Shell {
   void commit();
   void on_commit(const store::Commit& commit);
   void reopen_store();
+  void measure_disk();
+  void count_space_for(const core::Decoded& decoded);
   void housekeep();
   void shrink(store::Database& database);  // On the store's thread.
 
@@ -104,6 +107,7 @@ class Runner final : private core::Shell {
   std::unordered_map<core::ExchangeId, Caller> callers_;
   std::uint64_t last_exchange_ = 0;
   CommitPace pace_;
+  DiskGauge disk_;
   StoreHealth health_;
   std::function<void()> on_stopped_;
 

@@ -61,7 +61,8 @@ void take_question(engine::FrontDoor& door, net::Loop& loop, const http::Receive
     return;
   }
   door.look_up_ticket(
-      question->ticket, request, [&loop, responder, voice, question = *question](auto result) {
+      question->ticket, request, question->wants_reply,
+      [&loop, responder, voice, question = *question](auto result) {
         // A reply may be large, and the main loop has better things to do.
         loop.offload([responder, voice, question, result = std::move(result)]() mutable {
           if (result && *result && question.wants_reply) inline_reply(**result);

@@ -200,7 +200,7 @@ void Node::fill_disk(Duration time) {
     world_.trace("{}: disk full: {}", name_, is_full);
     disk_is_full_ = is_full;
     if (!core_) return;
-    core_->on_free_disk(is_full ? 0 : settings_.limits.min_free_disk);
+    core_->on_free_disk(is_full ? 0 : settings_.limits.ample_disk());
     advance();
   };
   set(true);

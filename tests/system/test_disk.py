@@ -3,26 +3,30 @@
 import contextlib
 import sqlite3
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from support import RmClient, answers, call, endpoint, eventually, stays, submit
+from support import RmClient, answers, call, echo, endpoint, eventually, get, stays, submit
+from support.envelopes import orders_body
+from support.later import ASYNC
 
 FAST = {"base_retransmission_interval": 200}
-MOUNT = 'mkdir -p data && mount -t tmpfs -o size=24m none data && exec "$0" "$@"'
+MOUNT = 'mkdir -p data && mount -t tmpfs -o size={}m none data && exec "$0" "$@"'
 
 
 @pytest.fixture
 def small_disk(rig, tmp_path):
-    """Starts a proxy whose store has 24 MiB, mounted for that process alone."""
-    wrapper = ["unshare", "--map-root-user", "--mount", "sh", "-c", MOUNT]
-    if subprocess.run([*wrapper, "true"], cwd=tmp_path, capture_output=True).returncode != 0:
+    """Starts a proxy whose store has a few MiB, mounted for that process alone."""
+    def wrapper(mib):
+        return ["unshare", "--map-root-user", "--mount", "sh", "-c", MOUNT.format(mib)]
+    if subprocess.run([*wrapper(1), "true"], cwd=tmp_path, capture_output=True).returncode != 0:
         pytest.skip("this user may not mount a tmpfs in a namespace of its own")
 
-    def start(toml):
+    def start(toml, mib=24):
         proxy = rig.proxy()
-        proxy.wrapper = wrapper
+        proxy.wrapper = wrapper(mib)
         proxy.configure(toml).start()
         return proxy, Path(f"/proc/{proxy.pid}/cwd/data/ballast")
     return start
@@ -95,6 +99,61 @@ def test_a_full_disk_acknowledges_nothing_and_the_proxy_recovers(small_disk, ser
     service.up()
     eventually(lambda: service.texts == texts)
     assert proxy.admin("/healthz").status == 200
+
+
+MEGABYTE = "x" * 1_000_000
+
+
+def keyed_call(proxy, number):
+    return call(proxy.url(), echo(str(number)), headers={"Idempotency-Key": str(number)})
+
+
+def test_kept_replies_give_way_on_a_filling_disk_and_their_keys_stay(small_disk, service):
+    service.answer = answers.reply(orders_body("EchoResponse", MEGABYTE))
+    proxy, _ = small_disk(endpoint(service.url), mib=400)
+    ticket = call(proxy.url(), echo("uncollected"), headers=ASYNC).headers["Location"]
+    assert [keyed_call(proxy, number).status for number in range(168)] == [200] * 168
+
+    assert "answered, but the reply is no longer kept" in keyed_call(proxy, 0).fault.reason
+    assert keyed_call(proxy, 167).text == MEGABYTE
+    assert get(ticket).text == MEGABYTE
+    assert len(service.requests) == 169
+
+
+def test_kept_replies_have_a_size_limit_also_after_a_restart(rig, service):
+    service.answer = answers.reply(orders_body("EchoResponse", MEGABYTE))
+    toml = endpoint(service.url) + '[retention]\nhistory_size = "0B"\n'
+    proxy = rig.proxy(toml)
+    ticket = call(proxy.url(), echo(MEGABYTE * 3), headers=ASYNC).headers["Location"]
+    eventually(lambda: get(ticket).status, equals=200)
+    for number in range(4):
+        keyed_call(proxy, number)
+    bodies = proxy.folder / "data/bodies"
+    eventually(lambda: len(list(bodies.iterdir())), equals=5)
+    proxy.stop()
+    proxy.configure(toml + 'replies_size = "2MiB"').start()
+
+    eventually(lambda: len(list(bodies.iterdir())), equals=2)
+    assert [keyed_call(proxy, number).status for number in range(4)] == [500, 500, 200, 200]
+    assert "no longer kept" in get(ticket).fault.reason
+    assert len(service.requests) == 5
+
+
+@pytest.mark.parametrize("size", [200_000, 1_000_000], ids=["in rows", "in files"])
+def test_a_burst_is_refused_before_it_uses_up_the_reserve(small_disk, service, size):
+    service.down()
+    proxy, _ = small_disk('[limits]\nmin_free_disk = "16MiB"\n'
+                          + endpoint(service.url, exchange="one-way", policy=FAST), mib=48)
+    body = submit("x" * size)
+    with ThreadPoolExecutor(16) as pool:
+        responses = list(pool.map(lambda _: call(proxy.url(), body), range(80_000_000 // size)))
+    refusals = [response for response in responses if response.status != 202]
+    assert refusals and all("min_free_disk" in each.fault.reason for each in refusals)
+
+    service.up()
+    eventually(lambda: len(service.requests), equals=len(responses) - len(refusals), timeout=60)
+    eventually(lambda: call(proxy.url(), body).status, equals=202)
+    assert "the store failed" not in proxy.log
 
 
 def damage(proxy, statement):
