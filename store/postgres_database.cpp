@@ -100,7 +100,8 @@ class PostgresDatabase final : public SqlDatabase<PostgresDialect, SharedDatabas
     return survey(taken);
   }
 
-  Snapshot give_up(const EndpointNames& leaving) override {
+  std::map<QueueId, QueueTotals> give_up(const EndpointNames& leaving) override {
+    std::map<QueueId, QueueTotals> resting = count_resting(leaving);
     fence();
     connection()
         .query("UPDATE leases SET epoch = NULL WHERE epoch = ?1 AND endpoint = ANY (?2)")
@@ -108,7 +109,8 @@ class PostgresDatabase final : public SqlDatabase<PostgresDialect, SharedDatabas
         .bind_array(postgres::Array::of(leaving))
         .step();
     for (const std::string& name : leaving) held_.erase(name);
-    return survey(held_);
+    narrow_reads_to(held_);
+    return resting;
   }
 
   void leave() override {
@@ -207,6 +209,22 @@ class PostgresDatabase final : public SqlDatabase<PostgresDialect, SharedDatabas
         .query("SELECT set_config('rmproxy.held', ?1::text, false)")
         .bind_array(postgres::Array::of(endpoints))
         .step();
+  }
+
+  std::map<QueueId, QueueTotals> count_resting(const EndpointNames& endpoints) {
+    static const std::string sql = fmt::format(
+        "SELECT queue, count(*), sum({})::bigint FROM deliveries "
+        "WHERE queue < 0 AND queue IN (-1, -2, -3, -4) AND endpoint = ANY (?1) GROUP BY 1",
+        kept_size_sql);
+    std::map<QueueId, QueueTotals> resting;
+    postgres::Query groups = connection().query(sql);
+    for (groups.bind_array(postgres::Array::of(endpoints)); groups.step();) {
+      QueueId queue{};
+      QueueTotals group;
+      groups.read(queue, group.count, group.size);
+      resting.emplace(queue, group);
+    }
+    return resting;
   }
 
   Snapshot survey(const EndpointNames& endpoints) {

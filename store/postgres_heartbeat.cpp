@@ -1,4 +1,8 @@
 // Keeps a node's lease, learns who else is there, and evicts those who have fallen silent.
+#include <fmt/format.h>
+
+#include <sstream>
+
 #include "store/postgres_schema.h"
 #include "store/shared_database.h"
 
@@ -28,6 +32,22 @@ SELECT true, epoch, endpoint, address, leaving, expires_at < clock_timestamp()
 UNION ALL SELECT false, epoch, endpoint, '', 0, false FROM leases
 ORDER BY 2)sql";
 
+// Each element of `configured` is a share, with spaces between its names.
+std::vector<std::string> spell_shares(const Member& member) {
+  std::vector<std::string> spelt;
+  spelt.reserve(member.shares.size());
+  for (const EndpointNames& share : member.shares)
+    spelt.push_back(fmt::format("{}", fmt::join(share, " ")));
+  return spelt;
+}
+
+void add_share(Member& member, const std::string& spelt) {
+  EndpointNames& share = member.shares.emplace_back();
+  std::istringstream names(spelt);
+  for (std::string name; names >> name;) share.insert(name);
+  member.configured.insert(share.begin(), share.end());
+}
+
 class PostgresHeartbeat final : public Heartbeat {
  public:
   PostgresHeartbeat(const Enrolment& enrolment, Epoch epoch)
@@ -38,7 +58,7 @@ class PostgresHeartbeat final : public Heartbeat {
   Roster renew(const Member& self) override {
     connection_.query(renewal)
         .bind(self.epoch, lease_.count(), self.address, self.leaving)
-        .bind_array(postgres::Array::of(self.configured))
+        .bind_array(postgres::Array::of(spell_shares(self)))
         .queue();
     Roster roster = call_roll();
     if (!some_have_expired_) return roster;
@@ -69,7 +89,7 @@ class PostgresHeartbeat final : public Heartbeat {
         if (roster.members.empty() || roster.members.back().epoch != member.epoch) {
           roster.members.push_back(std::move(member));
         }
-        if (!endpoint.empty()) roster.members.back().configured.insert(std::move(endpoint));
+        if (!endpoint.empty()) add_share(roster.members.back(), endpoint);
       } else {
         roster.holders.emplace(std::move(endpoint), member.epoch);
       }

@@ -21,8 +21,10 @@ SET enable_hashjoin = off;
 SET enable_mergejoin = off;
 SET jit = off;
 SET rmproxy.held = '{}';
-SELECT set_config('synchronous_commit', 'on', false)
-  WHERE current_setting('synchronous_commit') = 'off';
+-- "local" would skip a synchronous standby. It is always set, so that no reload can weaken it.
+SELECT set_config('synchronous_commit',
+  CASE WHEN given IN ('off', 'local') THEN 'on' ELSE given END, false)
+  FROM current_setting('synchronous_commit') given;
 )sql";
 
 // A node that froze while starting must not keep the others out.

@@ -28,8 +28,8 @@ class SharedDatabase : public Database {
   // Leases those of them that are free, and reads what they need. It comes with a new range of
   // ids, above all that their earlier holders used.
   virtual Snapshot take(const EndpointNames& wanted) = 0;
-  // Frees them, and reads what those that remain need.
-  virtual Snapshot give_up(const EndpointNames& leaving) = 0;
+  // Frees them, and counts what they have in the queues where deliveries rest.
+  virtual std::map<QueueId, QueueTotals> give_up(const EndpointNames& leaving) = 0;
   virtual void leave() = 0;
   virtual const EndpointNames& held() const = 0;
   // Then take() nothing, to get more.
@@ -62,6 +62,7 @@ struct Member {
   std::string address;  // Where the other nodes reach it.
   bool leaving = false;
   EndpointNames configured;
+  std::vector<EndpointNames> shares;  // The same, in the groups that it can only serve whole.
 };
 
 struct Roster {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "proxy/routing/subscriptions.h"
 
@@ -11,6 +12,38 @@ namespace {
 
 using store::Epoch;
 constexpr Epoch nobody{};
+
+bool overlap(const EndpointNames& one, const EndpointNames& other) {
+  return std::ranges::any_of(one, [&](const std::string& name) { return other.contains(name); });
+}
+
+// Whether `share` cuts none of them in two.
+bool respects(const EndpointNames& share, const Shares& others) {
+  return std::ranges::all_of(others, [&](const EndpointNames& other) {
+    return other.size() == 1 || !overlap(other, share) || std::ranges::includes(share, other);
+  });
+}
+
+bool can_serve(const store::Member& member, const EndpointNames& share) {
+  return std::ranges::includes(member.configured, share) && respects(share, member.shares);
+}
+
+// Where configurations group endpoints differently, a group that holds the others whole wins, and
+// else the oldest node's.
+Shares common_shares(const store::Roster& roster) {
+  std::set<EndpointNames> seen;
+  Shares common;
+  for (const store::Member& member : roster.members) {
+    if (member.leaving) continue;
+    for (const EndpointNames& share : member.shares) {
+      if (!seen.insert(share).second || !respects(share, common)) continue;
+      std::erase_if(common, [&](const EndpointNames& part) { return overlap(part, share); });
+      common.push_back(share);
+    }
+  }
+  std::ranges::sort(common);
+  return common;
+}
 
 class Planner {
  public:
@@ -31,7 +64,7 @@ class Planner {
       for (const std::string& name : share) assign(name, keeper);
     }
     if (is_settled) even_out();
-    assign_the_rest();
+    assign_the_rest(shares);
     return std::move(moves_);
   }
 
@@ -43,18 +76,17 @@ class Planner {
 
   // A change of configuration may join endpoints that different nodes hold. The oldest keeps them.
   Epoch keeper_of(const EndpointNames& share) const {
-    Epoch keeper = nobody;
-    for (const std::string& name : share) {
-      const Epoch holder = holder_of(name);
-      if (holder != nobody && (keeper == nobody || holder < keeper)) keeper = holder;
+    for (const store::Member& member : roster_.members) {
+      const auto is_its = [&](const std::string& name) { return holder_of(name) == member.epoch; };
+      if (std::ranges::any_of(share, is_its) && can_serve(member, share)) return member.epoch;
     }
-    return keeper;
+    return nobody;
   }
 
   Epoch least_loaded(const EndpointNames& share) {
     Epoch least = nobody;
     for (const store::Member& member : roster_.members) {
-      if (member.leaving || !std::ranges::includes(member.configured, share)) continue;
+      if (member.leaving || !can_serve(member, share)) continue;
       if (least == nobody || loads_[member.epoch].size() < loads_[least].size()) {
         least = member.epoch;
       }
@@ -92,17 +124,14 @@ class Planner {
     return false;
   }
 
-  // An endpoint that no node is configured for still needs one, where its messages can be seen.
-  void assign_the_rest() {
-    const auto self = std::ranges::find(roster_.members, self_, &store::Member::epoch);
+  // An endpoint that no node can serve still needs one, where its messages can be seen.
+  void assign_the_rest(const Shares& shares) {
     const auto oldest = std::ranges::find(roster_.members, false, &store::Member::leaving);
+    if (oldest == roster_.members.end() || oldest->epoch != self_) return;
+    EndpointNames shared_out;
+    for (const EndpointNames& share : shares) shared_out.insert(share.begin(), share.end());
     for (const auto& [name, holder] : roster_.holders) {
-      if (self->configured.contains(name)) continue;
-      if (const Epoch configured = least_loaded({name}); configured != nobody) {
-        assign(name, configured);
-      } else if (oldest == self) {
-        assign(name, self_);
-      }
+      if (!shared_out.contains(name)) assign(name, self_);
     }
   }
 
@@ -138,8 +167,8 @@ Shares shares_of(const core::Settings& settings) {
   return shares;
 }
 
-Moves plan_moves(const store::Roster& roster, Epoch self, const Shares& shares) {
-  return Planner(roster, self).plan(shares);
+Moves plan_moves(const store::Roster& roster, Epoch self) {
+  return Planner(roster, self).plan(common_shares(roster));
 }
 
 }  // namespace rmproxy::cluster

@@ -20,7 +20,7 @@ struct Moves {
   EndpointNames give_up;
 };
 
-// `shares` are those of this node's own configuration.
-Moves plan_moves(const store::Roster& roster, store::Epoch self, const Shares& shares);
+// It uses nothing but the roster, so nodes agree even if their configurations do not.
+Moves plan_moves(const store::Roster& roster, store::Epoch self);
 
 }  // namespace rmproxy::cluster

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "proxy/core/handover.h"
+#include "proxy/core/history.h"
 
 namespace rmproxy::cluster {
 namespace {
@@ -12,6 +14,7 @@ namespace {
 constexpr Duration renewal_period{250};
 // Evening out is not worth a longer pause than this, so it is then left for later.
 constexpr Duration handover_patience{2000};
+constexpr Duration handover_period{20};
 constexpr Duration handover_retry{15'000};
 
 engine::SteadyTime steady_now() { return std::chrono::steady_clock::now(); }
@@ -31,7 +34,7 @@ Leases::Leases(net::Loop& loop, const engine::Options& options,
       on_change_(std::move(on_change)),
       renewal_(loop),
       expiry_(loop),
-      patience_(loop) {}
+      handover_(loop) {}
 
 void Leases::configure(const core::Settings& settings) {
   shares_ = shares_of(settings);
@@ -79,9 +82,10 @@ void Leases::on_enrolled(store::Epoch epoch) {
 void Leases::on_failed() {
   held_.clear();
   served_.clear();
+  yielding_.clear();
   roster_ = {};
   enter(leaving_ ? Phase::gone : Phase::down);
-  runner_->call_off_stop();
+  runner_->call_off_handover();
   if (on_left_) std::exchange(on_left_, {})();
 }
 
@@ -98,8 +102,7 @@ void Leases::extend_lease(engine::SteadyTime from) {
 
 void Leases::renew() {
   if (phase_ == Phase::down) return;
-  store::Member self{.epoch = epoch_, .leaving = leaving_};
-  for (const EndpointNames& share : shares_) self.configured.insert(share.begin(), share.end());
+  store::Member self{.epoch = epoch_, .leaving = leaving_, .shares = shares_};
   pulse_.submit([this, self = std::move(self), asked_at = steady_now()]() mutable {
     Result<store::Roster> roster;
     try {
@@ -138,7 +141,7 @@ void Leases::on_renewed(Result<store::Roster> roster, engine::SteadyTime asked_a
   renewal_.set(renewal_period, [this] { renew(); });
   if (phase_ != Phase::serving || asked_at < changed_at_) return;
 
-  Moves moves = plan_moves(roster_, epoch_, shares_);
+  Moves moves = plan_moves(roster_, epoch_);
   if (!moves.take.empty()) return take(std::move(moves.take));
   if (!moves.give_up.empty() && asked_at >= next_handover_) {
     return begin_handover(std::move(moves.give_up));
@@ -152,45 +155,100 @@ void Leases::on_renewed(Result<store::Roster> roster, engine::SteadyTime asked_a
 }
 
 void Leases::take(EndpointNames wanted) {
-  enter(Phase::taking);
-  change([wanted = std::move(wanted)](auto& database) { return database.take(wanted); });
-}
-
-// A core cannot forget an endpoint, so it is stopped, and a new one is loaded with the rest.
-void Leases::begin_handover(EndpointNames leaving) {
-  enter(Phase::draining);
-  patience_.set(handover_patience, [this] {
-    if (phase_ != Phase::draining || leaving_) return;
-    next_handover_ = steady_now() + handover_retry;
-    runner_->call_off_stop();
-    enter(Phase::serving);
-  });
-  runner_->stop([this, leaving = std::move(leaving)] {
-    runner_->drop_core();
-    enter(Phase::reloading);
-    change([leaving](auto& database) { return database.give_up(leaving); });
-  });
-}
-
-void Leases::change(std::function<store::Snapshot(store::SharedDatabase&)> how) {
+  enter(Phase::changing);
   const auto held = std::make_shared<EndpointNames>();
-  const auto load = [how = std::move(how), held](store::Database& database) {
-    store::Snapshot snapshot = how(as_shared(database));
+  const auto load = [wanted = std::move(wanted), held](store::Database& database) {
+    store::Snapshot snapshot = as_shared(database).take(wanted);
     *held = as_shared(database).held();
     return snapshot;
   };
   runner_->load_more(load, [this, held] {
-    if (*held != held_) {
-      log::info({}, "this node now holds: {}",
-                held->empty() ? "nothing" : fmt::format("{}", fmt::join(*held, ", ")));
-    }
-    held_ = std::move(*held);
-    note_own_leases();
-    find_served();
+    hold(std::move(*held));
     // Only after the core has taken in what was loaded.
     loop_.post([this, epoch = epoch()] {
-      if (epoch != epoch_ || (phase_ != Phase::taking && phase_ != Phase::reloading)) return;
+      if (epoch != epoch_ || phase_ != Phase::changing) return;
       leaving_ ? drain_and_leave() : enter(Phase::serving);
+    });
+  });
+}
+
+void Leases::hold(EndpointNames names) {
+  if (names != held_) {
+    log::info({}, "this node now holds: {}",
+              names.empty() ? "nothing" : fmt::format("{}", fmt::join(names, ", ")));
+  }
+  held_ = std::move(names);
+  note_own_leases();
+  find_served();
+}
+
+void Leases::begin_handover(EndpointNames leaving) {
+  yielding_ = std::move(leaving);
+  enter(Phase::yielding);
+  // Requests that are already through the door get a moment to be sent.
+  handover_.set(handover_period, [this] { tend_handover(); });
+}
+
+void Leases::tend_handover() {
+  if (yielding_.empty()) return;
+  if (phase_ == Phase::yielding && steady_now() >= changed_at_ + handover_patience) {
+    next_handover_ = steady_now() + handover_retry;
+    yielding_.clear();
+    runner_->call_off_handover();
+    return enter(Phase::serving);
+  }
+  const auto go_on = [this] { handover_.set(handover_period, [this] { tend_handover(); }); };
+  if (wound_down().empty()) return go_on();
+  runner_->when_quiet([this, go_on](bool is_quiet) {
+    if (const EndpointNames ready = is_quiet ? wound_down() : EndpointNames(); !ready.empty())
+      give_up(ready);
+    go_on();
+  });
+}
+
+// Those with nothing in flight, in whole shares.
+EndpointNames Leases::wound_down() {
+  EndpointNames ready;
+  runner_->with_core([&](core::Context& context) {
+    EndpointNames busy;
+    for (const std::string& name : yielding_) {
+      (core::wind_down(context, name) ? ready : busy).insert(name);
+    }
+    for (const EndpointNames& share : shares_) {
+      if (std::ranges::none_of(share, [&](const auto& name) { return busy.contains(name); }))
+        continue;
+      for (const std::string& name : share) ready.erase(name);
+    }
+  });
+  return ready;
+}
+
+void Leases::give_up(const EndpointNames& names) {
+  bool is_forgotten = false;
+  const bool is_up = runner_->with_core([&](core::Context& context) {
+    is_forgotten = std::ranges::all_of(
+        names, [&](const auto& name) { return core::forget_endpoint(context, name); });
+  });
+  if (!is_up || yielding_.empty()) return;
+  if (!is_forgotten) return runner_->fail("an endpoint that should move was still in use");
+  EndpointNames rest = held_;
+  for (const std::string& name : names) {
+    rest.erase(name);
+    yielding_.erase(name);
+  }
+  hold(std::move(rest));
+  on_change_();
+
+  const auto resting = std::make_shared<std::map<store::QueueId, store::QueueTotals>>();
+  const auto free = [names, resting](store::Database& database) {
+    *resting = as_shared(database).give_up(names);
+    return store::Snapshot();
+  };
+  runner_->load_more(free, [this, resting] {
+    loop_.post([this, resting, epoch = epoch()] {
+      if (epoch != epoch_) return;
+      runner_->with_core([&](core::Context& context) { context.history->subtract(*resting); });
+      if (phase_ == Phase::yielding && yielding_.empty()) enter(Phase::serving);
     });
   });
 }
@@ -199,14 +257,17 @@ void Leases::leave(std::function<void()> done) {
   leaving_ = true;
   on_left_ = std::move(done);
   if (phase_ == Phase::down) on_failed();
-  if (phase_ == Phase::serving || phase_ == Phase::draining) drain_and_leave();
+  if (phase_ == Phase::serving || phase_ == Phase::yielding) drain_and_leave();
 }
 
 void Leases::drain_and_leave() {
+  yielding_ = held_;
   enter(Phase::draining);
+  handover_.set(handover_period, [this] { tend_handover(); });
   runner_->stop([this] {
     runner_->drop_core();
     served_.clear();
+    yielding_.clear();
     enter(Phase::gone);
     runner_->with_database([this](store::Database& database) {
       loop_.post([this] { std::exchange(on_left_, {})(); });

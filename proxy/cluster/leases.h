@@ -36,19 +36,27 @@ class Leases {
   const store::Roster& roster() const { return roster_; }
   const EndpointNames& held() const { return held_; }
   const EndpointNames& served() const { return served_; }
-  // Whether a new request may go to the core.
-  bool is_open() const { return phase_ == Phase::serving || phase_ == Phase::taking; }
+  // Whether new requests may go to the core at all, and those for that endpoint.
+  bool is_open() const {
+    return phase_ == Phase::serving || phase_ == Phase::changing || phase_ == Phase::yielding;
+  }
+  bool is_open_for(std::string_view endpoint) const {
+    return is_open() && !yielding_.contains(endpoint);
+  }
   bool is_down() const { return phase_ == Phase::down; }
 
  private:
-  enum class Phase { down, serving, taking, draining, reloading, gone };
+  enum class Phase { down, serving, changing, yielding, draining, gone };
 
   void renew();
   void on_renewed(Result<store::Roster> roster, engine::SteadyTime asked_at);
   void extend_lease(engine::SteadyTime from);
   void take(EndpointNames wanted);
   void begin_handover(EndpointNames leaving);
-  void change(std::function<store::Snapshot(store::SharedDatabase&)> how);
+  void tend_handover();
+  EndpointNames wound_down();
+  void give_up(const EndpointNames& names);
+  void hold(EndpointNames names);
   void drain_and_leave();
   void find_served();
   void note_own_leases();
@@ -65,7 +73,8 @@ class Leases {
   Shares shares_;
   store::Roster roster_;
   EndpointNames held_;
-  EndpointNames served_;  // Those shares of the configuration that are held whole.
+  EndpointNames served_;    // Those shares of the configuration that are held whole.
+  EndpointNames yielding_;  // Those held that go as soon as nothing of theirs is in flight.
   engine::SteadyTime changed_at_{};
   engine::SteadyTime next_handover_{};
   std::function<void()> on_left_;
@@ -73,7 +82,7 @@ class Leases {
 
   net::Timer renewal_;
   net::Timer expiry_;
-  net::Timer patience_;
+  net::Timer handover_;
 
   // Only `pulse_` uses these two.
   std::unique_ptr<store::Heartbeat> heartbeat_;

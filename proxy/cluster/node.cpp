@@ -106,7 +106,8 @@ void Node::leave(std::function<void()> done) {
 void Node::on_change() {
   {
     const std::lock_guard lock(mutex_);
-    open_ = leases_.is_open() ? leases_.served() : EndpointNames();
+    open_ = leases_.served();
+    std::erase_if(open_, [&](const std::string& name) { return !leases_.is_open_for(name); });
   }
   relay_.follow(roster());
 }
@@ -156,7 +157,7 @@ void Node::find_endpoint(const JourneyPtr& journey, const std::string& ticket) {
 
 // The holder of an endpoint that its configuration lacks can still answer for tickets.
 bool Node::can_take(std::string_view endpoint, bool is_for_ticket) const {
-  return leases_.is_open() && runner_->has_lease() &&
+  return leases_.is_open_for(endpoint) && runner_->has_lease() &&
          (is_for_ticket ? leases_.held() : leases_.served()).contains(endpoint);
 }
 

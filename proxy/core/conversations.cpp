@@ -57,4 +57,10 @@ void Conversations::advance() {
   }
 }
 
+void Conversations::forget(const Endpoint& endpoint) {
+  std::erase_if(by_expiry_,
+                [&](const auto& each) { return each.second->first == endpoint.name(); });
+  std::erase_if(open_, [&](const auto& entry) { return entry.first.first == endpoint.name(); });
+}
+
 }  // namespace rmproxy::core

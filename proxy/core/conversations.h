@@ -21,6 +21,7 @@ class Conversations final : public Actor {
   // Counts a message, which opens the conversation if need be and puts off its timeout.
   void extend(const Key& key);
   void end(const Key& key);
+  void forget(const Endpoint& endpoint);
 
   const std::map<Key, store::Conversation>& all() const { return open_; }
 

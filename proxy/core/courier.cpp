@@ -1,5 +1,6 @@
 #include "proxy/core/courier.h"
 
+#include <algorithm>
 #include <array>
 
 #include "proxy/core/echoes.h"
@@ -105,7 +106,7 @@ void Courier::send_to_target(const Endpoint& endpoint, Dispatch&& dispatch) {
   }
   transmit(std::move(request),
            {std::move(dispatch.on_answer), std::move(dispatch.turn), context_.now(),
-            settings.login && settings.login->is_in_envelope(), std::move(guess)},
+            settings.login && settings.login->is_in_envelope(), std::move(guess), &endpoint},
            std::move(dispatch.on_departure));
 }
 
@@ -130,7 +131,8 @@ void Courier::send_to_address(const Endpoint& endpoint, const std::string& calle
     }
   }
   transmit(std::move(request),
-           {std::move(dispatch.on_answer), std::move(dispatch.turn), context_.now(), has_our_token},
+           {std::move(dispatch.on_answer), std::move(dispatch.turn), context_.now(), has_our_token,
+            nullptr, &endpoint},
            std::move(dispatch.on_departure));
 }
 
@@ -166,12 +168,18 @@ bool Courier::try_other_addressee(InFlight& in_flight, const Answer& answer) {
 void Courier::on_answer(TransmissionId transmission, Answer&& answer) {
   const auto entry = in_flight_.extract(transmission);
   if (!entry || try_other_addressee(entry.mapped(), answer)) return;
-  const auto& [on_answer, turn, since, has_our_token, guess, headers, body] = entry.mapped();
+  const auto& [on_answer, turn, since, has_our_token, guess, endpoint, headers, body] =
+      entry.mapped();
   hide_echoes(answer, headers, body, context_.settings.secrecy);
   if (has_our_token) treat_security_fault_as_denial(answer);
   answer.took = context_.now() - since;
   if (turn.service) turn.service->end(turn, answer);
   if (on_answer) on_answer(std::move(answer));
+}
+
+bool Courier::is_idle(const Endpoint& endpoint) const {
+  return std::ranges::none_of(
+      in_flight_, [&](const auto& entry) { return entry.second.endpoint == &endpoint; });
 }
 
 }  // namespace rmproxy::core

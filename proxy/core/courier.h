@@ -42,6 +42,7 @@ class Courier {
 
   void on_answer(TransmissionId transmission, Answer&& answer);
   bool is_idle() const { return in_flight_.empty(); }
+  bool is_idle(const Endpoint& endpoint) const;  // Probes aside.
 
   Trace trace;
 
@@ -60,6 +61,7 @@ class Courier {
     Instant since;
     bool has_our_token = false;
     std::unique_ptr<Guess> guess;
+    const Endpoint* endpoint = nullptr;
     http::Headers sent_headers;  // With the body, to tell which secrets a fault repeats.
     Chunks sent_body;
   };

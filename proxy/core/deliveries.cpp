@@ -169,6 +169,11 @@ DeliveryPtr Deliveries::in_memory(DeliveryId id) const {
   return found == in_memory_.end() ? nullptr : found->second->shared_from_this();
 }
 
+bool Deliveries::has_any_in_memory(const Endpoint& endpoint) const {
+  return std::ranges::any_of(
+      in_memory_, [&](const auto& entry) { return entry.second->endpoint_ == &endpoint; });
+}
+
 void Deliveries::with(DeliveryId id, Need need, std::function<void(DeliveryPtr)> use) {
   if (DeliveryPtr found = in_memory(id); found && (need == Need::record || found->message())) {
     use(std::move(found));

@@ -101,6 +101,7 @@ class Deliveries {
   // The object for a row that was read. A damaged one comes back as a dead letter.
   DeliveryPtr adopt(store::Loaded loaded);
   DeliveryPtr in_memory(DeliveryId id) const;
+  bool has_any_in_memory(const Endpoint& endpoint) const;
 
   // `use` gets null if there is none. It may run at once.
   enum class Need { record, message };

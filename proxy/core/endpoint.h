@@ -50,7 +50,7 @@ class Endpoint {
   const EndpointSettings& settings() const { return *settings_; }
   const Policy& policy() const { return settings_->policy; }
   bool is_configured() const { return configured_; }
-  bool is_sending() const { return configured_ && !paused; }
+  bool is_sending() const { return configured_ && !paused && !leaving; }
   const std::string& via() const { return via_; }  // Its mark in the HTTP Via header.
 
   const Operation* operation_for(const soap::Message& request) const;
@@ -73,6 +73,7 @@ class Endpoint {
 
   std::string shown_name;
   bool paused = false;
+  bool leaving = false;         // For another node, so it starts nothing new.
   store::StateCounts counts{};  // Of the states that are not final.
   Totals totals;
   Latencies latencies;

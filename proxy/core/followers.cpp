@@ -47,6 +47,13 @@ std::vector<Followers::Follower> Followers::release(const std::string& values) {
   return released;
 }
 
+void Followers::forget(const Endpoint& endpoint) {
+  std::erase_if(held_, [&](const auto& entry) {
+    return &entry.second.follower.delivery->endpoint() == &endpoint;
+  });
+  std::erase_if(by_deadline_, [&](const auto& each) { return !held_.contains(each.second); });
+}
+
 void Followers::advance() {
   while (!by_deadline_.empty() && !context_.stopping) {
     const auto [deadline, key] = *by_deadline_.begin();

@@ -25,6 +25,7 @@ class Followers final : public Actor {
   void hold(Follower follower, const std::string& values, Duration wait);
   // Those that wait for these values, in the order in which they began to.
   std::vector<Follower> release(const std::string& values);
+  void forget(const Endpoint& endpoint);
 
  private:
   using Key = std::pair<std::string, DeliveryId>;  // The values come first.

@@ -72,6 +72,15 @@ void History::add(const std::map<QueueId, store::QueueTotals>& queues) {
   }
 }
 
+void History::subtract(const std::map<QueueId, store::QueueTotals>& queues) {
+  for (const auto& [queue, gone] : queues) {
+    if (store::QueueTotals* own = totals(queue)) {
+      own->count -= std::min(own->count, gone.count);
+      own->size -= std::min(own->size, gone.size);
+    }
+  }
+}
+
 store::QueueTotals* History::totals(QueueId queue) {
   const auto index = static_cast<std::size_t>(-static_cast<std::int64_t>(queue) - 1);
   return index < totals_.size() ? &totals_[index] : nullptr;

@@ -22,6 +22,7 @@ class History final : public Actor {
   History(Context& context, const std::map<store::QueueId, store::QueueTotals>& queues);
 
   void add(const std::map<store::QueueId, store::QueueTotals>& queues);
+  void subtract(const std::map<store::QueueId, store::QueueTotals>& queues);
   void on_move(store::QueueId from, store::QueueId to, std::uint64_t size, store::Kind kind);
   void on_collected(Delivery& reply);  // From now on it is only kept for a repeat.
   void on_disk_shortfall(std::uint64_t bytes);

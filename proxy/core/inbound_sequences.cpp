@@ -80,4 +80,13 @@ void InboundSequences::remove(const InboundSequence& sequence) {
   sequences_.erase(sequence.id());
 }
 
+void InboundSequences::forget(const Endpoint& endpoint) {
+  for (auto next = sequences_.begin(); next != sequences_.end();) {
+    const std::shared_ptr<InboundSequence> sequence = (next++)->second;
+    if (&sequence->endpoint() != &endpoint) continue;
+    if (!sequence->is_terminated()) on_terminated(*sequence);
+    remove(*sequence);
+  }
+}
+
 }  // namespace rmproxy::core

@@ -30,6 +30,7 @@ class InboundSequences {
 
   void on_terminated(const InboundSequence& sequence);
   void remove(const InboundSequence& sequence);
+  void forget(const Endpoint& endpoint);
 
  private:
   Context& context_;

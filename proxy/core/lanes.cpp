@@ -156,4 +156,14 @@ void Lanes::remove(const Lane& lane) {
   if (ended_at.empty()) successions_.erase(found);
 }
 
+void Lanes::forget(const Endpoint& endpoint) {
+  const auto is_its = [&](const auto& entry) {
+    return std::get<0>(entry.first) == endpoint.name();
+  };
+  std::erase_if(shared_, is_its);
+  std::erase_if(successions_, is_its);
+  std::erase_if(busy_by_place_, is_its);
+  std::erase_if(lanes_, [&](const auto& entry) { return &entry.second->endpoint() == &endpoint; });
+}
+
 }  // namespace rmproxy::core

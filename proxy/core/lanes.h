@@ -36,6 +36,7 @@ class Lanes {
   const std::set<QueueId>& busy_beside(const Lane& lane) const;
   void note_busy(const Lane& lane, bool is_busy);
   void remove(const Lane& lane);
+  void forget(const Endpoint& endpoint);
 
  private:
   using Key = std::tuple<std::string, std::string, store::LaneKind, std::string, SequenceId>;

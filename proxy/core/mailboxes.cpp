@@ -101,4 +101,9 @@ void Mailboxes::poll(const Endpoint& endpoint, const std::string& caller,
   context_.courier->respond(exchange, accepted());
 }
 
+void Mailboxes::forget(const Endpoint& endpoint) {
+  std::erase_if(mailboxes_,
+                [&](const auto& entry) { return std::get<0>(entry.first) == endpoint.name(); });
+}
+
 }  // namespace rmproxy::core

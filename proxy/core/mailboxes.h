@@ -21,6 +21,7 @@ class Mailboxes {
   void deposit(const Endpoint& endpoint, const std::string& caller, Dispatch&& dispatch);
   void poll(const Endpoint& endpoint, const std::string& caller, const std::string& address,
             ExchangeId exchange);
+  void forget(const Endpoint& endpoint);
 
  private:
   class Mailbox;

@@ -255,4 +255,9 @@ void MessageBox::advance_conversations(const Decision& decision) {
   }
 }
 
+void MessageBox::forget(const Endpoint& endpoint) {
+  conversations_->forget(endpoint);
+  followers_->forget(endpoint);
+}
+
 }  // namespace rmproxy::core

@@ -28,6 +28,7 @@ class MessageBox {
 
   // One that was waiting for its conversation when the store was loaded.
   void restore(const DeliveryPtr& follower);
+  void forget(const Endpoint& endpoint);
 
   const routing::Subscriptions& subscriptions() const;
   Conversations& conversations() const { return *conversations_; }

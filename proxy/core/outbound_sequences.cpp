@@ -223,18 +223,27 @@ void OutboundSequences::on_created(OutboundSequence& sequence, const std::string
 }
 
 void OutboundSequences::remove(const OutboundSequence& sequence, const std::string& message_id) {
-  const auto forget = [&](Index& index, const std::string& key) {
+  const auto unlist = [&](Index& index, const std::string& key) {
     if (pointer_in(index, key) == &sequence) index.erase(key);
   };
-  forget(asking_, message_id);
-  forget(by_scope_, sequence.record().scope);
+  unlist(asking_, message_id);
+  unlist(by_scope_, sequence.record().scope);
   if (const auto spares = spares_.find(sequence.record().scope); spares != spares_.end()) {
     std::erase(spares->second, &sequence);
     if (spares->second.empty()) spares_.erase(spares);
   }
   by_paired_.erase(sequence.record().paired);
-  forget(by_identifier_, identifier_key(sequence.record()));
+  unlist(by_identifier_, identifier_key(sequence.record()));
   sequences_.erase(sequence.id());
+}
+
+void OutboundSequences::forget(const Endpoint& endpoint) {
+  const auto is_its = [&](const auto& entry) { return &entry.second->endpoint() == &endpoint; };
+  std::erase_if(asking_, is_its);
+  for (auto next = sequences_.begin(); next != sequences_.end();) {
+    const auto entry = *next++;
+    if (is_its(entry)) remove(*entry.second, {});
+  }
 }
 
 }  // namespace rmproxy::core

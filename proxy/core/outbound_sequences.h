@@ -54,6 +54,7 @@ class OutboundSequences {
                 const std::string& message_id);
   void on_created(OutboundSequence& sequence, const std::string& message_id);
   void remove(const OutboundSequence& sequence, const std::string& message_id);
+  void forget(const Endpoint& endpoint);
 
  private:
   using Index = std::unordered_map<std::string, OutboundSequence*>;

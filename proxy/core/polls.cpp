@@ -41,7 +41,9 @@ class Polls::Poll final : public Actor {
   }
 
   void advance() override {
-    if (in_flight_ || ended_ || context_.stopping || !endpoint_.is_configured()) return;
+    if (in_flight_ || ended_ || context_.stopping || endpoint_.leaving ||
+        !endpoint_.is_configured())
+      return;
     if (!is_wanted()) {
       ended_ = true;
       context_.journal.write(store::Erase<store::Poll>{record_.id});
@@ -136,6 +138,10 @@ std::string Polls::return_address(Endpoint& endpoint, const ReturnAddress& wante
 
 void Polls::wake_all() {
   for (const auto& [key, poll] : polls_) poll->wake();
+}
+
+void Polls::forget(const Endpoint& endpoint) {
+  std::erase_if(polls_, [&](const auto& entry) { return entry.first.first == endpoint.name(); });
 }
 
 }  // namespace rmproxy::core

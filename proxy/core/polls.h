@@ -22,6 +22,7 @@ class Polls {
                              const std::string& caller, const rm::Dialect& dialect,
                              std::string_view http_headers);
   void wake_all();
+  void forget(const Endpoint& endpoint);
 
  private:
   class Poll;

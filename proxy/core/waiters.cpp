@@ -23,12 +23,17 @@ class Waiters::Waiter final : public Actor {
   const DeliveryPtr request;
 
  private:
+  bool is_in_flight() const {
+    // One that is being sent may be waiting for a probe.
+    if (request->state() == State::sending) return !context_.courier->is_idle();
+    return request->state() == State::unacknowledged &&
+           !context_.courier->is_idle(request->endpoint());
+  }
+
   void advance() override {
     if (!context_.waiters->by_exchange_.contains(caller.exchange)) return;
-    const bool is_in_flight =
-        !context_.courier->is_idle() &&
-        (request->state() == State::sending || request->state() == State::unacknowledged);
-    if (context_.now() >= deadline_ || (context_.stopping && !is_in_flight)) {
+    const bool is_ending = context_.stopping || request->endpoint().leaving;
+    if (context_.now() >= deadline_ || (is_ending && !is_in_flight())) {
       context_.waiters->stop_waiting(*this);
     } else {
       wake_by(deadline_);
@@ -130,6 +135,16 @@ void Waiters::on_hangup(ExchangeId exchange) {
 
 void Waiters::wake_all() {
   for (const auto& [exchange, waiter] : by_exchange_) waiter->wake();
+}
+
+bool Waiters::wake_those_of(const Endpoint& endpoint) {
+  bool has_any = false;
+  for (const auto& [exchange, waiter] : by_exchange_) {
+    if (&waiter->request->endpoint() != &endpoint) continue;
+    waiter->wake();
+    has_any = true;
+  }
+  return has_any;
 }
 
 }  // namespace rmproxy::core

@@ -28,6 +28,7 @@ class Waiters {
 
   void on_hangup(ExchangeId exchange);
   void wake_all();
+  bool wake_those_of(const Endpoint& endpoint);  // False if there are none.
   bool empty() const { return by_exchange_.empty(); }
 
  private:

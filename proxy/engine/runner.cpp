@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/log.h"
+#include "proxy/core/handover.h"
 #include "proxy/core/recovery.h"
 #include "store/sqlite_database.h"
 
@@ -14,6 +15,7 @@ namespace {
 
 constexpr Duration housekeeping_period{1000};
 constexpr Duration reopening_delay{1000};
+constexpr Duration longest_wait_for_quiet{250};
 
 void leave_quietly(store::SharedDatabase& database) {
   try {
@@ -39,7 +41,8 @@ Runner::Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, const Opt
       timer_(loop),
       pace_timer_(loop),
       housekeeping_(loop),
-      reopening_(loop) {}
+      reopening_(loop),
+      quiet_timer_(loop) {}
 
 Runner::~Runner() = default;
 
@@ -195,6 +198,13 @@ void Runner::fill_random(std::span<unsigned char> bytes) {
 }
 
 void Runner::on_arrival(core::Arrival&& arrival, Caller caller) {
+  if (on_quiet_) {
+    kept_back_.emplace_back(
+        [this, arrival = std::move(arrival), caller = std::move(caller)]() mutable {
+          on_arrival(std::move(arrival), std::move(caller));
+        });
+    return;
+  }
   if (!core_ || (tenancy_ != nullptr && !tenancy_->serves(arrival.endpoint))) {
     caller.refuse(503,
                   "not delivered, unless it was accepted before: the proxy's store is "
@@ -258,16 +268,11 @@ void Runner::transmit(core::TransmissionId transmission, http::Request request) 
   if (std::exchange(request.wants_inlining, false))
     return transmit_inlined(transmission, std::move(request));
   pace_.on_output();
-  auto on_answer = [this, transmission, generation = generation_](core::Answer&& answer) {
-    if (generation != generation_) return;
-    pace_.on_event();
-    if (answer.decoded) count_space_for(*answer.decoded);
-    core_->on_answer(transmission, std::move(answer));
-    advance();
+  auto on_read = [this, transmission, generation = generation_](core::Answer&& answer) {
+    if (generation == generation_) on_answer(transmission, std::move(answer));
   };
-  auto on_exchanged = [this, limits = settings_.limits.message,
-                       on_answer](net::Exchanged exchanged) {
-    read_answer(loop_, *folder_, std::move(exchanged), limits, on_answer);
+  auto on_exchanged = [this, limits = settings_.limits.message, on_read](net::Exchanged exchanged) {
+    read_answer(loop_, *folder_, std::move(exchanged), limits, on_read);
   };
   if (http::find(request.headers, "Content-Encoding").empty()) {
     client_.send(std::move(request), std::move(on_exchanged));
@@ -293,6 +298,32 @@ void Runner::transmit_inlined(core::TransmissionId transmission, http::Request r
                });
 }
 
+void Runner::on_answer(core::TransmissionId transmission, core::Answer&& answer) {
+  if (on_quiet_) {
+    kept_back_.emplace_back(
+        [this, transmission, answer = std::move(answer), generation = generation_]() mutable {
+          if (generation == generation_) on_answer(transmission, std::move(answer));
+        });
+    return;
+  }
+  pace_.on_event();
+  if (answer.decoded) count_space_for(*answer.decoded);
+  core_->on_answer(transmission, std::move(answer));
+  advance();
+}
+
+void Runner::when_quiet(std::function<void(bool)> work) {
+  on_quiet_ = std::move(work);
+  quiet_timer_.set(longest_wait_for_quiet, [this] { end_wait_for_quiet(false); });
+  advance();
+}
+
+void Runner::end_wait_for_quiet(bool is_quiet) {
+  if (!on_quiet_) return;
+  std::exchange(on_quiet_, {})(is_quiet);
+  for (const auto& event : std::exchange(kept_back_, {})) event();
+}
+
 void Runner::advance() {
   if (core_) {
     core_->run();
@@ -308,6 +339,9 @@ void Runner::advance() {
     }
   }
   if (on_stopped_ && (!core_ || core_->has_stopped())) std::exchange(on_stopped_, {})();
+  if (on_quiet_ && (!core_ || (core_->pending_work() == 0 && !core_->is_committing()))) {
+    end_wait_for_quiet(core_ != nullptr);
+  }
   event_time_.reset();
 }
 
@@ -385,10 +419,10 @@ void Runner::stop(std::function<void()> done) {
   advance();
 }
 
-void Runner::call_off_stop() {
+void Runner::call_off_handover() {
   on_stopped_ = nullptr;
   if (!core_) return;
-  core_->context().stopping = false;
+  core::call_off_handover(core_->context());
   apply_settings();
 }
 

@@ -11,6 +11,7 @@
 #include <memory>
 #include <string>
 #include <unordered_map>
+#include <vector>
 
 #include "proxy/core/core.h"
 #include "proxy/engine/bodies.h"
@@ -57,7 +58,10 @@ class Runner final : private core::Shell {
   bool has_lease() const;
   // Runs `load` on the store's thread and `done` here, and then adds what it loaded to the core.
   void load_more(std::function<store::Snapshot(store::Database&)> load, std::function<void()> done);
-  void call_off_stop();
+  // Keeps arrivals and answers from the core until it has no write or read outstanding, and then
+  // runs `work`. That takes a commit or two; if it takes long, `work` is told false.
+  void when_quiet(std::function<void(bool is_quiet)> work);
+  void call_off_handover();
   void drop_core();  // Once it has stopped.
   void fail(const std::string& cause);
 
@@ -81,6 +85,8 @@ class Runner final : private core::Shell {
   Result<> take_settings(core::Settings settings);
   void apply_settings();
   core::Settings served_settings() const;
+  void on_answer(core::TransmissionId transmission, core::Answer&& answer);
+  void end_wait_for_quiet(bool is_quiet);
   void advance();
   void commit();
   void on_commit(const store::Commit& commit);
@@ -110,12 +116,15 @@ class Runner final : private core::Shell {
   DiskGauge disk_;
   StoreHealth health_;
   std::function<void()> on_stopped_;
+  std::function<void(bool)> on_quiet_;
+  std::vector<std::function<void()>> kept_back_;  // Until then.
 
   net::Client client_;
   net::Timer timer_;
   net::Timer pace_timer_;
   net::Timer housekeeping_;
   net::Timer reopening_;
+  net::Timer quiet_timer_;
   Instant timer_due_ = never;
 
   std::unique_ptr<store::Database> database_;  // Only the writer's thread uses it once it runs.

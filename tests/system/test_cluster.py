@@ -213,12 +213,12 @@ def test_a_clean_stop_and_a_new_node_cost_no_fault_and_no_repeat(cluster, servic
     assert service.texts == [text for text in texts for _ in range(2)]
 
 
-def test_a_slow_call_puts_off_the_evening_out(cluster, service):
+def test_a_slow_call_puts_off_the_move_of_its_own_endpoint(cluster, service):
     service.script(stall := answers.Stall())
     toml = endpoint(service.url) + endpoint(service.url, "spare")
     busy, = cluster.start(toml)
     with ThreadPoolExecutor() as pool:
-        slow = pool.submit(call, busy.url(), echo("slow"))
+        slow = pool.submit(call, busy.url("/spare"), echo("slow"))
         eventually(lambda: service.requests)
         newcomer = cluster.prepare(toml).start()
         time.sleep(1)
@@ -226,6 +226,84 @@ def test_a_slow_call_puts_off_the_evening_out(cluster, service):
         stall.release()
         assert slow.result().text == "slow"
     cluster.settle()
+
+
+def test_one_endpoint_moves_with_its_work_while_the_other_goes_on(cluster, service, partner):
+    service.script(stall := answers.Stall())
+    partner.answer = answers.status(503)
+    toml = endpoint(service.url) + one_way(partner, "spare", accept="reliable", send="reliable",
+                                           policy={"base_retransmission_interval": 200})
+    busy, = cluster.start(toml)
+    client = RmClient(busy.url("/spare")).open()
+    client.send(submit("1"))
+    client.send(submit("3"), 3)
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(call, busy.url(), echo("slow"), timeout=60)
+        eventually(lambda: service.requests)
+        statuses = []
+        stream = Stream(lambda text: statuses.append(call(busy.url(), echo(text)).status) or True)
+        newcomer = cluster.prepare(toml).start()
+        cluster.settle()
+        assert cluster.owner("spare") is newcomer and not slow.done()
+        stream.end()
+        assert set(statuses) == {200}
+        stall.release()
+        assert slow.result().text == "slow"
+
+    partner.answer = partner.handle
+    client.send(submit("2"), 2)
+    eventually(lambda: partner.texts, equals=["1", "2", "3"])
+    newcomer.stop()
+    client.send(submit("4"), 4)
+    eventually(lambda: partner.texts, equals=["1", "2", "3", "4"])
+    assert "the store failed" not in busy.log
+
+
+def test_a_stop_with_one_slow_call_moves_the_idle_endpoints_at_once(cluster, service):
+    service.script(stall := answers.Stall())
+    cluster.settings = '[cluster]\nlease = "60s"'
+    names = ["a", "b", "c", "d"]
+    cluster.start("".join(endpoint(service.url, name) for name in names), count=2)
+    leaving, staying = cluster.owner("a"), cluster.other("a")
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(call, leaving.url("/a"), echo("slow"))
+        eventually(lambda: service.requests)
+        stop = pool.submit(leaving.stop)
+        eventually(lambda: "stopping once" in leaving.log)
+        try:
+            assert [call(staying.url("/" + name), echo(name)).text for name in "bcd"] == names[1:]
+        finally:
+            stall.release()
+        assert slow.result().text == "slow"
+        stop.result()
+    assert call(staying.url("/a"), echo("a")).text == "a"
+
+
+def test_nodes_with_different_configurations_serve_every_endpoint(cluster, service):
+    old, = cluster.start(one_way(service, "a", "b"))
+    new, = cluster.start(one_way(service, "a", "b", "c"))
+    stays(lambda: [call(new.url("/" + name), submit(name)).status for name in "abc"],
+          equals=[202] * 3, seconds=1.5)
+    assert not old.api("status")["unserved"]
+
+
+def test_a_commit_waits_for_a_synchronous_standby_whatever_the_default(cluster, postgres, service):
+    def set_standby(name):
+        postgres.sql(f"ALTER SYSTEM SET synchronous_standby_names = '{name}'")
+        postgres.sql("SELECT pg_reload_conf()")
+
+    postgres.stop()
+    postgres.start("synchronous_commit=local")
+    node, = cluster.start(one_way(service))
+    set_standby("absent")
+    time.sleep(0.5)  # No query shows when the checkpointer has passed it on.
+    with ThreadPoolExecutor() as pool:
+        posted = pool.submit(call, node.url(), submit("a"))
+        try:
+            stays(posted.done, equals=False, seconds=1)
+        finally:
+            set_standby("")
+        assert posted.result().status == 202
 
 
 def test_a_takeover_leaves_the_survivors_own_work_alone(cluster, service):
