@@ -8,6 +8,7 @@
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/keys.h"
 #include "proxy/core/lanes.h"
+#include "proxy/core/mailboxes.h"
 #include "proxy/core/outbound_sequences.h"
 #include "proxy/core/passed_headers.h"
 #include "proxy/core/replies.h"
@@ -82,6 +83,11 @@ void plan_correlation(Incoming& in, Plan& plan) {
 
 std::optional<std::string> reason_to_wait(const Incoming& in) {
   if (in.context().disk_is_low) return "the proxy's disk has less free than limits.min_free_disk";
+  if (const auto& reply_to = in.message().addressing.reply_to;
+      reply_to && !in.content().sequence &&
+      !in.context().mailboxes->has_room_for(in.endpoint(), in.caller, reply_to->address)) {
+    return "there are as many response queues as limits.max_sequences allows";
+  }
   const std::size_t limit = in.endpoint().settings().max_backlog;
   if (in.endpoint().backlog() < limit) return std::nullopt;
   return fmt::format("endpoint '{}' has reached its max_backlog of {} messages",

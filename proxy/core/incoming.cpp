@@ -106,6 +106,8 @@ void Incoming::refuse(const soap::Fault& fault, const InboundSequence* sequence)
     to = {sequence->record().acks_address, sequence->record().acks_parameters};
   // A plain caller takes a 202 for acceptance, and a fault that goes nowhere helps nobody.
   if (!content().version || to.address == soap::none_address) to = {};
+  // Nor is a refusal worth a response queue of its own.
+  if (sequence == nullptr && soap::kind_of(to.address) == soap::AddressKind::mailbox) to = {};
   send_to(to, fault_message(voice, as_refusal(fault), context_->settings.public_url));
 }
 

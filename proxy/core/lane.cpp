@@ -18,6 +18,8 @@ constexpr std::size_t max_waiting_in_memory = 256;
 constexpr std::size_t page_deliveries = 64;
 constexpr std::uint64_t page_bytes = 1 << 20;
 constexpr Duration idle_lane_lifetime{60'000};
+constexpr std::size_t long_line = 64;
+constexpr Duration page_in_retry{2000};  // In case the line has shrunk with nothing being sent.
 
 struct Page {
   std::vector<store::Loaded> loaded;
@@ -68,8 +70,9 @@ Instant Lane::next_attempt() const {
 
 void Lane::append(Delivery& delivery) {
   const bool stays_in_memory = !has_more_on_disk() && delivery.message() &&
-                               (waiting_.empty() || (waiting_.size() < max_waiting_in_memory &&
-                                                     context_.deliveries->has_room()));
+                               (waiting_.empty() ? !should_stay_on_disk()
+                                                 : waiting_.size() < max_waiting_in_memory &&
+                                                       context_.deliveries->has_room());
   last_position_ = context_.ids.next();
   context_.deliveries->set_state(delivery, State::queued);
   context_.deliveries->place(delivery, id(), last_position_);
@@ -91,6 +94,7 @@ void Lane::adopt(const DeliveryPtr& delivery) {
 
 void Lane::activate(const DeliveryPtr& delivery) {
   active_.insert(waiting_.extract(delivery->progress.position));
+  context_.lanes->wake_next_page_in(endpoint_);
 }
 
 void Lane::requeue(Delivery& delivery) {
@@ -187,8 +191,23 @@ void Lane::advance() {
   load_more();
 }
 
+// Memory is short, and its turn is a long way off. A caller that waits holds its message anyway.
+bool Lane::should_stay_on_disk() {
+  if (context_.deliveries->has_room() || trial_ || record_.kind == store::LaneKind::calls)
+    return false;
+  return (service() != nullptr && service()->in_line() >= long_line) ||
+         context_.lanes->is_far_behind(*this);
+}
+
 void Lane::load_more() {
   if (loading_ || !has_more_on_disk()) return;
+  PageIns& page_ins = context_.lanes->page_ins(endpoint_);
+  if (!page_ins.has_room() || should_stay_on_disk()) {
+    page_ins.wait(*this);
+    wake_by(context_.now() + page_in_retry);
+    return;
+  }
+  page_ins.on_begun();
   loading_ = true;
   const store::Span span{.queue = id(),
                          .after = loaded_to_,
@@ -197,6 +216,7 @@ void Lane::load_more() {
   context_.journal.read([span](store::Reader& reader) { return read_page(reader, span); },
                         [this, self = share(this), span](Page page) {
                           loading_ = false;
+                          context_.lanes->page_ins(endpoint_).on_ended();
                           for (store::Loaded& loaded : page.loaded) {
                             loaded_to_ = loaded.delivery.progress.position;
                             adopt(context_.deliveries->adopt(std::move(loaded)));

@@ -67,6 +67,7 @@ class Lane final : public Actor {
   void advance() override;
   bool is_ordered() const;
   bool has_more_on_disk() const { return loaded_to_ < last_position_; }
+  bool should_stay_on_disk();
   void load_more();
   void retire_if_idle();
   DeliveryPtr next_up() const;

@@ -120,6 +120,20 @@ bool Lanes::is_behind_ended(const Lane& lane) {
   return true;
 }
 
+bool Lanes::is_far_behind(const Lane& lane) {
+  constexpr int near = 8;  // A trial may need their first messages.
+  if (!is_behind_ended(lane)) return false;
+  const std::set<QueueId>& waiting = successions_.at(caller_of(lane.record())).waiting;
+  const auto first_far = std::ranges::next(waiting.begin(), near, waiting.end());
+  return first_far != waiting.end() && lane.id() >= *first_far;
+}
+
+void Lanes::wake_next_page_in(const Endpoint& endpoint) {
+  if (page_ins_.empty()) return;
+  if (const auto found = page_ins_.find(endpoint.name()); found != page_ins_.end())
+    found->second.wake_next();
+}
+
 Lane* Lanes::next_behind(const Lane& ended, const std::vector<std::int64_t>& ended_at) const {
   const store::Lane& record = ended.record();
   if (record.ended_at == 0) return nullptr;
@@ -160,6 +174,7 @@ void Lanes::forget(const Endpoint& endpoint) {
   const auto is_its = [&](const auto& entry) {
     return std::get<0>(entry.first) == endpoint.name();
   };
+  page_ins_.erase(endpoint.name());
   std::erase_if(shared_, is_its);
   std::erase_if(successions_, is_its);
   std::erase_if(busy_by_place_, is_its);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "proxy/core/lane.h"
+#include "proxy/core/page_ins.h"
 
 namespace rmproxy::core {
 
@@ -29,6 +30,9 @@ class Lanes {
 
   // Whether its caller ended a sequence before it opened this one, and that backlog is still there.
   bool is_behind_ended(const Lane& lane);
+  bool is_far_behind(const Lane& lane);  // Likewise, and behind several that also wait.
+  PageIns& page_ins(const Endpoint& endpoint) { return page_ins_[endpoint.name()]; }
+  void wake_next_page_in(const Endpoint& endpoint);
   // The lane that waits only for ended lanes among these, which `ended` is the last of.
   Lane* next_behind(const Lane& ended, const std::vector<std::int64_t>& ended_at) const;
   void on_ended(Lane& lane);
@@ -55,6 +59,7 @@ class Lanes {
   std::map<Key, Lane*> shared_;  // Those that are no sequence's own.
   std::map<Caller, Succession> successions_;
   std::map<Caller, std::set<QueueId>> busy_by_place_;
+  std::unordered_map<std::string, PageIns> page_ins_;
 };
 
 }  // namespace rmproxy::core

@@ -52,7 +52,16 @@ class Mailboxes::Mailbox final : public Actor {
   Instant expires_at_;
 };
 
+bool Mailboxes::has_room_for(const Endpoint& endpoint, const std::string& caller,
+                             const std::string& address) const {
+  return mailboxes_.size() < context_.settings.limits.max_sequences ||
+         soap::kind_of(address) != soap::AddressKind::mailbox ||
+         mailboxes_.contains({endpoint.name(), address, caller});
+}
+
 void Mailboxes::deposit(const Endpoint& endpoint, const std::string& caller, Dispatch&& dispatch) {
+  // Nobody sends this one again, but its partner will repeat the request.
+  if (!dispatch.on_answer && !has_room_for(endpoint, caller, dispatch.message.to.address)) return;
   Key key{endpoint.name(), dispatch.message.to.address, caller};
   std::shared_ptr<Mailbox>& mailbox = mailboxes_[key];
   if (!mailbox) mailbox = std::make_shared<Mailbox>(context_, std::move(key));

@@ -21,6 +21,9 @@ class Mailboxes {
   void deposit(const Endpoint& endpoint, const std::string& caller, Dispatch&& dispatch);
   void poll(const Endpoint& endpoint, const std::string& caller, const std::string& address,
             ExchangeId exchange);
+  // Whether that address is no response queue, one that exists, or one that could be made.
+  bool has_room_for(const Endpoint& endpoint, const std::string& caller,
+                    const std::string& address) const;
   void forget(const Endpoint& endpoint);
 
  private:

@@ -58,6 +58,12 @@ Instant Service::turn_at(Errand errand) {
   return std::max(due, exposure_.next_at(presence(), errand == Errand::retry, context_.now()));
 }
 
+std::size_t Service::in_line() const {
+  std::size_t count = 0;
+  for (const Line& line : lines_) count += line.actors.size();
+  return count;
+}
+
 Instant Service::next_attempt() const {
   const Instant backoff = must_back_off(Errand::retry) ? target_->retry_at() : Instant{};
   return std::max({away_until_, backoff,

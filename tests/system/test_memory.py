@@ -1,0 +1,49 @@
+"""What waits is on disk or refused, and never fills the memory."""
+
+import pytest
+
+from support import Dialect, RmClient, echo, endpoint, eventually, post, submit
+from support.envelopes import new_id, new_mailbox
+from support.gauges import memory_mib
+
+
+@pytest.mark.parametrize("ended", [False, True], ids=["open", "ended in turn"])
+def test_a_backlog_spread_over_many_sequences_stays_on_disk(rig, service, ended):
+    service.down()
+    proxy = rig.proxy(endpoint(service.url, accept="reliable", exchange="one-way",
+                               policy={"base_retransmission_interval": 200}))
+    body, count = submit("x" * 200_000), 2000
+    for _ in range(count):
+        client = RmClient(proxy.url()).open()
+        client.send(body)
+        if ended:
+            client.terminate()
+    assert memory_mib(proxy, "RssAnon") < 150
+
+    proxy.restart()
+    service.up()
+    eventually(lambda: len(service.requests), equals=count, timeout=90)
+    assert memory_mib(proxy, "VmHWM") < 200
+
+
+def test_response_queues_are_bounded_in_number(rig, service):
+    proxy = rig.proxy("[limits]\nmax_sequences = 3\n" + endpoint(service.url))
+
+    def ask(mailbox):
+        return post(proxy.url(), Dialect().message(echo("a"), to=proxy.url(), reply_to=mailbox,
+                                                   message_id=new_id()))
+    mailboxes = [new_mailbox() for _ in range(3)]
+    assert [ask(mailbox).status for mailbox in mailboxes] == [202] * 3
+    eventually(lambda: len(proxy.messages("replied")), equals=3)
+
+    refusal = ask(new_mailbox())
+    assert refusal.status == 503 and "response queues" in refusal.fault.reason
+    assert ask(mailboxes[0]).status == 202
+
+
+def test_a_refused_message_makes_no_response_queue(rig, service):
+    proxy = rig.proxy(endpoint(service.url, accept="reliable"))
+    client = RmClient(proxy.url()).open()
+    client.sequence = new_id()
+    client.reply_to = new_mailbox()
+    assert "UnknownSequence" in str(client.send(echo("a")).fault.codes)
