@@ -6,10 +6,12 @@
 #include "base/log.h"
 #include "proxy/admin/serve.h"
 #include "proxy/cli/output.h"
+#include "proxy/net/address_space.h"
 
 namespace rmproxy::cli {
 
 int serve(const Load& load, const Announce& announce) {
+  net::adapt_to_address_space_cap();
   config::LoadOptions how{.keep_fetched = true};
   const auto load_options = [&]() -> Result<engine::Options> {
     Result<config::Configuration> configuration = load(how);

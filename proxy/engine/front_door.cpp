@@ -7,6 +7,7 @@
 #include "proxy/core/names.h"
 #include "proxy/core/replies.h"
 #include "proxy/engine/bare_login.h"
+#include "proxy/net/address_space.h"
 #include "proxy/security/gate.h"
 #include "proxy/security/login.h"
 #include "proxy/soap/escape.h"
@@ -241,6 +242,12 @@ void FrontDoor::take_message(Posting&& posting) {
                 .takes_mtom = route.side == core::Side::target ||
                               soap::is_mtom(decoded->message.payload.multipart_type)};
   note_timestamps(caller, *route.endpoint, decoded->message);
+  if (!net::has_address_space_for(decoded->message.payload.size())) {
+    caller.refuse(503,
+                  "not delivered, unless it was accepted before: there is no memory for it now; "
+                  "send it again later");
+    return;
+  }
   if (!spool(folder_, *decoded)) {
     caller.refuse(503, "not delivered: the proxy cannot write to its disk; send it again later");
     return;

@@ -11,6 +11,7 @@
 #include <limits>
 #include <utility>
 
+#include "proxy/net/address_space.h"
 #include "proxy/net/head.h"
 
 namespace rmproxy::net {
@@ -34,11 +35,14 @@ class BodyBuffer {
 
   // An announced size is believed only once the first block is full. Even then, the pages that
   // no byte has reached are not in memory.
-  bool make_room(std::size_t extra, boost::optional<std::uint64_t> announced_size) {
+  bool make_room(std::size_t extra, boost::optional<std::uint64_t> announced_size,
+                 bool may_refuse) {
     if (size_ + extra <= capacity_) return true;
     std::size_t ample = std::max(2 * capacity_, first_body_capacity);
     if (announced_size && (capacity_ > 0 || *announced_size < ample)) ample = *announced_size;
-    return reallocate(std::max(size_ + extra, ample));
+    const std::size_t capacity = std::max(size_ + extra, ample);
+    // With room to decode it and to map its file, or it would only be refused later.
+    return (!may_refuse || has_address_space_for(4 * capacity - capacity_)) && reallocate(capacity);
   }
 
   // `bytes` may already lie in spare().
@@ -246,7 +250,9 @@ class Parser final : public beast::http::basic_parser<is_request> {
 
   void on_finish_impl(Error& /*error*/) override { message.body = body_.take(); }
 
-  bool make_room(std::size_t extra) { return body_.make_room(extra, this->content_length()); }
+  bool make_room(std::size_t extra) {
+    return body_.make_room(extra, this->content_length(), is_request);
+  }
 
   void refuse(Refusal reason, Error& error) {
     refusal = std::move(reason);

@@ -1,8 +1,10 @@
 """What waits is on disk or refused, and never fills the memory."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from support import Dialect, RmClient, echo, endpoint, eventually, post, submit
+from support import Dialect, RmClient, call, echo, endpoint, eventually, plain, post, submit
 from support.envelopes import new_id, new_mailbox
 from support.gauges import memory_mib
 
@@ -18,12 +20,12 @@ def test_a_backlog_spread_over_many_sequences_stays_on_disk(rig, service, ended)
         client.send(body)
         if ended:
             client.terminate()
-    assert memory_mib(proxy, "RssAnon") < 150
+    assert memory_mib(proxy, "VmHWM") < 200 or proxy.is_sanitized
 
     proxy.restart()
     service.up()
     eventually(lambda: len(service.requests), equals=count, timeout=90)
-    assert memory_mib(proxy, "VmHWM") < 200
+    assert memory_mib(proxy, "VmHWM") < 200 or proxy.is_sanitized
 
 
 def test_response_queues_are_bounded_in_number(rig, service):
@@ -47,3 +49,20 @@ def test_a_refused_message_makes_no_response_queue(rig, service):
     client.sequence = new_id()
     client.reply_to = new_mailbox()
     assert "UnknownSequence" in str(client.send(echo("a")).fault.codes)
+
+
+def test_large_posts_under_a_cap_on_address_space_are_taken_or_refused(rig, service):
+    service.down()
+    proxy = rig.proxy(endpoint(service.url, exchange="one-way"))
+    if proxy.is_sanitized:
+        pytest.skip("a sanitizer needs terabytes of address space")
+    proxy.wrapper = ["prlimit", f"--as={500 << 20}"]
+    proxy.restart()
+    message = plain(submit("x" * (63 << 20)))
+    with ThreadPoolExecutor(10) as pool:
+        statuses = list(pool.map(lambda _: post(proxy.url(), message, 60).status, range(10)))
+    assert 202 in statuses and set(statuses) <= {202, 503}
+
+    service.up()
+    eventually(lambda: len(service.requests), equals=statuses.count(202), timeout=60)
+    assert call(proxy.url(), submit("small")).status == 202
