@@ -68,7 +68,9 @@ Snapshot MemoryDatabase::load() {
     ++snapshot.counts[origin.endpoint][static_cast<std::size_t>(state)];
     QueueTotals& totals = snapshot.queues[progress.queue];
     ++totals.count;
-    totals.size += origin.size;
+    if (progress.queue != QueueId::outcomes || origin.kind == Kind::reply) {
+      totals.size += origin.size;
+    }
     totals.last_position = std::max(totals.last_position, progress.position);
 
     const bool is_open_request = origin.kind == Kind::request && origin.inbound != SequenceId{} &&
