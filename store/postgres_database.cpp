@@ -104,7 +104,8 @@ class PostgresDatabase final : public SqlDatabase<PostgresDialect, SharedDatabas
     return survey(taken);
   }
 
-  Snapshot give_up(const EndpointNames& leaving) override {
+  std::map<QueueId, QueueTotals> give_up(const EndpointNames& leaving) override {
+    std::map<QueueId, QueueTotals> resting = count_resting(leaving);
     fence();
     connection()
         .query("UPDATE leases SET epoch = NULL WHERE epoch = ?1 AND endpoint = ANY (?2)")
@@ -112,7 +113,8 @@ class PostgresDatabase final : public SqlDatabase<PostgresDialect, SharedDatabas
         .bind_array(postgres::Array::of(leaving))
         .step();
     for (const std::string& name : leaving) held_.erase(name);
-    return survey(held_);
+    narrow_reads_to(held_);
+    return resting;
   }
 
   void leave() override {
@@ -213,6 +215,22 @@ class PostgresDatabase final : public SqlDatabase<PostgresDialect, SharedDatabas
         .step();
   }
 
+  std::map<QueueId, QueueTotals> count_resting(const EndpointNames& endpoints) {
+    static const std::string sql = fmt::format(
+        "SELECT queue, count(*), sum({})::bigint FROM deliveries "
+        "WHERE queue < 0 AND queue IN (-1, -2, -3, -4) AND endpoint = ANY (?1) GROUP BY 1",
+        kept_size_sql);
+    std::map<QueueId, QueueTotals> resting;
+    postgres::Query groups = connection().query(sql);
+    for (groups.bind_array(postgres::Array::of(endpoints)); groups.step();) {
+      QueueId queue{};
+      QueueTotals group;
+      groups.read(queue, group.count, group.size);
+      resting.emplace(queue, group);
+    }
+    return resting;
+  }
+
   Snapshot survey(const EndpointNames& endpoints) {
     narrow_reads_to(endpoints);
     Snapshot snapshot = read_records_of_snapshot();
@@ -227,9 +245,9 @@ class PostgresDatabase final : public SqlDatabase<PostgresDialect, SharedDatabas
     // These two do read the whole table.
     connection().execute("SET enable_seqscan = on");
     postgres::Query groups = connection().query(fmt::format(
-        "SELECT endpoint, state, queue, count(*), sum(size)::bigint, max(position) FROM deliveries "
+        "SELECT endpoint, state, queue, count(*), sum({})::bigint, max(position) FROM deliveries "
         "WHERE {} GROUP BY 1, 2, 3",
-        PostgresDialect::own));
+        kept_size_sql, PostgresDialect::own));
     while (groups.step()) {
       std::string_view endpoint;
       State state{};

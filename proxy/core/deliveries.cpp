@@ -169,6 +169,11 @@ DeliveryPtr Deliveries::in_memory(DeliveryId id) const {
   return found == in_memory_.end() ? nullptr : found->second->shared_from_this();
 }
 
+bool Deliveries::has_any_in_memory(const Endpoint& endpoint) const {
+  return std::ranges::any_of(
+      in_memory_, [&](const auto& entry) { return entry.second->endpoint_ == &endpoint; });
+}
+
 void Deliveries::with(DeliveryId id, Need need, std::function<void(DeliveryPtr)> use) {
   if (DeliveryPtr found = in_memory(id); found && (need == Need::record || found->message())) {
     use(std::move(found));
@@ -223,7 +228,8 @@ void Deliveries::set_state(Delivery& delivery, State state) {
 void Deliveries::place(Delivery& delivery, QueueId queue, std::int64_t position) {
   touch(delivery);  // First, as this keeps it alive when its lane lets go.
   if (Lane* lane = context_.lanes->find(delivery.progress.queue)) lane->release(delivery);
-  context_.history->on_move(delivery.progress.queue, queue, delivery.origin.size);
+  context_.history->on_move(delivery.progress.queue, queue, delivery.origin.size,
+                            delivery.origin.kind);
   delivery.progress.queue = queue;
   delivery.progress.position = position;
   delivery.progress.passed_over = delivery.is_suspect = false;

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "base/log.h"
+#include "proxy/core/handover.h"
 #include "proxy/core/recovery.h"
 #include "proxy/engine/stored_ranges.h"
 #include "store/damage.h"
@@ -16,6 +17,7 @@ namespace {
 
 constexpr Duration housekeeping_period{1000};
 constexpr Duration reopening_delay{1000};
+constexpr Duration longest_wait_for_quiet{250};
 
 void leave_quietly(store::SharedDatabase& database) {
   try {
@@ -49,7 +51,8 @@ Runner::Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, const Opt
       timer_(loop),
       pace_timer_(loop),
       housekeeping_(loop),
-      reopening_(loop) {}
+      reopening_(loop),
+      quiet_timer_(loop) {}
 
 Runner::~Runner() = default;
 
@@ -140,15 +143,34 @@ void Runner::adopt(store::Snapshot snapshot) {
     core::Shell& shell = *this;
     core_ = std::make_unique<core::Core>(shell, served_settings(), std::move(snapshot));
   }
-  core_->on_free_disk(folder_->free_space());
+  measure_disk();
+  core_->on_free_disk(disk_.free());
   if (on_stopped_) core_->stop();
   loop_.post([this] { advance(); });
 }
 
-void Runner::housekeep() {
+void Runner::measure_disk() {
   health_.free_disk = folder_->free_space();
+  disk_.on_measured(health_.free_disk);
+}
+
+// A burst could fill the disk between two rounds of housekeeping. Only those find that there is
+// room again, so that the verdict does not flutter.
+void Runner::count_space_for(const core::Decoded& decoded) {
+  if (core_->context().disk_is_low) return;
+  const std::uint64_t size = decoded.message.payload.size();
+  if (decoded.file || disk_.free() < settings_.limits.ample_disk()) {
+    measure_disk();
+    // Its file is there already, but it is judged by the room that it found.
+    core_->on_free_disk(disk_.free() + (decoded.file ? size : 0));
+  }
+  disk_.expect_row(decoded.file ? 0 : size);
+}
+
+void Runner::housekeep() {
+  measure_disk();
   if (core_) {
-    core_->on_free_disk(health_.free_disk);
+    core_->on_free_disk(disk_.free());
     with_database([this](store::Database& database) { shrink(database); });
     advance();
   }
@@ -188,6 +210,13 @@ void Runner::fill_random(std::span<unsigned char> bytes) {
 }
 
 void Runner::on_arrival(core::Arrival&& arrival, Caller caller) {
+  if (on_quiet_) {
+    kept_back_.emplace_back(
+        [this, arrival = std::move(arrival), caller = std::move(caller)]() mutable {
+          on_arrival(std::move(arrival), std::move(caller));
+        });
+    return;
+  }
   if (!core_ || (tenancy_ != nullptr && !tenancy_->serves(arrival.endpoint))) {
     caller.refuse(503,
                   "not delivered, unless it was accepted before: the proxy's store is "
@@ -197,6 +226,7 @@ void Runner::on_arrival(core::Arrival&& arrival, Caller caller) {
   arrival.exchange = core::ExchangeId{++last_exchange_};
   callers_.emplace(arrival.exchange, std::move(caller));
   pace_.on_event();
+  count_space_for(arrival.decoded);
   core_->on_arrival(std::move(arrival));
   advance();
 }
@@ -250,15 +280,11 @@ void Runner::transmit(core::TransmissionId transmission, http::Request request) 
   if (std::exchange(request.wants_inlining, false))
     return transmit_inlined(transmission, std::move(request));
   pace_.on_output();
-  auto on_answer = [this, transmission, generation = generation_](core::Answer&& answer) {
-    if (generation != generation_) return;
-    pace_.on_event();
-    core_->on_answer(transmission, std::move(answer));
-    advance();
+  auto on_read = [this, transmission, generation = generation_](core::Answer&& answer) {
+    if (generation == generation_) on_answer(transmission, std::move(answer));
   };
-  auto on_exchanged = [this, limits = settings_.limits.message,
-                       on_answer](net::Exchanged exchanged) {
-    read_answer(loop_, *folder_, std::move(exchanged), limits, on_answer);
+  auto on_exchanged = [this, limits = settings_.limits.message, on_read](net::Exchanged exchanged) {
+    read_answer(loop_, *folder_, std::move(exchanged), limits, on_read);
   };
   if (http::find(request.headers, "Content-Encoding").empty()) {
     client_.send(std::move(request), std::move(on_exchanged));
@@ -284,10 +310,37 @@ void Runner::transmit_inlined(core::TransmissionId transmission, http::Request r
                });
 }
 
+void Runner::on_answer(core::TransmissionId transmission, core::Answer&& answer) {
+  if (on_quiet_) {
+    kept_back_.emplace_back(
+        [this, transmission, answer = std::move(answer), generation = generation_]() mutable {
+          if (generation == generation_) on_answer(transmission, std::move(answer));
+        });
+    return;
+  }
+  pace_.on_event();
+  if (answer.decoded) count_space_for(*answer.decoded);
+  core_->on_answer(transmission, std::move(answer));
+  advance();
+}
+
+void Runner::when_quiet(std::function<void(bool)> work) {
+  on_quiet_ = std::move(work);
+  quiet_timer_.set(longest_wait_for_quiet, [this] { end_wait_for_quiet(false); });
+  advance();
+}
+
+void Runner::end_wait_for_quiet(bool is_quiet) {
+  if (!on_quiet_) return;
+  std::exchange(on_quiet_, {})(is_quiet);
+  for (const auto& event : std::exchange(kept_back_, {})) event();
+}
+
 void Runner::advance() {
   if (core_) {
     core_->run();
     if (!has_lease()) return fail(std::string(lease_ran_out));
+    if (core_->pending_work() == 0) disk_.on_nothing_to_write();
     if (pace_.is_full()) commit();
     if (const Instant due = core_->next_deadline(); due < timer_due_) {
       timer_due_ = due;
@@ -298,6 +351,9 @@ void Runner::advance() {
     }
   }
   if (on_stopped_ && (!core_ || core_->has_stopped())) std::exchange(on_stopped_, {})();
+  if (on_quiet_ && (!core_ || (core_->pending_work() == 0 && !core_->is_committing()))) {
+    end_wait_for_quiet(core_ != nullptr);
+  }
   event_time_.reset();
 }
 
@@ -309,6 +365,7 @@ void Runner::on_idle() {
 void Runner::commit() {
   if (core_->is_committing() || core_->pending_work() == 0) return;
   pace_.on_sealed();
+  disk_.on_sealed();
   // The batch comes back, so that what this thread allocated is freed by this thread.
   auto batch = std::make_shared<store::Batch>(core_->seal());
   health_.commits += batch->writes.empty() ? 0 : 1;
@@ -322,6 +379,7 @@ void Runner::commit() {
 
 void Runner::on_commit(const store::Commit& commit) {
   if (commit.outcome != store::Commit::Outcome::committed) return fail(commit.cause);
+  disk_.on_committed();
   pace_.before_release();
   core_->on_committed();
   pace_.after_release();
@@ -334,6 +392,7 @@ void Runner::on_commit(const store::Commit& commit) {
 void Runner::drop_core() {
   ++generation_;
   core_.reset();
+  disk_ = {};
   for (auto& [exchange, caller] : std::exchange(callers_, {})) {
     caller.responder->respond(core::outcome_unknown("the proxy's store failed", caller.version));
   }
@@ -372,10 +431,10 @@ void Runner::stop(std::function<void()> done) {
   advance();
 }
 
-void Runner::call_off_stop() {
+void Runner::call_off_handover() {
   on_stopped_ = nullptr;
   if (!core_) return;
-  core_->context().stopping = false;
+  core::call_off_handover(core_->context());
   apply_settings();
 }
 
