@@ -38,13 +38,13 @@ class Accounts:
         self._sessions: dict[str, str] = {}
 
     def __call__(self, request: Message) -> Message | None:
-        cookies = SimpleCookie(request.headers.get("Cookie", ""))
+        cookies: SimpleCookie[str] = SimpleCookie(request.headers.get("Cookie", ""))
         is_new = self.cookie not in cookies
         session = secrets.token_hex(8) if is_new else cookies[self.cookie].value
         text = request.text or ""
         if text.startswith("login "):
             self._sessions[session] = text.split()[1]
-        user = self._named_in(request) or self._sessions.get(session, "nobody")
+        user = self._named_in(request) or self._sessions.get(session) or "nobody"
         self.ran.append((text, user))
         reply = answers.reply(orders_body("EchoResponse", user))
         response = (answers.accept if request.operation == "Submit" else reply)(request)
