@@ -193,6 +193,7 @@ class Salvage {
 
   void copy_facts() {
     for_each_sound<Fact>([&](const Fact& fact) {
+      if (fact.id == backup_fact && fact.value.empty()) return;  // It would undo our own mark.
       if (fact.id != "reserved_ids") return add(fact);
       highest_id_ = std::max(highest_id_, parse_integer<std::int64_t>(fact.value).value_or(0));
     });

@@ -22,6 +22,8 @@ constexpr Duration longest_ack_delay{200};
 // Better that a reply carries it: if CXF has lost the 202 for its request, an acknowledgement that
 // comes alone leaves it unable to take the reply.
 constexpr Duration longest_wait_for_a_reply{800};
+// After an outage, a source that backs off may take as long again to fill a gap.
+constexpr int timeouts_for_a_gap = 8;
 // Some callers never acknowledge a reply. This is far more than any caller keeps open at once.
 constexpr std::size_t max_unconfirmed_replies = 4096;
 
@@ -128,8 +130,15 @@ void InboundSequence::release_held() {
 void InboundSequence::end_if_gap_lasts() {
   if (!may_have_forgotten_ || held_.empty()) return;
   gap_since_ = std::min(gap_since_, context_.now());
-  const Instant end = gap_since_ + endpoint_.policy().inbound_timeout();
-  if (context_.now() < end) return wake_by(end);
+  const Duration timeout = endpoint_.policy().inbound_timeout();
+  if (context_.now() < gap_since_ + timeout) return wake_by(gap_since_ + timeout);
+  if (const Instant end = gap_since_ + timeout * timeouts_for_a_gap; context_.now() < end) {
+    endpoint_.note_error(context_.now(), record_.identifier,
+                         fmt::format("message {} has long been missing, and others wait behind it; "
+                                     "close the sequence to let them go on",
+                                     destination_.received().contiguous() + 1));
+    return wake_by(end);
+  }
   endpoint_.note_error(
       context_.now(), record_.identifier,
       fmt::format("message {} never came, so its sequence is ended and the {} behind it go on; if "

@@ -195,7 +195,7 @@ void Lane::advance() {
 bool Lane::should_stay_on_disk() {
   if (context_.deliveries->has_room() || trial_ || record_.kind == store::LaneKind::calls)
     return false;
-  return (service() != nullptr && service()->in_line() >= long_line) ||
+  return (service() != nullptr && service()->in_line(has_failed_) >= long_line) ||
          context_.lanes->is_far_behind(*this);
 }
 

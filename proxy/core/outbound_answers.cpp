@@ -22,6 +22,11 @@ bool answers_another(const Answer& reply, const std::string& request_id) {
   return !relates_to.empty() && relates_to != request_id;
 }
 
+bool is_refusal(const Judgement& judgement) {
+  return judgement.kind == Judgement::Kind::bad_message ||
+         judgement.kind == Judgement::Kind::service_fault;
+}
+
 // A partner whose application failed may have counted the message's number all the same.
 Ending ending_by(const Judgement& refusal) {
   return refusal.kind == Judgement::Kind::service_fault ? Ending::taken_back : Ending::refused;
@@ -83,8 +88,7 @@ void OutboundSequence::on_answer(const Step& step, Answer&& answer) {
       on_confirmed(Step::Kind::close, had_acknowledgement);
     }
     source_->on_answered(step, had_acknowledgement, context_.now());
-  } else if (judgement.kind == Judgement::Kind::bad_message ||
-             judgement.kind == Judgement::Kind::service_fault) {
+  } else if (is_refusal(judgement)) {
     // The partner does not know this step. Asking again would not help.
     if (step.kind != Step::Kind::ack_request) source_->abandon();
     source_->on_answered(step, had_acknowledgement, context_.now());
@@ -176,18 +180,13 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
   const bool has_arrived = (is_reply && (is_numbered || judgement.kind == taken)) ||
                            source_->acknowledged().contains(step.number);
   const Ending ending = has_arrived ? Ending::arrived : ending_by(judgement);
-  const bool is_refusal = judgement.kind == bad_message || judgement.kind == service_fault;
   // A refusal of a copy says nothing of an earlier one whose answer was lost.
   const bool is_turned_away =
       judgement.kind == denied && !source_->earlier_copy_may_have_arrived(step.number);
-  if (judgement.kind == taken) {
-    delivery->refusals = {};
-    endpoint_.note_success();
-    if (source_->acknowledged().contiguous() >= step.number)
-      endpoint_.note_taken(now - answer.took);
-  }
+  if (judgement.kind == taken) note_taken(*delivery, answer.took);
 
-  if (delivery->is_request() && ((is_reply && has_arrived) || is_refusal || is_turned_away)) {
+  if (delivery->is_request() &&
+      ((is_reply && has_arrived) || is_refusal(judgement) || is_turned_away)) {
     release(*delivery, ending);
     if (answer.decoded) on_reply(answer.decoded->message);
     conclude_answered(context_, *delivery, std::move(answer));
@@ -196,16 +195,33 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
   } else if (is_reply && has_arrived && judgement.kind == in_doubt) {
     release(*delivery, ending);
     resolve_doubt(context_, *delivery, Blame::receiver, judgement.cause);
-  } else if (is_refusal && (has_arrived || judgement.is_against_message())) {
-    if (source_->earlier_copy_may_have_arrived(step.number)) ++delivery->progress.redeliveries;
-    release(*delivery, ending);
-    give_up(context_, *delivery, judgement.cause);
   } else {
-    context_.deliveries->note_setback(*delivery, judgement.cause);
-    if (judgement.kind == denied) context_.lanes->find(delivery->progress.queue)->note_denial();
-    if (has_arrived || !take_off_refused(*delivery, judgement, answer.took)) {
-      on_failure(step, answer, judgement);
-    }
+    on_setback(step, *delivery, answer, judgement, has_arrived);
+  }
+}
+
+void OutboundSequence::note_taken(Delivery& delivery, Duration took) {
+  delivery.refusals = {};
+  endpoint_.note_success();
+  if (source_->acknowledged().contiguous() >= delivery.progress.outbound_number) {
+    endpoint_.note_taken(context_.now() - took);
+  }
+}
+
+void OutboundSequence::on_setback(const Step& step, Delivery& delivery, const Answer& answer,
+                                  const Judgement& judgement, bool has_arrived) {
+  if (is_refusal(judgement) && (has_arrived || judgement.is_against_message())) {
+    if (source_->earlier_copy_may_have_arrived(step.number)) ++delivery.progress.redeliveries;
+    release(delivery, has_arrived ? Ending::arrived : ending_by(judgement));
+    give_up(context_, delivery, judgement.cause);
+    return;
+  }
+  context_.deliveries->note_setback(delivery, judgement.cause);
+  if (judgement.kind == Judgement::Kind::denied) {
+    context_.lanes->find(delivery.progress.queue)->note_denial();
+  }
+  if (has_arrived || !take_off_refused(delivery, judgement, answer.took)) {
+    on_failure(step, answer, judgement);
   }
 }
 

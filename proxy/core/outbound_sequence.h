@@ -110,6 +110,9 @@ class OutboundSequence final : public Actor, public Persistent {
   void note_numbered_reply(const rm::Content& content);
   void on_reply_to_another(const Step& step, Answer&& reply);
   void on_message_answer(const Step& step, Answer&& answer, bool had_acknowledgement);
+  void note_taken(Delivery& delivery, Duration took);
+  void on_setback(const Step& step, Delivery& delivery, const Answer& answer,
+                  const Judgement& judgement, bool has_arrived);
   bool take_off_refused(Delivery& delivery, const Judgement& judgement, Duration took);
   void on_failure(const Step& step, const Answer& answer, const Judgement& judgement);
   bool expects_reply(const std::string& action) const;

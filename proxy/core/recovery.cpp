@@ -69,6 +69,17 @@ void end_sequence_of(Context& context, const store::Progress& damaged) {
   if (OutboundSequence* sequence = context.outbound->find(damaged.outbound)) sequence->terminate();
 }
 
+// Any store may be older than what partners have seen.
+void restore_sequences(Context& context, store::Snapshot& snapshot) {
+  for (auto& [record, progress] : snapshot.inbound) {
+    context.inbound->restore(std::move(record), progress).watch_for_lasting_gap();
+  }
+  for (auto& [record, progress] : snapshot.outbound) {
+    OutboundSequence& sequence = context.outbound->restore(std::move(record), progress);
+    if (sequence.record().address.empty()) sequence.check_numbering();
+  }
+}
+
 // Whether the store is a backup that is used for the first time.
 bool take_up_backup(Context& context, store::Snapshot& snapshot) {
   const auto seconds = parse_integer<std::int64_t>(snapshot.facts[store::backup_fact]);
@@ -101,13 +112,7 @@ void recover(Context& context, store::Snapshot snapshot) {
     const std::int64_t last_position = snapshot.queues[lane.id].last_position;
     context.lanes->restore(std::move(lane), last_position);
   }
-  for (auto& [record, progress] : snapshot.inbound) {
-    context.inbound->restore(std::move(record), progress).watch_for_lasting_gap();
-  }
-  for (auto& [record, progress] : snapshot.outbound) {
-    OutboundSequence& sequence = context.outbound->restore(std::move(record), progress);
-    if (sequence.record().address.empty()) sequence.check_numbering();
-  }
+  restore_sequences(context, snapshot);
   for (store::Poll& poll : snapshot.polls) context.polls->restore(std::move(poll));
 
   for (store::Conversation& conversation : snapshot.conversations) {

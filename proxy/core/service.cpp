@@ -58,10 +58,11 @@ Instant Service::turn_at(Errand errand) {
   return std::max(due, exposure_.next_at(presence(), errand == Errand::retry, context_.now()));
 }
 
-std::size_t Service::in_line() const {
+std::size_t Service::in_line(bool with_retries) const {
   std::size_t count = 0;
   for (const Line& line : lines_) count += line.actors.size();
-  return count;
+  const Line& retries = lines_[static_cast<std::size_t>(Errand::retry)];
+  return with_retries ? count : count - retries.actors.size();
 }
 
 Instant Service::next_attempt() const {

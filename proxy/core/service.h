@@ -49,7 +49,8 @@ class Service : public std::enable_shared_from_this<Service> {
   // For its target. The first is `never` while only an answer can make room.
   Instant turn_at(Errand errand);
   std::size_t in_flight() const { return in_flight_; }
-  std::size_t in_line() const;
+  // Those who keep failing get few turns, and are ahead of nobody else.
+  std::size_t in_line(bool with_retries) const;
   Line& line(Errand errand) { return lines_[static_cast<std::size_t>(errand)]; }
 
   // For people: the earliest that a queued message may go, as far as pauses decide that.

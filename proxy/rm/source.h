@@ -188,6 +188,7 @@ class Source {
   void control_answered(Step::Kind kind, bool had_acknowledgement, Instant now);
   void ack_request_ignored(Instant now);
   void check_ignored(Instant now);
+  bool is_credible(const Acknowledgement& ack);  // It also settles a check of the numbering.
   void on_nack(MessageNumber number, Instant now);
   void release_acknowledged();
   void judge_the_rest();

@@ -194,15 +194,17 @@ void Source::on_failed(const Step& step, Failure failure, Instant now) {
   if (--message.in_flight == 0) message.due = retry_at;
 }
 
-bool Source::on_acknowledgement(const Acknowledgement& ack, Instant now) {
-  if (ack.ranges.highest() > numbered_) {
-    if (numbering_ != Numbering::sure) {
-      numbering_ = Numbering::behind;
-      on_lost();  // Even a close would name a wrong number.
-    }
-    return false;
+bool Source::is_credible(const Acknowledgement& ack) {
+  const bool is_within = ack.ranges.highest() <= numbered_;
+  if (numbering_ == Numbering::unchecked || numbering_ == Numbering::unanswered) {
+    numbering_ = is_within ? Numbering::sure : Numbering::behind;
+    if (!is_within) on_lost();  // Even a close would name a wrong number.
   }
-  if (numbering_ != Numbering::behind) end_check();
+  return is_within;
+}
+
+bool Source::on_acknowledgement(const Acknowledgement& ack, Instant now) {
+  if (!is_credible(ack)) return false;
   hear(now);
   ever_acknowledged_ = true;
   for (const Range& range : ack.ranges.list()) acknowledged_.add(range);

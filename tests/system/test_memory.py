@@ -4,9 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import Dialect, RmClient, call, echo, endpoint, eventually, plain, post, submit
+from support import (Dialect, RmClient, answers, call, echo, endpoint, eventually, plain, post,
+                     submit)
 from support.envelopes import new_id, new_mailbox
 from support.gauges import memory_mib
+from support.users import basic
 
 
 @pytest.mark.parametrize("ended", [False, True], ids=["open", "ended in turn"])
@@ -66,3 +68,15 @@ def test_large_posts_under_a_cap_on_address_space_are_taken_or_refused(rig, serv
     service.up()
     eventually(lambda: len(service.requests), equals=statuses.count(202), timeout=60)
     assert call(proxy.url(), submit("small")).status == 202
+
+
+def test_a_backlog_of_refused_callers_keeps_no_other_on_disk(rig):
+    service = rig.service(lambda request: (
+        answers.accept if request.text == "welcome" else answers.status(401))(request))
+    proxy = rig.proxy(endpoint(service.url, exchange="one-way"))
+    for caller in range(100):
+        call(proxy.url(), submit("x" * 400_000), headers=basic(f"refused-{caller}"))
+    eventually(lambda: len({each.headers["Authorization"] for each in service.requests}),
+               equals=100, timeout=60)
+    call(proxy.url(), submit("welcome"), headers=basic("known"))
+    eventually(lambda: len(proxy.messages("delivered")), equals=1)

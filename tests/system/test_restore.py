@@ -5,8 +5,7 @@ import shutil
 
 import pytest
 
-from support import (ROOT, Dialect, Message, RmClient, call, echo, endpoint, eventually, stays,
-                     submit)
+from support import ROOT, Dialect, Message, RmClient, call, echo, endpoint, eventually, submit
 
 QUICK = {"acknowledgement_interval": 100, "base_retransmission_interval": 200}
 
@@ -154,7 +153,7 @@ def test_a_backup_ends_the_sequences_of_callers_and_does_so_once(rig, service):
 @pytest.mark.timing
 def test_a_copy_does_not_hold_a_live_callers_messages_for_ever(rig, service):
     proxy = rig.proxy(endpoint(service.url, accept="reliable", exchange="one-way",
-                               policy={"inactivity_timeout": 2000}))
+policy={"inactivity_timeout": 1200}))
     client = RmClient(proxy.url(), Dialect()).open()
     client.deliver(submit("kept"))
     settle(proxy)
@@ -164,9 +163,10 @@ def test_a_copy_does_not_hold_a_live_callers_messages_for_ever(rig, service):
 
     restore(proxy, older)
     client.deliver(submit("new"))
-    stays(lambda: "new" not in service.texts)
+    eventually(lambda: not client.request_ack().fault and "long been missing" in proxy.log)
+    assert "new" not in service.texts
 
-    eventually(lambda: client.request_ack().fault)
+    eventually(lambda: client.request_ack().fault, timeout=20)
     eventually(lambda: service.texts, equals=["kept", "forgotten", "new"])
     assert "message 2 never came" in proxy.log
 
