@@ -153,7 +153,7 @@ def test_a_backup_ends_the_sequences_of_callers_and_does_so_once(rig, service):
 @pytest.mark.timing
 def test_a_copy_does_not_hold_a_live_callers_messages_for_ever(rig, service):
     proxy = rig.proxy(endpoint(service.url, accept="reliable", exchange="one-way",
-policy={"inactivity_timeout": 1200}))
+                               policy={"inactivity_timeout": 1200}))
     client = RmClient(proxy.url(), Dialect()).open()
     client.deliver(submit("kept"))
     settle(proxy)
