@@ -180,8 +180,11 @@ class Simulation {
     const store::Message& message = *delivery.message();
     const int number = std::max(letter_in(message.tail.view()), letter_in(message.relates_to));
     world_.trace("an operator deals with letter {}", number);
+    // A reply that nobody polls for comes back each time, until the operator tires of that.
+    const bool is_tired = delivery.origin.kind == store::Kind::reply &&
+                          world_.now() > world_.calm_at + operators_patience;
     const bool retries =
-        world_.chance.percent(50) &&
+        world_.chance.percent(50) && !is_tired &&
         core::obstacle_to(core::MessageAction::retry, delivery, context.now()).empty();
     if (subscribers_) {
       subscribers_->on_operator_saw(delivery, number, retries);
