@@ -2,19 +2,16 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <boost/endian/arithmetic.hpp>
-#include <cstring>
 #include <fstream>
 #include <system_error>
 
 #include "store/checksum.h"
 #include "store/database.h"
-#include "store/folder.h"
 
 namespace rmproxy::store {
 namespace {
@@ -35,7 +32,7 @@ struct Slot {
   }
 };
 
-// They take turns, so a kill in the middle of one leaves the other.
+// They take turns, so a torn write of one leaves the other.
 using Slots = std::array<Slot, 2>;
 
 // Zero if the kernel does not tell.
@@ -74,17 +71,11 @@ std::optional<Testimony> Witness::read(const std::filesystem::path& database) {
 }
 
 Witness::Witness(const std::filesystem::path& database)
-    : path_(database.string() + witness_suffix), notes_(newest_slot(path_).value_or(Slot{}).count) {
-  const FileDescriptor file(::open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
-  if (!file) throw cannot_write(path_, errno);
-  if (const int error = ::posix_fallocate(file.get(), 0, sizeof(Slots)); error != 0) {
-    throw cannot_write(path_, error);
-  }
-  mapping_ = ::mmap(nullptr, sizeof(Slots), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-  if (mapping_ == MAP_FAILED) throw cannot_write(path_, errno);
+    : path_(database.string() + witness_suffix),
+      notes_(newest_slot(path_).value_or(Slot{}).count),
+      file_(::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)) {
+  if (!file_) throw cannot_write(path_, errno);
 }
-
-Witness::~Witness() { ::munmap(mapping_, sizeof(Slots)); }
 
 void Witness::note(Generation generation, const LogMark& mark) {
   Slot slot{.count = ++notes_,
@@ -94,11 +85,13 @@ void Witness::note(Generation generation, const LogMark& mark) {
             .first = static_cast<std::uint64_t>(mark.first),
             .last = static_cast<std::uint64_t>(mark.last)};
   slot.seal = slot.due_seal();
-  std::memcpy(&static_cast<Slots*>(mapping_)->at(notes_ % 2), &slot, sizeof slot);
+  const auto offset = static_cast<off_t>(notes_ % 2 * sizeof slot);
+  const ssize_t written = ::pwrite(file_.get(), &slot, sizeof slot, offset);
+  if (written != sizeof slot) throw cannot_write(path_, written < 0 ? errno : ENOSPC);
 }
 
 void Witness::sync() {
-  if (::msync(mapping_, sizeof(Slots), MS_SYNC) != 0) throw cannot_write(path_, errno);
+  if (::fdatasync(file_.get()) != 0) throw cannot_write(path_, errno);
 }
 
 void Witness::dismiss() { ::unlink(path_.c_str()); }

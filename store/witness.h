@@ -1,5 +1,5 @@
 // A small file that says how far the tables and the redo log had come, so that a missing, cut or
-// older one of them shows after a crash. It is mapped, so keeping it up costs no system call.
+// older one of them shows after a crash. It is written with each batch, but not synced.
 //
 // Promise: it never tells of more than was synced. After a kill it is exact; after a power cut it
 //          may be behind, by as long as the kernel keeps a page unwritten.
@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <optional>
 
+#include "store/folder.h"
 #include "store/redo_log.h"
 
 namespace rmproxy::store {
@@ -37,9 +38,6 @@ class Witness {
 
   // Makes the file if there is none, and leaves what it says.
   explicit Witness(const std::filesystem::path& database);
-  Witness(const Witness&) = delete;
-  Witness& operator=(const Witness&) = delete;
-  ~Witness();
 
   void note(Generation generation, const LogMark& mark);
   void sync();
@@ -47,8 +45,8 @@ class Witness {
 
  private:
   std::filesystem::path path_;
-  void* mapping_ = nullptr;
-  std::uint64_t notes_ = 0;
+  std::uint64_t notes_;
+  FileDescriptor file_;
 };
 
 }  // namespace rmproxy::store
