@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support import RmClient, answers, call, echo, endpoint, eventually, get, stays, submit
+from support import (Dialect, RmClient, answers, call, echo, endpoint, eventually, get, post, stays,
+                     submit)
 from support.envelopes import orders_body
 from support.later import ASYNC
 
@@ -105,7 +106,7 @@ MEGABYTE = "x" * 1_000_000
 
 
 def keyed_call(proxy, number):
-    return call(proxy.url(), echo(str(number)), headers={"Idempotency-Key": str(number)})
+    return post(proxy.url(), Dialect().message(echo(str(number)), message_id=f"urn:call:{number}"))
 
 
 def test_kept_replies_give_way_on_a_filling_disk_and_their_keys_stay(small_disk, service):
