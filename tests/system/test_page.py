@@ -106,6 +106,19 @@ def test_the_overview_updates_by_itself_and_one_click_retries_a_cause(page, prox
         "return document.querySelector('.chart .line')?.getBBox().height"))
 
 
+def test_a_damaged_store_needs_attention_until_its_report_is_removed(page, proxy):
+    call(proxy.url(), submit("a"))
+    eventually(lambda: proxy.messages("delivered"))
+    proxy.kill()
+    (proxy.folder / "data/rmproxy.db-witness").unlink()
+    page.open(proxy.start())
+    page.shows("1 thing needs attention")
+    page.shows("remove its damage.txt", ".problem")
+    page.shows("rmproxy.db-witness is missing", ".problem")
+    (proxy.folder / "data/damage.txt").unlink()
+    page.shows("All is well")
+
+
 def test_a_discard_is_undone(page, proxy, service):
     page.open(proxy, f"message?id={dead_letter(proxy, service)}")
     page.click("Discard")
