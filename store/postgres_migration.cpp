@@ -140,6 +140,7 @@ Result<std::uint64_t> migrate_to_postgres(const std::filesystem::path& path,
     const std::uint64_t count = Migration(**folder, url).run();
     const std::filesystem::path file = (*folder)->database_file();
     std::filesystem::rename(file, file.string() + ".migrated");
+    std::filesystem::remove(file.string() + redo_suffix);  // It would tell of a lost database.
     return count;
   } catch (const std::runtime_error& failure) {
     return Error{fmt::format("cannot move {} to {}: {}", path.string(), *name, failure.what())};

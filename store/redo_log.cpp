@@ -15,6 +15,7 @@ namespace {
 
 // A record starts a block, so writing one never disturbs a page that an earlier one lies in.
 constexpr std::uint64_t block_size = 4096;
+constexpr std::uint64_t stub_size = 1;
 constexpr std::uint64_t lap_size = std::uint64_t{1} << 40;
 constexpr std::uint64_t file_worth_keeping = 2 << 20;
 constexpr std::size_t draft_worth_keeping = 16 << 20;
@@ -95,7 +96,7 @@ RedoLog::RedoLog(const std::filesystem::path& database, const char* vfs)
 
 Replayed RedoLog::replay(const LogMark& mark, LogPosition synced, const Use& use) {
   const std::uint64_t size = file_.size();
-  if (size == 0) throw records_missing();
+  if (size <= stub_size) throw records_missing();
   const auto records = find_records(file_, mark, Headers::as_found);
   Replayed replayed;
   for (const auto& [position, header] : records) {
@@ -117,7 +118,7 @@ Replayed RedoLog::replay(const LogMark& mark, LogPosition synced, const Use& use
 }
 
 bool RedoLog::salvage(const LogMark& mark, const Use& use) {
-  bool is_whole = file_.size() > 0;
+  bool is_whole = file_.size() > stub_size;
   const auto records = find_records(file_, mark, Headers::mended);
   LogPosition reached{};
   for (const auto& [position, header] : records) {
@@ -179,5 +180,7 @@ void RedoLog::empty() {
   std::string().swap(draft_);
   std::string().swap(read_);
 }
+
+void RedoLog::abolish() { file_.truncate(stub_size); }
 
 }  // namespace rmproxy::store

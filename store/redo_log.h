@@ -71,10 +71,10 @@ class RedoLog {
   LogMark mark_from(LogPosition first) const { return {salt_, first, last_}; }
 
   // For each of these, no record may be needed any more.
-  // While a mark refers to the file it is never of size zero, so that its loss is noticed.
+  // While a mark refers to the file it has a block at least, so that its loss is noticed.
   void establish();
-  void empty();  // Gives most of its space back.
-  void abolish() { file_.truncate(0); }
+  void empty();    // Gives most of its space back.
+  void abolish();  // Leaves a stub, so that the loss of the database is noticed.
 
  private:
   sqlite::File file_;

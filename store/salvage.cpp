@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "store/backup.h"
 #include "store/body_upkeep.h"
+#include "store/damage.h"
 #include "store/salvage_tables.h"
 #include "store/sql_database.h"
 #include "store/sqlite_database.h"
@@ -53,6 +54,9 @@ class Salvage {
     for_each_sound<Conversation>([&](const Conversation& each) { add_shared(each); });
     copy_facts();
     list_unclaimed_bodies();
+    for (const std::string& finding : reported_damage(from_.database_file().parent_path())) {
+      lose("whatever this has cost: " + finding);
+    }
     flush();
     return std::move(result_);
   }
@@ -77,9 +81,16 @@ class Salvage {
     batch_bytes_ = 0;
   }
 
-  static bool is_sound(const auto& row) { return !is_damaged(row); }
-  bool is_sound(const Checked<InboundProgress>& row) const {
+  static bool is_usable(const auto& row) { return !is_damaged(row); }
+  bool is_usable(const Checked<InboundProgress>& row) const {
     return !is_damaged(row) && is_readable_(row.record);
+  }
+  // A damaged one is kept for its body, if that is surely its own and could be sent again.
+  bool is_usable(const Delivery& row) {
+    const auto& [progress, origin] = row;
+    return !is_damaged(row) ||
+           (origin.kind == Kind::one_way && word_of(origin.message) == word_of(progress.id) &&
+            read_message(origin.message));
   }
 
   // Leaps ever further to get past a page that cannot be read.
@@ -114,7 +125,7 @@ class Salvage {
       } catch (const Failure&) {
         row.reset();
       }
-      if (!row || !is_sound(*row)) {
+      if (!row || !is_usable(*row)) {
         lose(fmt::format("row {} of {}, which is damaged", id, table<Row>()));
         continue;
       }
@@ -160,17 +171,32 @@ class Salvage {
     return true;
   }
 
+  static void make_dead_letter(Delivery& delivery, const char* cause) {
+    delivery.progress.state = State::dead;
+    delivery.progress.queue = QueueId::none;
+    delivery.progress.cause = cause;
+    delivery.progress.checksum = checksum_of(delivery);
+  }
+
   void copy_delivery(Delivery delivery) {
-    auto& [progress, origin] = delivery;
+    const auto& [progress, origin] = delivery;
     if (!copy_message(origin.message) && progress.queue != QueueId::outcomes) {
       return lose(fmt::format("message {} of {}, whose body is damaged or missing",
                               static_cast<std::int64_t>(progress.id), origin.endpoint));
     }
-    if (progress.queue > QueueId::none && !lanes_.contains(progress.queue)) {
-      progress.state = State::dead;
-      progress.queue = QueueId::none;
-      progress.cause = "the record of its lane is missing";
-      progress.checksum = checksum_of(delivery);
+    if (is_damaged(delivery)) {
+      lose(fmt::format("the record of message {}, which is damaged; its body is now a dead letter",
+                       static_cast<std::int64_t>(progress.id)));
+      delivery = {{.id = progress.id, .attempts = 1, .redeliveries = 1},
+                  {.message = origin.message,
+                   .endpoint = origin.endpoint,
+                   .caller = origin.caller,
+                   .accepted_at = origin.accepted_at,
+                   .size = origin.size,
+                   .secret = origin.secret}};
+      make_dead_letter(delivery, "its stored record is damaged");
+    } else if (progress.queue > QueueId::none && !lanes_.contains(progress.queue)) {
+      make_dead_letter(delivery, "the record of its lane is missing");
     }
     ++result_.messages;
     add_shared(std::move(delivery));
@@ -201,6 +227,7 @@ class Salvage {
   }
 
   void list_unclaimed_bodies() {
+    if (!std::filesystem::exists(from_.bodies())) return;
     for (const auto& entry : std::filesystem::directory_iterator(from_.bodies())) {
       const std::string name = entry.path().filename();
       if (!files_.contains(name)) lose("bodies/" + name + ", which is part of no sound message");
@@ -223,9 +250,9 @@ class Salvage {
   std::set<std::string> files_;
 };
 
-// The admin token and the kept WSDLs.
+// The admin token, the kept WSDLs, and bodies that wait for an operator.
 void copy_belongings(const std::filesystem::path& from, const std::filesystem::path& to) {
-  for (const char* name : {"admin.token", "wsdl"}) {
+  for (const char* name : {"admin.token", "wsdl", unclaimed_name}) {
     if (!std::filesystem::exists(from / name)) continue;
     std::filesystem::copy(from / name, to / name, std::filesystem::copy_options::recursive);
   }

@@ -11,9 +11,13 @@
 
 namespace rmproxy::store {
 
+// Only to be read. Unlike Folder::open it writes nothing, as a failing disk is often read-only.
+Result<std::shared_ptr<const Folder>> lock_for_reading(const std::filesystem::path& path);
+
 class WorkingCopy {
  public:
   // The copy is made below `place`. Body files are shared with the original, and only read.
+  // What the disk cannot read becomes zeros, and is reported as damage of the copy.
   WorkingCopy(const Folder& original, const std::filesystem::path& place);
 
   const std::shared_ptr<Folder>& folder() const { return folder_; }

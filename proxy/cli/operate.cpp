@@ -175,8 +175,9 @@ int export_store(const Order& order) {
       print_json(whole);
     }
   };
-  if (!export_stopped_store(order, print_whole)) export_running_store(order, print_whole);
-  if (left_out == 0) return 0;
+  const std::optional<int> exit_code = export_stopped_store(order, print_whole);
+  if (!exit_code) export_running_store(order, print_whole);
+  if (left_out == 0) return exit_code.value_or(0);
   return fail(
       {fmt::format("messages left out because they hold secrets: {}; add --with-secrets to export "
                    "them as they are, or --hide-secrets for a copy that is only to be read",

@@ -13,6 +13,7 @@
 #include "proxy/engine/bodies.h"
 #include "proxy/engine/stored_ranges.h"
 #include "proxy/soap/escape.h"
+#include "store/checksum.h"
 #include "store/damage.h"
 #include "store/inspection.h"
 #include "store/salvage.h"
@@ -24,34 +25,44 @@ namespace {
 
 constexpr std::size_t rows_per_export_step = 200;
 
-std::shared_ptr<store::Folder> lock_stopped_store(const std::filesystem::path& path) {
-  const std::string database = store::Folder::database_file_in(path);
-  if (!std::filesystem::exists(database) &&
-      !std::filesystem::exists(database + store::redo_suffix)) {
+bool has_redo_log(const std::filesystem::path& path) {
+  std::error_code absent;
+  const auto file = store::Folder::database_file_in(path).concat(store::redo_suffix);
+  return !std::filesystem::is_empty(file, absent) && !absent;
+}
+
+std::shared_ptr<const store::Folder> lock_stopped_store(const std::filesystem::path& path) {
+  if (!std::filesystem::exists(store::Folder::database_file_in(path)) && !has_redo_log(path)) {
     throw Stop(exit_failed, "there is no store in " + path.string());
   }
-  const auto folder = store::Folder::open(path);
-  if (!folder) {
-    throw Stop(exit_failed, folder.error().message +
-                                "\nTo check a running proxy, make a backup and check that: "
-                                "rmproxy store backup");
-  }
+  const auto folder = store::lock_for_reading(path);
+  if (!folder) throw Stop(exit_failed, folder.error().message);
   return *folder;
+}
+
+// An error names the original, which is the one that the operator knows.
+Result<std::unique_ptr<store::Database>> open_copy(const store::WorkingCopy& copy,
+                                                   const store::Folder& original) {
+  auto database = store::open_sqlite(copy.folder());
+  if (database) return database;
+  std::string cause = database.error().message;
+  const std::string place = copy.folder()->database_file().parent_path();
+  if (const std::size_t at = cause.find(place); at != std::string::npos) {
+    cause.replace(at, place.size(), original.database_file().parent_path());
+  }
+  return Error{cause};
+}
+
+std::vector<std::string> reported_in(const store::WorkingCopy& copy) {
+  return store::reported_damage(copy.folder()->database_file().parent_path());
 }
 
 std::vector<std::string> damage_in(const store::Folder& original) {
   const store::WorkingCopy copy(original, std::filesystem::temp_directory_path());
-  const std::filesystem::path place = copy.folder()->database_file().parent_path();
-  const auto database = store::open_sqlite(copy.folder());
-  if (!database) {
-    std::string cause = database.error().message;
-    if (const std::size_t at = cause.find(place); at != std::string::npos) {
-      cause.replace(at, place.native().size(), original.database_file().parent_path());
-    }
-    return {cause};
-  }
-  std::vector<std::string> damage = store::reported_damage(place);
+  const auto database = open_copy(copy, original);
+  std::vector<std::string> damage = reported_in(copy);
   try {
+    if (!database) throw store::Failure(database.error().message);
     std::ranges::move((*database)->inspection().find_damage(), std::back_inserter(damage));
     engine::refuse_unreadable_ranges((*database)->load());
   } catch (const store::Failure& failure) {
@@ -91,9 +102,8 @@ store::Scan scan_for(Parameters filter) {
           .limit = rows_per_export_step};
 }
 
-boost::json::object as_the_api_shows(store::Reader& reader, const store::Delivery& delivery,
+boost::json::object as_the_api_shows(const core::MessageView& view,
                                      const admin::Disclosure& disclosure) {
-  const core::MessageView view{.loaded = {delivery, reader.message(delivery.origin.message)}};
   // Only a response has its text mended to valid UTF-8.
   const http::Response response =
       admin::json_response(200, admin::to_json(view, engine::calendar_time(), disclosure));
@@ -126,34 +136,41 @@ int salvage_store(const Order& order) {
   return salvaged->losses.empty() ? 0 : exit_unwell;
 }
 
-bool export_stopped_store(const Order& order,
-                          const std::function<void(const boost::json::object&)>& use) {
-  if (!order.where.admin.empty()) return false;
+std::optional<int> export_stopped_store(
+    const Order& order, const std::function<void(const boost::json::object&)>& use) {
+  if (!order.where.admin.empty()) return std::nullopt;
   const std::filesystem::path path = store_of(order.where);
-  if (!store::has_sqlite_store(path)) return false;
-  const auto original = store::Folder::open(path);
-  if (!original) return false;
+  if (!store::has_sqlite_store(path) && !has_redo_log(path)) return std::nullopt;
+  const auto original = store::lock_for_reading(path);
+  if (!original) return std::nullopt;
 
   const admin::Disclosure disclosure{.body_limit = std::string::npos,
                                      .is_exact = !order.hide_secrets,
                                      .secrecy = locate(order.where).core.secrecy};
   store::Scan scan = scan_for(order.filter);
   const store::WorkingCopy copy(**original, std::filesystem::temp_directory_path());
-  const auto database = store::open_sqlite(copy.folder());
+  const auto database = open_copy(copy, **original);
   if (!database) throw Stop(exit_failed, database.error().message);
-  for (const std::string& finding :
-       store::reported_damage(copy.folder()->database_file().parent_path())) {
-    fail({finding});
-  }
+  std::vector<std::string> damage = reported_in(copy);
   for (std::optional next = scan.after; next;) {
     scan.after = *next;
     const store::Scanned scanned = (*database)->inspection().scan(scan);
     for (const store::Delivery& delivery : scanned.matches) {
-      use(as_the_api_shows(**database, delivery, disclosure));
+      const core::MessageView view{
+          .loaded = {delivery, (*database)->message(delivery.origin.message)}};
+      const bool lacks_body =
+          !view.loaded.message && delivery.progress.queue != store::QueueId::outcomes;
+      if (lacks_body || store::is_damaged(delivery)) {
+        damage.push_back(
+            fmt::format("message {}: its {}", static_cast<std::int64_t>(delivery.progress.id),
+                        lacks_body ? "body is damaged or missing" : "record is damaged"));
+      }
+      use(as_the_api_shows(view, disclosure));
     }
     next = scanned.next;
   }
-  return true;
+  for (const std::string& line : damage) fail({line});
+  return damage.empty() ? 0 : exit_unwell;
 }
 
 }  // namespace rmproxy::cli

@@ -1,6 +1,7 @@
 """A damaged store is mended, reported or refused, and can be checked, exported and salvaged."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -133,6 +134,43 @@ def test_check_and_export_read_a_killed_store_and_leave_it_as_it_is(rig, service
     assert "first" in first["body"] and LARGE in large["body"]
     assert proxy.command("store", "export", "--state", "dead").stdout == ""
     assert contents(proxy) == before
+
+
+def test_a_stopped_store_without_its_database_is_not_taken_for_a_new_one(rig, service):
+    proxy = killed_with(rig, service, TEXTS[:2]).start()
+    proxy.stop()
+    (proxy.folder / "data/rmproxy.db").unlink()
+    before = contents(proxy)
+    assert "rmproxy.db is missing" in proxy.command("store", "check").stdout
+    assert "rmproxy.db is missing" in proxy.command("store", "export").stderr
+    assert proxy.command("store", "salvage", "data", "new").returncode == 4
+    assert contents(proxy) == before
+    expect_refusal(proxy)
+
+
+def test_a_flipped_bit_at_the_start_of_the_database_costs_nothing(rig, service):
+    proxy = killed_with(rig, service, TEXTS[:3]).start()
+    proxy.stop()
+    flip(proxy.folder / "data/rmproxy.db", 3)
+    expect_refusal(proxy)
+    assert "/data/rmproxy.db" in proxy.command("store", "export").stderr
+    assert salvage(proxy).returncode == 0
+    expect_delivery(proxy, service, TEXTS[:3])
+
+
+def test_an_export_names_damaged_messages_and_a_salvage_keeps_each_sound_body(rig, service):
+    proxy = killed_with(rig, service, ["first", LARGE]).start()
+    proxy.stop()
+    shutil.rmtree(proxy.folder / "data/bodies")
+    with closing(sqlite3.connect(proxy.folder / "data/rmproxy.db")) as database, database:
+        database.execute("UPDATE deliveries SET size = 1 WHERE id = 1")
+    export = proxy.command("store", "export")
+    assert export.returncode == 4 and len(export.stdout.splitlines()) == 2
+    assert "its body is damaged" in export.stderr and "its record is damaged" in export.stderr
+
+    assert salvage(proxy).returncode == 4
+    dead, = proxy.start().messages("dead")
+    assert "first" in proxy.api(f"messages/{dead['id']}")["body"]
 
 
 @pytest.mark.parametrize("table, change", [
