@@ -1,10 +1,14 @@
 #include "tests/store/fragile_disk.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
+#include <fstream>
 #include <utility>
 
 namespace rmproxy::store::testing {
+
+namespace fs = std::filesystem;
 
 constexpr std::size_t sector_size = 512;
 
@@ -92,7 +96,10 @@ FragileDisk::FragileDisk(unsigned seed) : sqlite3_vfs(*sqlite3_vfs_find(nullptr)
   sqlite3_vfs_register(this, 0);
 }
 
-FragileDisk::~FragileDisk() { sqlite3_vfs_unregister(this); }
+FragileDisk::~FragileDisk() {
+  sqlite3_vfs_unregister(this);
+  current = nullptr;
+}
 
 bool FragileDisk::step_works() {
   ++steps_;
@@ -129,20 +136,87 @@ int FragileDisk::sync(File& file) {
   return SQLITE_OK;
 }
 
-void FragileDisk::restart(Loss loss) {
-  for (auto& [path, file] : files_) {
-    for (const Change& change : std::exchange(file.unsynced, {})) {
-      if (loss == Loss::all) break;
-      const bool is_torn = loss == Loss::some_sectors && !change.bytes.empty();
-      if (!is_torn && chance_() % 3 != 0) apply(change, file.synced);
-      for (std::size_t start = 0; is_torn && start < change.bytes.size(); start += sector_size) {
-        if (chance_() % 16 == 0) continue;
-        apply({change.offset + start, change.bytes.substr(start, sector_size)}, file.synced);
-      }
+bool FragileDisk::write_body(const fs::path& path, std::string_view bytes) {
+  File& file = bodies_[path];
+  return change(file, {file.cached.size(), std::string(bytes)}) == SQLITE_OK;
+}
+
+bool FragileDisk::sync_body(const fs::path& path) {
+  if (!fs::is_directory(path)) return sync(bodies_[path]) == SQLITE_OK;
+  if (!step_works()) return false;
+  synced_names_ = {fs::directory_iterator(path), fs::directory_iterator()};
+  std::erase_if(bodies_, [&](const auto& body) { return !synced_names_.contains(body.first); });
+  return true;
+}
+
+void FragileDisk::lose_unsynced(File& file, Loss loss) {
+  for (const Change& change : std::exchange(file.unsynced, {})) {
+    if (loss == Loss::all) break;
+    const bool is_torn = loss == Loss::some_sectors && !change.bytes.empty();
+    if (!is_torn && chance_() % 3 != 0) apply(change, file.synced);
+    for (std::size_t start = 0; is_torn && start < change.bytes.size(); start += sector_size) {
+      if (chance_() % 16 == 0) continue;
+      apply({change.offset + start, change.bytes.substr(start, sector_size)}, file.synced);
     }
-    file.cached = file.synced;
   }
+  file.cached = file.synced;
+}
+
+// A name that was made or removed since the folder's last sync may be there or not.
+void FragileDisk::restart_bodies(Loss loss) {
+  for (auto& [path, file] : bodies_) {
+    lose_unsynced(file, loss);
+    const bool is_sure = fs::remove(path) && synced_names_.contains(path);
+    if (is_sure || loss == Loss::some_sectors) {
+      std::ofstream(path, std::ios::binary) << file.synced;
+      synced_names_.insert(path);
+    }
+  }
+}
+
+void FragileDisk::restart(Loss loss) {
+  for (auto& [path, file] : files_) lose_unsynced(file, loss);
+  restart_bodies(loss);
   dead_from_ = failing_ = 0;
 }
+
+namespace {
+
+// Empty unless there is a fragile disk, and this is a body file or their folder.
+fs::path body_path_of(int descriptor) {
+  if (current == nullptr) return {};
+  const fs::path path = fs::read_symlink("/proc/self/fd/" + std::to_string(descriptor));
+  return path.filename() == "bodies" || path.parent_path().filename() == "bodies" ? path : "";
+}
+
+int input_output_error() {
+  errno = EIO;
+  return -1;
+}
+
+int sync_through_disk(int descriptor, int (*real_sync)(int)) {
+  if (current == nullptr) return real_sync(descriptor);
+  const fs::path path = body_path_of(descriptor);
+  return path.empty() || current->sync_body(path) ? 0 : input_output_error();
+}
+
+}  // namespace
+
+// The linker's --wrap sends the store's own calls here, so it is tested just as it is shipped.
+ssize_t real_write(int descriptor, const char* bytes, std::size_t size) asm("__real_write");
+ssize_t fragile_write(int descriptor, const char* bytes, std::size_t size) asm("__wrap_write");
+int real_fdatasync(int descriptor) asm("__real_fdatasync");
+int fragile_fdatasync(int descriptor) asm("__wrap_fdatasync");
+int real_fsync(int descriptor) asm("__real_fsync");
+int fragile_fsync(int descriptor) asm("__wrap_fsync");
+
+ssize_t fragile_write(int descriptor, const char* bytes, std::size_t size) {
+  const fs::path path = body_path_of(descriptor);
+  if (!path.empty() && !current->write_body(path, {bytes, size})) return input_output_error();
+  return real_write(descriptor, bytes, size);
+}
+
+int fragile_fdatasync(int descriptor) { return sync_through_disk(descriptor, real_fdatasync); }
+int fragile_fsync(int descriptor) { return sync_through_disk(descriptor, real_fsync); }
 
 }  // namespace rmproxy::store::testing

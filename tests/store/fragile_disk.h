@@ -1,12 +1,16 @@
 // An SQLite file system in memory that knows what was synced, and can lose the rest.
+// Body files stay on the real disk, but their writes and syncs pass through here too.
 #pragma once
 
 #include <sqlite3.h>
 
 #include <cstddef>
+#include <filesystem>
 #include <map>
 #include <random>
+#include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace rmproxy::store::testing {
@@ -31,6 +35,10 @@ class FragileDisk : private sqlite3_vfs {
   void fail_at(std::size_t step) { failing_ = step; }
   void restart(Loss loss);
 
+  // Steps on a body file, or for a sync also on their folder. False if the step fails.
+  bool write_body(const std::filesystem::path& path, std::string_view bytes);
+  bool sync_body(const std::filesystem::path& path);
+
  private:
   struct Change {
     std::size_t offset = 0;
@@ -47,9 +55,13 @@ class FragileDisk : private sqlite3_vfs {
   bool step_works();
   int change(File& file, Change change);
   int sync(File& file);
+  void lose_unsynced(File& file, Loss loss);
+  void restart_bodies(Loss loss);
   static void apply(const Change& change, std::string& content);
 
   std::map<std::string, File> files_;
+  std::map<std::filesystem::path, File> bodies_;
+  std::set<std::filesystem::path> synced_names_;
   std::minstd_rand chance_;
   std::size_t steps_ = 0;
   std::size_t dead_from_ = 0;

@@ -1,4 +1,5 @@
 // Killing a process leaves the page cache intact. These tests cut the power instead.
+#include "base/log.h"
 #include "store/damage.h"
 #include "store/sqlite_database.h"
 #include "store/witness.h"
@@ -20,8 +21,8 @@ struct Workload {
 };
 
 constexpr Workload small_with_restarts{12, 3000, 4, 5};
-// The files themselves are on the real disk. None may be removed while a message can come back.
-constexpr Workload with_body_files{6, 100, 2, 4, 1 << 20, true};
+// A file and its name must be synced before its message, and stay while that can come back.
+constexpr Workload with_body_files{6, 2000, 2, 4, 1 << 20, true};
 // The redo log goes round several times, and each row must reach its table before that.
 constexpr Workload circling_the_redo_log{24, 9000, 8, 100, 64 << 10};
 // SQLite's own log fills too, is copied to the database, and is written over from its start.
@@ -29,13 +30,21 @@ constexpr Workload wrapping_the_log{20, 1'000'000, 3, 100};
 
 class PowerLoss : public ::testing::Test {
  protected:
+  // Each body file that a cut brings back after a clean stop would be warned of.
+  void SetUp() override { log::configure(log::Level::error, log::Format::text); }
+
   static std::string body_of(std::int64_t number, const Workload& workload) {
     return std::string(workload.body_size, static_cast<char>('a' + number % 26));
   }
 
+  // Empty if its body file cannot be written.
   std::vector<Write> batch(std::int64_t number, const Workload& workload) const {
     Message message = *message_of(number, body_of(number, workload));
-    if (workload.in_files) message.file = *folder_->write_body(message.head, message.tail);
+    if (workload.in_files) {
+      const auto file = folder_->write_body(message.head, message.tail);
+      if (!file) return {};
+      message.file = *file;
+    }
     return {shared(std::move(message)), shared(delivery_of(number)),
             Erase<Message>{MessageId{number - workload.kept}},
             Erase<Progress>{DeliveryId{number - workload.kept}},
@@ -73,8 +82,9 @@ class PowerLoss : public ::testing::Test {
         promised_ = possible_ = *held;  // What was read back may be acknowledged, too.
         if (promised_ == workload.batches) break;
       }
-      const Commit::Outcome outcome =
-          database_->commit(epoch_, batch(promised_ + 1, workload)).outcome;
+      const std::vector<Write> writes = batch(promised_ + 1, workload);
+      if (writes.empty()) return false;
+      const Commit::Outcome outcome = database_->commit(epoch_, writes).outcome;
       if (outcome != Commit::Outcome::rejected) possible_ = promised_ + 1;
       if (outcome != Commit::Outcome::committed) return false;
       ++promised_;
@@ -91,6 +101,8 @@ class PowerLoss : public ::testing::Test {
       EXPECT_EQ(message && message->tail.view() == body_of(number, workload), is_kept) << number;
       EXPECT_EQ(database_->delivery(DeliveryId{number}).has_value(), is_kept) << number;
     }
+    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder_->bodies()), {}),
+              workload.in_files ? std::min(held, workload.kept) : 0);
   }
 
   void cut_power(FragileDisk& disk, Loss loss) {
@@ -107,6 +119,8 @@ class PowerLoss : public ::testing::Test {
     EXPECT_EQ(reported_damage(place_.path()), std::vector<std::string>());
     database_.reset();
     std::filesystem::remove(folder_->database_file().string() + witness_suffix);
+    std::filesystem::remove_all(folder_->bodies());
+    std::filesystem::create_directory(folder_->bodies());
     promised_ = possible_ = 0;
   }
 
@@ -128,6 +142,16 @@ class PowerLoss : public ::testing::Test {
     }
   }
 
+  void cut_power_at_each_step(const Workload& workload) {
+    for (const Loss loss : {Loss::all, Loss::some_writes, Loss::some_sectors}) {
+      at_each_step(workload, 1, [&](FragileDisk& disk, std::size_t step) {
+        disk.lose_power_at(step);
+        work(workload);
+        cut_power_and_check(disk, loss, workload);
+      });
+    }
+  }
+
  private:
   TemporaryFolder place_;
   std::shared_ptr<Folder> folder_ = *Folder::open(place_.path());
@@ -139,23 +163,12 @@ class PowerLoss : public ::testing::Test {
 };
 
 TEST_F(PowerLoss, AtAnyStepKeepsAllThatWasCommittedAndNoHalfBatch) {
-  for (const Workload& workload : {small_with_restarts, circling_the_redo_log}) {
-    for (const Loss loss : {Loss::all, Loss::some_writes, Loss::some_sectors}) {
-      at_each_step(workload, 1, [&](FragileDisk& disk, std::size_t step) {
-        disk.lose_power_at(step);
-        work(workload);
-        cut_power_and_check(disk, loss, workload);
-      });
-    }
-  }
+  cut_power_at_each_step(small_with_restarts);
+  cut_power_at_each_step(circling_the_redo_log);
 }
 
-TEST_F(PowerLoss, AtAnyStepKeepsTheBodyFileOfEachMessage) {
-  at_each_step(with_body_files, 1, [&](FragileDisk& disk, std::size_t step) {
-    disk.lose_power_at(step);
-    work(with_body_files);
-    cut_power_and_check(disk, static_cast<Loss>(step % 3), with_body_files);
-  });
+TEST_F(PowerLoss, AtAnyStepKeepsTheBodyFileOfEachMessageAndNoOther) {
+  cut_power_at_each_step(with_body_files);
 }
 
 TEST_F(PowerLoss, AgainWhileTheRedoLogIsRunStillKeepsAll) {
@@ -180,7 +193,7 @@ TEST_F(PowerLoss, WhileTheLogIsReusedKeepsAllThatWasCommitted) {
 }
 
 TEST_F(PowerLoss, AfterAnyFailedWriteOrSyncKeepsAllThatWasCommittedSince) {
-  for (const Workload& workload : {small_with_restarts, circling_the_redo_log}) {
+  for (const Workload& workload : {small_with_restarts, circling_the_redo_log, with_body_files}) {
     at_each_step(workload, 1, [&](FragileDisk& disk, std::size_t step) {
       disk.fail_at(step);
       EXPECT_TRUE(work(workload) || work(workload)) << "it does not recover";
