@@ -11,19 +11,39 @@ namespace {
 
 constexpr std::size_t heavy_to_compress = 16 << 10;
 constexpr std::size_t heavy_to_inline = 64 << 10;
+constexpr std::size_t inlining_growth = 3;  // A copy of the package, and its parts in base64.
+constexpr std::size_t most_deflate_growth = 1032;
+
+std::size_t room_to_decode(const http::ReceivedResponse& response, const soap::Limits& limits) {
+  if (http::find(response.headers, "Content-Encoding").empty()) return response.body.size();
+  return std::min(most_deflate_growth * response.body.size(), limits.max_message_size);
+}
+
+core::Answer stored_answer(net::Budget& budget, const store::Folder& folder,
+                           net::Exchanged&& exchanged, const soap::Limits& limits) {
+  core::Answer answer = core::decode(std::move(exchanged), limits);
+  // A reply is always taken: one that cannot have a file goes into its row.
+  if (answer.decoded) static_cast<void>(spool(folder, *answer.decoded));
+  Bytes& body = answer.decoded ? answer.decoded->message.payload.tail : answer.response.body;
+  if (body.size() >= net::Budget::worth_counting && !(answer.decoded && answer.decoded->file)) {
+    body = budget.keep({body}, body.size()).front();
+  }
+  return answer;
+}
 
 }  // namespace
 
 Instant calendar_time() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
 
-void Caller::respond(net::Loop& loop, http::Response response) const {
+void Caller::respond(net::Loop& loop, net::Budget& budget, http::Response response) const {
   if (!takes_mtom && soap::is_mtom(http::find(response.headers, "Content-Type"))) {
     Caller rest = *this;
     rest.takes_mtom = true;
-    inline_parts(loop, std::move(response.headers), std::move(response.body),
-                 [&loop, rest, status = response.status](http::Headers headers, Chunks body) {
-                   rest.respond(loop, {status, std::move(headers), std::move(body)});
-                 });
+    inline_parts(
+        loop, budget, std::move(response.headers), std::move(response.body),
+        [&loop, &budget, rest, status = response.status](http::Headers headers, Chunks body) {
+          rest.respond(loop, budget, {status, std::move(headers), std::move(body)});
+        });
     return;
   }
   if (hides_timestamp) {
@@ -38,7 +58,7 @@ void Caller::respond(net::Loop& loop, http::Response response) const {
   }
   response.headers.push_back({"Content-Encoding", "gzip"});
   Chunks plain = std::move(response.body);
-  compress(loop, std::move(plain), [responder = responder, response](Chunks body) mutable {
+  compress(loop, budget, std::move(plain), [responder = responder, response](Chunks body) mutable {
     response.body = std::move(body);
     responder->respond(std::move(response));
   });
@@ -82,37 +102,54 @@ Result<> spool(const store::Folder& folder, core::Decoded& decoded) {
   return {};
 }
 
-void read_answer(net::Loop& loop, const store::Folder& folder, net::Exchanged exchanged,
-                 const soap::Limits& limits, std::function<void(core::Answer&&)> use) {
-  const bool heavy = exchanged && is_heavy(exchanged->headers, exchanged->body);
-  auto read = [&loop, &folder, limits, exchanged = std::move(exchanged),
-               use = std::move(use)]() mutable {
-    core::Answer answer = core::decode(std::move(exchanged), limits);
-    // A reply is always taken: one that cannot have a file goes into its row.
-    if (answer.decoded) static_cast<void>(spool(folder, *answer.decoded));
-    loop.dispatch(std::move(use), std::move(answer));
-  };
-  heavy ? loop.offload(std::move(read)) : read();
+void read_answer(net::Loop& loop, net::Budget& budget, const store::Folder& folder,
+                 net::Exchanged exchanged, net::Held held, const soap::Limits& limits,
+                 std::function<void(core::Answer&&)> use) {
+  if (!exchanged || !is_heavy(exchanged->headers, exchanged->body)) {
+    return loop.dispatch(std::move(use),
+                         stored_answer(budget, folder, std::move(exchanged), limits));
+  }
+  loop.offload([&loop, budget = budget.shared_from_this(), &folder, limits,
+                exchanged = std::move(exchanged), held = std::move(held),
+                use = std::move(use)]() mutable {
+    budget->run(room_to_decode(*exchanged, limits), [&] {
+      core::Answer answer = stored_answer(*budget, folder, std::move(exchanged), limits);
+      // Its envelope is in memory until the core has seen it.
+      loop.dispatch([use = std::move(use),
+                     held = std::move(held)](core::Answer&& ready) { use(std::move(ready)); },
+                    std::move(answer));
+    });
+  });
 }
 
-void inline_parts(net::Loop& loop, http::Headers headers, Chunks body,
+void inline_parts(net::Loop& loop, net::Budget& budget, http::Headers headers, Chunks body,
                   std::function<void(http::Headers, Chunks)> use) {
-  const bool heavy = size_of(body) >= heavy_to_inline;
-  auto work = [&loop, headers = std::move(headers), body = std::move(body),
-               use = std::move(use)]() mutable {
-    soap::inline_parts(headers, body);
+  const std::size_t size = size_of(body);
+  auto work = [&loop, budget = budget.shared_from_this(), size, headers = std::move(headers),
+               body = std::move(body), use = std::move(use)]() mutable {
+    budget->run(inlining_growth * size, [&] {
+      soap::inline_parts(headers, body);
+      // The result has slices of a copy of the package.
+      const std::size_t kept = size < heavy_to_inline ? 0 : size + size_of(body);
+      body = budget->keep(std::move(body), kept);
+    });
     loop.dispatch(std::move(use), std::move(headers), std::move(body));
   };
-  heavy ? loop.offload(std::move(work)) : work();
+  size >= heavy_to_inline ? loop.offload(std::move(work)) : work();
 }
 
-void compress(net::Loop& loop, Chunks body, std::function<void(Chunks)> use) {
+void compress(net::Loop& loop, net::Budget& budget, Chunks body, std::function<void(Chunks)> use) {
   if (size_of(body) < heavy_to_compress) {
     use({soap::gzip(body)});
     return;
   }
-  loop.offload([&loop, body = std::move(body), use = std::move(use)] {
-    loop.post([use, compressed = soap::gzip(body)] { use({compressed}); });
+  loop.offload([&loop, budget = budget.shared_from_this(), body = std::move(body),
+                use = std::move(use)]() mutable {
+    budget->run(2 * size_of(body), [&] {
+      const Bytes compressed = soap::gzip(body);
+      body = budget->keep({compressed}, compressed.size());
+    });
+    loop.dispatch(std::move(use), std::move(body));
   });
 }
 

@@ -1,5 +1,6 @@
 // Between HTTP bodies and the core: decoding, inlining, compressing, and putting large bodies on
-// disk. Small bodies are handled on the thread that has them, large ones on a worker.
+// disk. Small bodies are handled on the thread that has them, large ones on a worker, and
+// within the memory budget.
 #pragma once
 
 #include <functional>
@@ -24,7 +25,7 @@ struct Caller {
   bool hides_timestamp = false;
   bool wants_timestamp = false;
 
-  void respond(net::Loop& loop, http::Response response) const;
+  void respond(net::Loop& loop, net::Budget& budget, http::Response response) const;
   void refuse(int status, std::string reason) const;
 };
 
@@ -41,10 +42,11 @@ bool is_heavy(const http::Headers& headers, const Bytes& body);
 Result<> spool(const store::Folder& folder, core::Decoded& decoded);
 
 // Each calls `use` on the main loop.
-void inline_parts(net::Loop& loop, http::Headers headers, Chunks body,
+void inline_parts(net::Loop& loop, net::Budget& budget, http::Headers headers, Chunks body,
                   std::function<void(http::Headers, Chunks)> use);
-void read_answer(net::Loop& loop, const store::Folder& folder, net::Exchanged exchanged,
-                 const soap::Limits& limits, std::function<void(core::Answer&&)> use);
-void compress(net::Loop& loop, Chunks body, std::function<void(Chunks)> use);
+void read_answer(net::Loop& loop, net::Budget& budget, const store::Folder& folder,
+                 net::Exchanged exchanged, net::Held held, const soap::Limits& limits,
+                 std::function<void(core::Answer&&)> use);
+void compress(net::Loop& loop, net::Budget& budget, Chunks body, std::function<void(Chunks)> use);
 
 }  // namespace rmproxy::engine

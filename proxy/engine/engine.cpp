@@ -40,8 +40,12 @@ Result<std::unique_ptr<Engine>> Engine::start(net::Loop& loop, const Options& op
   auto engine = std::make_unique<Engine>(loop, *folder);
   engine->tenancy_ = std::move(tenancy);
 
+  net::ServerOptions listening = server_options(options, *engine);
+  listening.budget = std::make_shared<net::Budget>(
+      net::budget_size(listening), net::Overflow::Place{(*folder)->database_file().parent_path(),
+                                                        options.core.limits.ample_disk()});
   auto server = net::Server::listen(
-      loop, server_options(options, *engine),
+      loop, listening,
       [self = engine.get()](http::ReceivedRequest request,
                             std::shared_ptr<net::Responder> responder) {
         if (self->tenancy_) return self->tenancy_->route(std::move(request), std::move(responder));
@@ -53,7 +57,8 @@ Result<std::unique_ptr<Engine>> Engine::start(net::Loop& loop, const Options& op
       fmt::format("{}://{}:{}", options.tls.certificate_file.empty() ? "http" : "https",
                   options.listen.substr(0, options.listen.rfind(':')), engine->server_->port());
 
-  engine->runner_ = std::make_unique<Runner>(loop, *folder, options, engine->tenancy_.get());
+  engine->runner_ =
+      std::make_unique<Runner>(loop, *folder, listening.budget, options, engine->tenancy_.get());
   engine->front_door_ = std::make_unique<FrontDoor>(loop, **folder, *engine->runner_);
   if (engine->tenancy_) engine->tenancy_->attach(*engine->runner_, *engine->front_door_);
   const Result<> started = engine->runner_->start(engine->settings_in(options));

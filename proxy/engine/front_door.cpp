@@ -321,7 +321,7 @@ void FrontDoor::serve_ticket(std::string ticket, const http::ReceivedRequest& re
                      response = ticket_response(std::move(**result));
                    }
                    response.headers.push_back({"Cache-Control", "no-store"});
-                   holder.respond(loop_, std::move(response));
+                   holder.respond(loop_, runner_.budget(), std::move(response));
                  });
 }
 

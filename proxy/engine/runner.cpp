@@ -37,17 +37,19 @@ void log_reported_damage(const store::Folder& folder) {
 
 }  // namespace
 
-Runner::Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, const Options& options,
-               Tenancy* tenancy)
+Runner::Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder,
+               std::shared_ptr<net::Budget> budget, const Options& options, Tenancy* tenancy)
     : loop_(loop),
       folder_(std::move(folder)),
+      budget_(std::move(budget)),
       settings_(options.core),
       registrar_(options),
       tenancy_(tenancy),
       started_(calendar_time()),
       started_steady_(std::chrono::steady_clock::now()),
       client_(loop, {.max_header_size = settings_.limits.max_http_header_size,
-                     .max_body_size = settings_.limits.message.max_message_size}),
+                     .max_body_size = settings_.limits.message.max_message_size,
+                     .budget = budget_}),
       timer_(loop),
       pace_timer_(loop),
       housekeeping_(loop),
@@ -263,7 +265,8 @@ void Runner::apply_settings() {
 void Runner::respond(core::ExchangeId exchange, http::Response response) {
   if (!has_lease()) return;
   pace_.on_output();
-  if (auto entry = callers_.extract(exchange)) entry.mapped().respond(loop_, std::move(response));
+  if (auto entry = callers_.extract(exchange))
+    entry.mapped().respond(loop_, *budget_, std::move(response));
 }
 
 void Runner::watch(core::ExchangeId exchange) {
@@ -283,24 +286,25 @@ void Runner::transmit(core::TransmissionId transmission, http::Request request) 
   auto on_read = [this, transmission, generation = generation_](core::Answer&& answer) {
     if (generation == generation_) on_answer(transmission, std::move(answer));
   };
-  auto on_exchanged = [this, limits = settings_.limits.message, on_read](net::Exchanged exchanged) {
-    read_answer(loop_, *folder_, std::move(exchanged), limits, on_read);
+  auto on_exchanged = [this, limits = settings_.limits.message, on_read](net::Exchanged exchanged,
+                                                                         net::Held held) {
+    read_answer(loop_, *budget_, *folder_, std::move(exchanged), std::move(held), limits, on_read);
   };
   if (http::find(request.headers, "Content-Encoding").empty()) {
-    client_.send(std::move(request), std::move(on_exchanged));
+    client_.send_holding(std::move(request), std::move(on_exchanged));
     return;
   }
-  compress(loop_, std::move(request.body),
+  compress(loop_, *budget_, std::move(request.body),
            [this, request, on_exchanged, generation = generation_](Chunks body) mutable {
              if (generation != generation_ || !has_lease()) return;
              request.body = std::move(body);
-             client_.send(std::move(request), on_exchanged);
+             client_.send_holding(std::move(request), on_exchanged);
            });
 }
 
 void Runner::transmit_inlined(core::TransmissionId transmission, http::Request request) {
   Chunks package = std::exchange(request.body, {});
-  inline_parts(loop_, request.headers, std::move(package),
+  inline_parts(loop_, *budget_, request.headers, std::move(package),
                [this, transmission, request, generation = generation_](http::Headers headers,
                                                                        Chunks body) mutable {
                  if (generation != generation_) return;

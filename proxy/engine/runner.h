@@ -35,8 +35,8 @@ struct StoreHealth {
 class Runner final : private core::Shell {
  public:
   // Without a `tenancy`, the store is SQLite in `folder`, and all of it is ours.
-  Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder, const Options& options,
-         Tenancy* tenancy = nullptr);
+  Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder,
+         std::shared_ptr<net::Budget> budget, const Options& options, Tenancy* tenancy = nullptr);
   ~Runner() override;
 
   Result<> start(core::Settings settings);
@@ -67,6 +67,7 @@ class Runner final : private core::Shell {
 
   const core::Settings& settings() const { return settings_; }  // Under the stored names.
   net::Client& client() { return client_; }
+  net::Budget& budget() { return *budget_; }
   const StoreHealth& health() const { return health_; }
   const store::Folder& folder() const { return *folder_; }
   Instant now() override;
@@ -98,6 +99,7 @@ class Runner final : private core::Shell {
 
   net::Loop& loop_;
   std::shared_ptr<store::Folder> folder_;
+  std::shared_ptr<net::Budget> budget_;
   core::Settings settings_;
   Registrar registrar_;
   Tenancy* tenancy_;

@@ -77,11 +77,18 @@ struct Client::Impl {
 };
 
 Client::Client(Loop& loop, ClientOptions options)
-    : impl_(std::make_shared<Impl>(Impl{options, std::make_shared<Connections>(loop)})) {}
+    : impl_(std::make_shared<Impl>(Impl{std::move(options), std::make_shared<Connections>(loop)})) {
+}
 
 Client::~Client() { impl_->connections->abandon(); }
 
 void Client::send(http::Request request, std::function<void(Exchanged)> done) {
+  send_holding(std::move(request), [done = std::move(done)](Exchanged exchanged, const Held&) {
+    done(std::move(exchanged));
+  });
+}
+
+void Client::send_holding(http::Request request, std::function<void(Exchanged, Held)> done) {
   const Moment now = Clock::now();
   const Result<std::shared_ptr<Route>> route = impl_->routes.find(request, now);
   if (!route) {
@@ -91,7 +98,7 @@ void Client::send(http::Request request, std::function<void(Exchanged)> done) {
                                     route.error().message};
     return impl_->connections->main_reactor()->post(
         [connections = impl_->connections, done = std::move(done), failure] {
-          connections->call(*connections->main_reactor(), [&] { done(failure); });
+          connections->call(*connections->main_reactor(), [&] { done(failure, nullptr); });
         });
   }
   const Moment deadline = after(request.timeout, now);
@@ -104,7 +111,7 @@ void Client::send(http::Request request, std::function<void(Exchanged)> done) {
 
 Exchanged fetch(http::Request request, ClientOptions options) {
   Loop loop;
-  Client client(loop, options);
+  Client client(loop, std::move(options));
   Exchanged outcome;
   client.send(std::move(request), [&](Exchanged exchanged) {
     outcome = std::move(exchanged);

@@ -1,6 +1,8 @@
 // The phases of a connection to a target, and what a failure in each means for the request.
 #include "proxy/net/client_connection.h"
 
+#include <limits>
+
 #include "base/log.h"
 #include "proxy/net/head.h"
 
@@ -93,6 +95,7 @@ void ClientConnection::on_deadline() {
     case Phase::handshake:
       return fail_to_connect("the TLS handshake timed out");
     case Phase::exchanging:
+      if (paused_since_ || overflow_at_ < exchange_->deadline) return overflow();
       return fail(FailureKind::timed_out,
                   "timed out after " + std::to_string(exchange_->request.timeout.count()) + " ms");
     case Phase::trial:
@@ -105,6 +108,7 @@ void ClientConnection::on_deadline() {
 void ClientConnection::on_closed() {
   if (phase_ == Phase::idle && !is_private_) route_->remove_idle(self());
   exchange_.reset();
+  share_.reset();
 }
 
 void ClientConnection::begin(Exchange exchange) {
@@ -251,6 +255,7 @@ void ClientConnection::shake_hands() {
 void ClientConnection::start_request() {
   phase_ = Phase::exchanging;
   writing_ = Writing::under_way;
+  overflow_at_ = no_deadline;
   set_deadline(exchange_->deadline);
   http::Request& request = exchange_->request;
   reader().restart(request.method == "HEAD");
@@ -270,7 +275,11 @@ void ClientConnection::write_request() {
 
 void ClientConnection::read_response() {
   if (reader().wants_more()) {
-    const Progress progress = receive().progress;
+    const std::size_t allowed = allowance();
+    if (allowed == 0) return write_request();
+    const bool is_in_file = reader().has_overflowed();
+    const Progress progress = receive(allowed).progress;
+    if (!is_in_file) count_answer();
     // A target that refuses a request half-way ends its response with a reset.
     if (progress == Progress::closed || (has_ended(progress) && writing_ != Writing::finished)) {
       reader().consume_end();
@@ -295,11 +304,54 @@ void ClientConnection::read_response() {
   if (writing_ == Writing::broken) fail(FailureKind::unanswered, stream().problem());
 }
 
+// How much of the answer may be read now. After 0, the budget or the deadline wakes the connection.
+std::size_t ClientConnection::allowance() {
+  if (!share_) {
+    const bool is_tight =
+        options_.budget && options_.budget->is_spent() && !reader().has_overflowed();
+    return is_tight ? Budget::worth_counting : std::numeric_limits<std::size_t>::max();
+  }
+  end_pause();
+  const std::size_t allowed = share_->allowance();
+  if (allowed == 0) paused_since_ = Clock::now();
+  if (overflow_at_ == no_deadline && (paused_since_ || share_->holds_others_up())) {
+    overflow_at_ = after(options_.overflow_after);
+  }
+  set_deadline(paused_since_ ? overflow_at_ : std::min(overflow_at_, exchange_->deadline));
+  return allowed;
+}
+
+// The wait was ours, and must not shorten the target's time to answer.
+void ClientConnection::end_pause() {
+  if (paused_since_) exchange_->deadline += Clock::now() - *paused_since_;
+  paused_since_.reset();
+}
+
+void ClientConnection::count_answer() {
+  const std::size_t size = reader().bytes_held() + reader().message().body.size();
+  if (size < Budget::worth_counting || !options_.budget) return;
+  if (!share_) {
+    share_ = std::make_shared<Budget::Share>(options_.budget, Budget::Use::answer, waker());
+  }
+  share_->hold(size);
+}
+
+// If the disk has no room either, the answer waits on and tries again.
+void ClientConnection::overflow() {
+  end_pause();
+  overflow_at_ = no_deadline;
+  set_deadline(exchange_->deadline);
+  const Budget& budget = *options_.budget;
+  if (budget.is_spent() && reader().overflow(budget.overflow())) share_.reset();
+  read_response();
+}
+
 void ClientConnection::succeed() {
   Incoming& message = reader().message();
   http::ReceivedResponse response{message.status, std::move(message.headers),
                                   std::move(message.body)};
-  const std::function<void(Exchanged)> done = std::move(exchange_->done);
+  const std::function<void(Exchanged, Held)> done = std::move(exchange_->done);
+  Held held = std::move(share_);
   const std::shared_ptr<Tie> tie = exchange_->tie.lock();
   exchange_.reset();
   if (!is_private_) is_private_ = take_notice_of_login(response.headers);
@@ -307,7 +359,7 @@ void ClientConnection::succeed() {
     route_->set_session(stream().tls()->session());
   }
   if (!rest(idle_allowance(message, is_private_), tie)) close();
-  owner()->call(*reactor(), [&] { done(std::move(response)); });
+  owner()->call(*reactor(), [&] { done(std::move(response), std::move(held)); });
 }
 
 // Waits for the next exchange, unless none may follow.
@@ -348,7 +400,7 @@ void ClientConnection::fail(FailureKind kind, const std::string& problem) {
   // Posted, because send() may still be on the stack.
   reactor()->post([self = self(), done = std::move(exchange_->done),
                    failure = http::Failure{kind, what + route_->name() + ": " + problem}] {
-    self->owner()->call(*self->reactor(), [&] { done(failure); });
+    self->owner()->call(*self->reactor(), [&] { done(failure, nullptr); });
   });
   close();
 }

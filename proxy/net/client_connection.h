@@ -18,7 +18,7 @@ namespace rmproxy::net {
 
 struct Exchange {
   http::Request request;
-  std::function<void(Exchanged)> done;
+  std::function<void(Exchanged, Held)> done;
   Moment deadline;
   bool is_private = false;  // It logs in or follows a login, so it shares no connection.
   std::weak_ptr<Tie> tie;   // Without one, a private connection serves this exchange alone.
@@ -67,6 +67,10 @@ class ClientConnection final : public Connection {
   void start_request();
   void write_request();
   void read_response();
+  std::size_t allowance();
+  void end_pause();
+  void count_answer();
+  void overflow();
   void succeed();
   bool rest(Duration allowance, const std::shared_ptr<Tie>& tie);
   void fail(http::Failure::Kind kind, const std::string& problem);
@@ -82,6 +86,9 @@ class ClientConnection final : public Connection {
   bool is_private_ = false;
   Writing writing_ = Writing::under_way;
   std::optional<Exchange> exchange_;
+  Held share_;  // Null while the answer is small, or in a file.
+  std::optional<Moment> paused_since_;
+  Moment overflow_at_ = no_deadline;
   Addresses untried_addresses_;
   Moment connect_by_;
   Moment trial_ends_;

@@ -31,6 +31,7 @@ constexpr std::size_t fields_always_allowed = 100;
 class BodyBuffer {
  public:
   std::size_t size() const { return size_; }
+  std::string_view view() const { return {data_.get(), size_}; }
   std::span<char> spare() { return {data_.get() + size_, capacity_ - size_}; }
 
   // An announced size is believed only once the first block is full. Even then, the pages that
@@ -90,6 +91,8 @@ Refusal ambiguous_framing() {
           "the HTTP framing is ambiguous: send either one Content-Length or, in HTTP/1.1, "
           "Transfer-Encoding: chunked"};
 }
+
+Refusal failed_overflow() { return {503, "the body could not be kept on the proxy's disk"}; }
 
 Refusal refusal_for(beast::error_code error, SizeLimits limits) {
   if (error == ParseError::header_limit) return header_too_large(limits);
@@ -151,10 +154,19 @@ class Parser final : public beast::http::basic_parser<is_request> {
   // Empty unless the coming bytes are known to be all body.
   std::span<char> room_in_body() {
     const auto remaining = this->content_length_remaining();
-    if (!remaining || !make_room(1)) return {};
+    if (!remaining || file_ || !make_room(1)) return {};
     return body_.spare().first(std::min<std::size_t>(*remaining, body_.spare().size()));
   }
 
+  bool overflow(const Overflow::Place& place) {
+    auto file = Overflow::open(place, this->content_length().value_or(limits_.body));
+    if (!file || !file->append(body_.view())) return false;
+    file_ = std::move(file);
+    body_ = {};
+    return true;
+  }
+
+  bool has_overflowed() const { return file_ != nullptr; }
   std::size_t bytes_held() const { return head_size_ + body_.size(); }
 
   Incoming message;
@@ -236,6 +248,10 @@ class Parser final : public beast::http::basic_parser<is_request> {
                             Error& /*error*/) override {}
 
   std::size_t on_body_impl(Text bytes, Error& error) override {
+    if (file_) {
+      if (!file_->append(bytes)) refuse(failed_overflow(), error);
+      return bytes.size();
+    }
     if (!make_room(bytes.size())) {
       error = ParseError::bad_alloc;
       return 0;
@@ -248,7 +264,11 @@ class Parser final : public beast::http::basic_parser<is_request> {
     return on_body_impl(bytes, error);
   }
 
-  void on_finish_impl(Error& /*error*/) override { message.body = body_.take(); }
+  void on_finish_impl(Error& error) override {
+    std::optional<Bytes> body = file_ ? std::exchange(file_, nullptr)->take() : body_.take();
+    if (!body) return refuse(failed_overflow(), error);
+    message.body = std::move(*body);
+  }
 
   bool make_room(std::size_t extra) {
     return body_.make_room(extra, this->content_length(), is_request);
@@ -261,6 +281,7 @@ class Parser final : public beast::http::basic_parser<is_request> {
 
   SizeLimits limits_;
   BodyBuffer body_;
+  std::unique_ptr<Overflow> file_;  // In place of body_.
   std::string connection_options_;
   std::size_t head_size_ = 0;
   bool has_host_ = false;
@@ -296,6 +317,12 @@ class BeastReader final : public Reader {
     beast::error_code ignored;  // The state then stays short of complete.
     if (state() == State::body) parser_->put_eof(ignored);
   }
+
+  bool overflow(const Overflow::Place& place) override {
+    return state() == State::body && parser_->overflow(place);
+  }
+
+  bool has_overflowed() const override { return parser_->has_overflowed(); }
 
   void discard() override {
     unparsed_.clear();

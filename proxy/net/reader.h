@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "base/http.h"
+#include "proxy/net/overflow.h"
 
 namespace rmproxy::net {
 
@@ -51,6 +52,9 @@ class Reader {
   virtual std::span<char> space(std::span<char> scratch) = 0;
   virtual void consume(std::string_view bytes) = 0;
   virtual void consume_end() = 0;
+  // Moves the body that is arriving to a file, where the rest follows it. False if it cannot.
+  virtual bool overflow(const Overflow::Place& place) = 0;
+  virtual bool has_overflowed() const = 0;
   // Forgets the message and any bytes after it.
   virtual void discard() = 0;
 

@@ -25,12 +25,6 @@ Capacity capacity_for(std::size_t max_connections) {
               (seats < max_connections ? ", lowered to fit the limit on open files)" : ")")};
 }
 
-// One whole message must fit on top of the budget.
-std::size_t budget_size(const ServerOptions& options) {
-  const std::size_t total = options.max_receiving_size;
-  return total - std::min(options.max_body_size, total / 2);
-}
-
 Result<TlsContext> context_if_any(const ServerTls& tls) {
   if (!tls.certificate_file.empty()) return make_server_context(tls);
   if (tls.key_file.empty() && tls.client_ca_file.empty()) return TlsContext();
@@ -185,6 +179,11 @@ class ListeningServer final : public Server {
 
 }  // namespace
 
+std::size_t budget_size(const ServerOptions& options) {
+  const std::size_t total = options.max_receiving_size;
+  return total - std::min(options.max_body_size, total / 2);
+}
+
 Result<std::unique_ptr<Server>> Server::listen(Loop& loop, ServerOptions options, Handler handler) {
   const Result<TlsContext> tls = context_if_any(options.tls);
   if (!tls) return tls.error();
@@ -192,12 +191,11 @@ Result<std::unique_ptr<Server>> Server::listen(Loop& loop, ServerOptions options
   if (!socket) return socket.error();
 
   const Capacity capacity = capacity_for(options.max_connections);
-  const std::size_t budget = budget_size(options);
+  if (!options.budget) options.budget = std::make_shared<Budget>(budget_size(options));
   const std::shared_ptr<Site> site(new Site{.options = std::move(options),
                                             .handler = std::move(handler),
                                             .connections = std::make_shared<Connections>(loop),
-                                            .no_seat_cause = capacity.cause_when_full,
-                                            .budget = Budget(budget)});
+                                            .no_seat_cause = capacity.cause_when_full});
   return std::unique_ptr<Server>(std::make_unique<ListeningServer>(
       site, std::make_shared<Acceptor>(site, capacity, *tls), std::move(*socket)));
 }

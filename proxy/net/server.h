@@ -13,6 +13,8 @@
 
 namespace rmproxy::net {
 
+class Budget;
+
 // The way back to one request's sender. Usable from any thread.
 class Responder {
  public:
@@ -38,6 +40,7 @@ struct ServerOptions {
   std::size_t max_connections = 10'000;
   // About the most memory that half-received requests hold; beyond it, they wait their turn.
   std::size_t max_receiving_size = 192 << 20;
+  std::shared_ptr<Budget> budget;    // To share with a client. Null: one of budget_size().
   Duration idle_timeout{120'000};    // Between requests.
   Duration request_timeout{30'000};  // For a header, and for a body or response that stalls.
   // Words a refusal made before the handler saw the request. Unset: plain text.
@@ -46,6 +49,9 @@ struct ServerOptions {
   // body is not kept.
   std::function<std::optional<http::Response>(http::ReceivedRequest)> screen;
 };
+
+// What is left of `max_receiving_size` if one whole message must fit on top.
+std::size_t budget_size(const ServerOptions& options);
 
 class Server {
  public:

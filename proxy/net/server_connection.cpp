@@ -49,7 +49,7 @@ ServerConnection::~ServerConnection() { report_hangup(); }
 
 void ServerConnection::start() {
   if (is_closed()) return;
-  share_.emplace(site_->budget, waker());
+  share_.emplace(site_->options.budget, Budget::Use::request, waker());
   attach(*std::exchange(accepted_, std::nullopt));
   if (!tls_context_) return await_request();
   stream().start_tls(std::exchange(tls_context_, nullptr));

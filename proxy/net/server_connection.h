@@ -18,7 +18,6 @@ struct Site {
   const Server::Handler handler;
   const std::shared_ptr<Connections> connections;
   const std::string no_seat_cause;
-  Budget budget;
   // A connection with a seat counts toward the limit; one without stays only to be told so.
   std::atomic<std::size_t> seats_taken = 0;
   std::atomic<bool> draining = false;

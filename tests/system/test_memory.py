@@ -1,14 +1,17 @@
 """What waits is on disk or refused, and never fills the memory."""
 
+import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import (Dialect, RmClient, answers, call, echo, endpoint, eventually, plain, post,
-                     submit)
+from support import (Dialect, Message, RmClient, answers, call, echo, endpoint, eventually, plain,
+                     post, submit)
 from support.envelopes import new_id, new_mailbox
 from support.gauges import memory_mib
 from support.users import basic
+from support.web import HOST
 
 
 @pytest.mark.parametrize("ended", [False, True], ids=["open", "ended in turn"])
@@ -80,3 +83,75 @@ def test_a_backlog_of_refused_callers_keeps_no_other_on_disk(rig):
                equals=100, timeout=60)
     call(proxy.url(), submit("welcome"), headers=basic("known"))
     eventually(lambda: len(proxy.messages("delivered")), equals=1)
+
+
+def all_at_once(count, reply):
+    """Answers no request until `count` have come."""
+    barrier = threading.Barrier(count)
+
+    def answer(request):
+        barrier.wait(60)
+        return reply
+    return answer
+
+
+def call_at_once(count, url, request, expected):
+    def has_expected(_):
+        response = post(url, request, 90)
+        return response.status, expected in response.body
+    with ThreadPoolExecutor(count) as pool:
+        assert list(pool.map(has_expected, range(count))) == [(200, True)] * count
+
+
+def reply_of(form, text):
+    """A reply in which a plain caller finds `text`, which is a row of the letter A."""
+    if form == "mtom":
+        include = '<Include xmlns="http://www.w3.org/2004/08/xop/include" href="cid:part"/>'
+        envelope = plain(echo("here")).body.replace(b"here", include.encode())
+        return Message(
+            b"--b\r\nContent-Type: application/xop+xml\r\n\r\n" + envelope
+            + b"\r\n--b\r\nContent-ID: <part>\r\n\r\n" + bytes(len(text) // 4 * 3)
+            + b"\r\n--b--\r\n",
+            {"Content-Type": 'multipart/related; type="application/xop+xml"; boundary=b; '
+                             'start-info="text/xml"'})
+    return plain(echo(text))
+
+
+@pytest.mark.parametrize("form", ["plain", "mtom"])
+def test_24_replies_of_30_mb_at_once_keep_to_the_budget(rig, form):
+    text = "A" * 30_000_000
+    service = rig.service(all_at_once(24, reply_of(form, text)))
+    proxy = rig.proxy(endpoint(service.url))
+    call_at_once(24, proxy.url(), plain(echo("a")), text.encode())
+    assert memory_mib(proxy, "VmHWM") < 400 or proxy.is_sanitized
+
+
+def test_large_calls_through_one_proxy_twice_do_not_wait_for_each_other(rig):
+    text = "A" * 30_000_000
+    request = plain(echo(text))
+    service = rig.service(all_at_once(6, request))
+    proxy = rig.proxy()
+    proxy.configure(endpoint(proxy.url("/inner")) + endpoint(service.url, "inner")).start()
+    call_at_once(6, proxy.url(), request, text.encode())
+
+
+def test_targets_that_stall_with_the_whole_budget_hold_up_no_other(rig):
+    text = "A" * 50_000_000
+    reply = plain(echo(text)).body
+    head = f"HTTP/1.1 200 OK\r\nContent-Type: text/xml\r\nContent-Length: {len(reply)}\r\n\r\n"
+    listener = rig.adopt(socket.create_server((HOST, 0)))
+    listener.settimeout(20)
+    slow_url = f"http://{HOST}:{listener.getsockname()[1]}/"
+    proxy = rig.proxy(endpoint(rig.service().url) + endpoint(slow_url, "slow"))
+    with ThreadPoolExecutor(1) as pool:
+        slow_calls = pool.submit(call_at_once, 3, proxy.url("/slow"), plain(echo("a")),
+                                 text.encode())
+        stalled = [rig.adopt(listener.accept()[0]) for _ in range(3)]
+        for connection in stalled:
+            connection.settimeout(20)
+            connection.recv(1)
+            connection.sendall(head.encode() + reply[:-1])
+        assert call(proxy.url(), echo("B" * 2_000_000)).text == "B" * 2_000_000
+        for connection in stalled:
+            connection.sendall(reply[-1:])
+        slow_calls.result()
