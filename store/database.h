@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <limits>
 #include <map>
 #include <memory>
@@ -103,6 +104,14 @@ struct QueueTotals {
   std::int64_t last_position = 0;
 };
 
+// An inbound sequence's request that is not on the wire, or its reply that is kept for replay.
+struct OpenCall {
+  SequenceId inbound{};
+  std::uint64_t number = 0;
+  DeliveryId id{};
+  std::uint64_t reply_number = 0;  // Zero for a request.
+};
+
 // All that a proxy needs in memory to go on where it stopped. A backlog is only counted.
 struct Snapshot {
   Epoch epoch{};
@@ -113,10 +122,25 @@ struct Snapshot {
   std::vector<Poll> polls;
   std::vector<Conversation> conversations;
   // Oldest first: those that are sending, unacknowledged or waiting, with their messages; those
-  // that are held or unconfirmed, and the open requests of inbound sequences, without.
+  // that are held, without.
   std::vector<Loaded> under_way;
+  std::deque<OpenCall> calls;  // Oldest first. Only those whose reply goes on an HTTP response.
   std::map<std::string, StateCounts, std::less<>> counts;  // By endpoint.
   std::map<QueueId, QueueTotals> queues;
+
+  // For an open request of an inbound sequence, or any that is under way. False for the latter.
+  bool take_as_call(const Delivery& delivery) {
+    const auto& [progress, origin] = delivery;
+    const bool is_reply = progress.state == State::unconfirmed;
+    if (!is_reply && progress.state != State::queued && progress.state != State::awaiting_reply) {
+      return false;
+    }
+    if (is_reply || origin.reply_address.empty()) {
+      calls.push_back({origin.inbound, origin.inbound_number, progress.id,
+                       is_reply ? progress.outbound_number : 0});
+    }
+    return true;
+  }
 };
 
 class Database : public Reader {

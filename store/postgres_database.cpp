@@ -256,8 +256,12 @@ class PostgresDatabase final : public SqlDatabase<PostgresDialect, SharedDatabas
       groups.read(endpoint, state, queue, group.count, group.size, group.last_position);
       tally(snapshot, endpoint, state, queue, group);
     }
-    std::vector<Delivery> under_way =
-        read_all<Delivery>(select_own<Delivery>() + " AND " + under_way_sql + " ORDER BY id + 0");
+    std::vector<Delivery> under_way;
+    const std::string sql = select_own<Delivery>() + " AND " + under_way_sql + " ORDER BY id + 0";
+    for (postgres::Query rows = connection().query(sql); rows.step();) {
+      auto found = read_record<Delivery>(rows);
+      if (is_damaged(found) || !snapshot.take_as_call(found)) under_way.push_back(std::move(found));
+    }
     connection().execute("SET enable_seqscan = off");
 
     for (const Delivery& delivery : under_way) {

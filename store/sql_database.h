@@ -20,7 +20,7 @@
 
 namespace rmproxy::store {
 
-// Which deliveries a Snapshot has as under way; one in no known state is there to be set aside.
+// Which deliveries a Snapshot has as calls or under way. One in no known state is to be set aside.
 inline constexpr const char* under_way_sql =
     "(state IN (1, 2, 4, 10, 14) OR (kind = 1 AND inbound <> 0 AND state <= 3) OR "
     "state NOT BETWEEN 0 AND 14)";
@@ -171,12 +171,6 @@ class SqlDatabase : public Interface {
     snapshot.inbound = all_with_progress<Inbound, InboundProgress>();
     snapshot.outbound = all_with_progress<Outbound, OutboundProgress>();
     return snapshot;
-  }
-
-  template <typename Record>
-  std::vector<Record> read_all(const std::string& sql) {
-    auto rows = connection_.query(sql.c_str());
-    return read_records<Record>(rows);
   }
 
   void note_under_way(Snapshot& snapshot, Delivery found) {

@@ -220,7 +220,8 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
       rows.read(id, state, queue, one.last_position, endpoint, one.size, is_under_way);
       places += hash_of_place(id, queue, one.last_position);
       tally(snapshot, endpoint, state, queue, one);
-      if (std::optional<Delivery> found = is_under_way ? delivery(id) : std::nullopt) {
+      std::optional<Delivery> found = is_under_way ? delivery(id) : std::nullopt;
+      if (found && (is_damaged(*found) || !snapshot.take_as_call(*found))) {
         note_under_way(snapshot, std::move(*found));
       }
     }

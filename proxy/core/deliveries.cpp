@@ -12,6 +12,9 @@ namespace {
 
 constexpr std::size_t max_bytes_in_memory = 32 << 20;
 constexpr std::size_t bytes_beside_a_body = 2048;  // Its records, and the headers it came with.
+// Lanes and their sequences cannot go to disk, so bodies make way for them, up to a point.
+constexpr std::size_t bytes_for_a_lane = 1024;
+constexpr std::size_t max_bytes_for_lanes = max_bytes_in_memory / 4 * 3;
 constexpr std::size_t max_story_size = 2048;
 constexpr std::size_t max_cause_size = 600;
 
@@ -275,7 +278,10 @@ void Deliveries::note_setback(Delivery& delivery, std::string cause) {
 }
 
 bool Deliveries::has_room() const {
-  return bytes_in_memory_ + in_memory_.size() * bytes_beside_a_body < max_bytes_in_memory;
+  const std::size_t for_lanes =
+      std::min(context_.lanes->all().size() * bytes_for_a_lane, max_bytes_for_lanes);
+  return for_lanes + bytes_in_memory_ + in_memory_.size() * bytes_beside_a_body <
+         max_bytes_in_memory;
 }
 
 }  // namespace rmproxy::core

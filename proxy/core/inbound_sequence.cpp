@@ -26,6 +26,13 @@ constexpr Duration longest_wait_for_a_reply{800};
 constexpr int timeouts_for_a_gap = 8;
 // Some callers never acknowledge a reply. This is far more than any caller keeps open at once.
 constexpr std::size_t max_unconfirmed_replies = 4096;
+constexpr std::size_t replies_read_at_once = 32;
+
+rm::Ranges up_to(rm::MessageNumber highest) {
+  rm::Ranges numbers;
+  numbers.add({1, highest});
+  return numbers;
+}
 
 }  // namespace
 
@@ -105,12 +112,19 @@ void InboundSequence::restore(const DeliveryPtr& delivery) {
     held_.emplace(origin.inbound_number, delivery);
     if (may_have_forgotten_) wake();
   }
-  if (delivery->state() == State::unconfirmed) {
-    unconfirmed_.emplace(delivery->progress.outbound_number, delivery);
-  }
   if (origin.kind != Kind::one_way && origin.reply_address.empty()) {
-    calls_[origin.inbound_number] = delivery->id();
+    // A reply is newer than its request, which an operator may have sent again.
+    calls_.set(origin.inbound_number, std::max(delivery->id(), call(origin.inbound_number)));
   }
+}
+
+void InboundSequence::restore(const store::OpenCall& call) {
+  if (is_terminated()) {
+    if (call.reply_number != 0) released_on_disk_.push_back(call.id);
+    return;
+  }
+  calls_.set(call.number, call.id);
+  if (call.reply_number != 0) unconfirmed_on_disk_.set(call.reply_number, call.id);
 }
 
 void InboundSequence::release_held() {
@@ -158,9 +172,8 @@ void InboundSequence::terminate() {
   destination_.terminate();
   context_.journal.touch(*this);
   release_held();
-  for (auto reply = unconfirmed_.begin(); reply != unconfirmed_.end();)
-    reply = release_reply(reply);
-  calls_.clear();
+  release_replies(up_to(rm::max_message_number));
+  calls_ = {};
   context_.inbound->on_terminated(*this);
   hear();
   wake();
@@ -252,11 +265,6 @@ void InboundSequence::send_acknowledgement() {
        }});
 }
 
-DeliveryId InboundSequence::call(rm::MessageNumber number) const {
-  const auto found = calls_.find(number);
-  return found == calls_.end() ? DeliveryId{} : found->second;
-}
-
 void InboundSequence::keep_for_replay(Delivery& reply) {
   if (!replays()) {
     context_.deliveries->settle(reply, State::delivered);
@@ -265,22 +273,44 @@ void InboundSequence::keep_for_replay(Delivery& reply) {
   reply.progress.outbound_number = ++replies_numbered_;
   context_.journal.touch(*this);
   context_.deliveries->set_state(reply, State::unconfirmed);
-  restore(reply.shared_from_this());
-  if (unconfirmed_.size() > max_unconfirmed_replies) release_reply(unconfirmed_.begin());
+  calls_.set(reply.origin.inbound_number, reply.id());
+  if (context_.deliveries->has_room()) {
+    unconfirmed_.emplace(replies_numbered_, reply.shared_from_this());
+  } else {
+    unconfirmed_on_disk_.set(replies_numbered_, reply.id());
+  }
+  if (unconfirmed_.size() + unconfirmed_on_disk_.size() <= max_unconfirmed_replies) return;
+  const auto on_disk = unconfirmed_on_disk_.entries();
+  release_replies(
+      up_to(std::min(unconfirmed_.empty() ? replies_numbered_ : unconfirmed_.begin()->first,
+                     on_disk.empty() ? replies_numbered_ : on_disk.front().number)));
 }
 
 bool InboundSequence::on_replies_acknowledged(const rm::Acknowledgement& ack) {
   if (ack.ranges.highest() > replies_numbered_) return false;
   hear();
-  for (auto reply = unconfirmed_.begin();
-       reply != unconfirmed_.end() && reply->first <= ack.ranges.highest();) {
-    reply = ack.ranges.contains(reply->first) ? release_reply(reply) : std::next(reply);
-  }
+  release_replies(ack.ranges);
   return true;
 }
 
-InboundSequence::Numbered::iterator InboundSequence::release_reply(Numbered::iterator entry) {
-  Delivery& reply = *entry->second;
+void InboundSequence::release_replies(const rm::Ranges& numbers) {
+  for (auto next = unconfirmed_.begin();
+       next != unconfirmed_.end() && next->first <= numbers.highest();) {
+    const auto reply = next++;
+    if (numbers.contains(reply->first)) release_reply(*unconfirmed_.extract(reply).mapped());
+  }
+  std::vector<rm::MessageNumber> released;
+  for (const auto& [number, reply] : unconfirmed_on_disk_.entries()) {
+    if (number > numbers.highest()) break;
+    if (reply == DeliveryId{} || !numbers.contains(number)) continue;
+    released.push_back(number);
+    released_on_disk_.push_back(reply);
+    wake();
+  }
+  for (const rm::MessageNumber number : released) unconfirmed_on_disk_.erase(number);
+}
+
+void InboundSequence::release_reply(Delivery& reply) {
   calls_.erase(reply.origin.inbound_number);
   if (reply.state() == State::unconfirmed) {
     if (reply.progress.attempts > 0) {
@@ -290,7 +320,30 @@ InboundSequence::Numbered::iterator InboundSequence::release_reply(Numbered::ite
                                      "its caller never came back for this reply");
     }
   }
-  return unconfirmed_.erase(entry);
+}
+
+void InboundSequence::read_released_replies() {
+  if (released_on_disk_.empty() || is_reading_ || context_.stopping) return;
+  PageIns& page_ins = context_.inbound->page_ins();
+  if (!page_ins.has_room()) return page_ins.wait(*this, context_.now());
+  page_ins.on_begun();
+  is_reading_ = true;
+  for (std::size_t left = replies_read_at_once; left > 0 && !released_on_disk_.empty(); --left) {
+    const DeliveryId id = released_on_disk_.back();
+    released_on_disk_.pop_back();
+    context_.deliveries->with(id, Deliveries::Need::record,
+                              [self = share(this)](const DeliveryPtr& reply) {
+                                if (reply) self->release_reply(*reply);
+                              });
+  }
+  if (released_on_disk_.empty()) released_on_disk_ = std::vector<DeliveryId>();
+  // Reads end in the order in which they were asked for.
+  context_.journal.read([](store::Reader&) { return true; },
+                        [this, self = share(this), &page_ins](bool) {
+                          is_reading_ = false;
+                          page_ins.on_ended();
+                          wake();
+                        });
 }
 
 rm::SequenceHeader InboundSequence::last_reply() {
@@ -308,14 +361,13 @@ void InboundSequence::advance() {
     if (now >= acknowledgement_due_) send_acknowledgement();
     wake_by(acknowledgement_due_);
   }
+  read_released_replies();
   if (!endpoint_.is_configured()) return;
   end_if_gap_lasts();
   if (pinned_) return;
-  const auto is_awaited = [&](const auto& call) {
-    return context_.waiters->is_awaited(call.second);
-  };
+  const auto is_awaited = [&](const auto& call) { return context_.waiters->is_awaited(call.id); };
   const Duration timeout = endpoint_.policy().inbound_timeout();
-  if (now >= last_heard_ + timeout && std::ranges::any_of(calls_, is_awaited)) hear();
+  if (now >= last_heard_ + timeout && std::ranges::any_of(calls_.entries(), is_awaited)) hear();
   const Instant end = is_terminated() ? last_heard_ + std::min(timeout, afterlife)
                                       : std::min(last_heard_ + timeout, record_.expires_at);
   if (now < end) {
@@ -327,6 +379,7 @@ void InboundSequence::advance() {
               now >= record_.expires_at ? "expired" : "timed out");
   }
   terminate();
+  if (is_reading_ || !released_on_disk_.empty()) return;  // Without it, no start would find them.
   removed_ = true;
   context_.journal.touch(*this);
   context_.inbound->remove(*this);

@@ -5,8 +5,10 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include "proxy/core/deliveries.h"
+#include "proxy/core/number_index.h"
 #include "proxy/rm/destination.h"
 
 namespace rmproxy::core {
@@ -38,6 +40,7 @@ class InboundSequence final : public Actor, public Persistent {
   // `delivery` is null for a message that goes to no lane.
   void accept(const rm::SequenceHeader& header, Delivery* delivery);
   void restore(const DeliveryPtr& delivery);
+  void restore(const store::OpenCall& call);
   // The store may have forgotten messages that it acknowledged, and no source sends those again.
   void watch_for_lasting_gap() { may_have_forgotten_ = true; }
   void close();
@@ -53,7 +56,7 @@ class InboundSequence final : public Actor, public Persistent {
   void on_acknowledgement_carried_to(const soap::EndpointReference& to);
 
   // The request with that number, or its reply, for as long as its caller may ask again.
-  DeliveryId call(rm::MessageNumber number) const;
+  DeliveryId call(rm::MessageNumber number) const { return calls_.find(number); }
   void forget_call(rm::MessageNumber number) { calls_.erase(number); }
   void keep_for_replay(Delivery& reply);
   // False, with no effect, if it covers a reply that was never sent.
@@ -72,7 +75,9 @@ class InboundSequence final : public Actor, public Persistent {
   bool holds_early_messages() const;
   void release_held();
   void end_if_gap_lasts();
-  Numbered::iterator release_reply(Numbered::iterator reply);
+  void release_replies(const rm::Ranges& numbers);
+  void release_reply(Delivery& reply);
+  void read_released_replies();
   void acknowledge_on_response(ExchangeId exchange, const rm::Dialect& dialect);
   void send_acknowledgement();
 
@@ -84,14 +89,18 @@ class InboundSequence final : public Actor, public Persistent {
   rm::MessageNumber last_reply_number_;
 
   Numbered held_;
-  Numbered unconfirmed_;  // Replies, by their own number.
-  std::map<rm::MessageNumber, DeliveryId> calls_;
+  NumberIndex calls_;
+  // Replies, by their own number.
+  Numbered unconfirmed_;
+  NumberIndex unconfirmed_on_disk_;
+  std::vector<DeliveryId> released_on_disk_;  // They have to be read to be settled.
 
   Instant last_heard_;
   Instant acknowledgement_due_ = never;
   Instant gap_since_ = never;
   bool may_have_forgotten_ = false;
   bool acknowledgement_in_flight_ = false;
+  bool is_reading_ = false;
   bool pinned_ = false;
   bool removed_ = false;
 };

@@ -7,11 +7,16 @@
 namespace rmproxy::core {
 namespace {
 
-std::vector<std::string> offer_keys(const store::Inbound& record) {
+std::size_t offer_key(const std::string& endpoint, const std::string& caller,
+                      const std::string& offered) {
+  return std::hash<std::string>()(scoped(endpoint, caller, offered));
+}
+
+std::vector<std::size_t> offer_keys(const store::Inbound& record) {
   if (record.offered.empty()) return {};
-  std::vector keys{scoped(record.endpoint, record.caller, record.offered)};
+  std::vector keys{offer_key(record.endpoint, record.caller, record.offered)};
   if (const std::string place(place_of(record.caller)); !place.empty()) {
-    keys.push_back(scoped(record.endpoint, place, record.offered));
+    keys.push_back(offer_key(record.endpoint, place, record.offered));
   }
   return keys;
 }
@@ -28,7 +33,7 @@ InboundSequence& InboundSequences::restore(store::Inbound stored,
   const store::Inbound& record = sequence->record();
   sequences_.emplace(record.id, sequence);
   by_identifier_.emplace(record.identifier, sequence.get());
-  for (const std::string& key : offer_keys(record)) by_offer_[key] = sequence.get();
+  for (const std::size_t key : offer_keys(record)) by_offer_.emplace(key, sequence.get());
   if (!sequence->is_terminated() && counts_toward_limit(record)) {
     ++open_;
     ++open_by_caller_[record.caller];
@@ -61,7 +66,17 @@ InboundSequence* InboundSequences::find(const std::string& identifier) const {
 InboundSequence* InboundSequences::find_by_offer(const Endpoint& endpoint,
                                                  const std::string& caller,
                                                  const std::string& offered) const {
-  return pointer_in(by_offer_, scoped(endpoint.name(), caller, offered));
+  InboundSequence* newest = nullptr;
+  const std::string_view identity = identity_of(caller);
+  for (auto [entry, end] = by_offer_.equal_range(offer_key(endpoint.name(), caller, offered));
+       entry != end; ++entry) {
+    const store::Inbound& record = entry->second->record();
+    const bool fits =
+        record.offered == offered && record.endpoint == endpoint.name() &&
+        (identity_of(record.caller) == identity || place_of(record.caller) == identity);
+    if (fits && (newest == nullptr || record.id > newest->id())) newest = entry->second;
+  }
+  return newest;
 }
 
 void InboundSequences::on_terminated(const InboundSequence& sequence) {
@@ -73,8 +88,10 @@ void InboundSequences::on_terminated(const InboundSequence& sequence) {
 
 void InboundSequences::remove(const InboundSequence& sequence) {
   const store::Inbound& record = sequence.record();
-  for (const std::string& key : offer_keys(record)) {
-    if (pointer_in(by_offer_, key) == &sequence) by_offer_.erase(key);
+  for (const std::size_t key : offer_keys(record)) {
+    const auto [first, end] = by_offer_.equal_range(key);
+    by_offer_.erase(
+        std::find_if(first, end, [&](const auto& entry) { return entry.second == &sequence; }));
   }
   by_identifier_.erase(record.identifier);
   sequences_.erase(sequence.id());

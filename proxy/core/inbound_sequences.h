@@ -8,12 +8,14 @@
 
 #include "proxy/core/callers.h"
 #include "proxy/core/inbound_sequence.h"
+#include "proxy/core/page_ins.h"
 
 namespace rmproxy::core {
 
 class InboundSequences {
  public:
-  explicit InboundSequences(Context& context) : context_(context) {}
+  explicit InboundSequences(Context& context)
+      : context_(context), page_ins_(std::make_shared<PageIns>(context.scheduler)) {}
 
   InboundSequence& restore(store::Inbound record, const store::InboundProgress& progress);
   InboundSequence& open(store::Inbound record);
@@ -28,15 +30,17 @@ class InboundSequences {
     return sequences_;
   }
 
+  PageIns& page_ins() { return *page_ins_; }
   void on_terminated(const InboundSequence& sequence);
   void remove(const InboundSequence& sequence);
   void forget(const Endpoint& endpoint);
 
  private:
   Context& context_;
+  std::shared_ptr<PageIns> page_ins_;
   std::unordered_map<SequenceId, std::shared_ptr<InboundSequence>> sequences_;
   std::unordered_map<std::string_view, InboundSequence*> by_identifier_;
-  std::unordered_map<std::string, InboundSequence*> by_offer_;
+  std::unordered_multimap<std::size_t, InboundSequence*> by_offer_;  // By hash, which is smaller.
   std::unordered_map<std::string, std::size_t> open_by_caller_;
   std::size_t open_ = 0;
 };

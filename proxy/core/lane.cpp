@@ -19,7 +19,7 @@ constexpr std::size_t page_deliveries = 64;
 constexpr std::uint64_t page_bytes = 1 << 20;
 constexpr Duration idle_lane_lifetime{60'000};
 constexpr std::size_t long_line = 64;
-constexpr Duration page_in_retry{2000};  // In case the line has shrunk with nothing being sent.
+constexpr std::size_t long_line_for_sequence = 16;  // Each caller may have one.
 
 struct Page {
   std::vector<store::Loaded> loaded;
@@ -68,7 +68,14 @@ Instant Lane::next_attempt() const {
   return std::max(retry_at_, service() != nullptr ? service()->next_attempt() : Instant{});
 }
 
+void Lane::note_waiting_caller() {
+  if (record_.kind != store::LaneKind::calls || !has_more_on_disk()) return;
+  has_waiting_caller_ = true;
+  wake();
+}
+
 void Lane::append(Delivery& delivery) {
+  has_waiting_caller_ = delivery.origin.withdrawable || (has_waiting_caller_ && has_more_on_disk());
   const bool stays_in_memory = !has_more_on_disk() && delivery.message() &&
                                (waiting_.empty() ? !should_stay_on_disk()
                                                  : waiting_.size() < max_waiting_in_memory &&
@@ -81,7 +88,7 @@ void Lane::append(Delivery& delivery) {
     loaded_to_ = last_position_;
   }
   last_used_ = delivery.progress.changed_at;
-  expired_because_.clear();
+  expired_because_.reset();
   context_.lanes->note_busy(*this, true);
   wake();
 }
@@ -161,12 +168,16 @@ void Lane::refuse_requests(const Answer& answer, const std::string& cause) {
 }
 
 void Lane::expire(const std::string& cause) {
-  expired_because_ = cause;
+  expired_because_ = std::make_unique<const std::string>(cause);
   wake();
 }
 
 void Lane::advance() {
   if (retired_) return;
+  // A lane counts the others, and not itself.
+  if (std::exchange(waits_for_sequence_, false)) {
+    context_.lanes->note_waiting_for_sequence(*this, false);
+  }
   if (trial_) advance_trial();
   if (!next_up()) load_more();
   release_followers();
@@ -180,7 +191,7 @@ void Lane::advance() {
     if (context_.lanes->is_behind_ended(*this) || is_behind_earlier_credentials()) return;
     const Instant trial_at = next_trial_at();
     if (context_.now() < trial_at) wake_by(trial_at);
-    if (context_.now() < std::min(retry_at_, trial_at) && expired_because_.empty()) {
+    if (context_.now() < std::min(retry_at_, trial_at) && !expired_because_) {
       wake_by(retry_at_);
       return;
     }
@@ -193,9 +204,15 @@ void Lane::advance() {
 
 // Memory is short, and its turn is a long way off. A caller that waits holds its message anyway.
 bool Lane::should_stay_on_disk() {
-  if (context_.deliveries->has_room() || trial_ || record_.kind == store::LaneKind::calls)
-    return false;
-  return (service() != nullptr && service()->in_line(has_failed_) >= long_line) ||
+  if (context_.deliveries->has_room() || trial_ || has_waiting_caller_) return false;
+  // The sessions that wait may be waiting for this one to end.
+  const bool has_session = endpoint_.settings().keeps_session && last_sequence_ != SequenceId{};
+  if (!has_session && record_.kind != store::LaneKind::callbacks &&
+      context_.lanes->waiting_for_sequence(*this) >= long_line_for_sequence) {
+    return true;
+  }
+  return !endpoint_.is_sending() ||
+         (service() != nullptr && service()->in_line(has_failed_) >= long_line) ||
          context_.lanes->is_far_behind(*this);
 }
 
@@ -203,8 +220,7 @@ void Lane::load_more() {
   if (loading_ || !has_more_on_disk()) return;
   PageIns& page_ins = context_.lanes->page_ins(endpoint_);
   if (!page_ins.has_room() || should_stay_on_disk()) {
-    page_ins.wait(*this);
-    wake_by(context_.now() + page_in_retry);
+    page_ins.wait(*this, context_.now());
     return;
   }
   page_ins.on_begun();
@@ -247,8 +263,8 @@ DeliveryPtr Lane::next_up() const {
 
 // False if the lane has to wait.
 bool Lane::hand_on(const DeliveryPtr& delivery) {
-  if (!expired_because_.empty()) {
-    context_.deliveries->set_aside(*delivery, State::dead, expired_because_);
+  if (expired_because_) {
+    context_.deliveries->set_aside(*delivery, State::dead, *expired_because_);
     return true;
   }
   if (!delivery->message()) {
@@ -273,7 +289,11 @@ bool Lane::hand_on(const DeliveryPtr& delivery) {
   const Operation* operation = endpoint_.operation_for(delivery->message()->action);
   const Send send =
       operation != nullptr && operation->send ? *operation->send : endpoint_.settings().send;
-  return send == Send::plain ? send_plain(delivery) : hand_on_reliably(delivery);
+  if (send == Send::plain) return send_plain(delivery);
+  if (hand_on_reliably(delivery)) return true;
+  waits_for_sequence_ = true;
+  context_.lanes->note_waiting_for_sequence(*this, true);
+  return false;
 }
 
 }  // namespace rmproxy::core

@@ -51,6 +51,7 @@ class Lane final : public Actor {
   // It may have arrived, ahead of any that were passed over.
   void note_overtaking(const Delivery& delivery);
 
+  void note_waiting_caller();
   void note_denial();
   void keep_cookies(const Delivery& delivery,
                     const Answer& answer);  // The target has refused its caller's credentials.
@@ -117,20 +118,22 @@ class Lane final : public Actor {
   std::int64_t last_position_;
   bool loading_ = false;
   bool retired_ = false;
+  bool has_waiting_caller_ = false;  // A plain one, for a call that may be on disk.
+  bool waits_for_sequence_ = false;
+  bool has_sent_one_way_ = false;
+  bool has_failed_ = false;  // In its last exchange that was answered.
+  bool is_denied_ = false;
+  bool has_gone_first_ = false;  // It no longer waits for a lane of earlier credentials.
   Instant last_used_;
 
   SequenceId last_sequence_{};
-  bool has_sent_one_way_ = false;
   Backoff backoff_;
   Instant retry_at_{};
-  bool has_failed_ = false;  // In its last exchange that was answered.
   std::shared_ptr<Service> callback_service_;
-  bool is_denied_ = false;
-  bool has_gone_first_ = false;  // It no longer waits for a lane of earlier credentials.
-  std::set<QueueId> followers_;  // Those that so wait for this one.
+  std::set<QueueId> followers_;  // Lanes of later credentials, which wait for this one.
   std::unique_ptr<Trial> trial_;
   TrialSchedule trials_;
-  std::string expired_because_;
+  std::unique_ptr<const std::string> expired_because_;
 };
 
 }  // namespace rmproxy::core

@@ -10,6 +10,8 @@ namespace rmproxy::core {
 
 using store::LaneKind;
 
+constexpr const char* all_callers = "\n";  // No caller is written so.
+
 Lanes::Key Lanes::key_of(const store::Lane& record) {
   return {record.endpoint, std::string(identity_of(record.caller)), record.kind, record.address,
           record.reply_sequence};
@@ -128,10 +130,35 @@ bool Lanes::is_far_behind(const Lane& lane) {
   return first_far != waiting.end() && lane.id() >= *first_far;
 }
 
+std::size_t Lanes::waiting_for_sequence(const Lane& lane) const {
+  if (waiting_for_sequence_.empty()) return 0;
+  const Caller caller = caller_of(lane.record());
+  const bool is_shared = lane.endpoint().settings().sequence == SequenceScope::shared;
+  const auto found =
+      waiting_for_sequence_.find({caller.first, is_shared ? all_callers : caller.second});
+  return found == waiting_for_sequence_.end() ? 0 : found->second;
+}
+
+// It counts for its caller and for its endpoint, as a reload may change which of them matters.
+void Lanes::note_waiting_for_sequence(const Lane& lane, bool is_waiting) {
+  for (const Caller& key :
+       {caller_of(lane.record()), Caller{lane.record().endpoint, all_callers}}) {
+    std::size_t& count = waiting_for_sequence_[key];
+    count = is_waiting ? count + 1 : count - 1;
+    if (count == 0) waiting_for_sequence_.erase(key);
+  }
+}
+
+PageIns& Lanes::page_ins(const Endpoint& endpoint) {
+  std::shared_ptr<PageIns>& own = page_ins_[endpoint.name()];
+  if (!own) own = std::make_shared<PageIns>(context_.scheduler);
+  return *own;
+}
+
 void Lanes::wake_next_page_in(const Endpoint& endpoint) {
   if (page_ins_.empty()) return;
   if (const auto found = page_ins_.find(endpoint.name()); found != page_ins_.end())
-    found->second.wake_next();
+    found->second->wake_next();
 }
 
 Lane* Lanes::next_behind(const Lane& ended, const std::vector<std::int64_t>& ended_at) const {
@@ -178,6 +205,7 @@ void Lanes::forget(const Endpoint& endpoint) {
   std::erase_if(shared_, is_its);
   std::erase_if(successions_, is_its);
   std::erase_if(busy_by_place_, is_its);
+  std::erase_if(waiting_for_sequence_, is_its);
   std::erase_if(lanes_, [&](const auto& entry) { return &entry.second->endpoint() == &endpoint; });
 }
 

@@ -31,7 +31,10 @@ class Lanes {
   // Whether its caller ended a sequence before it opened this one, and that backlog is still there.
   bool is_behind_ended(const Lane& lane);
   bool is_far_behind(const Lane& lane);  // Likewise, and behind several that also wait.
-  PageIns& page_ins(const Endpoint& endpoint) { return page_ins_[endpoint.name()]; }
+  // Of the lanes that may share its outbound sequences, how many wait for one.
+  std::size_t waiting_for_sequence(const Lane& lane) const;
+  void note_waiting_for_sequence(const Lane& lane, bool is_waiting);
+  PageIns& page_ins(const Endpoint& endpoint);
   void wake_next_page_in(const Endpoint& endpoint);
   // The lane that waits only for ended lanes among these, which `ended` is the last of.
   Lane* next_behind(const Lane& ended, const std::vector<std::int64_t>& ended_at) const;
@@ -59,7 +62,8 @@ class Lanes {
   std::map<Key, Lane*> shared_;  // Those that are no sequence's own.
   std::map<Caller, Succession> successions_;
   std::map<Caller, std::set<QueueId>> busy_by_place_;
-  std::unordered_map<std::string, PageIns> page_ins_;
+  std::map<Caller, std::size_t> waiting_for_sequence_;
+  std::unordered_map<std::string, std::shared_ptr<PageIns>> page_ins_;
 };
 
 }  // namespace rmproxy::core

@@ -71,8 +71,17 @@ void end_sequence_of(Context& context, const store::Progress& damaged) {
 
 // Any store may be older than what partners have seen.
 void restore_sequences(Context& context, store::Snapshot& snapshot) {
-  for (auto& [record, progress] : snapshot.inbound) {
+  for (auto& [record, progress] : std::exchange(snapshot.inbound, {})) {
     context.inbound->restore(std::move(record), progress).watch_for_lasting_gap();
+  }
+  for (; !snapshot.calls.empty(); snapshot.calls.pop_front()) {
+    const store::OpenCall& call = snapshot.calls.front();
+    if (InboundSequence* sequence = context.inbound->find(call.inbound)) sequence->restore(call);
+  }
+  // Only now, when the memory of those records is free again.
+  for (store::Lane& lane : std::exchange(snapshot.lanes, {})) {
+    const std::int64_t last_position = snapshot.queues[lane.id].last_position;
+    context.lanes->restore(std::move(lane), last_position);
   }
   for (auto& [record, progress] : snapshot.outbound) {
     OutboundSequence& sequence = context.outbound->restore(std::move(record), progress);
@@ -108,10 +117,6 @@ void end_sequences_of_callers(Context& context) {
 void recover(Context& context, store::Snapshot snapshot) {
   const bool is_backup = take_up_backup(context, snapshot);
   restore_counts(context, snapshot);
-  for (store::Lane& lane : snapshot.lanes) {
-    const std::int64_t last_position = snapshot.queues[lane.id].last_position;
-    context.lanes->restore(std::move(lane), last_position);
-  }
   restore_sequences(context, snapshot);
   for (store::Poll& poll : snapshot.polls) context.polls->restore(std::move(poll));
 

@@ -48,12 +48,14 @@ class Actor : public std::enable_shared_from_this<Actor> {
   }
 
  private:
+  friend class PageIns;
   friend class Scheduler;
   void cancel_timer();
 
   Scheduler& scheduler_;
   Scheduler::Timers::iterator timer_;
   bool ready_ = false;
+  bool awaits_page_in_ = false;
 };
 
 }  // namespace rmproxy::core

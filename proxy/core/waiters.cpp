@@ -5,6 +5,7 @@
 #include "proxy/core/courier.h"
 #include "proxy/core/history.h"
 #include "proxy/core/inbound_sequences.h"
+#include "proxy/core/lanes.h"
 #include "proxy/core/replies.h"
 #include "proxy/core/settlement.h"
 
@@ -53,6 +54,7 @@ void Waiters::serve(Waiting caller, const DeliveryPtr& delivery) {
     by_request_.emplace(delivery->id(), waiter.get());
     context_.shell.watch(waiter->caller.exchange);
     waiter->wake();
+    if (Lane* lane = context_.lanes->find(delivery->progress.queue)) lane->note_waiting_caller();
   } else if (reply == DeliveryId{}) {
     respond(caller, *delivery, nullptr);
   } else {

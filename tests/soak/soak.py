@@ -14,6 +14,7 @@ import kills
 import outage
 import restarts
 import steady
+import waiting_requests
 from support import ROOT, Rig
 from support.proxy import BINARY
 
@@ -53,6 +54,7 @@ RUNS: dict[str, tuple[Callable[[Rig, int], list[str]], int]] = {
     "kills": (kills.run, 500),
     "gateway": (restarts.run, 10_000),
     "backlog": (outage.run, 1_000_000),
+    "requests": (waiting_requests.run, 1_000_000),
     "steady": (steady.run, 20),
     "idle": (idle.run, 6),
 }

@@ -176,6 +176,7 @@ TEST_P(Contract, LoadsWhatIsUnderWayAndOnlyCountsABacklog) {
   Delivery open_request = delivery_of(6);
   open_request.origin.kind = Kind::request;
   open_request.origin.inbound = SequenceId{9};
+  open_request.origin.inbound_number = 3;
   std::vector<Write> writes = {shared(delivery_of(1, 1, State::sending)),
                                shared(delivery_of(2, 1, State::unacknowledged)),
                                shared(delivery_of(3, 0, State::held)),
@@ -192,8 +193,11 @@ TEST_P(Contract, LoadsWhatIsUnderWayAndOnlyCountsABacklog) {
   for (const auto& [delivery, message] : snapshot.under_way) {
     under_way.emplace_back(static_cast<std::int64_t>(delivery.progress.id), message != nullptr);
   }
-  EXPECT_EQ(under_way,
-            (decltype(under_way){{1, true}, {2, true}, {3, false}, {4, false}, {6, false}}));
+  EXPECT_EQ(under_way, (decltype(under_way){{1, true}, {2, true}, {3, false}}));
+  ASSERT_EQ(snapshot.calls.size(), 2U);
+  EXPECT_EQ(snapshot.calls[0].id, DeliveryId{4});
+  EXPECT_EQ(std::tie(snapshot.calls[1].inbound, snapshot.calls[1].number, snapshot.calls[1].id),
+            std::tuple(SequenceId{9}, 3U, DeliveryId{6}));
   EXPECT_EQ(snapshot.counts.at("orders")[static_cast<std::size_t>(State::queued)], 2U);
   const QueueTotals& lane = snapshot.queues.at(QueueId{1});
   EXPECT_EQ(std::tie(lane.count, lane.size, lane.last_position), std::tuple(4U, 40U, 7));

@@ -78,7 +78,7 @@ Snapshot MemoryDatabase::load() {
     if (state == State::sending || state == State::unacknowledged || state == State::waiting) {
       snapshot.under_way.push_back({delivery, message(origin.message)});
     } else if (state == State::held || state == State::unconfirmed || is_open_request) {
-      snapshot.under_way.push_back({delivery, nullptr});
+      if (!snapshot.take_as_call(delivery)) snapshot.under_way.push_back({delivery, nullptr});
     }
   }
   return snapshot;

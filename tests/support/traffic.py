@@ -31,6 +31,11 @@ def _length_of_first(buffer: bytes) -> int | None:
     return length if len(buffer) >= length else None
 
 
+def _ok(envelope: bytes) -> bytes:
+    return (b"HTTP/1.1 200 OK\r\nContent-Type: text/xml\r\n"
+            b"Content-Length: %d\r\n\r\n%b" % (len(envelope), envelope))
+
+
 class Line:
     """A connection that is kept open. After an OSError, the next send() opens another."""
 
@@ -94,14 +99,13 @@ class Sequence(Line):
 class Sink:
     """The service. It checks each sequence's order as the messages come."""
 
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, replies: bool = False) -> None:
         self.last: dict[int, int] = defaultdict(int)  # By the name of the sequence.
         self.distinct = 0
         self.flagged_repeats = 0
         self.problems: list[str] = []
-        reply = plain(echo("reply")).body
-        self._reply = (b"HTTP/1.1 200 OK\r\nContent-Type: text/xml\r\n"
-                       b"Content-Length: %d\r\n\r\n%b" % (len(reply), reply))
+        self._replies = replies  # To marked messages too, with their marks.
+        self._reply = plain(echo("reply")).body
         self._listener = socket.create_server((HOST, port), backlog=1024)
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._listener, selectors.EVENT_READ)
@@ -143,7 +147,7 @@ class Sink:
     def _answer(self, request: bytes) -> bytes:
         mark = _MARK.search(request)
         if mark is None:
-            return self._reply
+            return _ok(self._reply)
         name, number = int(mark[1]), int(mark[2])
         last = self.last[name]
         if number == last + 1:
@@ -155,4 +159,6 @@ class Sink:
             self.flagged_repeats += 1
         else:
             self.problems.append(f"sequence {name}: {number} was repeated with no flag")
+        if self._replies:
+            return _ok(self._reply.replace(b">reply<", b">reply:%b:%b:<" % (mark[1], mark[2])))
         return b"HTTP/1.1 202 Accepted\r\nContent-Length: 0\r\n\r\n"
