@@ -291,8 +291,9 @@ bool Lane::hand_on(const DeliveryPtr& delivery) {
       operation != nullptr && operation->send ? *operation->send : endpoint_.settings().send;
   if (send == Send::plain) return send_plain(delivery);
   if (hand_on_reliably(delivery)) return true;
-  waits_for_sequence_ = true;
-  context_.lanes->note_waiting_for_sequence(*this, true);
+  // One that waits for a message of its own, or for an operator, is in nobody's way.
+  waits_for_sequence_ = active_.empty();
+  if (waits_for_sequence_) context_.lanes->note_waiting_for_sequence(*this, true);
   return false;
 }
 

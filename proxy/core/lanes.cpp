@@ -10,7 +10,11 @@ namespace rmproxy::core {
 
 using store::LaneKind;
 
+namespace {
+
 constexpr const char* all_callers = "\n";  // No caller is written so.
+
+}  // namespace
 
 Lanes::Key Lanes::key_of(const store::Lane& record) {
   return {record.endpoint, std::string(identity_of(record.caller)), record.kind, record.address,

@@ -10,16 +10,15 @@ from support.users import basic
 LARGE = "x" * 200_000
 
 
-def test_a_start_loads_neither_waiting_requests_nor_their_replies(rig):
-    backlog = RequestBacklog(rig, sequences=200, each=100)
+def test_a_start_leaves_waiting_replies_on_disk_and_each_caller_gets_its_own(rig):
+    backlog = RequestBacklog(rig, sequences=100, each=100)
     if backlog.proxy.is_sanitized:
         pytest.skip("a sanitizer changes time and memory")
-    backlog.proxy.api("endpoints/orders/pause", "POST")
+    empty = memory_mib(backlog.proxy)
     backlog.accept()
     backlog.restart()
-    backlog.proxy.api("endpoints/orders/resume", "POST")
     backlog.drain(timeout=60)
-    assert backlog.restart() < 45
+    assert backlog.restart() < empty + 16
     backlog.fetch_replies(timeout=60)
 
 
