@@ -124,7 +124,7 @@ void InboundSequence::restore(const store::OpenCall& call) {
     return;
   }
   calls_.set(call.number, call.id);
-  if (call.reply_number != 0) unconfirmed_on_disk_.set(call.reply_number, call.id);
+  if (call.reply_number != 0) unconfirmed_on_disk_.set(call.reply_number, call.number);
 }
 
 void InboundSequence::release_held() {
@@ -277,7 +277,7 @@ void InboundSequence::keep_for_replay(Delivery& reply) {
   if (context_.deliveries->has_room()) {
     unconfirmed_.emplace(replies_numbered_, reply.shared_from_this());
   } else {
-    unconfirmed_on_disk_.set(replies_numbered_, reply.id());
+    unconfirmed_on_disk_.set(replies_numbered_, reply.origin.inbound_number);
   }
   if (unconfirmed_.size() + unconfirmed_on_disk_.size() <= max_unconfirmed_replies) return;
   const auto on_disk = unconfirmed_on_disk_.entries();
@@ -300,11 +300,12 @@ void InboundSequence::release_replies(const rm::Ranges& numbers) {
     if (numbers.contains(reply->first)) release_reply(*unconfirmed_.extract(reply).mapped());
   }
   std::vector<rm::MessageNumber> released;
-  for (const auto& [number, reply] : unconfirmed_on_disk_.entries()) {
+  for (const auto& [number, request] : unconfirmed_on_disk_.entries()) {
     if (number > numbers.highest()) break;
-    if (reply == DeliveryId{} || !numbers.contains(number)) continue;
+    if (request == 0 || !numbers.contains(number)) continue;
     released.push_back(number);
-    released_on_disk_.push_back(reply);
+    released_on_disk_.push_back(call(request));
+    calls_.erase(request);
     wake();
   }
   for (const rm::MessageNumber number : released) unconfirmed_on_disk_.erase(number);
@@ -365,7 +366,9 @@ void InboundSequence::advance() {
   if (!endpoint_.is_configured()) return;
   end_if_gap_lasts();
   if (pinned_) return;
-  const auto is_awaited = [&](const auto& call) { return context_.waiters->is_awaited(call.id); };
+  const auto is_awaited = [&](const auto& call) {
+    return context_.waiters->is_awaited(call.value);
+  };
   const Duration timeout = endpoint_.policy().inbound_timeout();
   if (now >= last_heard_ + timeout && std::ranges::any_of(calls_.entries(), is_awaited)) hear();
   const Instant end = is_terminated() ? last_heard_ + std::min(timeout, afterlife)

@@ -89,11 +89,11 @@ class InboundSequence final : public Actor, public Persistent {
   rm::MessageNumber last_reply_number_;
 
   Numbered held_;
-  NumberIndex calls_;
+  NumberIndex<DeliveryId> calls_;
   // Replies, by their own number.
   Numbered unconfirmed_;
-  NumberIndex unconfirmed_on_disk_;
-  std::vector<DeliveryId> released_on_disk_;  // They have to be read to be settled.
+  NumberIndex<rm::MessageNumber> unconfirmed_on_disk_;  // To their number in `calls_`.
+  std::vector<DeliveryId> released_on_disk_;            // They have to be read to be settled.
 
   Instant last_heard_;
   Instant acknowledgement_due_ = never;

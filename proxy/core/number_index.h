@@ -1,4 +1,4 @@
-// Deliveries that are on disk, by their number in a sequence, at 16 bytes each.
+// A map from message numbers to ids or other numbers, at 16 bytes an entry. Zero means none.
 #pragma once
 
 #include <algorithm>
@@ -7,47 +7,47 @@
 #include <vector>
 
 #include "proxy/rm/ranges.h"
-#include "store/records.h"
 
 namespace rmproxy::core {
 
+template <typename Value>
 class NumberIndex {
  public:
   struct Entry {
     rm::MessageNumber number = 0;
-    store::DeliveryId id{};
+    Value value{};
   };
 
   std::size_t size() const { return size_; }
-  // Ascending. Any but the first may be erased, and then has no id.
+  // Ascending. Any but the first may be erased, and then has no value.
   std::span<const Entry> entries() const { return std::span(entries_).subspan(first_); }
 
-  store::DeliveryId find(rm::MessageNumber number) const {
+  Value find(rm::MessageNumber number) const {
     const std::size_t at = place_of(number);
-    return is_at(at, number) ? entries_[at].id : store::DeliveryId{};
+    return is_at(at, number) ? entries_[at].value : Value{};
   }
 
-  void set(rm::MessageNumber number, store::DeliveryId id) {
+  void set(rm::MessageNumber number, Value value) {
     const std::size_t at = place_of(number);
     if (!is_at(at, number)) {
       // Doubling would waste too much, as there may be one of these for every sequence.
       if (entries_.size() == entries_.capacity()) entries_.reserve(entries_.size() * 9 / 8 + 2);
       entries_.insert(entries_.begin() + static_cast<std::ptrdiff_t>(at), {.number = number});
     }
-    if (entries_[at].id == store::DeliveryId{}) ++size_;
-    entries_[at].id = id;
+    if (entries_[at].value == Value{}) ++size_;
+    entries_[at].value = value;
     first_ = std::min(first_, static_cast<std::uint32_t>(at));
   }
 
   void erase(rm::MessageNumber number) {
-    if (find(number) == store::DeliveryId{}) return;
-    entries_[place_of(number)].id = {};
+    if (find(number) == Value{}) return;
+    entries_[place_of(number)].value = {};
     if (--size_ < entries_.size() / 2 || size_ == 0) {
-      std::erase_if(entries_, [](const Entry& entry) { return entry.id == store::DeliveryId{}; });
+      std::erase_if(entries_, [](const Entry& entry) { return entry.value == Value{}; });
       entries_ = std::vector(entries_);
       first_ = 0;
     }
-    while (size_ > 0 && entries_[first_].id == store::DeliveryId{}) ++first_;
+    while (size_ > 0 && entries_[first_].value == Value{}) ++first_;
   }
 
  private:
