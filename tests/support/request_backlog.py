@@ -78,7 +78,7 @@ class RequestBacklog:
         with closing(Sink(self._port, replies=True)) as sink:
             eventually(lambda: sink.distinct == total or sink.problems, timeout=timeout)
             assert not sink.problems and not sink.flagged_repeats, sink.problems[:10]
-            eventually(lambda: self.proxy.status()["counts"]["unconfirmed"], equals=total)
+            eventually(lambda: int(self.proxy.status()["counts"]["unconfirmed"]), equals=total)
         return self._peak()
 
     def fetch_replies(self, timeout: float) -> float:
