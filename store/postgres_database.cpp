@@ -3,7 +3,9 @@
 
 #include <unordered_map>
 
+#include "base/log.h"
 #include "base/text.h"
+#include "store/going_back.h"
 #include "store/postgres_schema.h"
 #include "store/postgres_writes.h"
 #include "store/shared_database.h"
@@ -22,14 +24,36 @@ constexpr std::string_view id_counter = "reserved_ids";
 constexpr std::int64_t ids_per_range = 4'000'000;
 constexpr const char* next_range = R"sql(
 UPDATE facts SET checksum = 0, value = convert_to(
-  (((convert_from(value, 'UTF8')::bigint + ?1 - 1) / ?1 + 1) * ?1)::text, 'UTF8')
+  (((greatest(convert_from(value, 'UTF8')::bigint, ?2) + ?1 - 1) / ?1 + ?3) * ?1)::text, 'UTF8')
 WHERE id = 'reserved_ids' RETURNING value)sql";
 
 constexpr const char* first_facts = R"sql(
 INSERT INTO facts VALUES ('reserved_ids', '0'), ('secret', convert_to(encode(
   sha256(uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())), 'hex'), 'UTF8'))
-ON CONFLICT DO NOTHING;
-COMMIT)sql";
+ON CONFLICT DO NOTHING)sql";
+
+// A dump that is read in gets new tables, and a standby that is promoted a new timeline. Some hosts
+// tell only of the first.
+constexpr const char* find_lineage = R"sql(
+DO $$ BEGIN
+  PERFORM set_config('rmproxy.lineage', concat_ws(' ', 'facts'::regclass::oid, system_identifier,
+    left(pg_walfile_name(pg_current_wal_lsn()), 8)), true) FROM pg_control_system();
+EXCEPTION WHEN OTHERS THEN
+  PERFORM set_config('rmproxy.lineage', 'facts'::regclass::oid::text, true);
+END $$;
+INSERT INTO facts VALUES ('lineage', convert_to(current_setting('rmproxy.lineage'), 'UTF8'))
+ON CONFLICT DO NOTHING)sql";
+constexpr const char* change_lineage = R"sql(
+WITH changed AS (
+  UPDATE facts SET checksum = 0, value = present
+  FROM convert_to(current_setting('rmproxy.lineage'), 'UTF8') present
+  WHERE id = 'lineage' AND value <> present RETURNING 1)
+SELECT count(*) FROM changed)sql";
+constexpr const char* mark_as_copied = R"sql(
+INSERT INTO facts SELECT ?1, value FROM facts WHERE id = 'reserved_ids'
+ON CONFLICT (id) DO UPDATE SET checksum = 0, value = excluded.value)sql";
+// Ranges are given out ahead of the clock, so a copy's original may have been ahead too.
+constexpr std::int64_t ranges_to_skip = 100;
 
 constexpr const char* leasing = R"sql(
 INSERT INTO leases SELECT unnest(?2), ?1
@@ -77,6 +101,8 @@ class PostgresDatabase final : public SqlDatabase<PostgresDialect, SharedDatabas
     postgres::set_up_session(connection());
     postgres::begin_exclusively(connection());
     connection().execute(first_facts);
+    check_lineage();
+    connection().execute("COMMIT");
   }
 
   Snapshot load() override {
@@ -199,13 +225,32 @@ class PostgresDatabase final : public SqlDatabase<PostgresDialect, SharedDatabas
     return id_ranges_.contains((ids_used_ - 1) / ids_per_range * ids_per_range);
   }
 
-  std::int64_t take_id_range() {
+  // Gives the end of the last.
+  std::int64_t pass_id_ranges(std::int64_t count) {
+    const Instant now{Duration(
+        connection().integer("SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint"))};
     postgres::Query row = connection().query(next_range);
-    const auto end = row.bind(ids_per_range).step() ? parse_integer<std::int64_t>(row.read_bytes())
-                                                    : std::nullopt;
+    row.bind(ids_per_range).bind(id_floor(now)).bind(count);
+    const auto end = row.step() ? parse_integer<std::int64_t>(row.read_bytes()) : std::nullopt;
     if (!end) throw Failure("its id counter is missing");
-    id_ranges_.insert(*end - ids_per_range);
-    return *end - ids_per_range;
+    return *end;
+  }
+
+  std::int64_t take_id_range() {
+    return *id_ranges_.insert(pass_id_ranges(1) - ids_per_range).first;
+  }
+
+  // Nothing is lost if the standby was synchronous or the dump was the last word, so sequences
+  // stay.
+  void check_lineage() {
+    connection().execute(find_lineage);
+    if (connection().integer(change_lineage) == 0) return;
+    connection().query(mark_as_copied).bind(std::string_view(last_copied_id_fact)).step();
+    pass_id_ranges(ranges_to_skip);
+    log::warning(
+        {},
+        "the database is a copy or a promoted standby: anything that was accepted after "
+        "it was copied is gone from it, and what it holds is flagged as a possible repeat");
   }
 
   void narrow_reads_to(const EndpointNames& endpoints) {
@@ -236,6 +281,7 @@ class PostgresDatabase final : public SqlDatabase<PostgresDialect, SharedDatabas
     Snapshot snapshot = read_records_of_snapshot();
     snapshot.epoch = epoch_;
     snapshot.facts[std::string(id_counter)] = std::to_string(take_id_range());
+    snapshot.facts[id_range_fact] = "";
     if (!endpoints.empty()) survey_deliveries(snapshot);
     narrow_reads_to(held_);
     return snapshot;

@@ -129,14 +129,21 @@ DeliveryPtr Deliveries::adopt(store::Loaded loaded) {
     delivery = std::make_shared<Delivery>(*this, endpoint, std::move(loaded.delivery.progress),
                                           std::move(loaded.delivery.origin), true);
     if (store::is_damaged(*delivery)) quarantine(*delivery);
-    if (context_.ids.was_in_backup(delivery->id()) && !is_final(delivery->state())) {
-      delivery->progress.redeliveries = std::max(delivery->progress.redeliveries, 1);
-    }
+    flag_if_copied(*delivery);
   }
   if (!delivery->message() && loaded.message && loaded.message->id == delivery->origin.message) {
     delivery->set_message(std::move(loaded.message));
   }
   return delivery;
+}
+
+void Deliveries::flag_if_copied(Delivery& delivery) const {
+  if (!context_.ids.was_copied(delivery.id()) || is_final(delivery.state())) return;
+  delivery.progress.redeliveries = std::max(delivery.progress.redeliveries, 1);
+}
+
+void Deliveries::flag_copied() {
+  for (const auto& [id, delivery] : in_memory_) flag_if_copied(*delivery);
 }
 
 // No field can be trusted, so the row is replaced by one that is safe to show and to discard. It

@@ -102,6 +102,7 @@ class Deliveries {
   DeliveryPtr adopt(store::Loaded loaded);
   DeliveryPtr in_memory(DeliveryId id) const;
   bool has_any_in_memory(const Endpoint& endpoint) const;
+  void flag_copied();  // Those in memory; the others are flagged as they are read.
 
   // `use` gets null if there is none. It may run at once.
   enum class Need { record, message };
@@ -129,6 +130,7 @@ class Deliveries {
   DeliveryPtr enter(DeliveryId id, Endpoint& endpoint, store::Origin&& origin, MessagePtr message);
 
   void quarantine(Delivery& delivery);
+  void flag_if_copied(Delivery& delivery) const;
 
   Context& context_;
   std::unordered_map<DeliveryId, Delivery*> in_memory_;

@@ -8,15 +8,12 @@
 
 #include "base/text.h"
 #include "proxy/core/callers.h"
+#include "store/going_back.h"
 
 namespace rmproxy::core {
 namespace {
 
 constexpr std::int64_t ids_per_reservation = 10'000;
-// Faster than any proxy issues ids. The 12 digits have room for 30 of the longest leaps.
-constexpr std::int64_t most_ids_per_ms = 256;
-constexpr Duration shortest_leap = std::chrono::minutes(1);
-constexpr Duration longest_leap = std::chrono::years(1);
 constexpr std::size_t id_digits = 12;
 constexpr std::size_t message_secret_digits = 18;
 constexpr std::size_t ticket_secret_digits = 32;
@@ -50,8 +47,8 @@ Identifiers::Identifiers(Shell& shell, Journal& journal,
                          const std::map<std::string, std::string>& facts)
     : shell_(shell), journal_(journal) {
   continue_from(facts);
-  if (const auto last = facts.find("last_id_in_backup"); last != facts.end()) {
-    last_in_backup_ = store::DeliveryId{parse_integer<std::int64_t>(last->second).value_or(0)};
+  if (!facts.contains(store::id_range_fact)) {
+    last_ = reserved_ = std::max(reserved_, store::id_floor(shell_.now()));
   }
   if (const auto secret = facts.find("secret"); secret != facts.end()) {
     secret_ = secret->second;
@@ -63,16 +60,18 @@ Identifiers::Identifiers(Shell& shell, Journal& journal,
 
 void Identifiers::continue_from(const std::map<std::string, std::string>& facts) {
   if (const auto ids = facts.find("reserved_ids"); ids != facts.end()) {
-    last_ = reserved_ = parse_integer<std::int64_t>(ids->second).value_or(0);
+    last_loaded_ = last_ = reserved_ = parse_integer<std::int64_t>(ids->second).value_or(0);
+  }
+  if (const auto last = facts.find(store::last_copied_id_fact); last != facts.end()) {
+    last_copied_ = std::max(last_copied_, parse_integer<std::int64_t>(last->second).value_or(0));
   }
 }
 
-void Identifiers::leap_since(Instant backed_up_at) {
-  last_in_backup_ = store::DeliveryId{reserved_};
-  journal_.write(store::Fact{"last_id_in_backup", std::to_string(reserved_)});
-  const Duration age = std::min(shell_.now() - backed_up_at, longest_leap);
-  last_ = reserved_ += (std::max(age, Duration{}) + shortest_leap).count() * most_ids_per_ms;
-  reserve();
+bool Identifiers::mark_loaded_as_copied() {
+  if (last_copied_ >= last_loaded_) return false;
+  last_copied_ = last_loaded_;
+  journal_.write(store::Fact{store::last_copied_id_fact, std::to_string(last_copied_)});
+  return true;
 }
 
 void Identifiers::reserve() {

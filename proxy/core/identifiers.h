@@ -17,7 +17,7 @@ class Identifiers {
  public:
   Identifiers(Shell& shell, Journal& journal, const std::map<std::string, std::string>& facts);
 
-  // Ascending, also across restarts. Positions in lanes come from the same counter.
+  // Ascending, also across restarts and restores. Positions in lanes come from the same counter.
   template <typename Id = std::int64_t>
   Id next() {
     if (++last_ > reserved_) reserve();
@@ -27,10 +27,9 @@ class Identifiers {
   // Goes on from where these facts say that the counter stands.
   void continue_from(const std::map<std::string, std::string>& facts);
 
-  // The store was a backup until now. Ids go on above any that its original can have issued.
-  void leap_since(Instant backed_up_at);
-  // So the original may have sent it.
-  bool was_in_backup(store::DeliveryId id) const { return id <= last_in_backup_; }
+  // All that was loaded is from a copy, whose original may have sent it. False if that is no news.
+  bool mark_loaded_as_copied();
+  bool was_copied(store::DeliveryId id) const { return id <= store::DeliveryId{last_copied_}; }
 
   bool has_issued(store::DeliveryId id) const { return id <= store::DeliveryId{last_}; }
 
@@ -48,7 +47,8 @@ class Identifiers {
   Journal& journal_;
   std::int64_t last_ = 0;
   std::int64_t reserved_ = 0;
-  store::DeliveryId last_in_backup_{};
+  std::int64_t last_loaded_ = 0;
+  std::int64_t last_copied_ = 0;
   std::string secret_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "proxy/core/courier.h"
+#include "proxy/core/going_back.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/judgement.h"
 #include "proxy/core/lanes.h"
@@ -56,9 +57,44 @@ void InboundSequence::save(std::vector<store::Write>& writes) {
                                              .last_reply_number = last_reply_number_});
 }
 
+// The requests in a gap may have been answered, under the numbers that the next replies would get.
 bool InboundSequence::holds_early_messages() const {
   const Policy& policy = endpoint_.policy();
-  return policy.in_order && policy.delivery_assurance != Assurance::at_most_once;
+  return (policy.in_order || reply_numbers_ == ReplyNumbers::unchecked) &&
+         policy.delivery_assurance != Assurance::at_most_once;
+}
+
+void InboundSequence::suspect_forgetting() {
+  may_have_forgotten_ = true;
+  if (record_.role == store::InboundRole::requests && !record_.offered.empty() && !is_terminated())
+    reply_numbers_ = ReplyNumbers::unchecked;
+}
+
+bool InboundSequence::covers_unsent_reply(const rm::Acknowledgement& ack) const {
+  if (const OutboundSequence* offered = context_.outbound->find(record_.reply_sequence)) {
+    return ack.ranges.highest() > offered->source()->progress().numbered;
+  }
+  // A request that waited in the store may have been answered anew since the start.
+  const auto is_unsent = [&](const Numbered::value_type& reply) {
+    return reply.second->progress.attempts == 0 && ack.ranges.contains(reply.first);
+  };
+  return replays() &&
+         (ack.ranges.highest() > replies_numbered_ || std::ranges::any_of(unconfirmed_, is_unsent));
+}
+
+bool InboundSequence::has_forgotten_replies(const rm::Acknowledgement& ack) {
+  if (reply_numbers_ == ReplyNumbers::unchecked) {
+    reply_numbers_ = ReplyNumbers::sure;
+    covers_unsent_reply(ack) ? on_replies_forgotten() : release_held();
+  }
+  return reply_numbers_ == ReplyNumbers::forgotten;
+}
+
+void InboundSequence::on_replies_forgotten() {
+  if (std::exchange(reply_numbers_, ReplyNumbers::forgotten) == ReplyNumbers::forgotten) return;
+  note_going_back(context_, endpoint_, record_.identifier,
+                  "the store is older than the replies that a caller has received on its sequence");
+  terminate_with_offer();
 }
 
 // Each gap lengthens every acknowledgement, so gaps are bounded even where nothing is held.
@@ -84,7 +120,10 @@ void InboundSequence::deliver_to(const Endpoint& listener) {
 
 void InboundSequence::accept(const rm::SequenceHeader& header, Delivery* delivery) {
   const bool is_early = destination_.is_early(header.number);
-  if (!is_early) gap_since_ = never;
+  if (!is_early) {
+    gap_since_ = never;
+    reply_numbers_ = ReplyNumbers::sure;  // Its caller goes on from where the store stands.
+  }
   destination_.record(header);
   context_.journal.touch(*this);
   if (delivery != nullptr) {
@@ -117,8 +156,9 @@ void InboundSequence::release_held() {
   const bool is_complete = destination_.is_complete();
   if (held_.empty() && !is_complete) return;
   Lane* lane = context_.lanes->find(record_.lane);
+  const bool frees_all = is_complete || !holds_early_messages();
   while (!held_.empty() &&
-         (is_complete || held_.begin()->first <= destination_.received().contiguous())) {
+         (frees_all || held_.begin()->first <= destination_.received().contiguous())) {
     const DeliveryPtr delivery = std::move(held_.extract(held_.begin()).mapped());
     if (delivery->state() == State::held) lane->append(*delivery);
   }
@@ -164,6 +204,12 @@ void InboundSequence::terminate() {
   context_.inbound->on_terminated(*this);
   hear();
   wake();
+}
+
+void InboundSequence::terminate_with_offer() {
+  terminate();
+  if (OutboundSequence* offered = context_.outbound->find(record_.reply_sequence))
+    offered->terminate();
 }
 
 rm::Acknowledgement InboundSequence::acknowledgement() const {

@@ -38,10 +38,15 @@ class InboundSequence final : public Actor, public Persistent {
   // `delivery` is null for a message that goes to no lane.
   void accept(const rm::SequenceHeader& header, Delivery* delivery);
   void restore(const DeliveryPtr& delivery);
-  // The store may have forgotten messages that it acknowledged, and no source sends those again.
-  void watch_for_lasting_gap() { may_have_forgotten_ = true; }
+  // The store may have forgotten messages that it acknowledged, which no source sends again, and
+  // numbers that it gave to replies.
+  void suspect_forgetting();
+  // Whether its caller has shown that to be so, by this acknowledgement of replies or an earlier.
+  bool has_forgotten_replies(const rm::Acknowledgement& ack);
+  void on_replies_forgotten();
   void close();
   void terminate();
+  void terminate_with_offer();
 
   rm::Acknowledgement acknowledgement() const;
   // Responds to `exchange`, and acknowledges there or at the sequence's address for that.
@@ -67,9 +72,11 @@ class InboundSequence final : public Actor, public Persistent {
 
  private:
   using Numbered = std::map<rm::MessageNumber, DeliveryPtr>;
+  enum class ReplyNumbers { sure, unchecked, forgotten };
 
   void advance() override;
   bool holds_early_messages() const;
+  bool covers_unsent_reply(const rm::Acknowledgement& ack) const;
   void release_held();
   void end_if_gap_lasts();
   Numbered::iterator release_reply(Numbered::iterator reply);
@@ -90,6 +97,7 @@ class InboundSequence final : public Actor, public Persistent {
   Instant last_heard_;
   Instant acknowledgement_due_ = never;
   Instant gap_since_ = never;
+  ReplyNumbers reply_numbers_ = ReplyNumbers::sure;
   bool may_have_forgotten_ = false;
   bool acknowledgement_in_flight_ = false;
   bool pinned_ = false;

@@ -1,4 +1,6 @@
 // How a lane sends a message over a hop without RM, and what it makes of the answer.
+#include <fmt/core.h>
+
 #include "proxy/core/cookies.h"
 #include "proxy/core/courier.h"
 #include "proxy/core/lane.h"

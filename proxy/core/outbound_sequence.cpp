@@ -5,6 +5,7 @@
 
 #include "proxy/core/cookies.h"
 #include "proxy/core/courier.h"
+#include "proxy/core/going_back.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/lanes.h"
 #include "proxy/core/outbound_sequences.h"
@@ -257,18 +258,25 @@ void OutboundSequence::advance() {
   context_.now() < remembered_until() ? wake_by(remembered_until()) : end();
 }
 
+// A caller that polls cannot be asked, so its own next message has to tell.
+void OutboundSequence::check_numbering() {
+  if (!is_polled()) source_->check_numbering(context_.now());
+}
+
 void OutboundSequence::heed_check() {
   using enum rm::Source::Numbering;
   const rm::Source::Numbering found = source_->numbering();
   if (found != unanswered && found != behind) return;
   source_->end_check();
   wake();
+  if (is_offered()) {  // There is no other sequence to go on with.
+    InboundSequence* requests = context_.inbound->find(record_.paired);
+    if (found == behind && requests != nullptr) requests->on_replies_forgotten();
+    return;
+  }
   if (found == behind) {
     why_it_ended_ = "the store is older than what the partner has received on its sequence";
-    endpoint_.note_error(context_.now(), record_.identifier,
-                         why_it_ended_ +
-                             "; what was accepted after it was copied is gone from it, and new "
-                             "messages go on a new sequence");
+    note_going_back(context_, endpoint_, record_.identifier, why_it_ended_);
   }
   if (is_session()) {
     raise(record_.is_broken);

@@ -49,7 +49,7 @@ class OutboundSequence final : public Actor, public Persistent {
   void wake_when_ready(QueueId lane);
   void take(const DeliveryPtr& delivery);
   void restore(const DeliveryPtr& delivery);
-  void check_numbering() { source_->check_numbering(context_.now()); }
+  void check_numbering();
   bool may_have_arrived(const Delivery& delivery) const;
   void release(const Delivery& delivery, Ending ending);
 

@@ -30,14 +30,17 @@ bool has_come_round(const Incoming& in) {
 // False if the message has been refused.
 bool take_acknowledgements(const Incoming& in) {
   for (const rm::Acknowledgement& ack : in.content().acknowledgements) {
+    InboundSequence* requests =
+        in.context().inbound->find_by_offer(in.endpoint(), in.caller, ack.identifier);
+    // Then the fault is ours, and the caller is told that its sequence has ended.
+    const bool is_excused = requests != nullptr && requests->has_forgotten_replies(ack);
     bool is_valid = true;
     if (OutboundSequence* sequence = own_outbound(in, ack.identifier)) {
       is_valid = sequence->on_acknowledgement(ack);
-    } else if (InboundSequence* requests =
-                   in.context().inbound->find_by_offer(in.endpoint(), in.caller, ack.identifier)) {
+    } else if (requests != nullptr) {
       is_valid = !requests->replays() || requests->on_replies_acknowledged(ack);
     }
-    if (!is_valid) {
+    if (!is_valid && !is_excused) {
       in.refuse(rm::invalid_acknowledgement(in.voice.dialect, ack));
       return false;
     }

@@ -1,7 +1,6 @@
 #include "proxy/core/recovery.h"
 
 #include "base/log.h"
-#include "base/text.h"
 #include "proxy/core/history.h"
 #include "proxy/core/inbound_sequences.h"
 #include "proxy/core/lanes.h"
@@ -72,22 +71,20 @@ void end_sequence_of(Context& context, const store::Progress& damaged) {
 // Any store may be older than what partners have seen.
 void restore_sequences(Context& context, store::Snapshot& snapshot) {
   for (auto& [record, progress] : snapshot.inbound) {
-    context.inbound->restore(std::move(record), progress).watch_for_lasting_gap();
+    context.inbound->restore(std::move(record), progress).suspect_forgetting();
   }
   for (auto& [record, progress] : snapshot.outbound) {
-    OutboundSequence& sequence = context.outbound->restore(std::move(record), progress);
-    if (sequence.record().address.empty()) sequence.check_numbering();
+    context.outbound->restore(std::move(record), progress).check_numbering();
   }
 }
 
 // Whether the store is a backup that is used for the first time.
 bool take_up_backup(Context& context, store::Snapshot& snapshot) {
-  const auto seconds = parse_integer<std::int64_t>(snapshot.facts[store::backup_fact]);
-  if (!seconds) return false;
+  if (snapshot.facts[store::backup_fact].empty()) return false;
   log::warning({},
                "the store is a backup: what was accepted after it is gone from it, what it holds "
                "is flagged as a possible repeat, and the sequences of callers are ended");
-  context.ids.leap_since(Instant{std::chrono::seconds(*seconds)});
+  context.ids.mark_loaded_as_copied();
   context.journal.write(store::Fact{store::backup_fact, ""});
   return true;
 }
@@ -95,11 +92,7 @@ bool take_up_backup(Context& context, store::Snapshot& snapshot) {
 // Their sources believe that we have messages which we do not, and will not send those again.
 void end_sequences_of_callers(Context& context) {
   for (const auto& [id, sequence] : context.inbound->all()) {
-    if (sequence->record().role != store::InboundRole::requests) continue;
-    sequence->terminate();
-    if (OutboundSequence* replies = context.outbound->find(sequence->record().reply_sequence)) {
-      replies->terminate();
-    }
+    if (sequence->record().role == store::InboundRole::requests) sequence->terminate_with_offer();
   }
 }
 

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "store/going_back.h"
 #include "store/postgres_schema.h"
 #include "store/shared_database.h"
 #include "tests/store/contract.h"
@@ -152,6 +153,11 @@ TEST_F(PostgresNodes, ANodeThatEnrolsAgainNeedNotWaitForItsOldLease) {
   const Roster roster = renew(after);
   ASSERT_EQ(roster.members.size(), 1U);
   EXPECT_EQ(roster.members[0].epoch, after.epoch);
+}
+
+TEST_F(PostgresNodes, ARangeOfIdsNeverStartsBehindTheClock) {
+  const Instant before = std::chrono::floor<Duration>(std::chrono::system_clock::now());
+  EXPECT_GE(first_id(enrol().database->take({})), id_floor(before));
 }
 
 TEST_F(PostgresNodes, IdsOutsideANodesRangesAreRejected) {

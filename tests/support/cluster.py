@@ -81,6 +81,30 @@ class Postgres:
         return run(self._programs / "psql", "-XqAtd", self.url, "-c", "SET search_path = rmproxy",
                    "-c", statement).strip()
 
+    def dump(self) -> Path:
+        """A file for read_in(), which replaces all that the database then holds."""
+        file = self._folder / "dump.sql"
+        run(self._programs / "pg_dump", "--clean", "--file", file, self.url)
+        return file
+
+    def read_in(self, dump: Path) -> None:
+        run(self._programs / "psql", "-Xqd", self.url, "--set=ON_ERROR_STOP=1", "--file", dump)
+
+    def copy(self) -> Path:
+        """Its folder as a crash would leave it, for put_back_as_standby()."""
+        self.stop()
+        copy = self._folder / "copy"
+        run("cp", "-a", self._data, copy)
+        self.start()
+        return copy
+
+    def put_back_as_standby(self, copy: Path) -> None:
+        self.stop()
+        shutil.rmtree(self._data)
+        copy.rename(self._data)
+        (self._data / "standby.signal").touch()
+        self.start("wal_retrieve_retry_interval=10ms")
+
     @property
     def pid(self) -> int:
         assert self._process, "PostgreSQL is not running"

@@ -1,13 +1,17 @@
-"""A store that is older than what partners have seen: a backup, or a copy of its folder."""
+"""A store that is older than what partners have seen: a backup, a copy, a dump or a standby."""
 
 import json
 import shutil
 
 import pytest
 
-from support import ROOT, Dialect, Message, RmClient, call, echo, endpoint, eventually, submit
+from support import (ROOT, Dialect, Message, RmClient, answers, call, echo, endpoint, eventually,
+                     submit)
+from support.cluster import one_way
 
 QUICK = {"acknowledgement_interval": 100, "base_retransmission_interval": 200}
+FLAG = "Rmproxy-Redelivery"
+OLDER_THAN_REPLIES = "the store is older than the replies that a caller has received"
 
 
 def back_up(proxy):
@@ -35,6 +39,14 @@ def send(proxy, name, count):
     for text in texts:
         assert call(proxy.url(), submit(text)).status == 202
     return texts
+
+
+def ids(proxy, state):
+    return [int(message["id"]) for message in proxy.messages(state)]
+
+
+def flags(requests):
+    return [(each.text, each.headers.get(FLAG)) for each in requests]
 
 
 def settle(proxy):
@@ -119,17 +131,143 @@ def test_what_a_backup_holds_is_flagged_and_no_id_is_given_twice(rig, service):
     proxy.command("resume", "orders")
     send(proxy, "forgotten", 1)
     settle(proxy)
-    issued = max(int(message["id"]) for message in proxy.messages("delivered"))
+    issued = max(ids(proxy, "delivered"))
 
     restore(proxy, older)
     proxy.restart()
     send(proxy, "new", 1)
-    assert max(int(message["id"]) for message in proxy.messages("queued")) > issued + 100_000
+    assert max(ids(proxy, "queued")) > issued
     proxy.command("resume", "orders")
 
-    eventually(lambda: [(each.text, each.headers.get("Rmproxy-Redelivery"))
-                        for each in service.requests[2:]],
-               equals=[("queued 0", "1"), ("new 0", None)])
+    eventually(lambda: flags(service.requests[2:]), equals=[("queued 0", "1"), ("new 0", None)])
+
+
+def test_a_copy_gives_no_id_twice(rig, service):
+    proxy = rig.proxy(one_way(service))
+    older = copy_folder(proxy)
+    send(proxy, "forgotten", 3)
+    settle(proxy)
+    issued = ids(proxy, "delivered")
+
+    restore(proxy, older)
+    send(proxy, "new", 1)
+    settle(proxy)
+
+    assert max(issued) < min(ids(proxy, "delivered")) < 2 ** 48
+
+
+def test_one_partners_word_flags_all_that_waited_in_a_copy(rig, service, partner):
+    proxy = rig.proxy(endpoint(partner.url, send="reliable", exchange="one-way")
+                      + one_way(service, "paused"))
+    proxy.command("pause", "paused")
+    assert call(proxy.url("/paused"), submit("waited")).status == 202
+    send(proxy, "kept", 1)
+    eventually(lambda: ids(proxy, "delivered"))
+    older = copy_folder(proxy)
+    send(proxy, "forgotten", 1)
+    eventually(lambda: len(partner.texts), equals=2)
+
+    restore(proxy, older)
+    eventually(lambda: "the store is older" in proxy.log)
+    assert call(proxy.url("/paused"), submit("new")).status == 202
+    proxy.command("resume", "paused")
+
+    eventually(lambda: flags(service.requests), equals=[("waited", "1"), ("new", None)])
+
+
+@pytest.mark.parametrize("version", ["1.0", "1.1"])
+def test_a_caller_with_replies_that_a_copy_never_gave_loses_its_sequence(rig, service, version):
+    proxy = rig.proxy(endpoint(service.url, accept="reliable"))
+    client, bystander = (RmClient(proxy.url(), Dialect(version), offer=True).open() for _ in "ab")
+    client.send(echo("kept"))
+    bystander.send(echo("kept"))
+    older = copy_folder(proxy)
+    assert client.send(echo("forgotten")).number == 2
+
+    restore(proxy, older)
+
+    for _ in range(2):
+        assert client.send(echo("refused")).fault_code == "UnknownSequence"
+    assert proxy.log.count(OLDER_THAN_REPLIES) == 1
+    assert bystander.send(echo("goes on")).number == 2
+    assert "refused" not in service.texts
+
+
+def test_a_request_that_a_copy_answers_anew_does_not_hide_that_it_is_old(rig, service):
+    proxy = rig.proxy(endpoint(service.url, accept="reliable", reply_timeout="100ms"))
+    client = RmClient(proxy.url(), offer=True).open()
+    proxy.command("pause", "orders")
+    client.send(echo("waited"))
+    older = copy_folder(proxy)
+    proxy.command("resume", "orders")
+    eventually(lambda: client.send(echo("waited"), 1).number)
+
+    restore(proxy, older)
+    proxy.command("resume", "orders")
+    eventually(lambda: proxy.messages("unconfirmed"))
+
+    assert client.send(echo("refused")).fault_code == "UnknownSequence"
+
+
+@pytest.mark.parametrize("is_put_back", [False, True])
+def test_a_caller_with_an_address_is_asked_before_a_reply_is_numbered(rig, service, is_put_back):
+    def take(request):
+        client.absorb(request)
+        if client.replies:
+            client.send_ack()
+        return answers.accept(request)
+    listener = rig.service(take)
+    proxy = rig.proxy(endpoint(service.url, accept="reliable", allow_callbacks=[listener.url]))
+    client = RmClient(proxy.url(), offer=True, reply_to=listener.url)
+    client.create()
+    eventually(lambda: client.sequence)
+    client.send(echo("kept"))
+    eventually(lambda: proxy.messages("delivered"))
+    older = copy_folder(proxy)
+    client.send(echo("later"))
+    eventually(lambda: len(proxy.messages("delivered")), equals=2)
+
+    if is_put_back:
+        restore(proxy, older)
+        eventually(lambda: OLDER_THAN_REPLIES in proxy.log)
+    else:
+        proxy.restart()
+        client.send(echo("new"))
+        eventually(lambda: [reply.text for reply in client.replies.values()],
+                   equals=["kept", "later", "new"])
+
+
+@pytest.mark.parametrize("means", ["dump", "standby"])
+def test_a_database_that_was_put_back_knows_it(cluster, postgres, service, means):
+    node, = cluster.start(one_way(service))
+    node.command("pause", "orders")
+    send(node, "waited", 1)
+    node.stop()
+    older = postgres.dump() if means == "dump" else postgres.copy()
+    node.start()
+    cluster.settle()
+    node.command("resume", "orders")
+    send(node, "forgotten", 1)
+    settle(node)
+    issued = ids(node, "delivered")
+    node.stop()
+    assert "the database is a copy" not in node.log
+
+    if means == "dump":
+        postgres.read_in(older)
+    else:
+        postgres.put_back_as_standby(older)
+        assert postgres.sql("SELECT pg_promote()") == "t"
+    node.start()
+    cluster.settle()
+    send(node, "new", 1)
+    assert max(ids(node, "queued")) > max(issued)
+    node.command("resume", "orders")
+
+    eventually(lambda: flags(service.requests),
+               equals=[("waited 0", None), ("forgotten 0", None), ("waited 0", "1"),
+                       ("new 0", None)])
+    assert node.log.count("the database is a copy") == 1
 
 
 def test_a_backup_ends_the_sequences_of_callers_and_does_so_once(rig, service):
