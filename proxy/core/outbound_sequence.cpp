@@ -77,6 +77,7 @@ rm::Source::Options OutboundSequence::options() const {
           .watches_buffer = !is_offered(),
           .answers_after_dispatch =
               record_.paired != SequenceId{} && soap::is_anonymous(record_.reply_to),
+          .is_offered = is_offered(),
           .after_gap = static_cast<rm::AfterGap>(record_.after_gap),
           .retire_at = record_.retire_at};
 }

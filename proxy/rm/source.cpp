@@ -38,9 +38,10 @@ void Source::check_numbering(Instant now) {
   if (phase_ == Phase::open) control_due_ = now;
 }
 
-// The answer to a message that is sent again may yet tell.
+// The answer to a message that is sent again may yet tell, but replies do not wait for that.
 Instant Source::check_deadline() const {
-  return numbering_ == Numbering::unchecked && !has_unacknowledged() ? check_ends_ : never;
+  const bool may_end = options_.is_offered || !has_unacknowledged();
+  return numbering_ == Numbering::unchecked && may_end ? check_ends_ : never;
 }
 
 bool Source::can_take() const {

@@ -34,7 +34,8 @@ class Source {
     bool acks_on_response = true;  // AcksTo is anonymous.
     bool watches_buffer = true;    // A message is through only once it has left the partner's.
     bool answers_after_dispatch =
-        false;  // Replies come on responses, so those wait for the service.
+        false;                // Replies come on responses, so those wait for the service.
+    bool is_offered = false;  // No other sequence can take its place.
     AfterGap after_gap = AfterGap::unstated;
     Instant retire_at = never;  // Some time before the sequence expires.
   };

@@ -141,6 +141,7 @@ TEST(Restore, NoReplyGetsANumberThatItsCallerHasSeen) {
     World world{seed, false};
     core::EndpointSettings endpoint{
         .name = endpoint_name, .target = url_of(address_of("target")), .send = core::Send::plain};
+    endpoint.accept = core::Accept::reliable;
     endpoint.policy.in_order = world.chance.percent(50);
     const Scenario scenario{
         .proxies = {{.endpoints = {std::make_shared<core::EndpointSettings>(endpoint)}}},

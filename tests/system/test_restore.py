@@ -209,32 +209,39 @@ def test_a_request_that_a_copy_answers_anew_does_not_hide_that_it_is_old(rig, se
     assert client.send(echo("refused")).fault_code == "UnknownSequence"
 
 
-@pytest.mark.parametrize("is_put_back", [False, True])
-def test_a_caller_with_an_address_is_asked_before_a_reply_is_numbered(rig, service, is_put_back):
+def called_back(rig, service, acknowledges):
+    """A proxy, and a caller that has had one reply at its own address."""
     def take(request):
         client.absorb(request)
-        if client.replies:
+        if client.replies and acknowledges:
             client.send_ack()
         return answers.accept(request)
     listener = rig.service(take)
     proxy = rig.proxy(endpoint(service.url, accept="reliable", allow_callbacks=[listener.url]))
     client = RmClient(proxy.url(), offer=True, reply_to=listener.url)
+    client.acknowledge_replies = False
     client.create()
     eventually(lambda: client.sequence)
     client.send(echo("kept"))
-    eventually(lambda: proxy.messages("delivered"))
-    older = copy_folder(proxy)
-    client.send(echo("later"))
-    eventually(lambda: len(proxy.messages("delivered")), equals=2)
+    eventually(lambda: proxy.messages("delivered") if acknowledges else client.replies)
+    return proxy, client
 
-    if is_put_back:
-        restore(proxy, older)
-        eventually(lambda: OLDER_THAN_REPLIES in proxy.log)
-    else:
-        proxy.restart()
-        client.send(echo("new"))
-        eventually(lambda: [reply.text for reply in client.replies.values()],
-                   equals=["kept", "later", "new"])
+
+def test_a_caller_with_an_address_is_asked_what_replies_it_has(rig, service):
+    proxy, client = called_back(rig, service, acknowledges=True)
+    older = copy_folder(proxy)
+    client.send(echo("forgotten"))
+    eventually(lambda: len(proxy.messages("delivered")), equals=2)
+    restore(proxy, older)
+    eventually(lambda: OLDER_THAN_REPLIES in proxy.log)
+
+
+@pytest.mark.parametrize("acknowledges", [True, False])
+def test_a_plain_restart_keeps_the_sequence_of_replies(rig, service, acknowledges):
+    proxy, client = called_back(rig, service, acknowledges)
+    proxy.restart()
+    client.send(echo("new"))
+    eventually(lambda: [reply.text for reply in client.replies.values()], equals=["kept", "new"])
 
 
 @pytest.mark.parametrize("means", ["dump", "standby"])
