@@ -163,7 +163,8 @@ def test_an_export_names_damaged_messages_and_a_salvage_keeps_each_sound_body(ri
     proxy.stop()
     shutil.rmtree(proxy.folder / "data/bodies")
     with closing(sqlite3.connect(proxy.folder / "data/rmproxy.db")) as database, database:
-        database.execute("UPDATE deliveries SET size = 1 WHERE id = 1")
+        database.execute("UPDATE deliveries SET size = 1 WHERE id = "
+                         "(SELECT min(id) FROM deliveries)")
     export = proxy.command("store", "export")
     assert export.returncode == 4 and len(export.stdout.splitlines()) == 2
     assert "its body is damaged" in export.stderr and "its record is damaged" in export.stderr

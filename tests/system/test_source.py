@@ -147,7 +147,9 @@ def test_a_lost_fault_is_never_taken_for_success(rig, restart):
     proxy = reach(rig, partner.url, QUICK)
     call(proxy.url(), echo("first"))
     if restart:
+        asked = len(partner.received("AckRequested"))
         proxy.restart()
+        eventually(lambda: len(partner.received("AckRequested")) > asked)  # Not for the script.
 
     def lose_the_reply(request):
         partner.handle(request)
