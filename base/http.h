@@ -3,30 +3,14 @@
 
 #include <memory>
 #include <string>
-#include <string_view>
-#include <vector>
 
 #include "base/bytes.h"
-#include "base/text.h"
+#include "base/headers.h"
 #include "base/time.h"
+#include "base/transport.h"
 #include "base/url.h"
 
 namespace rmproxy::http {
-
-struct Header {
-  std::string name;
-  std::string value;
-  bool operator==(const Header&) const = default;
-};
-using Headers = std::vector<Header>;
-
-// The first value of that header, or an empty view.
-inline std::string_view find(const Headers& headers, std::string_view name) {
-  for (const Header& header : headers) {
-    if (equal_ignoring_case(header.name, name)) return header.value;
-  }
-  return {};
-}
 
 // Received messages carry no framing or hop-by-hop header. Those that are sent get theirs, and
 // Host, from the network layer.
@@ -45,15 +29,6 @@ struct Response {
   int status = 200;
   Headers headers;
   Chunks body;
-};
-
-// How to reach a target. Connections are pooled by host, port and the identity of this object.
-struct Transport {
-  std::string ca_file;  // Empty: the system's trust store.
-  std::string certificate_file;
-  std::string key_file;
-  std::shared_ptr<const Url> proxy;  // An outbound HTTP proxy.
-  std::string proxy_authorization;
 };
 
 struct Request {

@@ -12,6 +12,7 @@
 #include "proxy/core/outgoing.h"
 #include "proxy/core/passed_headers.h"
 #include "proxy/core/redaction.h"
+#include "proxy/soap/package.h"
 
 namespace rmproxy::admin {
 namespace {

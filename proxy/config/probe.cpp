@@ -12,6 +12,7 @@
 #include "proxy/core/redaction.h"
 #include "proxy/net/client.h"
 #include "proxy/rm/codec.h"
+#include "proxy/soap/filling.h"
 
 namespace rmproxy::config {
 namespace {

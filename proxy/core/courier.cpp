@@ -7,6 +7,7 @@
 #include "proxy/core/mailboxes.h"
 #include "proxy/core/redaction.h"
 #include "proxy/security/login.h"
+#include "proxy/soap/filling.h"
 #include "proxy/soap/renewal.h"
 
 namespace rmproxy::core {

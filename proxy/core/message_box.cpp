@@ -11,6 +11,7 @@
 #include "proxy/core/reply_matching.h"
 #include "proxy/core/settlement.h"
 #include "proxy/core/trail.h"
+#include "proxy/soap/filling.h"
 
 namespace rmproxy::core {
 namespace {

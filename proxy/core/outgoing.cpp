@@ -4,6 +4,8 @@
 #include "proxy/core/identifiers.h"
 #include "proxy/core/passed_headers.h"
 #include "proxy/rm/codec.h"
+#include "proxy/soap/fault_xml.h"
+#include "proxy/soap/filling.h"
 #include "proxy/soap/xop.h"
 
 namespace rmproxy::core {

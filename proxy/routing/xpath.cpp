@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "base/text.h"
+#include "proxy/soap/package.h"
 
 namespace rmproxy::routing {
 namespace {

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "proxy/soap/escape.h"
-#include "proxy/soap/fault_xml.h"
 #include "proxy/soap/namespaces.h"
 
 namespace rmproxy::soap {
@@ -23,14 +22,15 @@ std::string problem_header(std::string_view header) {
 
 }  // namespace
 
-Payload make_payload(Version version, const Fault& fault, std::string_view node) {
-  std::string body;
-  append_fault(body, version, fault, node, "");
-  Payload payload = make_payload(version, body);
-  if (!fault.header_blocks.empty()) {
-    payload.head = Bytes(std::string(payload.head.view()) + fault.header_blocks);
-  }
-  return payload;
+std::string_view word_for(Outcome outcome) {
+  return outcome == Outcome::not_delivered ? "not-delivered" : "unknown";
+}
+
+std::string outcome_detail(Outcome outcome, std::string_view before, std::string_view after) {
+  std::string detail;
+  append(detail, "<Message xmlns=\"", ns::our_faults, "\">", before, "<Outcome>", word_for(outcome),
+         "</Outcome>", after, "</Message>");
+  return detail;
 }
 
 int http_status(Version version, const Fault& fault) {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include "proxy/soap/payload.h"
 #include "proxy/soap/version.h"
 
 namespace rmproxy::soap {
@@ -33,13 +33,11 @@ struct Fault {
   Outcome outcome = Outcome::unstated;  // Written as the detail, unless there is another.
 };
 
+std::string_view word_for(Outcome outcome);
 // `before` and `after` are further elements of the same namespace.
 std::string outcome_detail(Outcome outcome, std::string_view before = {},
                            std::string_view after = {});
 
-// `node` names us as the intermediary that raised it, and may be empty. The payload already
-// holds the fault's header_blocks.
-Payload make_payload(Version version, const Fault& fault, std::string_view node);
 int http_status(Version version, const Fault& fault);
 std::string_view action_of(const Fault& fault, AddressingVersion addressing);
 

@@ -42,10 +42,6 @@ std::string standard_name(FaultCode code, Version version) {
   return "s:" + std::string(version == Version::v1_1 ? names.in_soap11 : names.in_soap12);
 }
 
-std::string_view word_for(Outcome outcome) {
-  return outcome == Outcome::not_delivered ? "not-delivered" : "unknown";
-}
-
 bool is_protocol_code(const QName& code) {
   return ns::is_addressing(code.ns) || ns::is_reliability(code.ns);
 }
@@ -152,13 +148,6 @@ Element node_of(Element fault, Version version) {
   return fault.child_named(version == Version::v1_1 ? "faultactor" : "Node");
 }
 
-std::string outcome_detail(Outcome outcome, std::string_view before, std::string_view after) {
-  std::string detail;
-  append(detail, "<Message xmlns=\"", ns::our_faults, "\">", before, "<Outcome>", word_for(outcome),
-         "</Outcome>", after, "</Message>");
-  return detail;
-}
-
 void append_fault(std::string& out, Version version, const Fault& fault, std::string_view node,
                   std::string_view declarations) {
   const std::string detail = fault.detail.empty() && fault.outcome != Outcome::unstated
@@ -178,6 +167,16 @@ void append_fault(std::string& out, Version version, const Fault& fault, std::st
     if (!detail.empty()) append(out, "<s:Detail>", detail, "</s:Detail>");
   }
   out += "</s:Fault>";
+}
+
+Payload make_payload(Version version, const Fault& fault, std::string_view node) {
+  std::string body;
+  append_fault(body, version, fault, node, "");
+  Payload payload = make_payload(version, body);
+  if (!fault.header_blocks.empty()) {
+    payload.head = Bytes(std::string(payload.head.view()) + fault.header_blocks);
+  }
+  return payload;
 }
 
 void append_qname_element(std::string& out, std::string_view tag, const QName& value) {

@@ -9,6 +9,7 @@
 
 #include "proxy/soap/fault.h"
 #include "proxy/soap/outline.h"
+#include "proxy/soap/payload.h"
 
 namespace rmproxy::soap {
 
@@ -22,6 +23,10 @@ Element node_of(Element fault, Version version);
 // there must be no default namespace.
 void append_fault(std::string& out, Version version, const Fault& fault, std::string_view node,
                   std::string_view declarations);
+
+// `node` names us as the intermediary that raised it, and may be empty. The payload already
+// holds the fault's header_blocks.
+Payload make_payload(Version version, const Fault& fault, std::string_view node);
 
 // An element whose text is a qualified name, for where there is no default namespace.
 void append_qname_element(std::string& out, std::string_view tag, const QName& value);

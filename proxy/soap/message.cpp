@@ -6,6 +6,7 @@
 #include "proxy/soap/envelope_scanner.h"
 #include "proxy/soap/escape.h"
 #include "proxy/soap/fault_xml.h"
+#include "proxy/soap/filling.h"
 #include "proxy/soap/headers.h"
 #include "proxy/soap/media_type.h"
 #include "proxy/soap/namespaces.h"
@@ -107,6 +108,12 @@ Result<Message, Unreadable> read_message(const http::Headers& headers, const Byt
                  .body_end = soap_body.content().end - sorted.tail_begin,
                  .security = std::move(sorted.security),
                  .envelope = std::move(envelope)};
+}
+
+Result<Message, Unreadable> read_again(const Payload& payload, const Limits& limits) {
+  http::Response stored;
+  fill(stored, payload, {});
+  return read_message(stored.headers, Bytes(join(stored.body)), Role::response, limits);
 }
 
 void remove_credentials(Message& message) {

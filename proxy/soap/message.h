@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/bytes.h"
-#include "base/http.h"
+#include "base/headers.h"
 #include "base/result.h"
 #include "proxy/soap/addressing.h"
 #include "proxy/soap/envelope.h"
@@ -43,6 +43,9 @@ enum class Role { request, response };
 // Safe to call from any thread.
 Result<Message, Unreadable> read_message(const http::Headers& headers, const Bytes& body, Role role,
                                          const Limits& limits);
+
+// Scans a payload that was stored, as leniently as a response.
+Result<Message, Unreadable> read_again(const Payload& payload, const Limits& limits);
 
 // Takes every UsernameToken and unsigned Timestamp out of the payload, and a Security header that
 // has nothing else. What `message.security` says of them stays.

@@ -280,4 +280,9 @@ std::string Package::action(std::string_view content_type) const {
   return found;
 }
 
+std::string envelope_of(const Payload& payload) {
+  if (payload.multipart_type.empty()) return join({payload.head, payload.tail});
+  return std::string(Package::reopen(payload).envelope().view());
+}
+
 }  // namespace rmproxy::soap

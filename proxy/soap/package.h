@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "base/http.h"
+#include "base/headers.h"
 #include "base/result.h"
 #include "proxy/soap/fault.h"
 #include "proxy/soap/payload.h"
@@ -61,5 +61,8 @@ class Package {
   std::size_t root_begin_ = 0;  // In body_.
   Chunks other_parts_;          // From the line break after the root part to the end.
 };
+
+// The envelope alone, without MIME parts, for XPath and for people.
+std::string envelope_of(const Payload& payload);
 
 }  // namespace rmproxy::soap

@@ -5,7 +5,6 @@
 #include <string_view>
 
 #include "base/bytes.h"
-#include "base/http.h"
 #include "base/result.h"
 #include "proxy/soap/version.h"
 
@@ -28,16 +27,5 @@ Payload make_payload(Version version, std::string_view body);
 // The same message in the other version of SOAP. The Body's content and attachments keep their
 // bytes, unless the content is a Fault.
 Result<Payload> convert(const Payload& payload, Version version);
-
-// The same message as an MTOM package of one part, unless it has parts already.
-Payload as_mtom(Payload payload);
-
-// Each splices in `header_blocks` and sets the body and the HTTP headers that describe it.
-void fill(http::Request& request, const Payload& payload, std::string header_blocks,
-          std::string_view action);
-void fill(http::Response& response, const Payload& payload, std::string header_blocks);
-
-// The envelope alone, without MIME parts, for XPath and for people.
-std::string envelope_of(const Payload& payload);
 
 }  // namespace rmproxy::soap

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/bytes.h"
-#include "base/http.h"
+#include "base/headers.h"
 
 namespace rmproxy::soap {
 

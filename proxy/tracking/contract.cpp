@@ -123,6 +123,7 @@ std::string action_of_answer(const Question& question) {
 std::string wsdl_for(const std::string& address) {
   constexpr std::string_view example = "http://127.0.0.1:8080/rmproxy/tracking";
   std::string wsdl =
+#include "proxy/soap/package.h"
 #include "tracking_wsdl.inc"
       ;
   return wsdl.replace(wsdl.find(example), example.size(), soap::escaped(address));

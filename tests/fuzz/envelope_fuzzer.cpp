@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "proxy/soap/fault_xml.h"
+#include "proxy/soap/filling.h"
 #include "proxy/soap/message.h"
 #include "proxy/soap/namespaces.h"
 #include "proxy/soap/renewal.h"

@@ -4,6 +4,8 @@
 #include <atomic>
 
 #include "proxy/rm/codec.h"
+#include "proxy/soap/fault_xml.h"
+#include "proxy/soap/filling.h"
 #include "tests/policy/samples.h"
 #include "tests/proxy/config/fixture.h"
 #include "tests/proxy/config/test_server.h"

@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "proxy/rm/codec.h"
+#include "proxy/soap/fault_xml.h"
 #include "tests/proxy/soap/fixture.h"
 
 namespace rmproxy::rm::codec_fixture {

@@ -9,6 +9,7 @@
 #include <fstream>
 #include <map>
 
+#include "proxy/soap/package.h"
 #include "tests/proxy/rm/codec_fixture.h"
 
 namespace rmproxy::rm::codec_fixture {

@@ -7,6 +7,7 @@
 #include "proxy/security/gate.h"
 #include "proxy/security/login.h"
 #include "proxy/security/nonces.h"
+#include "proxy/soap/filling.h"
 #include "proxy/soap/namespaces.h"
 #include "proxy/soap/renewal.h"
 

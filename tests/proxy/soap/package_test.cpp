@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include "proxy/soap/compression.h"
+#include "proxy/soap/package.h"
 #include "tests/proxy/soap/fixture.h"
 
 namespace rmproxy::soap::fixture {
