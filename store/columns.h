@@ -42,7 +42,7 @@ BOOST_DESCRIBE_STRUCT(Origin, (),
                        trail, shared))
 BOOST_DESCRIBE_STRUCT(Delivery, (), (progress, origin))
 BOOST_DESCRIBE_STRUCT(Placement, (), (id, queue))
-BOOST_DESCRIBE_STRUCT(Remnant, (), (id, message, position, size, kept, kind, shared))
+BOOST_DESCRIBE_STRUCT(RetentionRow, (), (id, message, position, size, kept, kind, shared))
 BOOST_DESCRIBE_STRUCT(Lane, (),
                       (id, kind, endpoint, caller, address, reply_sequence, cookies, ended_at))
 BOOST_DESCRIBE_STRUCT(Inbound, (),
@@ -68,7 +68,7 @@ constexpr const char* table_of(const MessageRow*) { return "messages"; }
 constexpr const char* table_of(const Delivery*) { return "deliveries"; }
 constexpr const char* table_of(const Progress*) { return "deliveries"; }
 constexpr const char* table_of(const Placement*) { return "deliveries"; }
-constexpr const char* table_of(const Remnant*) { return "deliveries"; }
+constexpr const char* table_of(const RetentionRow*) { return "deliveries"; }
 constexpr const char* table_of(const Lane*) { return "lanes"; }
 constexpr const char* table_of(const Inbound*) { return "inbound"; }
 constexpr const char* table_of(const InboundProgress*) { return "inbound_progress"; }

@@ -57,7 +57,7 @@ struct Loaded {
 };
 
 // What it takes to let a resting delivery go.
-struct Remnant {
+struct RetentionRow {
   DeliveryId id{};
   MessageId message{};
   std::int64_t position = 0;
@@ -89,7 +89,7 @@ class Reader {
   virtual std::optional<DeliveryId> with_correlation(const std::string& correlation) = 0;
   // Each in order of position.
   virtual std::vector<Delivery> deliveries(const Span& span) = 0;
-  virtual std::vector<Remnant> remnants(const Span& span) = 0;
+  virtual std::vector<RetentionRow> retention_rows(const Span& span) = 0;
   // Those that point to a shared message.
   virtual std::vector<Delivery> sharing(MessageId message) = 0;
 

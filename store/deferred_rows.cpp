@@ -48,8 +48,8 @@ struct DeferredRows::Taker {
     if (progress.id > rows.highest_delivery_ && !is_indexed) {
       const DeferredDelivery row{.insert = entry,
                                  .queue = progress.queue,
-                                 .remnant = {progress.id, origin.message, progress.position,
-                                             origin.size, progress.kept, origin.kind}};
+                                 .retention = {progress.id, origin.message, progress.position,
+                                               origin.size, progress.kept, origin.kind}};
       rows.deliveries_.emplace(progress.id, row);
       rows.places_.insert(place_of(row));
     } else {
@@ -68,8 +68,8 @@ struct DeferredRows::Taker {
     const Place before = place_of(row);
     row.update = entry;
     row.queue = progress.queue;
-    row.remnant.position = progress.position;
-    row.remnant.kept = progress.kept;
+    row.retention.position = progress.position;
+    row.retention.kept = progress.kept;
     if (place_of(row) == before) return;
     auto place = rows.places_.extract(before);
     place.value() = place_of(row);
@@ -109,7 +109,7 @@ void DeferredRows::take(const Write& write, const Extent& entry) {
 }
 
 DeferredRows::Place DeferredRows::place_of(const DeferredDelivery& row) {
-  return {row.queue, row.remnant.position, row.remnant.id};
+  return {row.queue, row.retention.position, row.retention.id};
 }
 
 bool DeferredRows::forget(DeliveryId id) {
@@ -133,14 +133,14 @@ void DeferredRows::write_out(DeliveryId id) {
   const auto found = deliveries_.find(id);
   if (found == deliveries_.end()) return;
   const DeferredDelivery& row = found->second;
-  write_out(row.remnant.message);
+  write_out(row.retention.message);
   run_(row.insert);
   if (row.update.record != LogPosition::none) run_(row.update);
   forget(id);
 }
 
 void DeferredRows::write_out(const Span& span) {
-  for (const Remnant& remnant : remnants(span)) write_out(remnant.id);
+  for (const RetentionRow& retention : retention_rows(span)) write_out(retention.id);
 }
 
 std::optional<DeliveryId> DeferredRows::write_out(const Scan& scan) {
@@ -153,7 +153,7 @@ std::optional<DeliveryId> DeferredRows::write_out(const Scan& scan) {
   std::uint64_t bytes = 0;
   for (std::size_t done = 0; done < ahead.size(); ++done) {
     if (done == rows_per_turn / 2 || bytes > bytes_per_turn) return ahead[done - 1];
-    bytes += deliveries_.at(ahead[done]).remnant.size;
+    bytes += deliveries_.at(ahead[done]).retention.size;
     write_out(ahead[done]);
   }
   return std::nullopt;
@@ -185,13 +185,13 @@ void DeferredRows::write_out_some(LogPosition before) {
   write_out_before(std::min(before, last + 1));
 }
 
-std::vector<Remnant> DeferredRows::remnants(const Span& span) const {
+std::vector<RetentionRow> DeferredRows::retention_rows(const Span& span) const {
   constexpr DeliveryId last_id{std::numeric_limits<std::int64_t>::max()};
   const Place last{span.queue, span.up_to, last_id};
-  std::vector<Remnant> found;
+  std::vector<RetentionRow> found;
   for (auto place = places_.upper_bound({span.queue, span.after, last_id});
        place != places_.end() && *place <= last && found.size() < span.limit; ++place) {
-    found.push_back(deliveries_.at(std::get<DeliveryId>(*place)).remnant);
+    found.push_back(deliveries_.at(std::get<DeliveryId>(*place)).retention);
   }
   return found;
 }

@@ -44,7 +44,7 @@ class DeferredRows {
   void write_out_all() { write_out_before(LogPosition::end); }
 
   bool holds(MessageId id) const { return messages_.contains(id); }
-  std::vector<Remnant> remnants(const Span& span) const;
+  std::vector<RetentionRow> retention_rows(const Span& span) const;
   DeliveryId newest() const;
   std::optional<LogPosition> oldest() const;
   std::size_t size() const;
@@ -54,7 +54,7 @@ class DeferredRows {
     Extent insert;
     Extent update;
     QueueId queue{};
-    Remnant remnant;
+    RetentionRow retention;
   };
   using Place = std::tuple<QueueId, std::int64_t, DeliveryId>;
   template <typename Id, typename Value = Extent>

@@ -137,9 +137,9 @@ class SqlDatabase : public Interface {
     return read_span<Delivery>(sql, span);
   }
 
-  std::vector<Remnant> remnants(const Span& span) override {
-    static const auto sql = spans_of(select_sql<Remnant>());
-    return read_span<Remnant>(sql, span);
+  std::vector<RetentionRow> retention_rows(const Span& span) override {
+    static const auto sql = spans_of(select_sql<RetentionRow>());
+    return read_span<RetentionRow>(sql, span);
   }
 
   std::vector<Delivery> sharing(MessageId message) override {

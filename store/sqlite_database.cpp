@@ -130,10 +130,10 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
   }
 
   // The one read that every message meets, so it leaves deferred rows as they are.
-  std::vector<Remnant> remnants(const Span& span) override {
-    std::vector<Remnant> found;
-    const auto order = [](const Remnant& each) { return std::pair(each.position, each.id); };
-    std::ranges::merge(SqlDatabase::remnants(span), writes_.deferred().remnants(span),
+  std::vector<RetentionRow> retention_rows(const Span& span) override {
+    std::vector<RetentionRow> found;
+    const auto order = [](const RetentionRow& each) { return std::pair(each.position, each.id); };
+    std::ranges::merge(SqlDatabase::retention_rows(span), writes_.deferred().retention_rows(span),
                        std::back_inserter(found), {}, order, order);
     found.resize(std::min(found.size(), span.limit));
     return found;

@@ -14,17 +14,17 @@ constexpr Duration expiry_period{1000};
 constexpr Duration shedding_pause{100};  // After nothing was found.
 
 struct Swept {
-  std::vector<store::Remnant> remnants;
+  std::vector<store::RetentionRow> rows;
   std::map<store::MessageId, std::set<DeliveryId>> holders;
 };
 
 Swept read_swept(store::Reader& reader, const store::Span& span) {
-  Swept swept{.remnants = reader.remnants(span)};
+  Swept swept{.rows = reader.retention_rows(span)};
   if (span.queue == QueueId::outcomes || span.queue == QueueId::awaiting) return swept;
-  for (const store::Remnant& remnant : swept.remnants) {
-    if (!remnant.shared || swept.holders.contains(remnant.message)) continue;
-    std::set<DeliveryId>& holders = swept.holders[remnant.message];
-    for (const store::Delivery& row : reader.sharing(remnant.message)) {
+  for (const store::RetentionRow& resting : swept.rows) {
+    if (!resting.shared || swept.holders.contains(resting.message)) continue;
+    std::set<DeliveryId>& holders = swept.holders[resting.message];
+    for (const store::Delivery& row : reader.sharing(resting.message)) {
       if (row.progress.queue != QueueId::outcomes) holders.insert(row.progress.id);
     }
   }
@@ -32,23 +32,23 @@ Swept read_swept(store::Reader& reader, const store::Span& span) {
 }
 
 struct Spare {
-  std::vector<store::Remnant> replies;
+  std::vector<store::RetentionRow> replies;
   std::int64_t reached = 0;
   bool is_all = false;
 };
 
 // The oldest collected replies among a page of outcomes, as far as they are needed for `bytes`.
 Spare read_spare(store::Reader& reader, const store::Span& span, std::uint64_t bytes) {
-  const std::vector<store::Remnant> page = reader.remnants(span);
+  const std::vector<store::RetentionRow> page = reader.retention_rows(span);
   Spare spare{.reached = span.after};
   std::uint64_t found = 0;
-  for (const store::Remnant& remnant : page) {
-    spare.reached = remnant.position - 1;  // More may share its position.
-    if (remnant.kind != Kind::reply) continue;
-    const std::optional<store::Delivery> row = reader.delivery(remnant.id);
+  for (const store::RetentionRow& resting : page) {
+    spare.reached = resting.position - 1;  // More may share its position.
+    if (resting.kind != Kind::reply) continue;
+    const std::optional<store::Delivery> row = reader.delivery(resting.id);
     if (!row || row->progress.attempts == 0) continue;
-    spare.replies.push_back(remnant);
-    found += remnant.size;
+    spare.replies.push_back(resting);
+    found += resting.size;
     if (found >= bytes) return spare;
   }
   spare.is_all = page.size() < span.limit;
@@ -139,7 +139,7 @@ void History::shed_replies() {
       [this, span](Spare spare) {
         if (shed_up_to_ == span.after) shed_up_to_ = spare.reached;
         if (spare.is_all && spare.replies.empty()) next_shedding_ = context_.now() + shedding_pause;
-        for (const store::Remnant& reply : spare.replies) {
+        for (const store::RetentionRow& reply : spare.replies) {
           shortfall_ -= std::min(shortfall_, reply.size);
         }
         swept_.emplace_back(QueueId::outcomes, std::move(spare.replies));
@@ -197,26 +197,26 @@ void History::sweep(QueueId queue, Instant older_than, std::size_t limit) {
   context_.journal.read([span](store::Reader& reader) { return read_swept(reader, span); },
                         [this, queue](Swept swept) {
                           holders_.merge(swept.holders);
-                          swept_.emplace_back(queue, std::move(swept.remnants));
+                          swept_.emplace_back(queue, std::move(swept.rows));
                           wake();
                         });
 }
 
 // Only now, when every other read of that batch has taken into memory the rows that it found.
 void History::let_go_of_swept() {
-  for (const auto& [queue, remnants] : std::exchange(swept_, {})) {
+  for (const auto& [queue, rows] : std::exchange(swept_, {})) {
     std::size_t gone = 0;
-    for (const store::Remnant& remnant : remnants) gone += let_go(queue, remnant) ? 1 : 0;
+    for (const store::RetentionRow& resting : rows) gone += let_go(queue, resting) ? 1 : 0;
     if (--sweeps_under_way_ == 0) holders_.clear();
-    if (gone < remnants.size()) next_shedding_ = context_.now() + shedding_pause;
+    if (gone < rows.size()) next_shedding_ = context_.now() + shedding_pause;
     if (gone > max_sweep / 2) next_expiry_ = context_.now();
   }
 }
 
-bool History::let_go(QueueId queue, const store::Remnant& remnant) {
+bool History::let_go(QueueId queue, const store::RetentionRow& resting) {
   if (queue == QueueId::awaiting) {
     context_.deliveries->with(
-        remnant.id, Deliveries::Need::record, [this](const DeliveryPtr& request) {
+        resting.id, Deliveries::Need::record, [this](const DeliveryPtr& request) {
           if (request && request->state() == State::awaiting_reply) {
             fail_in_doubt(context_, *request,
                           "the target took it, but no reply came within correlation_timeout");
@@ -225,25 +225,25 @@ bool History::let_go(QueueId queue, const store::Remnant& remnant) {
     return true;
   }
   // One that is in use may have changed since it was read; a later sweep will find it again.
-  if (context_.deliveries->in_memory(remnant.id)) return false;
+  if (context_.deliveries->in_memory(resting.id)) return false;
 
-  const bool stays = queue == QueueId::history && remnant.kept;
+  const bool stays = queue == QueueId::history && resting.kept;
   if (stays) {
-    context_.journal.write(store::Placement{remnant.id, QueueId::outcomes});
+    context_.journal.write(store::Placement{resting.id, QueueId::outcomes});
   } else {
-    context_.journal.write(store::Erase<store::Progress>{remnant.id});
+    context_.journal.write(store::Erase<store::Progress>{resting.id});
   }
-  if ((!stays || remnant.kind != Kind::reply) && frees_its_body(remnant)) {
-    context_.journal.write(store::Erase<store::Message>{remnant.message});
+  if ((!stays || resting.kind != Kind::reply) && frees_its_body(resting)) {
+    context_.journal.write(store::Erase<store::Message>{resting.message});
   }
-  on_move(queue, stays ? QueueId::outcomes : QueueId::none, remnant.size, remnant.kind);
+  on_move(queue, stays ? QueueId::outcomes : QueueId::none, resting.size, resting.kind);
   return true;
 }
 
-bool History::frees_its_body(const store::Remnant& remnant) {
-  if (!remnant.shared) return true;
-  const auto holders = holders_.find(remnant.message);
-  return holders != holders_.end() && holders->second.erase(remnant.id) == 1 &&
+bool History::frees_its_body(const store::RetentionRow& resting) {
+  if (!resting.shared) return true;
+  const auto holders = holders_.find(resting.message);
+  return holders != holders_.end() && holders->second.erase(resting.id) == 1 &&
          holders->second.empty();
 }
 

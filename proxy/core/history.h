@@ -36,15 +36,15 @@ class History final : public Actor {
   std::uint64_t reply_bytes_to_shed();
   void shed_replies();
   void let_go_of_swept();
-  bool let_go(store::QueueId queue, const store::Remnant& remnant);
-  bool frees_its_body(const store::Remnant& remnant);
+  bool let_go(store::QueueId queue, const store::RetentionRow& resting);
+  bool frees_its_body(const store::RetentionRow& resting);
 
   Context& context_;
   std::array<store::QueueTotals, 4> totals_{};  // Of the outcomes, only replies have a size.
   // For the sweeps under way: which deliveries still need each shared body that they came upon.
   std::map<store::MessageId, std::set<store::DeliveryId>> holders_;
   unsigned sweeps_under_way_ = 0;
-  std::vector<std::pair<store::QueueId, std::vector<store::Remnant>>> swept_;
+  std::vector<std::pair<store::QueueId, std::vector<store::RetentionRow>>> swept_;
   Instant next_expiry_{};
   bool disk_is_tight_ = false;
   std::uint64_t shortfall_ = 0;

@@ -148,9 +148,9 @@ TEST_P(Contract, ReadsASpanOfAQueueInOrderOfPosition) {
   EXPECT_THAT(ids_of(database->deliveries({.queue = queue, .limit = 9})), ElementsAre(2, 4, 5, 1));
   EXPECT_THAT(ids_of(database->deliveries({.queue = queue, .limit = 2})), ElementsAre(2, 4));
   EXPECT_THAT(ids_of(database->deliveries({queue, 2, 5, 9})), ElementsAre(4, 5));
-  const std::vector<Remnant> remnants = database->remnants({queue, 5, 9, 9});
-  ASSERT_EQ(remnants.size(), 1U);
-  EXPECT_EQ(std::tie(remnants[0].id, remnants[0].message, remnants[0].position, remnants[0].size),
+  const std::vector<RetentionRow> rows = database->retention_rows({queue, 5, 9, 9});
+  ASSERT_EQ(rows.size(), 1U);
+  EXPECT_EQ(std::tie(rows[0].id, rows[0].message, rows[0].position, rows[0].size),
             std::tuple(DeliveryId{1}, MessageId{1}, 9, 10U));
 }
 

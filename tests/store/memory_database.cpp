@@ -141,8 +141,8 @@ std::vector<Delivery> MemoryDatabase::deliveries(const Span& span) {
   return found;
 }
 
-std::vector<Remnant> MemoryDatabase::remnants(const Span& span) {
-  std::vector<Remnant> found;
+std::vector<RetentionRow> MemoryDatabase::retention_rows(const Span& span) {
+  std::vector<RetentionRow> found;
   for (const Delivery* delivery : in_span(span)) {
     const auto& [progress, origin] = *delivery;
     found.push_back({progress.id, origin.message, progress.position, origin.size, progress.kept,

@@ -24,7 +24,7 @@ class MemoryDatabase final : public Database {
   std::optional<DeliveryId> with_twin_key(const std::string& key) override;
   std::optional<DeliveryId> with_correlation(const std::string& correlation) override;
   std::vector<Delivery> deliveries(const Span& span) override;
-  std::vector<Remnant> remnants(const Span& span) override;
+  std::vector<RetentionRow> retention_rows(const Span& span) override;
   std::vector<Delivery> sharing(MessageId message) override;
 
   const std::map<DeliveryId, Delivery>& all_deliveries() const { return deliveries_; }

@@ -106,14 +106,14 @@ TEST_F(PostgresNodes, AnEndpointHasOneHolderUntilItIsGivenUp) {
   EXPECT_THAT(second.database->take({"orders", "other"}).counts, IsEmpty());
   EXPECT_THAT(second.database->held(), ElementsAre("other"));
   EXPECT_FALSE(second.database->delivery(DeliveryId{1}));
-  EXPECT_THAT(second.database->remnants({.queue = QueueId::history}), IsEmpty());
+  EXPECT_THAT(second.database->retention_rows({.queue = QueueId::history}), IsEmpty());
   EXPECT_EQ(second.database->endpoint_of(DeliveryId{1}), "orders");
 
   first.database->give_up({"orders"});
   const Snapshot taken = second.database->take({"orders"});
   EXPECT_EQ(taken.queues.at(QueueId::history).count, 1U);
   EXPECT_GT(first_id(taken), earlier_ids);
-  EXPECT_EQ(second.database->remnants({.queue = QueueId::history}).size(), 1U);
+  EXPECT_EQ(second.database->retention_rows({.queue = QueueId::history}).size(), 1U);
 }
 
 TEST_F(PostgresNodes, AnEvictedNodeCannotWrite) {

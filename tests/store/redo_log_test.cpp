@@ -226,7 +226,9 @@ class RedoBesideAModel : public Redo, public ::testing::WithParamInterface<unsig
     return std::tuple(row.progress.id, row.progress.state, row.progress.queue,
                       row.progress.position, row.origin.key);
   }
-  static auto summary(const Remnant& row) { return std::tuple(row.id, row.message, row.position); }
+  static auto summary(const RetentionRow& row) {
+    return std::tuple(row.id, row.message, row.position);
+  }
   template <typename Row>
   static auto summary(const std::vector<Row>& rows) {
     std::vector<decltype(summary(rows[0]))> all;
@@ -247,7 +249,7 @@ class RedoBesideAModel : public Redo, public ::testing::WithParamInterface<unsig
 
   void compare_a_read() {
     const Span span{QueueId{any_queue()}, below(last_id_ + 1), last_id_ - below(9), 7};
-    EXPECT_EQ(summary(database->remnants(span)), summary(model_.remnants(span)));
+    EXPECT_EQ(summary(database->retention_rows(span)), summary(model_.retention_rows(span)));
     EXPECT_EQ(database->with_key("key"), model_.with_key("key"));
     if (below(9) == 0) compare_row(recent_id());
     if (below(19) != 0) return;
