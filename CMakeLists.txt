@@ -14,8 +14,11 @@ add_subdirectory(generated)
 # Each component may use only those that it names, which rules out include cycles.
 rmproxy_component(base USES fmt::fmt PRIVATELY spdlog::spdlog Boost::url)
 rmproxy_component(policy USES rmproxy::base PRIVATELY LibXml2::LibXml2 Boost::url Boost::json)
-rmproxy_component(store HOT USES rmproxy::base
-                  PRIVATELY SQLite::SQLite3 PostgreSQL::PostgreSQL PkgConfig::xxhash Threads::Threads)
+rmproxy_component(store HOT USES rmproxy::base PRIVATELY PkgConfig::xxhash Threads::Threads)
+rmproxy_component(store/sql HOT USES rmproxy::store)
+rmproxy_component(store/redo HOT USES rmproxy::store PRIVATELY SQLite::SQLite3)
+rmproxy_component(store/sqlite HOT USES rmproxy::sql rmproxy::redo PRIVATELY SQLite::SQLite3)
+rmproxy_component(store/postgres HOT USES rmproxy::sql rmproxy::sqlite PRIVATELY PostgreSQL::PostgreSQL)
 rmproxy_component(proxy/soap HOT USES rmproxy::base PRIVATELY LibXml2::LibXml2 ZLIB::ZLIB)
 rmproxy_component(proxy/rm HOT USES rmproxy::soap)
 rmproxy_component(proxy/routing USES rmproxy::soap PRIVATELY LibXml2::LibXml2)
@@ -24,8 +27,9 @@ rmproxy_component(proxy/security USES rmproxy::soap PRIVATELY OpenSSL::Crypto Bo
 rmproxy_component(proxy/core HOT USES rmproxy::rm rmproxy::routing rmproxy::security rmproxy::store
                   PRIVATELY OpenSSL::Crypto)
 rmproxy_component(proxy/net HOT USES rmproxy::base PRIVATELY OpenSSL::SSL Threads::Threads)
-rmproxy_component(proxy/engine HOT USES rmproxy::core rmproxy::net PRIVATELY OpenSSL::Crypto)
-rmproxy_component(proxy/config USES rmproxy::core rmproxy::policy rmproxy::net
+rmproxy_component(proxy/engine HOT USES rmproxy::core rmproxy::net rmproxy::sqlite rmproxy::postgres
+                  PRIVATELY OpenSSL::Crypto)
+rmproxy_component(proxy/config USES rmproxy::core rmproxy::policy rmproxy::net rmproxy::postgres
                   PRIVATELY tomlplusplus::tomlplusplus)
 rmproxy_component(proxy/cluster USES rmproxy::engine PRIVATELY OpenSSL::Crypto)
 rmproxy_component(proxy/tracking USES rmproxy::engine)

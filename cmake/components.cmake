@@ -8,11 +8,15 @@
 # `.ci/lint layers` holds includes to what is stated here. A component may include those that it
 # USES, and what they use. Its LAYERS come lowest first: each may include itself and those before
 # it, and the files in FOLDER itself may include all. None of its files may reach a header that it
-# FORBIDS, even through another.
+# FORBIDS, even through another. Any other sub-folder may be a component that is stated later.
 function(rmproxy_component folder)
   cmake_parse_arguments(ARG "HOT" "" "LAYERS;FORBIDS;USES;PRIVATELY" ${ARGN})
   cmake_path(GET folder FILENAME name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp ${folder}/*.h)
+  foreach(layer IN LISTS ARG_LAYERS)
+    file(GLOB_RECURSE more CONFIGURE_DEPENDS ${folder}/${layer}/*.cpp ${folder}/${layer}/*.h)
+    list(APPEND sources ${more})
+  endforeach()
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 
   add_library(rmproxy_${name} STATIC ${sources})

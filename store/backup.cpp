@@ -1,8 +1,6 @@
 #include "store/backup.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <system_error>
@@ -10,11 +8,9 @@
 namespace rmproxy::store {
 namespace {
 
-void sync_path(const std::filesystem::path& path) {
-  const FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file || ::fsync(file.get()) != 0) {
-    throw std::filesystem::filesystem_error("cannot sync", path, {errno, std::generic_category()});
-  }
+void sync_or_throw(const std::filesystem::path& path) {
+  if (sync_path(path)) return;
+  throw std::filesystem::filesystem_error("cannot sync", path, {errno, std::generic_category()});
 }
 
 // Such files are replaced and never changed, so a link is as good as a copy.
@@ -29,7 +25,7 @@ void link_files(const std::filesystem::path& from, const std::filesystem::path& 
       throw std::filesystem::filesystem_error("cannot link", file, error);
     }
   }
-  sync_path(to);
+  sync_or_throw(to);
 }
 
 }  // namespace
@@ -59,9 +55,9 @@ Result<std::filesystem::path> BackupFolder::complete(const Folder& store) const 
     for (const auto& folder : {store.bodies(), store.bodies().replace_filename("wsdl")}) {
       link_files(folder, partial_ / folder.filename());
     }
-    for (const auto& path : {database_file(), partial_}) sync_path(path);
+    for (const auto& path : {database_file(), partial_}) sync_or_throw(path);
     std::filesystem::rename(partial_, whole);
-    sync_path(whole.parent_path());
+    sync_or_throw(whole.parent_path());
   } catch (const std::filesystem::filesystem_error& error) {
     return Error{error.what()};
   }

@@ -1,32 +1,36 @@
 #include "store/checksum.h"
 
-#include <xxhash.h>
-#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
-#include <xxh_x86dispatch.h>  // The same hashes, on the widest vectors that the processor has.
-#endif
-
-#include <algorithm>
-#include <bit>
-#include <boost/endian/conversion.hpp>
-
-#include "store/checked.h"
-#include "store/format2_checksums.h"
+#include "store/columns.h"
 
 namespace rmproxy::store {
+namespace {
 
-std::uint64_t hash_of(std::string_view bytes, std::uint64_t seed) {
-  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+// Rows of format 2 keep its checksums until they are next written, since a migration would have to
+// read every body.
+void mix(std::uint64_t& sum, const auto& field) {
+  if (const std::uint64_t value = word_of(field); value != 0) sum = (sum + value) * format2_factor;
 }
 
-std::uint64_t hash_of_words(std::span<const std::uint64_t> words) {
-  if constexpr (std::endian::native == std::endian::little) {
-    return XXH3_64bits(words.data(), words.size_bytes());
-  } else {
-    std::vector<std::uint64_t> swapped(words.begin(), words.end());
-    for (std::uint64_t& word : swapped) boost::endian::native_to_little_inplace(word);
-    return XXH3_64bits(swapped.data(), words.size_bytes());
-  }
+std::uint64_t format2_checksum_of(const Delivery& delivery) {
+  const Progress& progress = delivery.progress;
+  std::uint64_t sum = 0;
+  for_each_column(delivery, [&](const char*, const auto& field) {
+    const void* address = &field;
+    if (address != &progress.checksum && address != &progress.queue) mix(sum, field);
+  });
+  mix(sum, progress.queue == QueueId::outcomes ? QueueId::history : progress.queue);
+  return sum;
 }
+
+std::uint64_t format2_checksum_of(const Message& message) {
+  std::uint64_t sum = hash_of(message.head.view()) * 31 + hash_of(message.tail.view());
+  const auto mix_all = [&](const auto&... fields) { (mix(sum, fields), ...); };
+  mix_all(message.format, message.content_type, message.action, message.relates_to,
+          message.http_headers, message.http_status);
+  return sum;
+}
+
+}  // namespace
 
 std::uint64_t checksum_of(const Bytes& head, const Bytes& tail) {
   return hash_of_words(std::array{hash_of(head.view()), hash_of(tail.view())});
@@ -53,12 +57,12 @@ bool is_damaged(const Delivery& delivery) {
   const std::uint64_t stored = delivery.progress.checksum;
   return static_cast<std::size_t>(delivery.progress.state) >= state_count ||
          (stored != 0 && stored != checksum_of(delivery) &&
-          stored != format2::checksum_of(delivery));
+          stored != format2_checksum_of(delivery));
 }
 
 bool is_damaged(const Message& message, std::uint64_t checksum) {
   return checksum != checksum_of(message, checksum_of(message.head, message.tail)) &&
-         checksum != format2::checksum_of(message);
+         checksum != format2_checksum_of(message);
 }
 
 }  // namespace rmproxy::store

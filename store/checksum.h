@@ -2,29 +2,11 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
-#include <string_view>
-#include <type_traits>
 
+#include "store/hash.h"
 #include "store/records.h"
 
 namespace rmproxy::store {
-
-std::uint64_t hash_of(std::string_view bytes, std::uint64_t seed = 0);
-// Of their little-endian bytes.
-std::uint64_t hash_of_words(std::span<const std::uint64_t> words);
-
-// What stands for a field in a checksum. Zero if it is zero or empty.
-template <typename Field>
-std::uint64_t word_of(const Field& field) {
-  if constexpr (std::is_same_v<Field, std::string>) {
-    return field.empty() ? 0 : hash_of(field);
-  } else if constexpr (std::is_same_v<Field, Instant>) {
-    return static_cast<std::uint64_t>(field.time_since_epoch().count());
-  } else {
-    return static_cast<std::uint64_t>(field);
-  }
-}
 
 std::uint64_t checksum_of(const Bytes& head, const Bytes& tail);
 // For Progress::checksum. A field at zero or empty adds nothing, so a later format may add one.

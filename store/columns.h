@@ -1,6 +1,7 @@
 // Maps records to tables, so that their SQL and their binding are written once.
 #pragma once
 
+#include <array>
 #include <boost/describe.hpp>
 #include <boost/mp11/algorithm.hpp>
 #include <string>
@@ -8,6 +9,7 @@
 #include <type_traits>
 
 #include "store/database.h"
+#include "store/hash.h"
 
 namespace rmproxy::store {
 
@@ -96,6 +98,29 @@ void for_each_column(Record& record, const Visit& visit) {
           visit(member.name, field);
         }
       });
+}
+
+inline constexpr std::size_t max_columns = 64;
+
+// Of each column's name and `word_for` its field. One at zero adds nothing, so a later format may
+// add a column.
+template <typename Record, typename WordFor>
+std::uint64_t hash_of_columns(const Record& record, const WordFor& word_for) {
+  static const std::vector<std::uint64_t> names = [&] {
+    std::vector<std::uint64_t> hashes;
+    for_each_column(record,
+                    [&](const char* name, const auto&) { hashes.push_back(hash_of(name)); });
+    return hashes;
+  }();
+  std::array<std::uint64_t, 2 * max_columns> words;
+  std::size_t used = 0;
+  auto name = names.begin();
+  for_each_column(record, [&](const char*, const auto& field) {
+    words.at(used) = *name++;
+    words.at(used + 1) = word_for(field);
+    if (words[used + 1] != 0) used += 2;
+  });
+  return hash_of_words({words.data(), used});
 }
 
 // Joins what `spell(name, "?n")` makes of each column, from the one numbered `first`.

@@ -22,11 +22,10 @@ void report_damage(const std::filesystem::path& folder, const std::string& findi
   if (std::ranges::count(reported_damage(folder), finding) != 0) return;
   const std::filesystem::path path = folder / damage_report_name;
   const std::string line = finding + '\n';
-  const FileDescriptor parent(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   const FileDescriptor file(
       ::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
   if (!file || ::write(file.get(), line.data(), line.size()) != std::ssize(line) ||
-      ::fsync(file.get()) != 0 || ::fsync(parent.get()) != 0) {
+      ::fsync(file.get()) != 0 || !sync_path(folder)) {
     throw Failure(fmt::format("{}, and that cannot be noted in {}: {}", finding, path.string(),
                               std::generic_category().message(errno)));
   }

@@ -23,11 +23,6 @@ Error system_error(std::string_view action, const fs::path& path) {
                       std::generic_category().message(errno))};
 }
 
-bool sync_folder(const fs::path& path) {
-  const FileDescriptor folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  return folder && ::fsync(folder.get()) == 0;
-}
-
 bool write_all(const FileDescriptor& file, std::string_view bytes) {
   while (!bytes.empty()) {
     const ssize_t written = ::write(file.get(), bytes.data(), bytes.size());
@@ -41,8 +36,7 @@ bool write_all(const FileDescriptor& file, std::string_view bytes) {
 Result<> make_folders(const fs::path& path) {
   if (::access(path.c_str(), F_OK) == 0) return {};
   if (Result<> parent = make_folders(path.parent_path()); !parent) return parent;
-  if ((::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) ||
-      !sync_folder(path.parent_path())) {
+  if ((::mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) || !sync_path(path.parent_path())) {
     return system_error("create", path);
   }
   return {};
@@ -52,6 +46,11 @@ Result<> make_folders(const fs::path& path) {
 
 FileDescriptor::~FileDescriptor() {
   if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+bool sync_path(const fs::path& path) {
+  const FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file && ::fsync(file.get()) == 0;
 }
 
 BodyFile::~BodyFile() {
@@ -76,7 +75,7 @@ Result<std::shared_ptr<Folder>> Folder::open(const fs::path& path) {
   auto opened = std::make_shared<Folder>(folder, std::move(lock));
   const fs::path database = opened->database_file();
   if (!FileDescriptor(::open(database.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)) ||
-      !sync_folder(folder)) {
+      !sync_path(folder)) {
     return system_error("open", database);
   }
   return opened;
@@ -97,7 +96,7 @@ Result<std::shared_ptr<BodyFile>> Folder::write_body(const Bytes& head, const By
   if (!file) return system_error("create a file in", bodies());
 
   const bool written = write_all(file, head.view()) && write_all(file, tail.view()) &&
-                       ::fdatasync(file.get()) == 0 && sync_folder(bodies());
+                       ::fdatasync(file.get()) == 0 && sync_path(bodies());
   const Result<Bytes> content =
       written ? read_body(fs::path(name).filename().native()) : system_error("write", name);
   if (!content) {

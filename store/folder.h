@@ -33,6 +33,9 @@ class FileDescriptor {
   int descriptor_;
 };
 
+// Of a file or a folder. If false, errno says why.
+bool sync_path(const std::filesystem::path& path);
+
 // A large body on disk. The file goes with this object unless a message has claimed it.
 class BodyFile {
  public:

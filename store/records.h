@@ -1,5 +1,5 @@
 // What the store keeps. Field names are column names and enumerators' numbers are stored, so a
-// change here needs a migration in schema.h.
+// change here needs a migration in sql/schema.h.
 #pragma once
 
 #include <cstdint>

@@ -18,7 +18,7 @@ endfunction()
 
 rmproxy_tests(base rmproxy::base)
 rmproxy_tests(policy rmproxy::policy LibXml2::LibXml2 Boost::json)
-rmproxy_tests(store rmproxy::store SQLite::SQLite3)
+rmproxy_tests(store rmproxy::sqlite rmproxy::postgres SQLite::SQLite3)
 # See store/fragile_disk.cpp and store/salvage_test.cpp.
 target_link_options(store_tests PRIVATE LINKER:--wrap=write,--wrap=fdatasync,--wrap=fsync,--wrap=pread)
 rmproxy_tests(proxy/soap rmproxy::soap LibXml2::LibXml2 ZLIB::ZLIB)

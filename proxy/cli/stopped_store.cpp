@@ -16,9 +16,9 @@
 #include "store/checksum.h"
 #include "store/damage.h"
 #include "store/inspection.h"
-#include "store/salvage.h"
-#include "store/sqlite_database.h"
-#include "store/working_copy.h"
+#include "store/sqlite/database.h"
+#include "store/sqlite/salvage.h"
+#include "store/sqlite/working_copy.h"
 
 namespace rmproxy::cli {
 namespace {

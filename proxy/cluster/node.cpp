@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "proxy/core/identifiers.h"
-#include "store/sqlite_database.h"
+#include "store/sqlite/database.h"
 
 namespace rmproxy::cluster {
 namespace {

@@ -10,7 +10,7 @@
 #include "proxy/core/recovery.h"
 #include "proxy/engine/stored_ranges.h"
 #include "store/damage.h"
-#include "store/sqlite_database.h"
+#include "store/sqlite/database.h"
 
 namespace rmproxy::engine {
 namespace {

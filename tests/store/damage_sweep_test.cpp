@@ -6,8 +6,8 @@
 #include "store/checksum.h"
 #include "store/damage.h"
 #include "store/inspection.h"
-#include "store/salvage.h"
-#include "store/sqlite_database.h"
+#include "store/sqlite/database.h"
+#include "store/sqlite/salvage.h"
 #include "tests/store/samples.h"
 
 namespace rmproxy::store::testing {

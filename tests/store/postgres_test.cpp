@@ -1,5 +1,5 @@
 // These need a server, and empty its schema. test_postgres_store.py starts one for them.
-#include "store/postgres.h"
+#include "store/postgres/connection.h"
 
 #include <gmock/gmock.h>
 
@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "store/going_back.h"
-#include "store/postgres_schema.h"
+#include "store/postgres/schema.h"
 #include "store/shared_database.h"
 #include "tests/store/contract.h"
 #include "tests/store/samples.h"

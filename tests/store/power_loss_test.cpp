@@ -1,8 +1,8 @@
 // Killing a process leaves the page cache intact. These tests cut the power instead.
 #include "base/log.h"
 #include "store/damage.h"
-#include "store/sqlite_database.h"
-#include "store/witness.h"
+#include "store/redo/witness.h"
+#include "store/sqlite/database.h"
 #include "tests/store/fragile_disk.h"
 #include "tests/store/samples.h"
 

@@ -5,8 +5,8 @@
 #include <random>
 
 #include "store/inspection.h"
-#include "store/sqlite.h"
-#include "store/sqlite_database.h"
+#include "store/sqlite/connection.h"
+#include "store/sqlite/database.h"
 #include "tests/store/memory_database.h"
 #include "tests/store/samples.h"
 

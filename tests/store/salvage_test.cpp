@@ -1,4 +1,4 @@
-#include "store/salvage.h"
+#include "store/sqlite/salvage.h"
 
 #include <gmock/gmock.h>
 
@@ -8,8 +8,8 @@
 #include "store/backup.h"
 #include "store/checksum.h"
 #include "store/damage.h"
-#include "store/sqlite_database.h"
-#include "store/witness.h"
+#include "store/redo/witness.h"
+#include "store/sqlite/database.h"
 #include "tests/store/samples.h"
 
 namespace rmproxy::store::testing {

@@ -3,8 +3,8 @@
 
 #include <fstream>
 
-#include "store/sqlite.h"
-#include "store/sqlite_database.h"
+#include "store/sqlite/connection.h"
+#include "store/sqlite/database.h"
 #include "tests/store/contract.h"
 #include "tests/store/samples.h"
 
