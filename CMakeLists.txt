@@ -16,7 +16,8 @@ rmproxy_component(base USES fmt::fmt PRIVATELY spdlog::spdlog Boost::url)
 rmproxy_component(policy USES rmproxy::base PRIVATELY LibXml2::LibXml2 Boost::url Boost::json)
 rmproxy_component(store HOT USES rmproxy::base
                   PRIVATELY SQLite::SQLite3 PostgreSQL::PostgreSQL PkgConfig::xxhash Threads::Threads)
-rmproxy_component(proxy/soap HOT USES rmproxy::base PRIVATELY LibXml2::LibXml2 ZLIB::ZLIB)
+rmproxy_component(proxy/soap HOT USES rmproxy::base
+                  PRIVATELY Boost::url ICU::uc LibXml2::LibXml2 ZLIB::ZLIB)
 rmproxy_component(proxy/rm HOT USES rmproxy::soap)
 rmproxy_component(proxy/routing USES rmproxy::soap PRIVATELY LibXml2::LibXml2)
 rmproxy_component(proxy/security USES rmproxy::soap PRIVATELY OpenSSL::Crypto Boost::headers Boost::url

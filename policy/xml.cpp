@@ -35,10 +35,11 @@ void collect_descendants(const xmlNode* element, std::vector<xmlNode*>& found) {
 
 // Later errors follow from the first. A namespace name that is not a URI does no harm.
 void keep_first_error(void* context, xmlError* error) {
-  auto& first = *static_cast<std::string*>(static_cast<xmlParserCtxt*>(context)->_private);
+  auto& first = *static_cast<std::string*>(context);
   const bool counts =
       error->level == XML_ERR_FATAL || error->code == XML_NS_ERR_UNDEFINED_NAMESPACE;
-  if (counts && first.empty()) first = fmt::format("{}: {}", error->line, trim(error->message));
+  if (!counts || error->ctxt == nullptr || !first.empty()) return;
+  first = fmt::format("{}: {}", error->line, trim(error->message));
 }
 
 }  // namespace
@@ -47,14 +48,11 @@ Result<Document> parse(std::string_view bytes, const std::string& location) {
   if (bytes.empty()) return Error{location + " is empty"};
   if (bytes.size() > std::numeric_limits<int>::max()) return Error{location + " is too large"};
 
-  const std::unique_ptr<xmlParserCtxt, decltype(&xmlFreeParserCtxt)> context(xmlNewParserCtxt(),
-                                                                             xmlFreeParserCtxt);
   std::string error;
-  context->_private = &error;
-  context->sax->serror = keep_first_error;
-  Document document(xmlCtxtReadMemory(context.get(), bytes.data(), static_cast<int>(bytes.size()),
-                                      nullptr, nullptr,
-                                      XML_PARSE_NONET | XML_PARSE_NOCDATA | XML_PARSE_BIG_LINES));
+  xmlSetStructuredErrorFunc(&error, keep_first_error);
+  Document document(xmlReadMemory(bytes.data(), static_cast<int>(bytes.size()), nullptr, nullptr,
+                                  XML_PARSE_NONET | XML_PARSE_NOCDATA | XML_PARSE_BIG_LINES));
+  xmlSetStructuredErrorFunc(nullptr, nullptr);
   if (!document || !error.empty()) {
     return Error{fmt::format("{}:{} (not well-formed XML)", location, error)};
   }

@@ -37,6 +37,7 @@ std::string take_trimmed(xmlChar* text) {
 }
 
 // A context takes longer to make than an expression to evaluate, so each thread keeps one.
+// libxml2 2.9 has no calls for its flags, limit, errors or document, nor to lend it namespaces.
 xmlXPathContext& context_of_thread() {
   thread_local const Owned<xmlXPathContext, xmlXPathFreeContext> context = [] {
     xmlInitParser();

@@ -1,9 +1,11 @@
 #include "proxy/soap/charset.h"
 
 #include <fmt/core.h>
-#include <libxml/parser.h>
+#include <libxml/encoding.h>
+#include <unicode/ucnv.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <memory>
 
 #include "base/text.h"
@@ -54,54 +56,29 @@ std::string_view encoding_of(const Bytes& document, std::string_view charset) {
   }
 }
 
-// While it lives, libxml2 keeps this thread's errors off the standard error stream.
-class SilencedErrors {
- public:
-  SilencedErrors() {
-    xmlSetStructuredErrorFunc(nullptr, [](void*, auto*) {});
-  }
-  ~SilencedErrors() { xmlSetStructuredErrorFunc(context_, handler_); }
-  SilencedErrors(const SilencedErrors&) = delete;
-  SilencedErrors& operator=(const SilencedErrors&) = delete;
-
- private:
-  void* context_ = xmlStructuredErrorContext;
-  xmlStructuredErrorFunc handler_ = xmlStructuredError;
-};
-
-Result<Bytes, Fault> transcode(std::string_view rest, const std::string& encoding,
+Result<Bytes, Fault> transcode(std::string_view text, const std::string& encoding,
                                std::size_t max_size) {
-  const SilencedErrors silenced;
-  const std::unique_ptr<xmlCharEncodingHandler, decltype(&xmlCharEncCloseFunc)> decoder(
-      xmlFindCharEncodingHandler(encoding.c_str()), xmlCharEncCloseFunc);
-  if (!decoder) {
+  UErrorCode status = U_ZERO_ERROR;
+  const char* name = ucnv_getAlias(encoding.c_str(), 0, &status);
+  if (name == nullptr) {
     return Fault{.reason = fmt::format("The encoding {} is unknown. Use UTF-8.", excerpt(encoding)),
                  .http_status = 415};
   }
-  using Buffer = std::unique_ptr<xmlBuffer, decltype(&xmlBufferFree)>;
-  const Buffer in(xmlBufferCreate(), xmlBufferFree);
-  const Buffer out(xmlBufferCreate(), xmlBufferFree);
-  constexpr std::size_t piece_size = 64 << 10;
-
-  std::string utf8;
-  utf8.reserve(std::min(rest.size(), max_size));
-  while (!rest.empty() || xmlBufferLength(in.get()) > 0) {
-    const std::string_view piece = rest.substr(0, piece_size - xmlBufferLength(in.get()));
-    rest.remove_prefix(piece.size());
-    xmlBufferAdd(in.get(), reinterpret_cast<const xmlChar*>(piece.data()),
-                 static_cast<int>(piece.size()));
-    const int waiting = xmlBufferLength(in.get());
-    xmlCharEncInFunc(decoder.get(), out.get(), in.get());
-    if (xmlBufferLength(in.get()) == waiting) {
-      return Fault{.reason = fmt::format("The message is not valid in its encoding, {}.",
-                                         excerpt(encoding))};
-    }
-    const auto decoded = static_cast<std::size_t>(xmlBufferLength(out.get()));
-    if (utf8.size() + decoded > max_size) return too_large("In UTF-8, the message", max_size);
-    utf8.append(reinterpret_cast<const char*>(xmlBufferContent(out.get())), decoded);
-    xmlBufferEmpty(out.get());
-  }
-  return Bytes(std::move(utf8));
+  // With no mark, ICU would assume big-endian, which is not what .NET writes.
+  if (std::string_view(name) == "UTF-16") name = "UTF-16LE";
+  const icu::LocalUConverterPointer decoder(ucnv_open(name, &status));
+  ucnv_setToUCallBack(decoder.getAlias(), UCNV_TO_U_CALLBACK_STOP, nullptr, nullptr, nullptr,
+                      &status);
+  if (text.size() > INT32_MAX) return too_large("The message", INT32_MAX);
+  const std::size_t room = std::min<std::size_t>({4 * text.size(), max_size, INT32_MAX});
+  const auto utf8 = std::make_unique_for_overwrite<char[]>(room);  // NOLINT(*-avoid-c-arrays)
+  const int size =
+      ucnv_toAlgorithmic(UCNV_UTF8, decoder.getAlias(), utf8.get(), static_cast<int>(room),
+                         text.data(), static_cast<int>(text.size()), &status);
+  if (status == U_BUFFER_OVERFLOW_ERROR) return too_large("In UTF-8, the message", max_size);
+  if (status <= U_ZERO_ERROR) return Bytes(std::string(utf8.get(), size));
+  return Fault{.reason =
+                   fmt::format("The message is not valid in its encoding, {}.", excerpt(encoding))};
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 // that the content relies on keeps its meaning.
 
 #include <algorithm>
-#include <limits>
 
 #include "proxy/soap/envelope_scanner.h"
 #include "proxy/soap/escape.h"
@@ -167,10 +166,8 @@ class Conversion {
 Result<Payload> convert(const Payload& payload, Version version) {
   if (payload.version == version) return payload;
   const Package package = Package::reopen(payload);
-  // The payload kept to the limits when it was accepted.
-  constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max() / 2;
   const auto [envelope, refusal] =
-      scan_envelope(package.envelope(), {unlimited, unlimited, unlimited});
+      scan_envelope(package.envelope(), {no_limit, no_limit, no_limit});
   if (refusal) return Error{refusal->reason};
   return Conversion(envelope, version).into(package);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 #include "proxy/soap/fault.h"
@@ -13,6 +14,9 @@ struct Limits {
   std::size_t max_header_size = 1 << 20;
   std::size_t max_depth = 256;
 };
+
+// For a message that kept to the limits when it was accepted.
+inline constexpr std::size_t no_limit = SIZE_MAX / 2;
 
 // `subject` is what is too large, such as "The message".
 inline Fault too_large(const std::string& subject, std::size_t max_message_size) {

@@ -2,10 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/text.h"
-#include "proxy/soap/escape.h"
 
 namespace rmproxy::soap {
 namespace {
@@ -15,35 +12,22 @@ constexpr ByteSet unsafe_in_action([](unsigned char c) {
   return c < ' ' || c > '~' || needing_backslash.has(static_cast<char>(c));
 });
 
-// Takes a parameter's value off the front of `text`, with any quotes around it.
-std::string_view take_parameter_value(std::string_view& text) {
-  std::size_t length = 0;
-  if (text.starts_with('"')) {
-    for (length = 1; length < text.size() && text[length] != '"'; ++length) {
-      if (text[length] == '\\') ++length;
-    }
-    ++length;
-  } else {
-    length = text.find(';');
+// Takes a parameter's value off the front of `text`. Senders leave URIs and media types unquoted,
+// at which a strict reader, such as Beast's param_list, stops.
+std::string take_value(std::string_view& text) {
+  const auto take = [&](std::size_t length) {
+    const std::string_view taken = text.substr(0, length);
+    text.remove_prefix(taken.size());
+    return taken;
+  };
+  if (!text.starts_with('"')) return std::string(trim(take(text.find(';'))));
+  take(1);
+  std::string value(take(needing_backslash.first_in(text)));
+  while (take(1) == "\\") {
+    value += take(1);
+    value += take(needing_backslash.first_in(text));
   }
-  const std::string_view value = text.substr(0, length);
-  text.remove_prefix(value.size());
   return value;
-}
-
-std::string unquoted(std::string_view value) {
-  if (value.size() < 2 || !value.starts_with('"') || !value.ends_with('"')) {
-    return std::string(value);
-  }
-  value = value.substr(1, value.size() - 2);
-  std::string text;
-  for (std::size_t slash = value.find('\\'); slash < value.size() && slash + 1 < value.size();
-       slash = value.find('\\')) {
-    append(text, value.substr(0, slash), value.substr(slash + 1, 1));
-    value.remove_prefix(slash + 2);
-  }
-  text += value;
-  return text;
 }
 
 }  // namespace
@@ -58,8 +42,7 @@ std::string parameter_in(std::string_view content_type, std::string_view name) {
     const std::string_view before = rest.substr(0, equals);
     const std::string_view key = trim(before.substr(before.rfind(';') + 1));
     rest = trim(rest.substr(equals + 1));
-    const std::string_view value = take_parameter_value(rest);
-    if (equal_ignoring_case(key, name)) return unquoted(trim(value));
+    if (std::string value = take_value(rest); equal_ignoring_case(key, name)) return value;
   }
   return {};
 }

@@ -38,9 +38,7 @@ std::string transport_action(Version version, const http::Headers& headers,
                              const Package& package) {
   if (version == Version::v1_1) return std::string(soap_action_in(headers));
   std::string action = package.action(http::find(headers, "Content-Type"));
-  if (const std::string_view trimmed = trim(action); trimmed.size() != action.size()) {
-    return std::string(trimmed);
-  }
+  if (trim(action).size() != action.size()) action = std::string(trim(action));
   return action;
 }
 

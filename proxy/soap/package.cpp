@@ -259,9 +259,7 @@ Payload Package::close(Version version, std::string head, const Bytes& rest) con
     payload.tail = body_.slice(static_cast<std::size_t>(rest.view().data() - body_.view().data()));
   } else {
     std::string tail;
-    std::size_t size = rest.size();
-    for (const Bytes& part : other_parts_) size += part.size();
-    tail.reserve(size);
+    tail.reserve(rest.size() + size_of(other_parts_));
     tail += rest.view();
     for (const Bytes& part : other_parts_) tail += part.view();
     payload.tail = Bytes(std::move(tail));

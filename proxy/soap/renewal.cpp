@@ -1,7 +1,5 @@
 #include "proxy/soap/renewal.h"
 
-#include <limits>
-
 #include "proxy/soap/envelope_scanner.h"
 #include "proxy/soap/escape.h"
 #include "proxy/soap/media_type.h"
@@ -35,11 +33,9 @@ std::size_t envelope_offset(const http::Headers& headers, const Chunks& body) {
 
 // As far as the Body's start tag, or a little further.
 Envelope scan_up_to_body(const Chunks& body, std::size_t offset) {
-  // The message kept to the limits when it was accepted.
-  constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max() / 2;
   for (std::size_t size = 4 << 10;; size *= 4) {
     const Bytes start(join(part_of(body, offset, size)));
-    Envelope envelope = scan_envelope(start, {unlimited, unlimited, unlimited}).envelope;
+    Envelope envelope = scan_envelope(start, {no_limit, no_limit, no_limit}).envelope;
     if (envelope.body() || start.size() < size) return envelope;
   }
 }

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <libxml/catalog.h>
 #include <libxml/parser.h>
-#include <libxml/parserInternals.h>
 
 #include <cstring>
 #include <new>
@@ -53,11 +52,14 @@ class Pass {
         max_depth_(max_depth),
         guide_(guide) {}
 
-  static xmlSAXHandler handler();
+  static xmlParserCtxt* new_parser();
   void run();
 
  private:
-  static Pass& from(void* user_data) { return *static_cast<Pass*>(user_data); }
+  // A parser's user data is given once and for all, so it is the place of the running pass.
+  static inline thread_local Pass* running = nullptr;
+  static Pass& from(void* user_data) { return **static_cast<Pass**>(user_data); }
+  static int read(void* pass, char* buffer, int size) { return from(pass).feed(buffer, size); }
 
   int feed(char* buffer, std::size_t capacity);
   void start(const StartTag& tag);
@@ -87,7 +89,7 @@ class Pass {
   bool is_searching_ = false;  // No kept element has a kept parent.
 };
 
-xmlSAXHandler Pass::handler() {
+xmlParserCtxt* Pass::new_parser() {
   xmlSAXHandler sax{};
   sax.initialized = XML_SAX2_MAGIC;
   sax.startElementNs = [](void* pass, const xmlChar* local, const xmlChar* prefix,
@@ -107,24 +109,18 @@ xmlSAXHandler Pass::handler() {
     xmlStopParser(&from(pass).parser_);
   };
   sax.serror = [](void* pass, auto* error) { from(pass).report(*error); };
-  return sax;
+  return xmlCreateIOParserCtxt(&sax, &running, read, nullptr, &running, XML_CHAR_ENCODING_NONE);
 }
 
 void Pass::run() {
-  const auto read = [](void* pass, char* buffer, int capacity) {
-    return from(pass).feed(buffer, static_cast<std::size_t>(capacity));
-  };
-  xmlParserInputBuffer* buffer =
-      xmlParserInputBufferCreateIO(read, nullptr, this, XML_CHAR_ENCODING_NONE);
-  xmlParserInput* input = xmlNewIOInputStream(&parser_, buffer, XML_CHAR_ENCODING_NONE);
-  if (input == nullptr) throw std::bad_alloc();
-  inputPush(&parser_, input);
-  parser_.userData = this;
+  running = this;
   parser_.progressive = 0;
-
-  const bool well_formed = xmlParseDocument(&parser_) == 0;
+  // With no DOCTYPE the only entities are XML's own five, so replacing them is safe.
+  xmlCtxtReadIO(&parser_, read, nullptr, &running, nullptr, nullptr,
+                XML_PARSE_HUGE | XML_PARSE_IGNORE_ENC | XML_PARSE_NOENT | XML_PARSE_NONET);
+  running = nullptr;
   // libxml2 takes a zero byte for the end of the document.
-  if (!guide_.refusal() && (!well_formed || position() != source_.size())) {
+  if (!guide_.refusal() && position() != source_.size()) {
     guide_.refuse({.reason = "The message is not well-formed XML: it holds a zero byte."});
   }
   for (; open_depth_ > 0; --open_depth_, open_ = outline_.nodes[open_].parent) {
@@ -144,7 +140,8 @@ int Pass::feed(char* buffer, std::size_t capacity) {
 
   std::string_view piece = source_.substr(fed_, capacity);
   if (fed_ + piece.size() == source_.size()) {
-    // Otherwise it asks for more at each token near the end, which costs a microsecond.
+    // Otherwise it asks for more at each token near the end, which costs a microsecond. No
+    // call sets this field.
     parser_.progressive = 1;
   } else {
     // It would miss a stray "]]>" that lay across two pieces.
@@ -155,6 +152,7 @@ int Pass::feed(char* buffer, std::size_t capacity) {
   return static_cast<int>(piece.size());
 }
 
+// Inside a tag that has not ended, only the parser's own fields tell how much it has gathered.
 void Pass::check_bounds(int attribute_count) {
   const auto refuse = [&](int bound, std::string_view what) {
     guide_.refuse({.reason = fmt::format("The message has more than {} {}.", bound, what)});
@@ -273,12 +271,9 @@ class ReusedParser {
       xmlCatalogSetDefaults(XML_CATA_ALLOW_GLOBAL);  // No document may add a catalog.
       return true;
     }();
-    context_.reset(xmlNewParserCtxt());
+    context_.reset(Pass::new_parser());
     if (!context_) throw std::bad_alloc();
-    // With no DOCTYPE the only entities are XML's own five, so replacing them is safe.
-    xmlCtxtUseOptions(context_.get(),
-                      XML_PARSE_HUGE | XML_PARSE_IGNORE_ENC | XML_PARSE_NOENT | XML_PARSE_NONET);
-    *context_->sax = Pass::handler();
+    // Outlines point into the dictionary, which libxml2 2.9 has no call to get.
     xmlDictReference(context_->dict);
     names_.reset(context_->dict, xmlDictFree);
   }

@@ -31,9 +31,9 @@ class ScanGuide {
   // kept.
   virtual Keep on_start(const Name& name, std::size_t depth, std::size_t offset) = 0;
   // A kept element has ended just before `offset`.
-  virtual void on_end(std::size_t depth, std::size_t offset) = 0;
+  virtual void on_end(std::size_t /*depth*/, std::size_t /*offset*/) {}
   // Called every few KiB. Everything before `offset` has been read.
-  virtual void on_progress(std::size_t offset) = 0;
+  virtual void on_progress(std::size_t /*offset*/) {}
 
   // The first refusal stands, and ends the pass.
   void refuse(Fault fault) {

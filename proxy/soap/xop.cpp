@@ -1,10 +1,12 @@
 #include "proxy/soap/xop.h"
 
+#include <boost/url/pct_string_view.hpp>
+
 #include <algorithm>
-#include <limits>
 #include <optional>
 #include <unordered_map>
 
+#include "proxy/soap/limits.h"
 #include "proxy/soap/media_type.h"
 #include "proxy/soap/package.h"
 #include "proxy/soap/transfer_encoding.h"
@@ -17,29 +19,13 @@ constexpr std::string_view xop_namespace = "http://www.w3.org/2004/08/xop/includ
 constexpr std::string_view cid_scheme = "cid:";
 // One part may be included any number of times, so a small package could stand for any size.
 constexpr std::size_t max_growth = 8;
-// The message kept to the limits when it was accepted.
-constexpr std::size_t no_limit = std::numeric_limits<std::size_t>::max() / 2;
 
 class IncludeGuide final : public ScanGuide {
  public:
   Keep on_start(const Name& name, std::size_t /*depth*/, std::size_t /*offset*/) override {
     return name.local == "Include" && name.ns == xop_namespace ? Keep::element : Keep::searching;
   }
-  void on_end(std::size_t /*depth*/, std::size_t /*offset*/) override {}
-  void on_progress(std::size_t /*offset*/) override {}
 };
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const auto byte = text[at] == '%' && at + 2 < text.size()
-                          ? parse_integer<unsigned char>(text.substr(at + 1, 2), 16)
-                          : std::nullopt;
-    decoded += byte ? static_cast<char>(*byte) : text[at];
-    if (byte) at += 2;
-  }
-  return decoded;
-}
 
 class Inliner {
  public:
@@ -90,7 +76,8 @@ class Inliner {
   Attachment* named_by(std::string_view url) {
     if (!equal_ignoring_case(url.substr(0, cid_scheme.size()), cid_scheme)) return nullptr;
     url.remove_prefix(cid_scheme.size());
-    auto found = by_id_.find(percent_decoded(url));
+    const auto encoded = boost::urls::make_pct_string_view(url);
+    auto found = encoded ? by_id_.find(encoded->decode()) : by_id_.end();
     if (found == by_id_.end()) found = by_id_.find(url);  // Some stacks encode both alike.
     return found == by_id_.end() ? nullptr : found->second;
   }

@@ -2,7 +2,6 @@
 
 #include "proxy/soap/duration.h"
 #include "proxy/soap/escape.h"
-#include "proxy/soap/fault_xml.h"
 #include "tests/proxy/soap/fixture.h"
 
 namespace rmproxy::soap::fixture {

@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "proxy/soap/fault_xml.h"
 #include "proxy/soap/filling.h"
 #include "proxy/soap/message.h"
 #include "proxy/soap/namespaces.h"

@@ -3,6 +3,7 @@
 #include <zlib.h>
 
 #include "proxy/soap/compression.h"
+#include "proxy/soap/media_type.h"
 #include "proxy/soap/package.h"
 #include "tests/proxy/soap/fixture.h"
 
@@ -36,6 +37,7 @@ TEST(Encodings, AllGiveTheSameUtf8) {
            {"utf-16", "\xFF\xFE" + in_utf16(in_latin1, false)},
            {"utf-8", "\xFE\xFF" + in_utf16(declaring("UTF-16") + in_latin1, true)},
            {"", in_utf16(declaring("UTF-16") + in_latin1, true)},
+           {"utf-16", in_utf16(in_latin1, false)},  // As .NET's Encoding.Unicode gives it.
            {"utf-16le", in_utf16(in_latin1, false)},
            {"utf-8", declaring("utf-16") + accented},  // As a .NET StringWriter labels it.
            {"iso-8859-1", "\xEF\xBB\xBF" + accented}}) {
@@ -61,6 +63,16 @@ TEST(Encodings, ThatAreUnknownWrongOrTooLargeAreNamed) {
   EXPECT_THAT(refused(in_latin1, {{"Content-Type", "text/xml; charset=latin1"}}, {in_latin1.size()})
                   .fault.reason,
               HasSubstr("limits.max_message_size"));
+}
+
+TEST(MediaTypes, GiveParametersQuotedOrNot) {
+  const std::string type =
+      R"(multipart/related;type=text/xml ; note="a;start=\"no\\"; START = <r@x>;boundary=--=_1)";
+  EXPECT_EQ(parameter_in(type, "type"), "text/xml");
+  EXPECT_EQ(parameter_in(type, "note"), R"(a;start="no\)");
+  EXPECT_EQ(parameter_in(type, "start"), "<r@x>");
+  EXPECT_EQ(parameter_in(type, "boundary"), "--=_1");
+  EXPECT_EQ(parameter_in(type, "charset"), "");
 }
 
 std::string gzipped(const std::string& text) { return std::string(gzip({Bytes(text)}).view()); }
