@@ -23,6 +23,7 @@ constexpr std::size_t max_namespace_size = 4096;
 // A parser remembers every name that it has met, so one that has met this much is replaced.
 constexpr int names_worth_keeping = 4096;
 constexpr std::size_t name_bytes_worth_keeping = 256 << 10;
+constexpr std::size_t buffer_worth_keeping = 64 << 10;
 
 std::string_view view_of(const xmlChar* text) {
   return text == nullptr ? std::string_view() : reinterpret_cast<const char*>(text);
@@ -126,7 +127,8 @@ void Pass::run() {
   for (; open_depth_ > 0; --open_depth_, open_ = outline_.nodes[open_].parent) {
     outline_.nodes[open_].after = outline_.nodes.size();
   }
-  xmlCtxtReset(&parser_);
+  // The next read would do this too, but a large buffer should not wait for it.
+  if (source_.size() > buffer_worth_keeping) xmlCtxtReset(&parser_);
 }
 
 // Giving libxml2 the document piece by piece spares a copy of it all, and is the one way to stop
