@@ -19,7 +19,8 @@ rmproxy_component(store/sql HOT USES rmproxy::store)
 rmproxy_component(store/redo HOT USES rmproxy::store PRIVATELY SQLite::SQLite3)
 rmproxy_component(store/sqlite HOT USES rmproxy::sql rmproxy::redo PRIVATELY SQLite::SQLite3)
 rmproxy_component(store/postgres HOT USES rmproxy::sql rmproxy::sqlite PRIVATELY PostgreSQL::PostgreSQL)
-rmproxy_component(proxy/soap HOT USES rmproxy::base PRIVATELY LibXml2::LibXml2 ZLIB::ZLIB)
+rmproxy_component(proxy/soap HOT USES rmproxy::base
+                  PRIVATELY Boost::url ICU::uc LibXml2::LibXml2 ZLIB::ZLIB)
 rmproxy_component(proxy/rm HOT USES rmproxy::soap)
 rmproxy_component(proxy/routing USES rmproxy::soap PRIVATELY LibXml2::LibXml2)
 rmproxy_component(proxy/security USES rmproxy::soap PRIVATELY OpenSSL::Crypto Boost::headers Boost::url
