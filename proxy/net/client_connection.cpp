@@ -179,15 +179,14 @@ void ClientConnection::find_addresses() {
   connect_by_ = std::min(after(options_.connect_timeout), exchange_->deadline);
   set_deadline(connect_by_);
   const std::weak_ptr<ClientConnection> weak = self();
-  route_->find_addresses([weak, reactor = reactor()](const Result<Addresses>& found) {
-    reactor->post([weak, found] {
-      const std::shared_ptr<ClientConnection> self = weak.lock();
-      if (!self || self->is_closed()) return;
-      if (!found) return self->fail_to_connect(found.error().message);
-      self->untried_addresses_ = *found;
-      self->connect_to_next_address();
-    });
-  });
+  const auto connect = [weak](const Host::Answer& answer) {
+    const std::shared_ptr<ClientConnection> self = weak.lock();
+    if (!self || self->is_closed()) return;
+    if (answer.failure) return self->fail_to_connect(answer.failure->message);
+    self->untried_addresses_ = answer.last_found;
+    self->connect_to_next_address();
+  };
+  route_->first_hop().find(Host::AfterFailure::await_next_look_up, reactor(), connect);
 }
 
 void ClientConnection::connect_to_next_address() {
@@ -206,7 +205,7 @@ void ClientConnection::check_connect() {
   if (!connected) return pass_over_address(connected.error().message());
   if (!*connected) return stream().watch().await_writable();
 
-  route_->prefer(untried_addresses_.front());
+  route_->first_hop().prefer(untried_addresses_.front());
   set_deadline(connect_by_);
   if (!route_->needs_tunnel()) return secure();
   phase_ = Phase::tunnelling;

@@ -1,74 +1,63 @@
 #include "proxy/net/resolver.h"
 
-#include <map>
-#include <mutex>
 #include <thread>
 
-#include "proxy/net/reactor.h"
-#include "proxy/net/socket.h"
-
 namespace rmproxy::net {
-namespace {
 
 constexpr Duration answer_lifetime{10'000};
 
-std::vector<std::string> as_text(const Addresses& addresses) {
-  std::vector<std::string> texts;
-  for (const Address& address : addresses) texts.push_back(address.host());
-  return texts;
-}
-
-}  // namespace
-
-struct Resolver::State {
-  struct Host {
-    std::vector<std::string> addresses;
-    Moment expires;
-    bool is_failing = false;
-    bool is_being_looked_up = false;
-    std::vector<Use> waiting;
-  };
-
-  void look_up(const std::string& name) {
-    const Result<Addresses> found = resolve(name, 0);
-    const std::lock_guard lock(mutex);
-    Host& host = hosts[name];
-    if (found) host.addresses = as_text(*found);
-    host.expires = after(answer_lifetime);
-    host.is_failing = !found;
-    host.is_being_looked_up = false;
-    for (Use& use : std::exchange(host.waiting, {})) {
-      loop->post([use = std::move(use), addresses = host.addresses] { use(addresses); });
-    }
-  }
-
-  Loop* loop = nullptr;
-  std::mutex mutex;
-  std::map<std::string, Host> hosts;
-};
-
-Resolver::Resolver(Loop& loop) : state_(std::make_shared<State>()) { state_->loop = &loop; }
-
-Resolver::~Resolver() {
-  const std::lock_guard lock(state_->mutex);
-  state_->hosts.clear();
-}
-
-void Resolver::addresses_of(const std::string& host, Use use) {
-  std::unique_lock lock(state_->mutex);
-  State::Host& known = state_->hosts[host];
-  const bool is_stale = known.expires <= Clock::now();
-  if (is_stale && !std::exchange(known.is_being_looked_up, true)) {
-    // A look-up cannot be interrupted, so it gets a thread that a stop need not wait for.
-    std::thread([state = state_, host] { state->look_up(host); }).detach();
-  }
-  if (is_stale && !known.is_failing) {
-    known.waiting.push_back(std::move(use));
+void Host::find(AfterFailure choice, const std::shared_ptr<Reactor>& reactor, Use use) {
+  std::unique_lock lock(mutex_);
+  const bool insists = choice == AfterFailure::await_next_look_up;
+  const bool is_stale = expires_ <= Clock::now() || (answer_.failure && insists);
+  if (is_stale && !std::exchange(is_being_looked_up_, true)) start_look_up();
+  if (is_being_looked_up_ && (!answer_.failure || insists)) {
+    waiting_.emplace_back(reactor, std::move(use));
     return;
   }
-  const std::vector<std::string> addresses = known.addresses;
+  const Answer answer = answer_;
   lock.unlock();
-  use(addresses);
+  use(answer);
+}
+
+void Host::prefer(const Address& address) {
+  const std::lock_guard lock(mutex_);
+  std::ranges::rotate(answer_.last_found, std::ranges::find(answer_.last_found, address));
+}
+
+void Host::start_look_up() {
+  if (is_ip_address(name_)) return learn(resolve(name_, port_));
+  // A look-up cannot be interrupted, so it gets a thread that neither a stop nor another host has
+  // to wait for.
+  std::thread([weak = weak_from_this(), name = name_, port = port_] {
+    const Result<Addresses> found = resolve(name, port);
+    const std::shared_ptr<Host> self = weak.lock();
+    if (!self) return;
+    const std::lock_guard lock(self->mutex_);
+    self->learn(found);
+  }).detach();
+}
+
+void Host::learn(const Result<Addresses>& found) {
+  answer_ = found ? Answer{*found} : Answer{answer_.last_found, found.error()};
+  expires_ = after(answer_lifetime);
+  is_being_looked_up_ = false;
+  for (auto& [reactor, use] : std::exchange(waiting_, {})) {
+    reactor->post([use = std::move(use), answer = answer_] { use(answer); });
+  }
+}
+
+void Resolver::addresses_of(const std::string& name, Use use) {
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<Host>& host = hosts_[name];
+  if (!host) host = std::make_shared<Host>(name, 0);
+  lock.unlock();
+  host->find(Host::AfterFailure::answer_at_once, main_,
+             [use = std::move(use)](const Host::Answer& answer) {
+               std::vector<std::string> texts;
+               for (const Address& address : answer.last_found) texts.push_back(address.host());
+               use(texts);
+             });
 }
 
 }  // namespace rmproxy::net

@@ -4,14 +4,12 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
-#include <vector>
 
 #include "base/http.h"
-#include "proxy/net/reactor.h"
+#include "proxy/net/resolver.h"
 #include "proxy/net/reuse.h"
 #include "proxy/net/tls.h"
 
@@ -19,7 +17,7 @@ namespace rmproxy::net {
 
 class ClientConnection;
 
-class Route : public std::enable_shared_from_this<Route> {
+class Route {
  public:
   // `proxy` and `tls` may be null.
   Route(const Url& target, const Url* proxy, TlsContext tls);
@@ -29,12 +27,7 @@ class Route : public std::enable_shared_from_this<Route> {
   const TlsContext& tls() const { return tls_; }
   bool needs_tunnel() const { return needs_tunnel_; }
   Reuse& reuse() { return reuse_; }
-
-  // Finds the first hop. `done` is called at once or on another thread.
-  using Resolved = std::function<void(const Result<Addresses>&)>;
-  void find_addresses(Resolved done);
-  // Puts an address that works first.
-  void prefer(const Address& address);
+  Host& first_hop() { return *first_hop_; }
 
   // The most recently used, so that the others can retire.
   std::shared_ptr<ClientConnection> take_idle();
@@ -45,20 +38,14 @@ class Route : public std::enable_shared_from_this<Route> {
   void set_session(TlsSession session);
 
  private:
-  void look_up();
-
   const std::string name_;
-  const std::string first_host_;
-  const std::uint16_t first_port_;
+  const std::shared_ptr<Host> first_hop_;
   const bool needs_tunnel_;
   const TlsContext tls_;
   Reuse reuse_;
 
   mutable std::mutex mutex_;
   std::deque<std::weak_ptr<ClientConnection>> idle_;
-  Addresses addresses_;
-  Moment addresses_expire_;
-  std::vector<Resolved> awaiting_addresses_;
   TlsSession session_;
 };
 
