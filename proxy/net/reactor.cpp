@@ -1,13 +1,16 @@
-// The reactor, on Asio. No other file includes Asio, which keeps the build short.
+// The loop and its reactors, on Asio. No other file includes Asio, which keeps the build short.
 #include "proxy/net/reactor.h"
 
+#include <atomic>
 #include <boost/asio/basic_signal_set.hpp>
 #include <boost/asio/basic_waitable_timer.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/basic_stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
+#include <csignal>
 #include <list>
+#include <thread>
 #include <utility>
 
 #include "proxy/net/readiness.h"
@@ -56,6 +59,34 @@ struct SignalWait {
   }
 };
 
+// Threads start only as jobs need them, since each takes address space.
+class Workers {
+ public:
+  void add(std::function<void()> job) {
+    const std::lock_guard lock(mutex_);
+    if (threads_.size() < std::min(++unfinished_, max_threads_)) {
+      threads_.emplace_back([this] { jobs_.run(); });
+    }
+    asio::post(jobs_.get_executor(), [this, job = std::move(job)]() mutable {
+      std::exchange(job, nullptr)();
+      if (--unfinished_ == 0) unfinished_.notify_all();
+    });
+  }
+
+  void wait_until_idle() const {
+    while (const unsigned count = unfinished_) unfinished_.wait(count);
+  }
+
+ private:
+  const unsigned max_threads_ = std::max(4U, std::thread::hardware_concurrency());
+  std::mutex mutex_;
+  std::atomic<unsigned> unfinished_ = 0;
+  asio::io_context jobs_;
+  std::vector<std::jthread> threads_;
+  // Last, so that it goes first and the threads can end.
+  asio::executor_work_guard<Executor> keep_running_{jobs_.get_executor()};
+};
+
 }  // namespace
 
 struct Reactor::Impl {
@@ -64,9 +95,7 @@ struct Reactor::Impl {
   asio::posix::basic_stream_descriptor<Executor> sockets{context.get_executor(),
                                                          ::epoll_create1(EPOLL_CLOEXEC)};
   Readiness readiness{sockets.native_handle()};
-  std::list<SignalWait> signal_waits;
   std::mutex running;
-  std::recursive_mutex handler_mutex;
   std::mutex posting;
   bool accepts_work = true;
 
@@ -98,18 +127,6 @@ void Reactor::run(const std::function<void()>& on_idle) {
   } while (context.run_one() > 0);
 }
 
-void Reactor::stop() { impl_->context.stop(); }
-void Reactor::restart() { impl_->context.restart(); }
-
-void Reactor::shut_down() {
-  {
-    const std::lock_guard lock(impl_->posting);
-    impl_->accepts_work = false;
-  }
-  impl_->context.shutdown();
-  impl_->signal_waits.clear();
-}
-
 bool Reactor::is_current() const { return current_reactor == this; }
 
 void Reactor::post(std::function<void()> work) {
@@ -130,12 +147,61 @@ void Reactor::tidy(std::function<void()> work) {
   work();
 }
 
-void Reactor::on_signal(int signal, std::function<void()> handler) {
-  impl_->signal_waits.emplace_back(impl_->context.get_executor(), signal, std::move(handler))
-      .wait();
+struct Loop::Impl {
+  std::vector<std::shared_ptr<Reactor>> reactors;
+  std::list<SignalWait> signal_waits;
+  Workers workers;
+
+  Reactor& main() const { return *reactors.front(); }
+};
+
+const std::vector<std::shared_ptr<Reactor>>& reactors_of(Loop& loop) {
+  return loop.impl().reactors;
 }
 
-std::recursive_mutex& Reactor::handler_mutex() { return impl_->handler_mutex; }
+Loop::Loop(unsigned threads) : impl_(std::make_unique<Impl>()) {
+  // OpenSSL writes to sockets without MSG_NOSIGNAL.
+  std::signal(SIGPIPE, SIG_IGN);
+  do {
+    impl_->reactors.push_back(std::make_shared<Reactor>());
+  } while (impl_->reactors.size() < threads);
+}
+
+// A reactor may outlive the loop, so its waiting work is dropped, and whatever is posted later.
+Loop::~Loop() {
+  impl_->workers.wait_until_idle();
+  for (const auto& reactor : impl_->reactors) {
+    std::unique_lock lock(reactor->impl_->posting);
+    reactor->impl_->accepts_work = false;
+    lock.unlock();
+    reactor->impl_->context.shutdown();
+  }
+}
+
+void Loop::run(const std::function<void()>& on_idle) {
+  {
+    std::vector<std::jthread> others;
+    for (std::size_t i = 1; i < impl_->reactors.size(); ++i) {
+      others.emplace_back([reactor = impl_->reactors[i]](const std::stop_token& token) {
+        const std::stop_callback on_stop(token, [&] { reactor->impl_->context.stop(); });
+        reactor->run({});
+      });
+    }
+    impl_->main().run(on_idle);
+  }
+  impl_->workers.wait_until_idle();
+  for (const auto& reactor : impl_->reactors) reactor->impl_->context.restart();
+}
+
+void Loop::stop() { impl_->main().impl_->context.stop(); }
+void Loop::post(std::function<void()> work) { impl_->main().post(std::move(work)); }
+bool Loop::is_current() const { return impl_->main().is_current(); }
+void Loop::offload(std::function<void()> work) { impl_->workers.add(std::move(work)); }
+
+void Loop::on_signal(int signal, std::function<void()> handler) {
+  const Executor executor = impl_->main().impl_->context.get_executor();
+  impl_->signal_waits.emplace_back(executor, signal, std::move(handler)).wait();
+}
 
 struct Alarm::Impl : std::enable_shared_from_this<Impl> {
   asio::basic_waitable_timer<Clock, asio::wait_traits<Clock>, Executor> timer;
@@ -176,6 +242,22 @@ Alarm::~Alarm() {
 void Alarm::set(Moment moment) {
   impl_->due = moment;
   impl_->arm_unless_sooner();
+}
+
+struct Timer::Impl {
+  std::function<void()> handler;
+  Alarm alarm;
+
+  explicit Impl(Loop& loop)
+      : alarm(reactors_of(loop).front(), [this] { std::exchange(handler, nullptr)(); }) {}
+};
+
+Timer::Timer(Loop& loop) : impl_(std::make_shared<Impl>(loop)) {}
+Timer::~Timer() = default;
+
+void Timer::set(Duration delay, std::function<void()> handler) {
+  impl_->handler = std::move(handler);
+  impl_->alarm.set(impl_->handler ? after(delay) : no_deadline);
 }
 
 struct Watch::Impl final : Readiness::Member, std::enable_shared_from_this<Impl> {

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "base/time.h"
+#include "proxy/net/loop.h"
 #include "proxy/net/socket.h"
 
 namespace rmproxy::net {
@@ -32,31 +33,27 @@ class Reactor {
   Reactor();
   ~Reactor();
 
-  // Returns after stop(); restart() allows another run.
-  void run(const std::function<void()>& on_idle);
-  void stop();
-  void restart();
-  // Drops all waiting work, and whatever is posted later.
-  void shut_down();
-
   bool is_current() const;
   void post(std::function<void()> work);
   void dispatch(std::function<void()> work);
   // Like dispatch(), but also runs `work` at once if the reactor is not running.
   void tidy(std::function<void()> work);
-  void on_signal(int signal, std::function<void()> handler);
 
   // Held while a server's or client's handler runs, so that their destructors can wait for it.
-  std::recursive_mutex& handler_mutex();
+  std::recursive_mutex& handler_mutex() { return handler_mutex_; }
 
  private:
   friend class Alarm;
+  friend class Loop;
   friend class Watch;
   struct Impl;
+
+  void run(const std::function<void()>& on_idle);
+
   std::unique_ptr<Impl> impl_;
+  std::recursive_mutex handler_mutex_;
 };
 
-class Loop;
 // The main loop's comes first.
 const std::vector<std::shared_ptr<Reactor>>& reactors_of(Loop& loop);
 

@@ -1,4 +1,3 @@
-// Moves a connection's bytes with as few system calls as it can.
 #include "proxy/net/stream.h"
 
 #include <array>
@@ -10,14 +9,6 @@ namespace {
 constexpr std::size_t max_pieces_per_write = 64;
 // After this much, other connections get their turn.
 constexpr std::size_t max_written_per_turn = 4 << 20;
-// Up to here the system takes one piece faster than it gathers several.
-constexpr std::size_t largest_worth_joining = 4 << 10;
-
-std::size_t size_of(std::span<const iovec> pieces) {
-  std::size_t size = 0;
-  for (const iovec& piece : pieces) size += piece.iov_len;
-  return size;
-}
 
 // As much as a TLS record holds, in one piece. It lasts until this thread's next call.
 std::string_view joined(std::span<const iovec> pieces) {
@@ -113,14 +104,8 @@ Progress Stream::await(Progress progress) {
 }
 
 Transfer Stream::write_plain(std::span<iovec> pieces) {
-  const int socket = watch_.descriptor();
-  if (size_of(pieces) <= largest_worth_joining) {
-    const std::string_view bytes = joined(pieces);
-    return outcome(::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL),
-                   Progress::wants_writable);
-  }
   const msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
-  return outcome(::sendmsg(socket, &message, MSG_NOSIGNAL), Progress::wants_writable);
+  return outcome(::sendmsg(watch_.descriptor(), &message, MSG_NOSIGNAL), Progress::wants_writable);
 }
 
 Transfer Stream::outcome(ssize_t result, Progress if_blocked) {
