@@ -11,7 +11,7 @@ include(cmake/dependencies.cmake)
 include(cmake/components.cmake)
 add_subdirectory(generated)
 
-# Each component may use only those that it names, which rules out include cycles.
+# Each component may use only those that it names, as `.ci/lint layers` checks.
 rmproxy_component(base USES fmt::fmt PRIVATELY spdlog::spdlog Boost::url)
 rmproxy_component(policy USES rmproxy::base PRIVATELY LibXml2::LibXml2 Boost::url Boost::json)
 rmproxy_component(store HOT USES rmproxy::base
@@ -24,14 +24,16 @@ rmproxy_component(proxy/security USES rmproxy::soap PRIVATELY OpenSSL::Crypto Bo
 rmproxy_component(proxy/core HOT USES rmproxy::rm rmproxy::routing rmproxy::security rmproxy::store
                   PRIVATELY OpenSSL::Crypto)
 rmproxy_component(proxy/net HOT USES rmproxy::base PRIVATELY OpenSSL::SSL Threads::Threads)
-rmproxy_component(proxy/engine HOT USES rmproxy::core rmproxy::net PRIVATELY OpenSSL::Crypto)
-rmproxy_component(proxy/config USES rmproxy::core rmproxy::policy rmproxy::net
+rmproxy_component(proxy/options USES rmproxy::core rmproxy::net)
+rmproxy_component(proxy/engine HOT USES rmproxy::options PRIVATELY OpenSSL::Crypto)
+rmproxy_component(proxy/config USES rmproxy::options rmproxy::policy
                   PRIVATELY tomlplusplus::tomlplusplus)
-rmproxy_component(proxy/cluster USES rmproxy::engine PRIVATELY OpenSSL::Crypto)
+rmproxy_component(proxy/discovery USES rmproxy::config PRIVATELY Boost::headers)
+rmproxy_component(proxy/cluster USES rmproxy::engine)
 rmproxy_component(proxy/tracking USES rmproxy::engine)
-rmproxy_component(proxy/admin USES rmproxy::cluster rmproxy::tracking
-                  PRIVATELY Boost::json OpenSSL::Crypto)
-rmproxy_component(proxy/cli USES rmproxy::admin rmproxy::config PRIVATELY CLI11::CLI11 Boost::json)
+rmproxy_component(proxy/admin USES rmproxy::cluster PRIVATELY Boost::json OpenSSL::Crypto)
+rmproxy_component(proxy/cli USES rmproxy::admin rmproxy::discovery rmproxy::tracking
+                  PRIVATELY CLI11::CLI11 Boost::json)
 
 include(cmake/packaging.cmake)
 

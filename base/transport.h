@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/url.h"
@@ -15,6 +16,7 @@ struct Transport {
   std::string key_file;
   std::shared_ptr<const Url> proxy;  // An outbound HTTP proxy.
   std::string proxy_authorization;
+  std::optional<std::string> shared_key;  // If set, TLS trusts this key and no certificate.
 };
 
 }  // namespace rmproxy::http

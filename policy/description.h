@@ -5,7 +5,6 @@
 // Failure: a missing import or a broken policy is noted, and the rest is still read.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,7 +12,7 @@
 #include <vector>
 
 #include "base/result.h"
-#include "base/url.h"
+#include "policy/sources.h"
 #include "policy/terms.h"
 
 namespace rmproxy::policy {
@@ -66,17 +65,7 @@ struct Description {
   std::shared_ptr<const Documents> documents;
 };
 
-// A location is a URL or the path of a file.
-struct Sources {
-  std::function<Result<std::string>(const std::string& location)> load;
-  std::vector<Url> allow_imports;  // Further places from which imports may be loaded.
-};
-
 Result<Description> read_description(const std::string& location, Sources sources);
-
-constexpr bool is_remote(std::string_view location) {
-  return location.find("://") != std::string_view::npos;
-}
 
 constexpr std::string_view to_text(SoapVersion version) {
   return version == SoapVersion::v1_1 ? "1.1" : "1.2";

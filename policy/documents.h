@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "policy/description.h"
+#include "policy/sources.h"
 #include "policy/xml.h"
 
 namespace rmproxy::policy {

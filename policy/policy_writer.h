@@ -3,10 +3,17 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "policy/publish.h"
+#include "policy/terms.h"
 
 namespace rmproxy::policy {
+
+struct Publication {
+  std::string address;              // Where callers reach the endpoint.
+  std::vector<Terms> alternatives;  // The endpoint's policy toward its callers.
+  bool rm_is_optional = false;
+};
 
 // A wsp:Policy element with this wsu:Id, or nothing if the policy would be empty.
 std::string write_policy(const Publication& publication, std::string_view id);

@@ -8,7 +8,6 @@
 
 #include "policy/documents.h"
 #include "policy/namespaces.h"
-#include "policy/policy_writer.h"
 
 namespace rmproxy::policy {
 namespace {

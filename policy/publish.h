@@ -6,14 +6,9 @@
 #include <vector>
 
 #include "policy/description.h"
+#include "policy/policy_writer.h"
 
 namespace rmproxy::policy {
-
-struct Publication {
-  std::string address;              // Where callers reach the endpoint.
-  std::vector<Terms> alternatives;  // The endpoint's policy toward its callers.
-  bool rm_is_optional = false;
-};
 
 // Documents by the query that fetches them: "wsdl", and one for each import.
 using Published = std::map<std::string, std::string>;

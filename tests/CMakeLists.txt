@@ -29,5 +29,6 @@ rmproxy_tests(proxy/core rmproxy::core)
 rmproxy_tests(proxy/net rmproxy::net OpenSSL::SSL)
 rmproxy_tests(proxy/cluster rmproxy::cluster)
 rmproxy_tests(proxy/config rmproxy::config)
+rmproxy_tests(proxy/discovery rmproxy::discovery)
 
 add_subdirectory(simulation)

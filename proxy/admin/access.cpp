@@ -89,7 +89,7 @@ std::string login_link(const std::string& url, std::string_view token) {
   return url + "/?token=" + percent_encoded(token);
 }
 
-Result<Access> Access::load(const engine::Options& options) {
+Result<Access> Access::load(const Options& options) {
   const std::filesystem::path& file = options.admin_token_file;
   if (::access(file.c_str(), F_OK) != 0 && errno == ENOENT) {
     if (Result<> made = make_token_file(file); !made) return made.error();

@@ -11,7 +11,7 @@
 
 #include "base/http.h"
 #include "base/result.h"
-#include "proxy/engine/options.h"
+#include "proxy/options/options.h"
 
 namespace rmproxy::admin {
 
@@ -32,7 +32,7 @@ std::string login_link(const std::string& url, std::string_view token);
 class Access {
  public:
   // Makes the token file if it is absent.
-  static Result<Access> load(const engine::Options& options);
+  static Result<Access> load(const Options& options);
 
   const std::string& token() const { return token_; }
   Role role_of(std::string_view token) const;

@@ -35,7 +35,7 @@ std::string_view bearer_token(const http::Headers& headers) {
              : std::string_view();
 }
 
-std::string local_url(const engine::Options& options, std::uint16_t port) {
+std::string local_url(const Options& options, std::uint16_t port) {
   std::string host = options.admin_listen.substr(0, options.admin_listen.rfind(':'));
   if (host == "0.0.0.0") host = "127.0.0.1";
   if (host == "[::]") host = "[::1]";
@@ -54,7 +54,7 @@ Listener::~Listener() {
 }
 
 Result<std::unique_ptr<Listener>> Listener::start(net::Loop& loop, engine::Engine& engine,
-                                                  const engine::Options& options) {
+                                                  const Options& options) {
   Result<Access> access = Access::load(options);
   if (!access) return access.error();
   auto listener = std::make_unique<Listener>(loop, engine, std::move(*access));
@@ -84,8 +84,7 @@ Result<std::unique_ptr<Listener>> Listener::start(net::Loop& loop, engine::Engin
   return listener;
 }
 
-Result<> Listener::reconfigure(const engine::Options& options,
-                               const std::function<Result<>()>& rest) {
+Result<> Listener::reconfigure(const Options& options, const std::function<Result<>()>& rest) {
   Result<Access> access = Access::load(options);
   if (!access) return access.error();
   const bool has_tls = !tls_.certificate_file.empty();

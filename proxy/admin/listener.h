@@ -15,7 +15,7 @@ namespace rmproxy::admin {
 class Listener {
  public:
   static Result<std::unique_ptr<Listener>> start(net::Loop& loop, engine::Engine& engine,
-                                                 const engine::Options& options);
+                                                 const Options& options);
   Listener(net::Loop& loop, engine::Engine& engine, Access access);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
@@ -29,7 +29,7 @@ class Listener {
   }
 
   // Reads the token and the certificate again. They are taken only if `rest` succeeds too.
-  Result<> reconfigure(const engine::Options& options, const std::function<Result<>()>& rest);
+  Result<> reconfigure(const Options& options, const std::function<Result<>()>& rest);
 
  private:
   void handle(const http::ReceivedRequest& request,

@@ -68,8 +68,8 @@ void add_policy(CLI::App& command, int& exit_code) {
   command.callback([=, &exit_code] { exit_code = show_policy(*request); });
 }
 
-void add_quick_start(CLI::App& command, config::Direction direction, int& exit_code) {
-  const auto request = std::make_shared<config::Request>(config::Request{direction});
+void add_quick_start(CLI::App& command, discovery::Direction direction, int& exit_code) {
+  const auto request = std::make_shared<discovery::Request>(discovery::Request{direction});
   const auto write_to = std::make_shared<std::string>();
   command.option_defaults()->always_capture_default();
   command.add_option("URL", request->location, "The service's URL, or its WSDL's URL or file")
@@ -205,9 +205,9 @@ int parse_and_run(int argc, const char* const* argv) {
   add_file_command(*app.add_subcommand("check", "Show the effective settings and their origins"),
                    check, exit_code);
   add_quick_start(*app.add_subcommand("front", "Put WS-RM in front of a plain service"),
-                  config::Direction::front, exit_code);
+                  discovery::Direction::front, exit_code);
   add_quick_start(*app.add_subcommand("reach", "Give a WS-RM partner a plain address"),
-                  config::Direction::reach, exit_code);
+                  discovery::Direction::reach, exit_code);
   add_route(*app.add_subcommand("route", "Explain who would get a published message"), exit_code);
   add_policy(*app.add_subcommand("policy", "Show the policy of each port of a WSDL"), exit_code);
   add_operations(app, exit_code);

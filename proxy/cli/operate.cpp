@@ -148,7 +148,7 @@ int act_on_endpoints(const Order& order) {
 }
 
 int migrate_store(const Order& order) {
-  const engine::Options options = locate(order.where);
+  const Options options = locate(order.where);
   if (options.store_url.empty()) {
     throw Stop(exit_usage, "first set [store] url in the configuration, to say where it goes");
   }

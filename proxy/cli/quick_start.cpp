@@ -42,14 +42,14 @@ void announce_endpoint(const std::string& url, const core::EndpointSettings& end
 
 }  // namespace
 
-int quick_start(const config::Request& request, const std::string& write_to) {
+int quick_start(const discovery::Request& request, const std::string& write_to) {
   if (std::filesystem::exists(write_to)) return fail({write_to + " exists; name a new file"});
-  const Result<config::Discovery> discovery = config::discover(request);
-  if (!discovery) return fail(discovery.error());
-  for (const std::string& note : discovery->notes) print_line(note);
+  const Result<discovery::Discovery> found = discovery::discover(request);
+  if (!found) return fail(found.error());
+  for (const std::string& note : found->notes) print_line(note);
 
   const Load load = [&](const config::LoadOptions& how) {
-    Result<config::Configuration> loaded = config::load_text(discovery->configuration, "", how);
+    Result<config::Configuration> loaded = config::load_text(found->configuration, "", how);
     if (loaded) loaded->options.names_are_made_up = true;
     return loaded;
   };
@@ -62,7 +62,7 @@ int quick_start(const config::Request& request, const std::string& write_to) {
   const Result<config::Configuration> configuration = load({});
   if (!configuration) return fail(configuration.error());
   print_warnings(configuration->warnings);
-  const Result<> written = config::replace_file(write_to, discovery->configuration);
+  const Result<> written = config::replace_file(write_to, found->configuration);
   if (!written) return fail(written.error());
   print_line(fmt::format("Wrote {}. Try:\n  rmproxy run {}", write_to, shell_word(write_to)));
   return 0;

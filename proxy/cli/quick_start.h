@@ -3,11 +3,11 @@
 
 #include <string>
 
-#include "proxy/config/discover.h"
+#include "proxy/discovery/discover.h"
 
 namespace rmproxy::cli {
 
 // Serves the endpoint or, if `write_to` names a new file, writes its configuration there instead.
-int quick_start(const config::Request& request, const std::string& write_to);
+int quick_start(const discovery::Request& request, const std::string& write_to);
 
 }  // namespace rmproxy::cli

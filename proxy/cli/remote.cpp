@@ -7,8 +7,8 @@
 
 #include "proxy/admin/access.h"
 #include "proxy/config/config.h"
-#include "proxy/config/discover.h"
 #include "proxy/config/files.h"
+#include "proxy/discovery/discover.h"
 #include "proxy/net/client.h"
 
 namespace rmproxy::cli {
@@ -18,11 +18,11 @@ constexpr const char* local_configuration = "rmproxy.toml";
 constexpr const char* system_configuration = "/etc/rmproxy/rmproxy.toml";
 constexpr std::size_t max_answer_size = std::size_t{4} << 30;  // An export has whole messages.
 
-engine::Options options_beside(const std::filesystem::path& store) {
+Options options_beside(const std::filesystem::path& store) {
   return {.store_path = store, .admin_token_file = store / "admin.token"};
 }
 
-engine::Options options_in(const std::string& file) {
+Options options_in(const std::string& file) {
   Result<config::Configuration> loaded = config::load_file(file, {.with_endpoints = false});
   if (!loaded) throw Stop(exit_unreachable, loaded.error().message);
   return std::move(loaded->options);
@@ -30,10 +30,10 @@ engine::Options options_in(const std::string& file) {
 
 }  // namespace
 
-engine::Options locate(const Whereabouts& where) {
+Options locate(const Whereabouts& where) {
   if (!where.configuration.empty()) return options_in(where.configuration);
   if (!where.store.empty()) return options_beside(where.store);
-  const std::filesystem::path quick_store = config::Request{}.store;
+  const std::filesystem::path quick_store = discovery::Request{}.store;
   if (std::filesystem::exists(admin::address_file(quick_store))) return options_beside(quick_store);
   if (std::filesystem::exists(local_configuration)) return options_in(local_configuration);
   if (std::filesystem::exists(quick_store)) return options_beside(quick_store);
@@ -53,7 +53,7 @@ std::string token_of(const Whereabouts& where) {
 
 Remote::Remote(const Whereabouts& where) : url_(where.admin), ca_file_(where.ca_file) {
   if (url_.empty()) {
-    const engine::Options options = locate(where);
+    const Options options = locate(where);
     const Result<std::string> address = config::read_file(admin::address_file(options.store_path));
     if (!address) {
       throw Stop(exit_unreachable,

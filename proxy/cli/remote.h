@@ -6,8 +6,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "proxy/cli/operate.h"
-#include "proxy/engine/options.h"
+#include "proxy/cli/order.h"
+#include "proxy/options/options.h"
 
 namespace rmproxy::cli {
 
@@ -25,7 +25,7 @@ struct Refused : Stop {
 };
 
 // Each reads no more of the configuration than it needs, so it works while a partner is down.
-engine::Options locate(const Whereabouts& where);
+Options locate(const Whereabouts& where);
 std::filesystem::path store_of(const Whereabouts& where);
 std::string token_of(const Whereabouts& where);
 

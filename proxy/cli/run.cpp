@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/log.h"
-#include "proxy/admin/serve.h"
 #include "proxy/cli/output.h"
+#include "proxy/cli/serve.h"
 #include "proxy/net/address_space.h"
 
 namespace rmproxy::cli {
@@ -13,17 +13,17 @@ namespace rmproxy::cli {
 int serve(const Load& load, const Announce& announce) {
   net::adapt_to_address_space_cap();
   config::LoadOptions how{.keep_fetched = true};
-  const auto load_options = [&]() -> Result<engine::Options> {
+  const auto load_options = [&]() -> Result<Options> {
     Result<config::Configuration> configuration = load(how);
     if (!configuration) return configuration.error();
-    engine::Options& options = configuration->options;
+    Options& options = configuration->options;
     log::configure(options.log_level, options.log_format);
     for (const std::string& warning : configuration->warnings) log::warning({}, "{}", warning);
     return std::move(options);
   };
-  const Result<engine::Options> options = load_options();
+  const Result<Options> options = load_options();
   if (!options) return fail(options.error());
-  return admin::serve(*options, load_options, [&](const std::string& url) {
+  return run_proxy(*options, load_options, [&](const std::string& url) {
     how.bound_url = url;
     announce(url, options->core);
   });

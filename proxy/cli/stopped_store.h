@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include "proxy/cli/operate.h"
+#include "proxy/cli/order.h"
 
 namespace rmproxy::cli {
 

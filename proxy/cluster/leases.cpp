@@ -25,7 +25,7 @@ store::SharedDatabase& as_shared(store::Database& database) {
 
 }  // namespace
 
-Leases::Leases(net::Loop& loop, const engine::Options& options,
+Leases::Leases(net::Loop& loop, const Options& options,
                std::function<std::string(const std::string&)> address,
                std::function<void()> on_change)
     : loop_(loop),

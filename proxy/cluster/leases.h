@@ -11,8 +11,8 @@
 #include <string>
 
 #include "proxy/cluster/assignment.h"
-#include "proxy/engine/options.h"
 #include "proxy/engine/runner.h"
+#include "proxy/options/options.h"
 #include "store/writer.h"
 
 namespace rmproxy::cluster {
@@ -21,7 +21,7 @@ class Leases {
  public:
   // `address` gets this machine's IP address as the database sees it. `on_change` follows every
   // change to the roster or to what is served.
-  Leases(net::Loop& loop, const engine::Options& options,
+  Leases(net::Loop& loop, const Options& options,
          std::function<std::string(const std::string&)> address, std::function<void()> on_change);
 
   void attach(engine::Runner& runner) { runner_ = &runner; }

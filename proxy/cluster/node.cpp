@@ -43,7 +43,7 @@ struct Node::Journey {
   }
 };
 
-Result<std::unique_ptr<Node>> Node::create(net::Loop& loop, const engine::Options& options) {
+Result<std::unique_ptr<Node>> Node::create(net::Loop& loop, const Options& options) {
   if (options.store_url.empty()) return std::unique_ptr<Node>();
   if (store::has_sqlite_store(options.store_path)) {
     return Error{fmt::format(
@@ -61,7 +61,7 @@ Result<std::unique_ptr<Node>> Node::create(net::Loop& loop, const engine::Option
   return node;
 }
 
-Node::Node(net::Loop& loop, const engine::Options& options)
+Node::Node(net::Loop& loop, const Options& options)
     : loop_(loop),
       given_address_(options.cluster.address),
       retry_(loop),

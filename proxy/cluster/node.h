@@ -19,8 +19,8 @@ namespace rmproxy::cluster {
 class Node final : public engine::Tenancy {
  public:
   // Null if the store is not shared.
-  static Result<std::unique_ptr<Node>> create(net::Loop& loop, const engine::Options& options);
-  Node(net::Loop& loop, const engine::Options& options);
+  static Result<std::unique_ptr<Node>> create(net::Loop& loop, const Options& options);
+  Node(net::Loop& loop, const Options& options);
 
   void attach(engine::Runner& runner, engine::FrontDoor& door) override;
   void configure(const core::Settings& settings) override;

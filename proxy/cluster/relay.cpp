@@ -1,4 +1,5 @@
-// A relayed request is a POST to /FROM/TO/SERIAL/SENDER, which is also the occasion of its seal.
+// A relayed request is a POST to /FROM/TO/SERIAL/SENDER with the same body. Its headers, and its
+// response's, travel under a prefix, so that they mean nothing to the connection between the nodes.
 #include "proxy/cluster/relay.h"
 
 #include <fmt/core.h>
@@ -17,13 +18,67 @@ constexpr Duration hangup_timeout{5000};
 // A node that has left the roster may still have a last response, or request, on its way.
 constexpr Duration farewell{1000};
 
-// Room for headers, and for a body that grew as JSON.
-std::size_t largest_relayed(const engine::Options& options) {
-  const core::Limits& limits = options.core.limits;
-  return 2 * (limits.message.max_message_size + limits.max_http_header_size) + (1 << 20);
+constexpr std::size_t max_early_hangups = 1 << 14;
+constexpr std::string_view prefix = "Via-";
+
+// Room for a body that grew as JSON.
+std::size_t largest_body(const Options& options) {
+  return 2 * options.core.limits.message.max_message_size + (1 << 20);
 }
 
-std::string occasion_of_response(const std::string& path) { return path + " response"; }
+// Room for the prefixes, and for what the proxy adds.
+std::size_t largest_head(const Options& options) {
+  return 3 * options.core.limits.max_http_header_size + (1 << 17);
+}
+
+http::Headers wrap(http::Headers own, const http::Headers& carried) {
+  for (const auto& [name, value] : carried) own.push_back({std::string(prefix) + name, value});
+  return own;
+}
+
+http::Headers unwrap(const http::Headers& headers) {
+  http::Headers carried;
+  for (const auto& [name, value] : headers) {
+    if (name.starts_with(prefix)) carried.push_back({name.substr(prefix.size()), value});
+  }
+  return carried;
+}
+
+// The subject ends in a dot, since it may end in a space that HTTP would trim.
+http::Headers head_of(const http::ReceivedRequest& request) {
+  return wrap({{"Method", request.method},
+               {"Target", request.target},
+               {"Peer", request.peer_address},
+               {"Scheme", request.tls ? "https" : "http"},
+               {"Subject", request.client_certificate + '.'}},
+              request.headers);
+}
+
+http::ReceivedRequest request_in(const http::ReceivedRequest& outer) {
+  const auto field = [&](auto name) { return std::string(http::find(outer.headers, name)); };
+  const std::string subject = field("Subject");
+  return {.method = field("Method"),
+          .target = field("Target"),
+          .headers = unwrap(outer.headers),
+          .body = outer.body,
+          .peer_address = field("Peer"),
+          .tls = field("Scheme") == "https",
+          .client_certificate = subject.substr(0, subject.size() - 1)};
+}
+
+Relayed outcome_of(const net::Exchanged& exchanged) {
+  if (!exchanged) {
+    log::warning({}, "another node is out of reach: {}", exchanged.error().cause);
+    const bool was_sent = exchanged.error().kind != http::Failure::Kind::not_sent;
+    return was_sent ? Miss::outcome_unknown : Miss::not_taken;
+  }
+  const auto status = parse_integer<int>(http::find(exchanged->headers, "Status"));
+  if (!status) return Miss::outcome_unknown;
+  if (*status == not_taken_status) return Miss::not_taken;
+  http::Response response{*status, unwrap(exchanged->headers)};
+  if (!exchanged->body.empty()) response.body.push_back(exchanged->body);
+  return response;
+}
 
 struct Label {
   store::Epoch from{};
@@ -36,7 +91,6 @@ struct Label {
                        static_cast<std::int64_t>(to), serial, static_cast<int>(sender));
   }
 
-  // Of a path whose seal has been checked.
   static Label parse(std::string_view path) {
     std::array<std::int64_t, 4> numbers{};
     for (std::int64_t& number : numbers) {
@@ -56,10 +110,12 @@ struct Label {
 class Relay::WayBack final : public net::Responder, public std::enable_shared_from_this<WayBack> {
  public:
   WayBack(Relay& relay, const Label& label, std::shared_ptr<net::Responder> outer)
-      : relay_(relay), label_(label), secret_(relay.secret_), outer_(std::move(outer)) {}
+      : relay_(relay), label_(label), outer_(std::move(outer)) {}
 
   void respond(http::Response response) override {
-    outer_->respond({.body = {seal({secret_, occasion_of_response(label_.path())}, response)}});
+    outer_->respond(
+        {.headers = wrap({{"Status", std::to_string(response.status)}}, response.headers),
+         .body = std::move(response.body)});
     relay_.loop_.dispatch([self = shared_from_this()] {
       self->responded_ = true;
       self->handler_ = nullptr;
@@ -86,24 +142,26 @@ class Relay::WayBack final : public net::Responder, public std::enable_shared_fr
  private:
   Relay& relay_;
   const Label label_;
-  const std::string secret_;
   const std::shared_ptr<net::Responder> outer_;
   std::function<void()> handler_;
   bool hung_up_ = false;
   bool responded_ = false;
 };
 
-Relay::Relay(net::Loop& loop, const engine::Options& options, Handler handler)
+Relay::Relay(net::Loop& loop, const Options& options, Handler handler)
     : loop_(loop),
       handler_(std::move(handler)),
-      client_(loop,
-              {.max_body_size = largest_relayed(options), .connect_timeout = Duration(1500)}) {}
+      client_(loop, {.max_header_size = largest_head(options),
+                     .max_body_size = largest_body(options),
+                     .connect_timeout = Duration(1500)}) {}
 
-Result<std::uint16_t> Relay::listen(const std::string& address, const engine::Options& options) {
+Result<std::uint16_t> Relay::listen(const std::string& address, const Options& options) {
   auto server = net::Server::listen(
       loop_,
       {.listen = address,
-       .max_body_size = largest_relayed(options),
+       .tls = {.shared_key = ""},  // Nobody gets in until this node has enrolled.
+       .max_header_size = largest_head(options),
+       .max_body_size = largest_body(options),
        .max_connections = options.core.limits.max_connections},
       [this](http::ReceivedRequest request, std::shared_ptr<net::Responder> responder) {
         loop_.dispatch([this, request = std::move(request), responder = std::move(responder)] {
@@ -115,9 +173,10 @@ Result<std::uint16_t> Relay::listen(const std::string& address, const engine::Op
   return server_->port();
 }
 
-void Relay::enrol(store::Epoch epoch, std::string secret) {
+void Relay::enrol(store::Epoch epoch, const std::string& secret) {
   epoch_ = epoch;
-  secret_ = std::move(secret);
+  transport_ = std::make_shared<const http::Transport>(http::Transport{.shared_key = secret});
+  (void)server_->reload_tls({.shared_key = secret});  // It reads no file, so it cannot fail.
 }
 
 void Relay::follow(const store::Roster& roster) {
@@ -142,27 +201,20 @@ Relay::Serial Relay::send(const store::Member& to, Sender sender,
                              std::move(done),
                              std::string(http::find(request.headers, http::tie_header))});
   const std::string path = Label{epoch_, to.epoch, serial, sender}.path();
-  Result<Url> url = Url::parse("http://" + to.address + path);
-  if (!url) {
+  Result<Url> url = Url::parse("https://" + to.address + path);
+  if (!url || !transport_) {
     loop_.post([this, serial] { finish(serial, Miss::not_taken); });
     return serial;
   }
-  auto on_exchanged = [this, serial, path, secret = secret_](const net::Exchanged& exchanged) {
-    Relayed outcome = Miss::outcome_unknown;
-    if (!exchanged) {
-      log::warning({}, "another node is out of reach: {}", exchanged.error().cause);
-      if (exchanged.error().kind == http::Failure::Kind::not_sent) outcome = Miss::not_taken;
-    } else if (auto response =
-                   unseal_response({secret, occasion_of_response(path)}, exchanged->body.view())) {
-      outcome =
-          response->status == not_taken_status ? Relayed(Miss::not_taken) : std::move(*response);
-    }
-    loop_.dispatch([this, serial, outcome = std::move(outcome)] { finish(serial, outcome); });
-  };
   client_.send({.url = std::make_shared<const Url>(std::move(*url)),
-                .body = {seal({secret_, path}, request)},
+                .transport = transport_,
+                .headers = head_of(request),
+                .body = {request.body},
                 .timeout = timeout},
-               std::move(on_exchanged));
+               [this, serial](const net::Exchanged& exchanged) {
+                 loop_.dispatch(
+                     [this, serial, outcome = outcome_of(exchanged)] { finish(serial, outcome); });
+               });
   return serial;
 }
 
@@ -193,40 +245,37 @@ void Relay::pass_on_hangup(Serial serial) {
 }
 
 void Relay::hang_up(Peer& peer, Serial serial) {
-  if (!peer.replays.has_passed(serial)) peer.early_hangups.insert(serial);
-  const auto found = peer.open.find(serial);
-  if (found == peer.open.end()) return;
-  if (const auto way_back = found->second.lock()) way_back->hang_up();
+  if (const auto found = peer.open.find(serial); found != peer.open.end()) {
+    if (const auto way_back = found->second.lock()) way_back->hang_up();
+    return;
+  }
+  std::set<Serial>& early = peer.early_hangups;
+  early.insert(serial);
+  if (early.size() > max_early_hangups) early.erase(early.begin());
 }
 
 void Relay::receive(const http::ReceivedRequest& outer, std::shared_ptr<net::Responder> responder) {
-  std::optional<http::ReceivedRequest> request =
-      unseal_request({secret_, outer.target}, outer.body.view());
+  http::ReceivedRequest request = request_in(outer);
   const Label label = Label::parse(outer.target);
-  if (!request || !peers_[label.from].replays.admit(label.serial)) {
-    log::warning({}, "refused a request to the cluster's port from {}", outer.peer_address);
-    responder->respond({.status = 403});
-    return;
-  }
   const auto way_back = std::make_shared<WayBack>(*this, label, std::move(responder));
   if (!last_seen_.contains(label.from) || label.to != epoch_)
     return way_back->respond({.status = not_taken_status});
 
   Peer& peer = peers_[label.from];
   if (label.sender == Sender::hangup) {
-    hang_up(peer, parse_integer<Serial>(request->target).value_or(0));
+    hang_up(peer, parse_integer<Serial>(request.target).value_or(0));
     return way_back->respond({});
   }
   if (label.sender == Sender::untie) {
-    peer.ties.erase(request->target);
+    peer.ties.erase(request.target);
     return way_back->respond({});
   }
-  if (const std::string_view tie = http::find(request->headers, http::tie_header); !tie.empty()) {
+  if (const std::string_view tie = http::find(request.headers, http::tie_header); !tie.empty()) {
     peer.ties.emplace(tie, net::Tie::find_or_make(tie));
   }
   peer.open.emplace(label.serial, way_back);
   if (peer.early_hangups.erase(label.serial) > 0) way_back->hang_up();
-  if (!handler_(label.sender, *request, way_back)) way_back->respond({.status = not_taken_status});
+  if (!handler_(label.sender, request, way_back)) way_back->respond({.status = not_taken_status});
 }
 
 }  // namespace rmproxy::cluster

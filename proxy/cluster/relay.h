@@ -1,4 +1,5 @@
-// Carries requests between nodes, sealed, over a listener of their own.
+// Carries requests between nodes, over a listener of their own. Its TLS has a shared key, a secret
+// that only the database's users know, so nodes need no certificates.
 //
 // Promise: a request is handled at most once, by the epoch that it was meant for, and a miss says
 //          whether it may have been.
@@ -11,10 +12,10 @@
 #include <set>
 #include <string>
 
-#include "proxy/cluster/seal.h"
-#include "proxy/engine/options.h"
 #include "proxy/net/client.h"
+#include "proxy/net/server.h"
 #include "proxy/net/tie.h"
+#include "proxy/options/options.h"
 #include "store/shared_database.h"
 
 namespace rmproxy::cluster {
@@ -30,10 +31,10 @@ class Relay {
       std::function<bool(Sender, http::ReceivedRequest&, const std::shared_ptr<net::Responder>&)>;
   using Serial = std::uint64_t;
 
-  Relay(net::Loop& loop, const engine::Options& options, Handler handler);
-  Result<std::uint16_t> listen(const std::string& address, const engine::Options& options);
+  Relay(net::Loop& loop, const Options& options, Handler handler);
+  Result<std::uint16_t> listen(const std::string& address, const Options& options);
 
-  void enrol(store::Epoch epoch, std::string secret);
+  void enrol(store::Epoch epoch, const std::string& secret);
   // Gives up on what was sent to nodes that are no longer there.
   void follow(const store::Roster& roster);
 
@@ -50,9 +51,8 @@ class Relay {
     std::string tie;
   };
   struct Peer {
-    ReplayGuard replays;
     std::map<Serial, std::weak_ptr<WayBack>> open;
-    std::set<Serial> early_hangups;  // They overtook their request.
+    std::set<Serial> early_hangups;  // They overtook their request, or crossed its response.
     // For its callers who have logged in, until it says that their connections have ended.
     std::map<std::string, std::shared_ptr<net::Tie>> ties;
   };
@@ -65,7 +65,7 @@ class Relay {
   net::Loop& loop_;
   Handler handler_;
   store::Epoch epoch_{};
-  std::string secret_;
+  std::shared_ptr<const http::Transport> transport_;
   Serial last_serial_ = 0;
   std::map<Serial, Sent> sent_;
   std::map<store::Epoch, Peer> peers_;

@@ -1,1 +1,1 @@
-target_link_libraries(rmproxy_config PRIVATE OpenSSL::Crypto Boost::headers)
+target_link_libraries(rmproxy_config PRIVATE OpenSSL::Crypto)

@@ -5,58 +5,12 @@
 #include <algorithm>
 
 #include "proxy/config/contract.h"
-#include "proxy/config/headers.h"
 #include "proxy/config/safeguards.h"
-#include "proxy/config/secrets.h"
 
 namespace rmproxy::config {
 namespace {
 
 using security::Scheme;
-
-const field::Words<Scheme> password_schemes{{"basic", Scheme::basic},
-                                            {"username-token", Scheme::token_text},
-                                            {"username-digest", Scheme::token_digest}};
-
-// An empty list is refused, since it could be meant as "nobody" and would mean "anybody".
-template <typename Item, typename Parse, typename Show>
-Field items(std::vector<Item>& values, Parse parse, Show show_one) {
-  const auto read = [&values, parse](const Node& node) -> Result<> {
-    std::vector<std::string> texts;
-    if (Result<> read_texts = field::texts(texts).read(node); !read_texts) return read_texts;
-    if (texts.empty()) return Error{"is empty; give it a value or leave it out"};
-    for (const std::string& text : texts) {
-      Result<Item> item = parse(text);
-      if (!item) return item.error();
-      values.push_back(std::move(*item));
-    }
-    return {};
-  };
-  const auto show = [&values, show_one] {
-    std::string all;
-    for (const Item& item : values) all += (all.empty() ? "" : ", ") + show_one(item);
-    return all;
-  };
-  return {read, show};
-}
-
-Field schemes(std::vector<Scheme>& values) {
-  const auto parse = [](const std::string& text) -> Result<Scheme> {
-    Scheme scheme{};
-    const Result<> read =
-        field::one_of(scheme, password_schemes).read({.kind = Node::Kind::scalar, .text = text});
-    if (!read) return read.error();
-    return scheme;
-  };
-  return items(values, parse,
-               [](Scheme scheme) { return field::word_for(scheme, password_schemes); });
-}
-
-Field login_scheme(std::optional<Scheme>& value) {
-  field::Words<std::optional<Scheme>> words(password_schemes.begin(), password_schemes.end());
-  words.emplace_back("bearer", Scheme::bearer);
-  return field::one_of(value, words);
-}
 
 void imply_login(Table& endpoint, const policy::Security& demanded, const std::string& wsdl) {
   if (endpoint.has("username")) {
@@ -96,22 +50,22 @@ void check_login(const EndpointDraft& draft, Table& endpoint) {
 }
 
 void read_caller(EndpointDraft& draft, const std::string& title, const Node& node,
-                 const Surroundings& around, Findings& findings,
+                 const std::filesystem::path& folder, const Options& options, Findings& findings,
                  std::vector<core::ShownSetting>& shown) {
   security::Account& account = draft.gate.accounts[node.key];
   account.name = node.key;
-  Table table(title, caller_schema(account, around.folder), node, findings);
+  Table table(title, caller_schema(account, folder), node, findings);
   if (node.kind == Node::Kind::table && !table.has("password") && !table.has("subject")) {
     table.refuse("password", "is missing; a caller needs a password, a subject or both");
   }
-  if (table.has("subject") && around.options.tls.client_ca_file.empty() &&
-      around.options.core.forwarding.certificate_header.empty()) {
+  if (table.has("subject") && options.tls.client_ca_file.empty() &&
+      options.core.forwarding.certificate_header.empty()) {
     table.refuse("subject", "needs [server] client_ca, or certificate_header behind a balancer");
   }
   table.show("caller." + node.key + ".", shown);
 }
 
-void settle_schemes(security::Gate& gate, Table& endpoint, const engine::Options& options) {
+void settle_schemes(security::Gate& gate, Table& endpoint, const Options& options) {
   if (std::ranges::all_of(gate.accounts,
                           [](const auto& entry) { return entry.second.password.empty(); })) {
     if (endpoint.has("authenticate")) {
@@ -129,46 +83,6 @@ void settle_schemes(security::Gate& gate, Table& endpoint, const engine::Options
 }
 
 }  // namespace
-
-Field address_ranges(std::vector<security::AddressRange>& values) {
-  return items(values, security::AddressRange::parse,
-               [](const security::AddressRange& range) { return range.text(); });
-}
-
-void add_access_settings(Schema& endpoint, EndpointDraft& draft,
-                         const std::filesystem::path& folder) {
-  security::Gate& gate = draft.gate;
-  security::Login& login = draft.login;
-  endpoint.settings.insert(
-      endpoint.settings.end(),
-      {
-          {"proxy_username", field::text(draft.proxy_login.user)},
-          {"proxy_password", field::secret(draft.proxy_login.password, folder)},
-          {"login", login_scheme(login.scheme)},
-          {"username", field::text(login.credentials.user)},
-          {"password", field::secret(login.credentials.password, folder)},
-          {"bearer_token", field::secret(login.bearer_token, folder)},
-          {"timestamp", field::flag(login.timestamp)},
-          {"add_headers", field::added_headers(login.added_headers, folder)},
-          {"strip_headers", field::stripped_headers(login.stripped_headers)},
-          {"allow_cleartext", field::flag(draft.allow_cleartext)},
-          {"allow_anonymous", field::flag(draft.settings.allows_anonymous)},
-          {"allow_from", address_ranges(gate.allow_from)},
-          {"replies_from", address_ranges(gate.replies_from)},
-          {"authenticate", schemes(gate.schemes)},
-          {"require_timestamp", field::flag(gate.require_timestamp)},
-          {"clock_tolerance", field::duration(gate.clock_tolerance)},
-          {"public_wsdl", field::flag(gate.public_wsdl)},
-      });
-}
-
-Schema caller_schema(security::Account& account, const std::filesystem::path& folder) {
-  return {"endpoint.NAME.caller.NAME",
-          {
-              {"password", field::secret(account.password, folder)},
-              {"subject", field::text(account.subject)},
-          }};
-}
 
 void settle_proxy_login(EndpointDraft& draft, Table& endpoint) {
   endpoint.require_with("proxy_username", "proxy");
@@ -227,11 +141,13 @@ void settle_login(EndpointDraft& draft, Table& endpoint, const policy::Security&
 }
 
 std::vector<core::ShownSetting> settle_gate(EndpointDraft& draft, Table& endpoint, const Node& node,
-                                            const Surroundings& around, Findings& findings) {
+                                            const std::filesystem::path& folder,
+                                            const Options& options, Findings& findings) {
   security::Gate& gate = draft.gate;
   std::vector<core::ShownSetting> shown;
   for (const Node& caller : node["caller"].children) {
-    read_caller(draft, endpoint.title() + ".caller." + caller.key, caller, around, findings, shown);
+    read_caller(draft, endpoint.title() + ".caller." + caller.key, caller, folder, options,
+                findings, shown);
   }
   const bool has_callers = std::ranges::count(node.children, "caller", &Node::key) != 0;
   for (const std::string_view key : {"caller", "require_timestamp", "public_wsdl"}) {
@@ -240,7 +156,7 @@ std::vector<core::ShownSetting> settle_gate(EndpointDraft& draft, Table& endpoin
                                        endpoint.title()));
     }
   }
-  settle_schemes(gate, endpoint, around.options);
+  settle_schemes(gate, endpoint, options);
   if (has_callers || !gate.allow_from.empty() || !gate.replies_from.empty()) {
     draft.settings.gate = std::make_shared<const security::Gate>(gate);
   }

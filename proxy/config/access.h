@@ -6,17 +6,10 @@
 #include <vector>
 
 #include "policy/terms.h"
-#include "proxy/config/endpoint.h"
 #include "proxy/config/fetch.h"
 #include "proxy/config/table.h"
 
 namespace rmproxy::config {
-
-Field address_ranges(std::vector<security::AddressRange>& values);
-
-void add_access_settings(Schema& endpoint, EndpointDraft& draft,
-                         const std::filesystem::path& folder);
-Schema caller_schema(security::Account& account, const std::filesystem::path& folder);
 
 // Completes the credentials for the outbound proxy.
 void settle_proxy_login(EndpointDraft& draft, Table& endpoint);
@@ -29,7 +22,8 @@ void settle_login(EndpointDraft& draft, Table& endpoint, const policy::Security&
 // Reads the callers in `node`, which is the endpoint's, and sets its `gate`. Returns their
 // settings.
 std::vector<core::ShownSetting> settle_gate(EndpointDraft& draft, Table& endpoint, const Node& node,
-                                            const Surroundings& around, Findings& findings);
+                                            const std::filesystem::path& folder,
+                                            const Options& options, Findings& findings);
 
 // What callers must be told to send, given what the target has `demanded`.
 policy::Security security_for_callers(const core::EndpointSettings& endpoint,

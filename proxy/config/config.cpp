@@ -36,7 +36,7 @@ struct Listener {
   }
 };
 
-void settle_server(Table& server, const engine::Options& options, const LoadOptions& how) {
+void settle_server(Table& server, const Options& options, const LoadOptions& how) {
   server.require_with("certificate", "key");
   server.require_with("key", "certificate");
   server.require_with("client_ca", "certificate");
@@ -59,7 +59,7 @@ void settle_server(Table& server, const engine::Options& options, const LoadOpti
                "listen");
 }
 
-void settle_admin(Table& admin, const engine::Options& options) {
+void settle_admin(Table& admin, const Options& options) {
   admin.require_with("certificate", "key");
   admin.require_with("key", "certificate");
 
@@ -74,7 +74,7 @@ void settle_admin(Table& admin, const engine::Options& options) {
 
 void read_globals(const Node& root, const std::filesystem::path& folder, const LoadOptions& how,
                   Configuration& configuration, Findings& findings) {
-  engine::Options& options = configuration.options;
+  Options& options = configuration.options;
   options.threads = std::clamp(std::thread::hardware_concurrency(), 2U, 9U) - 1;
   options.store_path = folder / "data";
   options.admin_token_file = folder / "admin.token";

@@ -9,12 +9,12 @@
 #include <vector>
 
 #include "base/result.h"
-#include "proxy/engine/options.h"
+#include "proxy/options/options.h"
 
 namespace rmproxy::config {
 
 struct Configuration {
-  engine::Options options;
+  Options options;
   std::vector<core::ShownSetting> shown;  // Those outside the endpoints, named "table.key".
   std::vector<std::string> warnings;
   std::shared_ptr<const routing::Properties> properties;  // Also those that nothing uses.

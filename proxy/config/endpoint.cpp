@@ -197,7 +197,7 @@ class EndpointReader {
 
   void settle_access() {
     settle_login(draft_, table_, wsdl_ ? wsdl_->terms.security : policy::Security());
-    callers_shown_ = settle_gate(draft_, table_, node_, around_, findings_);
+    callers_shown_ = settle_gate(draft_, table_, node_, around_.folder, around_.options, findings_);
   }
 
   void settle_correlation() {

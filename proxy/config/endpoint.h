@@ -10,7 +10,7 @@
 
 #include "proxy/config/table.h"
 #include "proxy/config/vocabulary.h"
-#include "proxy/engine/options.h"
+#include "proxy/options/options.h"
 
 namespace rmproxy::config {
 
@@ -26,7 +26,7 @@ class Transports {
 // What an endpoint's settings depend on outside its own table.
 struct Surroundings {
   std::filesystem::path folder;
-  const engine::Options& options;
+  const Options& options;
   const Vocabulary& vocabulary;
   Transports& transports;
   bool keep_fetched = false;

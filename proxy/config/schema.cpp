@@ -5,7 +5,8 @@
 
 #include <algorithm>
 
-#include "proxy/config/access.h"
+#include "proxy/config/headers.h"
+#include "proxy/config/secrets.h"
 #include "store/shared_database.h"
 
 namespace rmproxy::config {
@@ -18,8 +19,57 @@ using enum core::BindingStyle;
 using enum core::Exchange;
 using enum core::InDoubt;
 using enum core::SequenceScope;
+using security::Scheme;
 
 constexpr std::uint64_t least_message_part = 1024;
+
+const Words<Scheme> password_schemes{{"basic", Scheme::basic},
+                                     {"username-token", Scheme::token_text},
+                                     {"username-digest", Scheme::token_digest}};
+
+// An empty list is refused, since it could be meant as "nobody" and would mean "anybody".
+template <typename Item, typename Parse, typename Show>
+Field items(std::vector<Item>& values, Parse parse, Show show_one) {
+  const auto read = [&values, parse](const Node& node) -> Result<> {
+    std::vector<std::string> texts;
+    if (Result<> read_texts = field::texts(texts).read(node); !read_texts) return read_texts;
+    if (texts.empty()) return Error{"is empty; give it a value or leave it out"};
+    for (const std::string& text : texts) {
+      Result<Item> item = parse(text);
+      if (!item) return item.error();
+      values.push_back(std::move(*item));
+    }
+    return {};
+  };
+  const auto show = [&values, show_one] {
+    std::string all;
+    for (const Item& item : values) all += (all.empty() ? "" : ", ") + show_one(item);
+    return all;
+  };
+  return {read, show};
+}
+
+Field schemes(std::vector<Scheme>& values) {
+  const auto parse = [](const std::string& text) -> Result<Scheme> {
+    Scheme scheme{};
+    const Result<> read =
+        one_of(scheme, password_schemes).read({.kind = Node::Kind::scalar, .text = text});
+    if (!read) return read.error();
+    return scheme;
+  };
+  return items(values, parse, [](Scheme scheme) { return word_for(scheme, password_schemes); });
+}
+
+Field login_scheme(std::optional<Scheme>& value) {
+  Words<std::optional<Scheme>> words(password_schemes.begin(), password_schemes.end());
+  words.emplace_back("bearer", Scheme::bearer);
+  return one_of(value, words);
+}
+
+Field address_ranges(std::vector<security::AddressRange>& values) {
+  return items(values, security::AddressRange::parse,
+               [](const security::AddressRange& range) { return range.text(); });
+}
 
 // It is shown without its password.
 Field database_url(std::string& value) {
@@ -74,7 +124,7 @@ Field return_address(core::ReturnAddress& value) {
 
 }  // namespace
 
-std::vector<Schema> global_schemas(engine::Options& options, const std::filesystem::path& folder) {
+std::vector<Schema> global_schemas(Options& options, const std::filesystem::path& folder) {
   core::Limits& limits = options.core.limits;
   core::Retention& retention = options.core.retention;
   return {
@@ -148,55 +198,77 @@ std::vector<Schema> global_schemas(engine::Options& options, const std::filesyst
 
 Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder) {
   core::EndpointSettings& endpoint = draft.settings;
-  Schema schema{
-      "endpoint.NAME",
-      {
-          {"path", url_path(endpoint.path)},
-          {"stored_as", text(endpoint.stored_as)},
-          {"accept",
-           one_of(endpoint.accept, {{"plain", plain}, {"reliable", reliable}, {"either", either}})},
-          {"target", url(endpoint.target)},
-          {"to", addressee(endpoint)},
-          {"send", one_of(endpoint.send,
-                          {{"plain", core::Send::plain}, {"reliable", core::Send::reliable}})},
-          {"exchange",
-           one_of(endpoint.exchange, {{"one-way", one_way}, {"request-reply", request_reply}})},
-          {"wsdl", file_or_url(draft.wsdl, folder)},
-          {"wsdl_port", text(draft.wsdl_port)},
-          {"allow_imports", urls(draft.allow_imports)},
-          {"reply_timeout", duration(endpoint.reply_timeout)},
-          {"delivery_timeout", duration(endpoint.delivery_timeout)},
-          {"success", one_of(endpoint.success,
-                             {{"soap", core::Success::soap}, {"any-2xx", core::Success::any_2xx}})},
-          {"max_in_flight", count(endpoint.max_in_flight)},
-          {"max_rate", rate(endpoint.max_rate)},
-          {"sequence", one_of(endpoint.sequence, {{"per-caller", per_caller},
-                                                  {"per-exchange", per_exchange},
-                                                  {"shared", shared}})},
-          {"sequence_pool", count(endpoint.sequence_pool, 1, 1024)},
-          {"session", flag(endpoint.keeps_session)},
-          {"callback_target", url(draft.callback_target)},
-          {"in_doubt", one_of(endpoint.in_doubt, {{"by-policy", by_policy},
-                                                  {"set-aside", set_aside},
-                                                  {"repeat", repeat},
-                                                  {"hold", hold}})},
-          {"stop_on_failure", flag(endpoint.stop_on_failure)},
-          {"compress", flag(endpoint.compress)},
-          {"max_backlog", count(endpoint.max_backlog)},
-          {"allow_callbacks", urls(endpoint.allow_callbacks)},
-          {"publish", flag(endpoint.publishes)},
-          {"deliver_to", text(endpoint.deliver_to)},
-          {"emits", texts(draft.emits)},
-          {"follower_wait", duration(endpoint.follower_wait, Duration(0))},
-          {"correlate", texts(draft.correlate)},
-          {"correlation_timeout", duration(endpoint.correlation_timeout)},
-          {"ca", existing_file(draft.transport.ca_file, folder)},
-          {"client_certificate", existing_file(draft.transport.certificate_file, folder)},
-          {"client_key", existing_file(draft.transport.key_file, folder)},
-          {"proxy", url(draft.transport.proxy)},
-      }};
-  add_access_settings(schema, draft, folder);
-  return schema;
+  return {"endpoint.NAME",
+          {
+              {"path", url_path(endpoint.path)},
+              {"stored_as", text(endpoint.stored_as)},
+              {"accept", one_of(endpoint.accept,
+                                {{"plain", plain}, {"reliable", reliable}, {"either", either}})},
+              {"target", url(endpoint.target)},
+              {"to", addressee(endpoint)},
+              {"send", one_of(endpoint.send,
+                              {{"plain", core::Send::plain}, {"reliable", core::Send::reliable}})},
+              {"exchange",
+               one_of(endpoint.exchange, {{"one-way", one_way}, {"request-reply", request_reply}})},
+              {"wsdl", file_or_url(draft.wsdl, folder)},
+              {"wsdl_port", text(draft.wsdl_port)},
+              {"allow_imports", urls(draft.allow_imports)},
+              {"reply_timeout", duration(endpoint.reply_timeout)},
+              {"delivery_timeout", duration(endpoint.delivery_timeout)},
+              {"success", one_of(endpoint.success, {{"soap", core::Success::soap},
+                                                    {"any-2xx", core::Success::any_2xx}})},
+              {"max_in_flight", count(endpoint.max_in_flight)},
+              {"max_rate", rate(endpoint.max_rate)},
+              {"sequence", one_of(endpoint.sequence, {{"per-caller", per_caller},
+                                                      {"per-exchange", per_exchange},
+                                                      {"shared", shared}})},
+              {"sequence_pool", count(endpoint.sequence_pool, 1, 1024)},
+              {"session", flag(endpoint.keeps_session)},
+              {"callback_target", url(draft.callback_target)},
+              {"in_doubt", one_of(endpoint.in_doubt, {{"by-policy", by_policy},
+                                                      {"set-aside", set_aside},
+                                                      {"repeat", repeat},
+                                                      {"hold", hold}})},
+              {"stop_on_failure", flag(endpoint.stop_on_failure)},
+              {"compress", flag(endpoint.compress)},
+              {"max_backlog", count(endpoint.max_backlog)},
+              {"allow_callbacks", urls(endpoint.allow_callbacks)},
+              {"publish", flag(endpoint.publishes)},
+              {"deliver_to", text(endpoint.deliver_to)},
+              {"emits", texts(draft.emits)},
+              {"follower_wait", duration(endpoint.follower_wait, Duration(0))},
+              {"correlate", texts(draft.correlate)},
+              {"correlation_timeout", duration(endpoint.correlation_timeout)},
+              {"ca", existing_file(draft.transport.ca_file, folder)},
+              {"client_certificate", existing_file(draft.transport.certificate_file, folder)},
+              {"client_key", existing_file(draft.transport.key_file, folder)},
+              {"proxy", url(draft.transport.proxy)},
+              {"proxy_username", text(draft.proxy_login.user)},
+              {"proxy_password", secret(draft.proxy_login.password, folder)},
+              {"login", login_scheme(draft.login.scheme)},
+              {"username", text(draft.login.credentials.user)},
+              {"password", secret(draft.login.credentials.password, folder)},
+              {"bearer_token", secret(draft.login.bearer_token, folder)},
+              {"timestamp", flag(draft.login.timestamp)},
+              {"add_headers", added_headers(draft.login.added_headers, folder)},
+              {"strip_headers", stripped_headers(draft.login.stripped_headers)},
+              {"allow_cleartext", flag(draft.allow_cleartext)},
+              {"allow_anonymous", flag(draft.settings.allows_anonymous)},
+              {"allow_from", address_ranges(draft.gate.allow_from)},
+              {"replies_from", address_ranges(draft.gate.replies_from)},
+              {"authenticate", schemes(draft.gate.schemes)},
+              {"require_timestamp", flag(draft.gate.require_timestamp)},
+              {"clock_tolerance", duration(draft.gate.clock_tolerance)},
+              {"public_wsdl", flag(draft.gate.public_wsdl)},
+          }};
+}
+
+Schema caller_schema(security::Account& account, const std::filesystem::path& folder) {
+  return {"endpoint.NAME.caller.NAME",
+          {
+              {"password", secret(account.password, folder)},
+              {"subject", text(account.subject)},
+          }};
 }
 
 Schema policy_schema(EndpointDraft& draft, const std::filesystem::path& folder) {
@@ -233,7 +305,7 @@ Schema policy_schema(EndpointDraft& draft, const std::filesystem::path& folder) 
 }
 
 std::string tables_with(std::string_view key) {
-  engine::Options options;
+  Options options;
   EndpointDraft draft;
   std::vector<Schema> schemas = global_schemas(options, {});
   schemas.push_back(endpoint_schema(draft, {}));

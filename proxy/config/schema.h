@@ -8,7 +8,7 @@
 
 #include "proxy/config/fields.h"
 #include "proxy/core/settings.h"
-#include "proxy/engine/options.h"
+#include "proxy/options/options.h"
 #include "proxy/security/gate.h"
 #include "proxy/security/login.h"
 
@@ -45,9 +45,10 @@ struct EndpointDraft {
 };
 
 // Each schema sets the fields of its first argument. Relative paths start at `folder`.
-std::vector<Schema> global_schemas(engine::Options& options, const std::filesystem::path& folder);
+std::vector<Schema> global_schemas(Options& options, const std::filesystem::path& folder);
 Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder);
 Schema policy_schema(EndpointDraft& draft, const std::filesystem::path& folder);
+Schema caller_schema(security::Account& account, const std::filesystem::path& folder);
 
 // The tables that have this key, as in "[server] or [admin]"; empty if none has.
 std::string tables_with(std::string_view key);

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "proxy/engine/front_door.h"
-#include "proxy/engine/options.h"
 #include "proxy/engine/runner.h"
+#include "proxy/options/options.h"
 
 namespace rmproxy::engine {
 

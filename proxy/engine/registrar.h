@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "proxy/core/journal.h"
-#include "proxy/engine/options.h"
 #include "proxy/engine/renaming.h"
+#include "proxy/options/options.h"
 #include "store/shared_database.h"
 
 namespace rmproxy::engine {

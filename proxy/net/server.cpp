@@ -26,7 +26,7 @@ Capacity capacity_for(std::size_t max_connections) {
 }
 
 Result<TlsContext> context_if_any(const ServerTls& tls) {
-  if (!tls.certificate_file.empty()) return make_server_context(tls);
+  if (tls.shared_key || !tls.certificate_file.empty()) return make_server_context(tls);
   if (tls.key_file.empty() && tls.client_ca_file.empty()) return TlsContext();
   return Error{"TLS has a key or a client CA but no certificate; name the certificate's file too"};
 }

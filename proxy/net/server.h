@@ -30,6 +30,8 @@ struct ServerTls {
   std::string certificate_file;  // Empty: no TLS.
   std::string key_file;
   std::string client_ca_file;  // If set, a client certificate is asked for and verified.
+  // If set, it stands in for the files: only a client that has it gets in, and none if it is empty.
+  std::optional<std::string> shared_key;
 };
 
 struct ServerOptions {

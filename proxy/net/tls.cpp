@@ -80,9 +80,49 @@ Result<> load_identity(SSL_CTX* context, const std::string& certificate_file,
   return {};
 }
 
+// Where a context keeps its shared key, which so lasts as long as any of its connections.
+int key_slot() {
+  static const int slot = SSL_CTX_get_ex_new_index(
+      0, nullptr, nullptr, nullptr, [](void*, void* key, CRYPTO_EX_DATA*, int, long, void*) {
+        delete static_cast<std::string*>(key);
+      });
+  return slot;
+}
+
+// A size of 0 tells OpenSSL that there is no key.
+unsigned copy_key(SSL* ssl, const char* /*identity*/, unsigned char* out, unsigned room) {
+  const auto& key =
+      *static_cast<const std::string*>(SSL_CTX_get_ex_data(SSL_get_SSL_CTX(ssl), key_slot()));
+  if (key.size() > room) return 0;
+  return static_cast<unsigned>(key.copy(reinterpret_cast<char*>(out), room));
+}
+
+unsigned offer_key(SSL* ssl, const char* /*hint*/, char* identity, unsigned identity_room,
+                   unsigned char* out, unsigned room) {
+  OPENSSL_strlcpy(identity, "rmproxy", identity_room);
+  return copy_key(ssl, identity, out, room);
+}
+
+// TLS 1.3 with an external pre-shared key and a fresh key exchange. There is nothing to fall back
+// on, as it has no certificate, trusts none, and gives no ticket. Such a key allows no early data.
+TlsContext shared_key_context(const SSL_METHOD* method, const std::string& key) {
+  TlsContext context = new_context(method);
+  SSL_CTX* raw = context.get();
+  if (SSL_CTX_set_ex_data(raw, key_slot(), new std::string(key)) != 1) throw std::bad_alloc();
+  SSL_CTX_set_min_proto_version(raw, TLS1_3_VERSION);
+  SSL_CTX_set_ciphersuites(raw, "TLS_AES_128_GCM_SHA256");  // The key is bound to SHA-256.
+  SSL_CTX_clear_options(raw, SSL_OP_ALLOW_NO_DHE_KEX);
+  SSL_CTX_set_num_tickets(raw, 0);
+  SSL_CTX_set_verify(raw, SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_psk_server_callback(raw, copy_key);
+  SSL_CTX_set_psk_client_callback(raw, offer_key);
+  return context;
+}
+
 }  // namespace
 
 Result<TlsContext> make_server_context(const ServerTls& files) {
+  if (files.shared_key) return shared_key_context(TLS_server_method(), *files.shared_key);
   TlsContext context = new_context(TLS_server_method());
   SSL_CTX* raw = context.get();
   SSL_CTX_set_options(raw, SSL_OP_NO_RENEGOTIATION | SSL_OP_CIPHER_SERVER_PREFERENCE);
@@ -104,6 +144,7 @@ Result<TlsContext> make_server_context(const ServerTls& files) {
 }
 
 Result<TlsContext> make_client_context(const http::Transport& transport) {
+  if (transport.shared_key) return shared_key_context(TLS_client_method(), *transport.shared_key);
   TlsContext context = new_context(TLS_client_method());
   SSL_CTX* raw = context.get();
   SSL_CTX_set_verify(raw, SSL_VERIFY_PEER, nullptr);

@@ -1,6 +1,7 @@
 // Reads and writes RM content. The dialects differ only in the data that these functions use.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -25,5 +26,16 @@ soap::Fault make_fault(const Dialect& dialect, const SequenceFault& fault, std::
 soap::Fault invalid_acknowledgement(const Dialect& dialect, const Acknowledgement& ack);
 // For a MakeConnection that selects by something that the proxy cannot serve.
 soap::Fault unsupported_selection(const soap::QName& selector);
+
+struct RecognisedFault {
+  SequenceFault fault;
+  std::optional<Version> version;
+};
+
+// Goes by the fault's codes, since peers disagree on its Action. `header` is the message's
+// SequenceFault block, if it has one.
+std::optional<RecognisedFault> recognise_fault(const soap::Message& message, soap::Element header);
+
+soap::Fault missing_selection();
 
 }  // namespace rmproxy::rm

@@ -1,5 +1,4 @@
-#include "proxy/rm/codec_faults.h"
-
+// The faults of WS-ReliableMessaging and WS-MakeConnection.
 #include <fmt/core.h>
 
 #include <algorithm>

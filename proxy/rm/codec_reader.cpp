@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "proxy/rm/codec.h"
-#include "proxy/rm/codec_faults.h"
 #include "proxy/rm/dialect.h"
 #include "proxy/soap/addressing_reader.h"
 #include "proxy/soap/duration.h"

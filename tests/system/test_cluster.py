@@ -383,12 +383,23 @@ def test_nothing_is_acknowledged_while_the_database_is_away(cluster, postgres, s
     stays(lambda: len(service.requests), equals=1)
 
 
-def test_the_clusters_port_takes_nothing_that_is_not_sealed(cluster, service):
+def test_the_clusters_port_takes_nothing_in_the_clear(cluster, service):
     node, = cluster.start(one_way(service))
     address = node.api("status")["nodes"][0]["address"]
     for path in ("/orders", "/1/1/1/0"):
-        assert call(f"http://{address}{path}", submit("a")).status == 403
+        with pytest.raises(TransportError):
+            call(f"http://{address}{path}", submit("a"))
     assert not node.messages("queued") and not service.requests
+
+
+def test_a_node_with_another_key_gets_nothing_through(cluster, postgres, service):
+    owner, = cluster.start(one_way(service))
+    postgres.sql("UPDATE facts SET value = reverse(encode(value, 'escape'))::bytea "
+                 "WHERE id = 'secret'")
+    other = cluster.prepare(one_way(service)).start()
+    assert call(other.url(), submit("a")).status == 503
+    assert call(owner.url(), submit("b")).status == 202
+    eventually(lambda: without_flagged_repeats(service.requests), equals=["b"])
 
 
 def test_a_node_that_holds_nothing_mends_its_own_connection(cluster, postgres, service):

@@ -1,7 +1,6 @@
 #include <gmock/gmock.h>
 
 #include "proxy/cluster/assignment.h"
-#include "proxy/cluster/seal.h"
 
 namespace rmproxy::cluster {
 namespace {
@@ -114,41 +113,6 @@ TEST(Assignment, AShareThatHasGrownGoesToANodeThatKnowsAllOfIt) {
   roster.members.push_back(member_of(2, {{"a", "a.callback"}}));
   settle(roster);
   EXPECT_EQ(load_of(roster, 2), 2U);
-}
-
-TEST(Seal, CarriesARequestWithItsPeerAndHidesIt) {
-  const http::ReceivedRequest request{
-      "POST", "/a?b", {{"Name", "1:2"}, {"Empty", ""}}, Bytes(std::string("3:\0body", 7)), "::1",
-      true,   "CN=a"};
-  const Bytes sealed = seal({"secret", "/1"}, request);
-  EXPECT_EQ(sealed.view().find("body"), std::string_view::npos);
-  const http::ReceivedRequest opened = unseal_request({"secret", "/1"}, sealed.view()).value();
-  const auto parts = [](const http::ReceivedRequest& of) {
-    return std::tuple(of.method, of.target, of.headers, of.body.view(), of.peer_address, of.tls,
-                      of.client_certificate);
-  };
-  EXPECT_EQ(parts(opened), parts(request));
-}
-
-TEST(Seal, OpensOnlyUnchangedAndWithItsOwnSecretAndOccasion) {
-  const Bytes sealed = seal({"secret", "/1"}, http::Response{.status = 202});
-  EXPECT_EQ(unseal_response({"secret", "/1"}, sealed.view()).value().status, 202);
-  EXPECT_FALSE(unseal_response({"other", "/1"}, sealed.view()));
-  EXPECT_FALSE(unseal_response({"secret", "/2"}, sealed.view()));
-  for (std::size_t at = 0; at < sealed.size(); ++at) {
-    std::string changed(sealed.view());
-    changed[at] ^= 1;
-    EXPECT_FALSE(unseal_response({"secret", "/1"}, changed));
-    EXPECT_FALSE(unseal_response({"secret", "/1"}, sealed.view().substr(0, at)));
-  }
-}
-
-TEST(ReplayGuard, AdmitsEachSerialOnce) {
-  ReplayGuard guard;
-  EXPECT_TRUE(guard.admit(2) && guard.admit(1));
-  EXPECT_FALSE(guard.admit(2));
-  for (std::uint64_t serial = 3; serial < 100'000; ++serial) ASSERT_TRUE(guard.admit(serial));
-  EXPECT_FALSE(guard.admit(1));
 }
 
 }  // namespace

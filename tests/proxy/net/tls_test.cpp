@@ -1,5 +1,7 @@
 #include <openssl/ssl.h>
 
+#include <atomic>
+
 #include "tests/proxy/net/certificates.h"
 #include "tests/proxy/net/support.h"
 
@@ -63,6 +65,84 @@ class OverTls : public testing::Test {
 void tell_caller(const http::ReceivedRequest& request,
                  const std::shared_ptr<Responder>& responder) {
   responder->respond(text_response((request.tls ? "tls " : "plain ") + request.client_certificate));
+}
+
+class WithSharedKey : public OverTls {
+ protected:
+  Server& serve(const ServerTls& tls) {
+    return rig.serve({.tls = tls}, [heard = heard](auto request, const auto& responder) {
+      ++*heard;
+      echo(std::move(request), responder);
+    });
+  }
+
+  http::Request with_key(const Server& server, const std::string& given) const {
+    return trusting(secure_url(server), {.shared_key = given});
+  }
+
+  const std::string key = std::string(64, 'k');
+  const std::shared_ptr<std::atomic<int>> heard = std::make_shared<std::atomic<int>>();
+};
+
+TEST_F(WithSharedKey, CarriesRequestsOnOneNewConnectionAfterAnother) {
+  Desk desk;
+  const Server& server = rig.serve({.tls = {.shared_key = key}}, desk.handler());
+  const http::Request request = with_key(server, key);
+  for (std::size_t at_once = 1; at_once <= 3; ++at_once) {
+    std::vector<std::future<Exchanged>> outcomes(at_once);
+    std::vector<Desk::Call> calls(at_once);
+    for (auto& outcome : outcomes) outcome = rig.send(request);
+    for (auto& call : calls) call = desk.next();
+    for (auto& call : calls) echo(call.request, call.responder);
+    for (auto& outcome : outcomes) EXPECT_EQ(body_of(outcome.get()), "ping");
+  }
+}
+
+TEST_F(WithSharedKey, AClientWithAnotherKeyOrNoneGetsNothingThrough) {
+  const Server& server = serve({.shared_key = key});
+  const http::Transport certified{.certificate_file = local.certificate_file,
+                                  .key_file = local.key_file};
+  for (const http::Request& request :
+       {with_key(server, std::string(63, 'k') + 'x'), with_key(server, ""),
+        trusting(secure_url(server)), trusting(secure_url(server), certified)}) {
+    EXPECT_THAT(rig.exchange(request), FailsAs(FailureKind::not_sent, "TLS failed"));
+  }
+  EXPECT_FALSE(rig.exchange(post(url_of(server))));
+  EXPECT_EQ(*heard, 0);
+}
+
+TEST_F(WithSharedKey, AServerWithAnEmptyKeyAdmitsNobodyUntilItGetsOne) {
+  Server& server = serve({.shared_key = ""});
+  for (const std::string& given : {std::string(), key}) {
+    EXPECT_THAT(rig.exchange(with_key(server, given)), FailsAs(FailureKind::not_sent, "TLS"));
+  }
+  EXPECT_EQ(*heard, 0);
+  ASSERT_TRUE(server.reload_tls({.shared_key = key}));
+  EXPECT_EQ(body_of(rig.exchange(with_key(server, key))), "ping");
+}
+
+TEST_F(WithSharedKey, AClientTakesNoCertificateInItsPlace) {
+  EXPECT_THAT(rig.exchange(with_key(serve(files(local)), key)),
+              FailsAs(FailureKind::not_sent, "not trusted"));
+  EXPECT_EQ(*heard, 0);
+}
+
+TEST_F(WithSharedKey, TakesOnlyTls13AndExchangesAFreshKey) {
+  const Server& server = serve({.shared_key = key});
+  for (const int version : {TLS1_2_VERSION, TLS1_3_VERSION}) {
+    const Peer peer(peer_context(version).get(), Wire::to(server.port()));
+    SSL_set_options(peer.ssl(), SSL_OP_ALLOW_NO_DHE_KEX);
+    SSL_set_psk_client_callback(
+        peer.ssl(), [](SSL*, const char*, char* identity, unsigned, unsigned char* out, unsigned) {
+          std::ranges::copy("test", identity);
+          std::fill_n(out, 64, 'k');
+          return 64U;
+        });
+    ASSERT_EQ(SSL_connect(peer.ssl()) == 1, version == TLS1_3_VERSION);
+    EVP_PKEY* share = nullptr;
+    EXPECT_EQ(SSL_get_peer_tmp_key(peer.ssl(), &share) == 1, version == TLS1_3_VERSION);
+    EVP_PKEY_free(share);
+  }
 }
 
 TEST_F(OverTls, CarriesSmallAndLargeBodiesOnOneConnection) {

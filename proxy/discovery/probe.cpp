@@ -1,5 +1,5 @@
 // Tries one dialect after another, the most common first.
-#include "proxy/config/probe.h"
+#include "proxy/discovery/probe.h"
 
 #include <fmt/core.h>
 
@@ -14,7 +14,7 @@
 #include "proxy/rm/codec.h"
 #include "proxy/soap/filling.h"
 
-namespace rmproxy::config {
+namespace rmproxy::discovery {
 namespace {
 
 constexpr Duration probe_timeout{10'000};
@@ -200,4 +200,4 @@ Result<Probed, ProbeFailure> probe(const core::EndpointSettings& endpoint,
   return ProbeFailure{may_be_busy, causes};
 }
 
-}  // namespace rmproxy::config
+}  // namespace rmproxy::discovery

@@ -8,7 +8,7 @@
 #include "proxy/core/settings.h"
 #include "proxy/net/server.h"
 
-namespace rmproxy::engine {
+namespace rmproxy {
 
 // For a store in PostgreSQL.
 struct ClusterOptions {
@@ -39,4 +39,4 @@ struct Options {
   log::Format log_format = log::Format::text;
 };
 
-}  // namespace rmproxy::engine
+}  // namespace rmproxy

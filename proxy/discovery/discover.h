@@ -7,7 +7,7 @@
 
 #include "base/result.h"
 
-namespace rmproxy::config {
+namespace rmproxy::discovery {
 
 enum class Direction {
   front,  // WS-RM in front of a plain service.
@@ -31,4 +31,4 @@ struct Discovery {
 
 Result<Discovery> discover(const Request& request);
 
-}  // namespace rmproxy::config
+}  // namespace rmproxy::discovery

@@ -11,7 +11,7 @@
 #include "proxy/rm/wire.h"
 #include "proxy/security/login.h"
 
-namespace rmproxy::config {
+namespace rmproxy::discovery {
 
 struct Probed {
   rm::Dialect dialect;
@@ -29,4 +29,4 @@ Result<Probed, ProbeFailure> probe(const core::EndpointSettings& endpoint,
                                    std::shared_ptr<const http::Transport> transport,
                                    const security::Login& login, std::optional<soap::Version> soap);
 
-}  // namespace rmproxy::config
+}  // namespace rmproxy::discovery

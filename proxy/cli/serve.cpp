@@ -1,4 +1,4 @@
-#include "proxy/admin/serve.h"
+#include "proxy/cli/serve.h"
 
 #include <unistd.h>
 
@@ -10,30 +10,30 @@
 #include "proxy/engine/engine.h"
 #include "proxy/tracking/service.h"
 
-namespace rmproxy::admin {
+namespace rmproxy::cli {
 namespace {
 
 // What is still unanswered after this long is in doubt at the next start, as after a crash.
 constexpr Duration stop_grace{30'000};
 
-void warn_of_fixed_settings(const engine::Options& running, const engine::Options& fresh) {
+void warn_of_fixed_settings(const Options& running, const Options& fresh) {
   const auto compare = [&](std::string_view name, const auto& setting) {
     if (setting(running) != setting(fresh))
       log::warning({}, "a change to {} needs a restart", name);
   };
-  using Options = const engine::Options&;
-  compare("[server] listen", [](Options o) { return o.listen; });
-  compare("[server] threads", [](Options o) { return o.threads; });
+  compare("[server] listen", [](const Options& o) { return o.listen; });
+  compare("[server] threads", [](const Options& o) { return o.threads; });
   compare("[server] timeouts",
-          [](Options o) { return std::pair(o.idle_timeout, o.request_timeout); });
-  compare("whether [server] uses TLS", [](Options o) { return o.tls.certificate_file.empty(); });
-  compare("[admin] listen", [](Options o) { return o.admin_listen; });
+          [](const Options& o) { return std::pair(o.idle_timeout, o.request_timeout); });
+  compare("whether [server] uses TLS",
+          [](const Options& o) { return o.tls.certificate_file.empty(); });
+  compare("[admin] listen", [](const Options& o) { return o.admin_listen; });
   compare("whether [admin] uses TLS",
-          [](Options o) { return o.admin_tls.certificate_file.empty(); });
-  compare("[store] path", [](Options o) { return o.store_path; });
-  compare("[store] url", [](Options o) { return o.store_url; });
-  compare("[cluster]", [](Options o) { return o.cluster; });
-  compare("the limits on connections and sizes", [](Options o) {
+          [](const Options& o) { return o.admin_tls.certificate_file.empty(); });
+  compare("[store] path", [](const Options& o) { return o.store_path; });
+  compare("[store] url", [](const Options& o) { return o.store_url; });
+  compare("[cluster]", [](const Options& o) { return o.cluster; });
+  compare("the limits on connections and sizes", [](const Options& o) {
     const core::Limits& limits = o.core.limits;
     return std::tuple(limits.max_connections, limits.max_http_header_size,
                       limits.message.max_message_size);
@@ -42,8 +42,8 @@ void warn_of_fixed_settings(const engine::Options& running, const engine::Option
 
 }  // namespace
 
-int serve(engine::Options options, const std::function<Result<engine::Options>()>& reload,
-          const std::function<void(const std::string& url)>& on_ready) {
+int run_proxy(Options options, const std::function<Result<Options>()>& reload,
+              const std::function<void(const std::string& url)>& on_ready) {
   log::configure(options.log_level, options.log_format);
   net::Loop loop(options.threads);
   Result<std::unique_ptr<cluster::Node>> joining = cluster::Node::create(loop, options);
@@ -57,12 +57,12 @@ int serve(engine::Options options, const std::function<Result<engine::Options>()
   engine::Engine& engine = **started;
   tracking::mount_service(engine.front_door(), loop);
 
-  auto listening = Listener::start(loop, engine, options);
+  auto listening = admin::Listener::start(loop, engine, options);
   if (!listening) {
     log::error({}, "{}", listening.error().message);
     return 1;
   }
-  Listener& admin = **listening;
+  admin::Listener& admin = **listening;
   if (node != nullptr) admin.speak_for_cluster(loop, *node);
 
   net::Timer deadline(loop);
@@ -85,7 +85,7 @@ int serve(engine::Options options, const std::function<Result<engine::Options>()
   // Reading the settings may fetch a WSDL, so it is done aside, and one reading at a time.
   unsigned reloads_wanted = 0;
   std::function<void()> read_settings;
-  const auto apply = [&](const Result<engine::Options>& fresh) {
+  const auto apply = [&](const Result<Options>& fresh) {
     const Result<> applied =
         fresh ? admin.reconfigure(*fresh, [&] { return engine.reconfigure(*fresh); })
               : fresh.error();
@@ -109,10 +109,10 @@ int serve(engine::Options options, const std::function<Result<engine::Options>()
   log::info({}, "listening on {}; the status page is at {}", engine.url(), admin.url());
   if (on_ready) on_ready(engine.url());
   if (::isatty(STDOUT_FILENO) != 0) {
-    fmt::print("Status page: {}\n", login_link(admin.url(), admin.token()));
+    fmt::print("Status page: {}\n", admin::login_link(admin.url(), admin.token()));
   }
   loop.run([&] { engine.runner().on_idle(); });
   return 0;
 }
 
-}  // namespace rmproxy::admin
+}  // namespace rmproxy::cli

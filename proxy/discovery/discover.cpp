@@ -1,6 +1,6 @@
 // Looks for the WSDL, chooses a port, asks the partner what the WSDL leaves open, and writes the
 // outcome as a configuration file's text. What the user set is never overruled.
-#include "proxy/config/discover.h"
+#include "proxy/discovery/discover.h"
 
 #include <fmt/format.h>
 
@@ -14,14 +14,16 @@
 #include "proxy/config/access.h"
 #include "proxy/config/addressee.h"
 #include "proxy/config/fetch.h"
-#include "proxy/config/probe.h"
 #include "proxy/config/safeguards.h"
 #include "proxy/config/table.h"
 #include "proxy/core/identifiers.h"
 #include "proxy/core/redaction.h"
+#include "proxy/discovery/probe.h"
 
-namespace rmproxy::config {
+namespace rmproxy::discovery {
 namespace {
+
+using namespace config;
 
 constexpr std::string_view policy_prefix = "policy.";
 const std::string command_line = "command line";
@@ -295,4 +297,4 @@ class Discoverer {
 
 Result<Discovery> discover(const Request& request) { return Discoverer(request).run(); }
 
-}  // namespace rmproxy::config
+}  // namespace rmproxy::discovery

@@ -1,5 +1,5 @@
 // What front and reach work out from an address. The partner here is a scripted one.
-#include "proxy/config/discover.h"
+#include "proxy/discovery/discover.h"
 
 #include <atomic>
 
@@ -10,9 +10,10 @@
 #include "tests/proxy/config/fixture.h"
 #include "tests/proxy/config/test_server.h"
 
-namespace rmproxy::config {
+namespace rmproxy::discovery {
 namespace {
 
+using namespace config;
 using namespace policy::samples;
 
 enum class Offers { accepted, declined, refused };
@@ -155,4 +156,4 @@ TEST_F(Discover, TakesAWsdlFileAndFurtherSettings) {
 }
 
 }  // namespace
-}  // namespace rmproxy::config
+}  // namespace rmproxy::discovery
