@@ -16,7 +16,7 @@
 #include <system_error>
 
 #include "base/log.h"
-#include "proxy/core/identifiers.h"
+#include "proxy/core/runtime/identifiers.h"
 #include "proxy/soap/escape.h"
 #include "store/folder.h"
 
@@ -78,7 +78,7 @@ Result<std::string> read_token(const std::filesystem::path& file) {
 }
 
 std::string read_only_token(std::string_view token) {
-  return "ro-" + core::digest_of(fmt::format("read-only {}", token));
+  return "ro-" + digest_of(fmt::format("read-only {}", token));
 }
 
 std::string percent_encoded(std::string_view text) {
@@ -108,8 +108,8 @@ Result<Access> Access::load(const engine::Options& options) {
 }
 
 Role Access::role_of(std::string_view token) const {
-  if (core::equal_secrets(token, token_)) return Role::administrator;
-  return core::equal_secrets(token, read_only_token_) ? Role::reader : Role::nobody;
+  if (is_same_secret(token, token_)) return Role::administrator;
+  return is_same_secret(token, read_only_token_) ? Role::reader : Role::nobody;
 }
 
 bool Access::is_named(std::string_view host) const {

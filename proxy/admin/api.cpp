@@ -6,9 +6,9 @@
 #include <limits>
 
 #include "proxy/admin/json.h"
-#include "proxy/core/inbound_sequences.h"
-#include "proxy/core/names.h"
-#include "proxy/core/outbound_sequences.h"
+#include "proxy/core/destination/inbound_sequences.h"
+#include "proxy/core/runtime/names.h"
+#include "proxy/core/source/outbound_sequences.h"
 #include "proxy/soap/escape.h"
 #include "store/damage.h"
 

@@ -8,7 +8,7 @@
 #include <memory>
 #include <string>
 
-#include "proxy/core/operations.h"
+#include "proxy/core/console_actions.h"
 #include "proxy/engine/runner.h"
 #include "store/backup.h"
 

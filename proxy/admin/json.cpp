@@ -6,12 +6,12 @@
 #include <boost/nowide/utf/convert.hpp>
 #include <sstream>
 
-#include "proxy/core/callers.h"
-#include "proxy/core/echoes.h"
-#include "proxy/core/names.h"
-#include "proxy/core/outgoing.h"
-#include "proxy/core/passed_headers.h"
-#include "proxy/core/redaction.h"
+#include "proxy/core/runtime/callers.h"
+#include "proxy/secrets/echoes.h"
+#include "proxy/core/runtime/names.h"
+#include "proxy/core/runtime/outgoing.h"
+#include "proxy/core/runtime/passed_headers.h"
+#include "proxy/secrets/redaction.h"
 
 namespace rmproxy::admin {
 namespace {
@@ -133,8 +133,8 @@ void add_content(json::object& out, const store::Message& message, const Disclos
   const http::Headers stored = core::to_headers(message.http_headers);
   const Bytes body =
       core::is_soap(message) ? Bytes(soap::envelope_of(core::payload_of(message))) : message.tail;
-  const http::Headers shown = core::redacted(stored, disclosure.secrecy);
-  const std::string shown_body = core::redacted(body, disclosure.body_limit, disclosure.secrecy);
+  const http::Headers shown = secrets::redacted(stored, disclosure.secrecy);
+  const std::string shown_body = secrets::redacted(body, disclosure.body_limit, disclosure.secrecy);
   if (disclosure.is_exact && (shown != stored || trim(shown_body) != trim(body.view()))) {
     out["has_secrets"] = true;
   }

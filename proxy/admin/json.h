@@ -33,7 +33,7 @@ boost::json::object to_json(const store::Delivery& delivery, Instant now);
 struct Disclosure {
   std::size_t body_limit = 0;
   bool is_exact = false;  // Nothing is hidden; "has_secrets" is there if something would be.
-  core::Secrecy secrecy;
+  secrets::Secrecy secrecy;
 };
 // With its story, its headers and its envelope. Slow for a large one.
 boost::json::object to_json(const core::MessageView& message, Instant now,

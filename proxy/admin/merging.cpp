@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "proxy/admin/api.h"
-#include "proxy/core/identifiers.h"
+#include "proxy/core/runtime/identifiers.h"
 
 namespace rmproxy::admin {
 namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "proxy/admin/status.h"
-#include "proxy/core/names.h"
+#include "proxy/core/runtime/names.h"
 
 namespace rmproxy::admin {
 namespace {

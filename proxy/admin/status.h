@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proxy/core/overview.h"
+#include "proxy/core/console_views.h"
 
 namespace rmproxy::admin {
 

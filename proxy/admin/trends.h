@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "proxy/core/overview.h"
+#include "proxy/core/console_views.h"
 
 namespace rmproxy::admin {
 

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "proxy/core/redaction.h"
+#include "proxy/secrets/redaction.h"
 
 namespace rmproxy::cli {
 namespace {
@@ -47,12 +47,12 @@ void print_columns(const std::vector<Row>& rows) {
 
 void print_warnings(const std::vector<std::string>& warnings) {
   for (const std::string& warning : warnings) {
-    print_to(stderr, "warning: " + core::redacted_urls(warning));
+    print_to(stderr, "warning: " + secrets::redacted_urls(warning));
   }
 }
 
 int fail(const Error& error) {
-  print_to(stderr, core::redacted_urls(error.message));
+  print_to(stderr, secrets::redacted_urls(error.message));
   return 1;
 }
 

@@ -7,7 +7,7 @@
 #include "proxy/cli/output.h"
 #include "proxy/config/config.h"
 #include "proxy/config/files.h"
-#include "proxy/core/admission.h"
+#include "proxy/core/ingress/admission.h"
 #include "proxy/routing/subscriptions.h"
 
 namespace rmproxy::cli {

@@ -7,7 +7,7 @@
 #include "proxy/cli/output.h"
 #include "proxy/config/fetch.h"
 #include "proxy/config/fields.h"
-#include "proxy/core/redaction.h"
+#include "proxy/secrets/redaction.h"
 
 namespace rmproxy::cli {
 
@@ -32,7 +32,7 @@ int show_policy(const PolicyRequest& request) {
     if (request.json) continue;
     std::vector<Row> rows;
     for (const auto& [name, value] : policy::summarise(port)) {
-      rows.push_back({name, core::redacted_urls(value)});
+      rows.push_back({name, secrets::redacted_urls(value)});
     }
     print_line(port.label);
     print_columns(rows);

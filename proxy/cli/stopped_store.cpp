@@ -9,7 +9,7 @@
 #include "proxy/admin/json.h"
 #include "proxy/cli/output.h"
 #include "proxy/cli/remote.h"
-#include "proxy/core/names.h"
+#include "proxy/core/runtime/names.h"
 #include "proxy/engine/bodies.h"
 #include "proxy/engine/stored_ranges.h"
 #include "proxy/soap/escape.h"

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "proxy/core/settings.h"
+#include "proxy/core/runtime/settings.h"
 #include "store/shared_database.h"
 
 namespace rmproxy::cluster {

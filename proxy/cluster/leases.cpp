@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "proxy/core/handover.h"
-#include "proxy/core/history.h"
+#include "proxy/core/deliveries/history.h"
 
 namespace rmproxy::cluster {
 namespace {

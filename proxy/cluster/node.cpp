@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "proxy/core/identifiers.h"
+#include "proxy/core/runtime/identifiers.h"
 #include "store/sqlite_database.h"
 
 namespace rmproxy::cluster {

@@ -13,8 +13,8 @@
 #include "proxy/config/message_box.h"
 #include "proxy/config/safeguards.h"
 #include "proxy/config/table.h"
-#include "proxy/core/redaction.h"
-#include "proxy/core/secret_finder.h"
+#include "proxy/secrets/redaction.h"
+#include "proxy/secrets/secret_finder.h"
 
 namespace rmproxy::config {
 namespace {
@@ -139,7 +139,7 @@ void note_own_secrets(core::Settings& settings) {
     }
     if (!endpoint->target) continue;
     for (const std::string_view secret :
-         core::find_secrets(endpoint->target->text, settings.secrecy, core::Labels::in_queries)) {
+         secrets::find_secrets(endpoint->target->text, settings.secrecy, secrets::Labels::in_queries)) {
       values.emplace(secret);
     }
   }
@@ -175,13 +175,13 @@ Result<Configuration> load_text(std::string_view text, const std::filesystem::pa
 
   if (!findings.errors.empty()) {
     return Error{
-        core::redacted_urls(fmt::format("{}", fmt::join(findings.errors, "\n")), settings.secrecy)};
+        secrets::redacted_urls(fmt::format("{}", fmt::join(findings.errors, "\n")), settings.secrecy)};
   }
   if (settings.endpoints.empty()) {
     findings.warnings.push_back(file.string() + ": there is no [endpoint.NAME] to serve");
   }
   for (const std::string& warning : findings.warnings) {
-    configuration.warnings.push_back(core::redacted_urls(warning, settings.secrecy));
+    configuration.warnings.push_back(secrets::redacted_urls(warning, settings.secrecy));
   }
   return configuration;
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "proxy/core/settings.h"
+#include "proxy/core/runtime/settings.h"
 #include "proxy/routing/subscriptions.h"
 
 namespace rmproxy::config {

@@ -17,8 +17,8 @@
 #include "proxy/config/probe.h"
 #include "proxy/config/safeguards.h"
 #include "proxy/config/table.h"
-#include "proxy/core/identifiers.h"
-#include "proxy/core/redaction.h"
+#include "proxy/core/runtime/identifiers.h"
+#include "proxy/secrets/redaction.h"
 
 namespace rmproxy::config {
 namespace {
@@ -39,7 +39,7 @@ std::string endpoint_name(const Url& target) {
   std::ranges::replace_if(
       name, [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
   return name.substr(0, name.find_last_not_of('-') + 1) + '-' +
-         core::digest_of(origin_of(target) + target.target).substr(0, 8);
+         digest_of(origin_of(target) + target.target).substr(0, 8);
 }
 
 // A dot leads into a table, as in password.env.
@@ -91,9 +91,9 @@ class Discoverer {
           &Discoverer::check_way, &Discoverer::ask_partner}) {
       if (findings_.errors.empty()) (this->*step)();
     }
-    for (std::string& note : notes_) note = core::redacted_urls(note);
+    for (std::string& note : notes_) note = secrets::redacted_urls(note);
     if (findings_.errors.empty()) return Discovery{configuration(), notes_};
-    return Error{core::redacted_urls(fmt::format("{}", fmt::join(findings_.errors, "\n")))};
+    return Error{secrets::redacted_urls(fmt::format("{}", fmt::join(findings_.errors, "\n")))};
   }
 
  private:

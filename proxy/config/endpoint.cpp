@@ -11,7 +11,7 @@
 #include "proxy/config/contract.h"
 #include "proxy/config/publication.h"
 #include "proxy/config/units.h"
-#include "proxy/core/redaction.h"
+#include "proxy/secrets/redaction.h"
 #include "proxy/net/client.h"
 
 namespace rmproxy::config {
@@ -69,8 +69,8 @@ class EndpointReader {
 
   void hide_queries(std::vector<core::ShownSetting>& shown) const {
     for (core::ShownSetting& setting : shown) {
-      setting.value = core::redacted_urls(setting.value, around_.options.core.secrecy);
-      setting.origin = core::redacted_urls(setting.origin, around_.options.core.secrecy);
+      setting.value = secrets::redacted_urls(setting.value, around_.options.core.secrecy);
+      setting.origin = secrets::redacted_urls(setting.origin, around_.options.core.secrecy);
     }
   }
 

@@ -7,7 +7,7 @@
 #include <cctype>
 
 #include "proxy/config/secrets.h"
-#include "proxy/core/secrecy.h"
+#include "proxy/secrets/secrecy.h"
 
 namespace rmproxy::config::field {
 namespace {
@@ -40,7 +40,7 @@ Result<> check_header_name(std::string_view name) {
 // Returns how the value is shown.
 Result<std::string> read_header_value(const Node& node, security::AddedHeader& header,
                                       const std::filesystem::path& folder) {
-  header.is_secret = node.kind != Node::Kind::scalar || core::Secrecy().covers(node.key);
+  header.is_secret = node.kind != Node::Kind::scalar || secrets::Secrecy().covers(node.key);
   const Field value = header.is_secret ? secret(header.value, folder) : text(header.value);
   if (const Result<> read = value.read(node); !read) return read.error();
   if (std::ranges::any_of(header.value, [](unsigned char c) { return c < ' ' || c == 0x7F; })) {

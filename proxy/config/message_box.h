@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proxy/config/vocabulary.h"
-#include "proxy/core/settings.h"
+#include "proxy/core/runtime/settings.h"
 
 namespace rmproxy::config {
 

@@ -9,7 +9,7 @@
 #include <thread>
 #include <utility>
 
-#include "proxy/core/redaction.h"
+#include "proxy/secrets/redaction.h"
 #include "proxy/net/client.h"
 #include "proxy/rm/codec.h"
 
@@ -129,7 +129,7 @@ class Prober {
       return answer->fault && answer->fault->kind == kind;
     };
     const std::string reason =
-        core::redacted_text(message->fault->reason, {.values = login_.secrets()});
+        secrets::redacted_text(message->fault->reason, {.values = login_.secrets()});
     std::string cause = fmt::format("the fault \"{:.300}\"", reason);
     if (is(rm::FaultKind::create_sequence_refused)) refusal_ = Refusal::sequence;
     if (is(rm::FaultKind::connection_limit_reached)) refusal_ = Refusal::busy;

@@ -7,7 +7,7 @@
 
 #include "base/http.h"
 #include "base/result.h"
-#include "proxy/core/settings.h"
+#include "proxy/core/runtime/settings.h"
 #include "proxy/rm/wire.h"
 #include "proxy/security/login.h"
 

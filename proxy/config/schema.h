@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "proxy/config/fields.h"
-#include "proxy/core/settings.h"
+#include "proxy/core/runtime/settings.h"
 #include "proxy/engine/options.h"
 #include "proxy/security/gate.h"
 #include "proxy/security/login.h"

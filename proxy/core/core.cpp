@@ -1,15 +1,15 @@
 #include "proxy/core/core.h"
 
 #include "base/log.h"
-#include "proxy/core/courier.h"
-#include "proxy/core/history.h"
-#include "proxy/core/inbound_sequences.h"
-#include "proxy/core/lanes.h"
-#include "proxy/core/outbound_sequences.h"
-#include "proxy/core/polls.h"
-#include "proxy/core/reception.h"
+#include "proxy/core/egress/outbox.h"
+#include "proxy/core/deliveries/history.h"
+#include "proxy/core/destination/inbound_sequences.h"
+#include "proxy/core/source/lanes.h"
+#include "proxy/core/source/outbound_sequences.h"
+#include "proxy/core/egress/polls.h"
+#include "proxy/core/ingress/reception.h"
 #include "proxy/core/recovery.h"
-#include "proxy/core/waiters.h"
+#include "proxy/core/destination/waiters.h"
 
 namespace rmproxy::core {
 

@@ -7,8 +7,8 @@
 
 #include <memory>
 
-#include "proxy/core/settings.h"
-#include "proxy/core/shell.h"
+#include "proxy/core/runtime/settings.h"
+#include "proxy/core/runtime/shell.h"
 #include "store/batch.h"
 
 namespace rmproxy::core {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "proxy/core/deliveries.h"
+#include "proxy/core/deliveries/deliveries.h"
 
 namespace rmproxy::core {
 

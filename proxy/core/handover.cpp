@@ -1,13 +1,13 @@
 #include "proxy/core/handover.h"
 
-#include "proxy/core/courier.h"
-#include "proxy/core/inbound_sequences.h"
-#include "proxy/core/lanes.h"
-#include "proxy/core/mailboxes.h"
-#include "proxy/core/message_box.h"
-#include "proxy/core/outbound_sequences.h"
-#include "proxy/core/polls.h"
-#include "proxy/core/waiters.h"
+#include "proxy/core/egress/outbox.h"
+#include "proxy/core/destination/inbound_sequences.h"
+#include "proxy/core/source/lanes.h"
+#include "proxy/core/egress/response_queues.h"
+#include "proxy/core/pubsub/message_box.h"
+#include "proxy/core/source/outbound_sequences.h"
+#include "proxy/core/egress/polls.h"
+#include "proxy/core/destination/waiters.h"
 
 namespace rmproxy::core {
 

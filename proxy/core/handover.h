@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "proxy/core/context.h"
+#include "proxy/core/runtime/runtime.h"
 
 namespace rmproxy::core {
 

@@ -1,13 +1,13 @@
 #include "proxy/core/recovery.h"
 
 #include "base/log.h"
-#include "proxy/core/history.h"
-#include "proxy/core/inbound_sequences.h"
-#include "proxy/core/lanes.h"
-#include "proxy/core/message_box.h"
-#include "proxy/core/outbound_sequences.h"
-#include "proxy/core/polls.h"
-#include "proxy/core/settlement.h"
+#include "proxy/core/deliveries/history.h"
+#include "proxy/core/destination/inbound_sequences.h"
+#include "proxy/core/source/lanes.h"
+#include "proxy/core/pubsub/message_box.h"
+#include "proxy/core/source/outbound_sequences.h"
+#include "proxy/core/egress/polls.h"
+#include "proxy/core/source/settlement.h"
 #include "store/backup.h"
 
 namespace rmproxy::core {
@@ -52,7 +52,7 @@ void resume(Context& context, const DeliveryPtr& delivery) {
 // Only damage puts a delivery in a queue that does not exist, where nothing would ever find it.
 void set_aside_strays(Context& context, QueueId queue, std::size_t count) {
   const store::Span span{.queue = queue, .limit = count};
-  context.journal.read([span](store::Reader& reader) { return reader.deliveries(span); },
+  context.batcher.read([span](store::Reader& reader) { return reader.deliveries(span); },
                        [&context, queue](std::vector<store::Delivery> rows) {
                          for (store::Delivery& row : rows) {
                            const DeliveryPtr stray = context.deliveries->adopt({std::move(row)});
@@ -94,7 +94,7 @@ bool take_up_backup(Context& context, store::Snapshot& snapshot) {
                "the store is a backup: what was accepted after it is gone from it, what it holds "
                "is flagged as a possible repeat, and the sequences of callers are ended");
   context.ids.mark_loaded_as_copied();
-  context.journal.write(store::Fact{store::backup_fact, ""});
+  context.batcher.write(store::Fact{store::backup_fact, ""});
   return true;
 }
 

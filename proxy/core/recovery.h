@@ -1,7 +1,7 @@
 // Picks up where the store's last owner stopped, whether it meant to or not.
 #pragma once
 
-#include "proxy/core/context.h"
+#include "proxy/core/runtime/runtime.h"
 #include "store/database.h"
 
 namespace rmproxy::core {

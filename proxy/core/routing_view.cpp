@@ -1,6 +1,6 @@
 #include "proxy/core/routing_view.h"
 
-#include "proxy/core/message_box.h"
+#include "proxy/core/pubsub/message_box.h"
 
 namespace rmproxy::core {
 

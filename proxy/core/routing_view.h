@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "proxy/core/context.h"
+#include "proxy/core/runtime/runtime.h"
 
 namespace rmproxy::core {
 

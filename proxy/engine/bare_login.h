@@ -2,7 +2,7 @@
 // it goes straight to the target, and only the target's challenge comes back.
 #pragma once
 
-#include "proxy/core/settings.h"
+#include "proxy/core/runtime/settings.h"
 #include "proxy/net/client.h"
 
 namespace rmproxy::engine {

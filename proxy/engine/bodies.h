@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-#include "proxy/core/shell.h"
+#include "proxy/core/runtime/shell.h"
 #include "proxy/net/client.h"
 #include "proxy/net/loop.h"
 #include "proxy/net/server.h"

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "proxy/core/callers.h"
-#include "proxy/core/context.h"
-#include "proxy/core/names.h"
-#include "proxy/core/replies.h"
+#include "proxy/core/runtime/callers.h"
+#include "proxy/core/runtime/runtime.h"
+#include "proxy/core/runtime/names.h"
+#include "proxy/core/destination/replies.h"
 #include "proxy/engine/bare_login.h"
 #include "proxy/net/address_space.h"
 #include "proxy/security/gate.h"

@@ -12,9 +12,9 @@
 #include <string>
 #include <unordered_map>
 
-#include "proxy/core/settings.h"
-#include "proxy/core/tickets.h"
-#include "proxy/engine/doorkeeper.h"
+#include "proxy/core/runtime/settings.h"
+#include "proxy/core/destination/tickets.h"
+#include "proxy/channel/authenticator.h"
 #include "proxy/engine/runner.h"
 #include "proxy/net/resolver.h"
 #include "proxy/net/server.h"
@@ -84,7 +84,7 @@ class FrontDoor {
   net::Loop& loop_;
   const store::Folder& folder_;
   Runner& runner_;
-  Doorkeeper doorkeeper_;
+  Authenticator doorkeeper_;
   net::Resolver resolver_;
   std::atomic<std::size_t> awaiting_workers_ = 0;  // In bytes.
   std::map<std::string, Service, std::less<>> mounted_;

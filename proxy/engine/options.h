@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/log.h"
-#include "proxy/core/settings.h"
+#include "proxy/core/runtime/settings.h"
 #include "proxy/net/server.h"
 
 namespace rmproxy::engine {

@@ -87,7 +87,7 @@ Result<Register> Registrar::register_in_shared_store(const core::Settings& setti
   return after;
 }
 
-void Registrar::save(core::Journal& journal) {
+void Registrar::save(core::Batcher& journal) {
   if (!shared_store_.empty() || !current_) return;
   for (store::Write& write : writes_between(saved_, *current_)) journal.write(std::move(write));
   saved_ = *current_;

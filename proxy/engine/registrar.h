@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "proxy/core/journal.h"
+#include "proxy/core/runtime/batcher.h"
 #include "proxy/engine/options.h"
 #include "proxy/engine/renaming.h"
 #include "store/shared_database.h"
@@ -24,7 +24,7 @@ class Registrar {
   // told at once, since other nodes change it too.
   Result<core::Settings> name(core::Settings settings);
   // Writes what a store of our own has yet to be told.
-  void save(core::Journal& journal);
+  void save(core::Batcher& journal);
 
  private:
   Result<Register> register_in_shared_store(const core::Settings& settings) const;

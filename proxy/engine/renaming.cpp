@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/url_path.h"
-#include "proxy/core/identifiers.h"
+#include "proxy/core/runtime/identifiers.h"
 
 namespace rmproxy::engine {
 namespace {
@@ -192,7 +192,7 @@ Registration registration_of(const EndpointSettings& endpoint) {
   std::string path = endpoint.path;
   if (path.size() > 1 && path.ends_with('/')) path.pop_back();
   return {endpoint.name, std::move(path),
-          endpoint.target ? core::digest_of(endpoint.target->text) : ""};
+          endpoint.target ? digest_of(endpoint.target->text) : ""};
 }
 
 Result<Register> register_endpoints(const Register& before, const core::Settings& settings) {

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "base/result.h"
-#include "proxy/core/settings.h"
+#include "proxy/core/runtime/settings.h"
 
 namespace rmproxy::engine {
 

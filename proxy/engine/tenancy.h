@@ -9,7 +9,7 @@
 #include <memory>
 #include <string_view>
 
-#include "proxy/core/settings.h"
+#include "proxy/core/runtime/settings.h"
 #include "proxy/net/server.h"
 #include "store/database.h"
 

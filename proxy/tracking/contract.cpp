@@ -7,7 +7,7 @@
 #include <memory>
 #include <sstream>
 
-#include "proxy/core/names.h"
+#include "proxy/core/runtime/names.h"
 #include "proxy/soap/escape.h"
 
 namespace rmproxy::tracking {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/result.h"
-#include "proxy/core/tickets.h"
+#include "proxy/core/destination/tickets.h"
 #include "proxy/soap/message.h"
 
 namespace rmproxy::tracking {

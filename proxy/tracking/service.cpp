@@ -1,6 +1,6 @@
 #include "proxy/tracking/service.h"
 
-#include "proxy/core/outgoing.h"
+#include "proxy/core/runtime/outgoing.h"
 #include "proxy/soap/xop.h"
 #include "proxy/tracking/contract.h"
 
@@ -11,19 +11,19 @@ constexpr const char* service_path = "/rmproxy/tracking";
 // A question is one ticket, so gSOAP is never shown much.
 constexpr soap::Limits question_limits{.max_message_size = 64 << 10, .max_depth = 32};
 
-core::Voice voice_of(const soap::Message& message) {
-  core::Voice voice{.addressed = message.addressing.version.has_value(),
+core::CallerDialect voice_of(const soap::Message& message) {
+  core::CallerDialect voice{.addressed = message.addressing.version.has_value(),
                     .message_id = message.addressing.message_id};
   voice.dialect.soap = message.payload.version;
   if (voice.addressed) voice.dialect.addressing = *message.addressing.version;
   return voice;
 }
 
-http::Response refusal(const core::Voice& voice, const soap::Fault& fault) {
+http::Response refusal(const core::CallerDialect& voice, const soap::Fault& fault) {
   return core::to_response(core::fault_message(voice, fault, {}));
 }
 
-http::Response answer(const core::Voice& voice, const Question& question,
+http::Response answer(const core::CallerDialect& voice, const Question& question,
                       const engine::FrontDoor::TicketResult& result) {
   if (!result) {
     http::Response response = refusal(voice, result.error());
@@ -54,7 +54,7 @@ void take_question(engine::FrontDoor& door, net::Loop& loop, const http::Receive
     return;
   }
   soap::remove_credentials(*message);  // The front door reads them in the request itself.
-  const core::Voice voice = voice_of(*message);
+  const core::CallerDialect voice = voice_of(*message);
   const Result<Question> question = read_question(*message);
   if (!question) {
     responder->respond(refusal(voice, {.reason = question.error().message}));

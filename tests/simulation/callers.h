@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "proxy/core/outgoing.h"
+#include "proxy/core/runtime/outgoing.h"
 #include "tests/simulation/node.h"
 
 namespace rmproxy::simulation {

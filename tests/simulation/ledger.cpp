@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proxy/core/names.h"
+#include "proxy/core/runtime/names.h"
 #include "tests/simulation/letters.h"
 
 namespace rmproxy::simulation {

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "base/text.h"
-#include "proxy/core/outgoing.h"
-#include "proxy/core/passed_headers.h"
+#include "proxy/core/runtime/outgoing.h"
+#include "proxy/core/runtime/passed_headers.h"
 
 namespace rmproxy::simulation {
 

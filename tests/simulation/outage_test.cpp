@@ -2,7 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "base/log.h"
-#include "proxy/core/deliveries.h"
+#include "proxy/core/deliveries/deliveries.h"
 #include "tests/simulation/callers.h"
 #include "tests/simulation/letters.h"
 

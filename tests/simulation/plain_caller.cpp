@@ -1,7 +1,7 @@
 // Sends its letters one after another, and sends one again only where that is said to be safe.
 #include <set>
 
-#include "proxy/core/tickets.h"
+#include "proxy/core/destination/tickets.h"
 #include "tests/simulation/callers.h"
 #include "tests/simulation/letters.h"
 

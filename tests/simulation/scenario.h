@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "proxy/core/settings.h"
+#include "proxy/core/runtime/settings.h"
 #include "tests/simulation/world.h"
 
 namespace rmproxy::simulation {

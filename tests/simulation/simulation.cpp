@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "proxy/core/deliveries.h"
-#include "proxy/core/history.h"
-#include "proxy/core/names.h"
-#include "proxy/core/operations.h"
+#include "proxy/core/deliveries/deliveries.h"
+#include "proxy/core/deliveries/history.h"
+#include "proxy/core/runtime/names.h"
+#include "proxy/core/console_actions.h"
 #include "tests/simulation/callers.h"
 #include "tests/simulation/letters.h"
 #include "tests/simulation/subscribers.h"

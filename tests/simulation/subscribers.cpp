@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proxy/core/deliveries.h"
+#include "proxy/core/deliveries/deliveries.h"
 #include "tests/simulation/letters.h"
 #include "tests/simulation/targets.h"
 

@@ -7,7 +7,7 @@
 
 namespace rmproxy::simulation {
 
-inline core::Voice voice_in(const core::Decoded& request) {
+inline core::CallerDialect voice_in(const core::Decoded& request) {
   const soap::Addressing& addressing = request.message.addressing;
   return {{request.content.version.value_or(rm::Version::v1_1), request.message.payload.version,
            addressing.version.value_or(soap::AddressingVersion::v2005_08)},
@@ -20,7 +20,7 @@ inline http::Response fault_for(const core::Decoded& request, const soap::Fault&
 }
 
 inline core::Outgoing reply_to(const core::Decoded& request) {
-  const core::Voice voice = voice_in(request);
+  const core::CallerDialect voice = voice_in(request);
   core::Outgoing reply = letter_message(voice.dialect, answer_to_ask, letter_in(request.message));
   reply.addressed = voice.addressed;
   reply.relates_to = voice.message_id;

@@ -10,7 +10,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "proxy/core/shell.h"
+#include "proxy/core/runtime/shell.h"
 
 namespace rmproxy::simulation {
 

@@ -1,4 +1,4 @@
-#include "proxy/core/journal.h"
+#include "proxy/core/runtime/batcher.h"
 
 #include <gmock/gmock.h>
 
@@ -21,7 +21,7 @@ struct JournalTest : ::testing::Test {
     journal.then([this, effect] { effects.push_back(effect); });
   }
 
-  Journal journal{store::Epoch{1}};
+  Batcher journal{store::Epoch{1}};
   std::vector<int> effects;
 };
 

@@ -1,8 +1,8 @@
-#include "proxy/core/judgement.h"
+#include "proxy/channel/classification.h"
 
 #include <gtest/gtest.h>
 
-#include "proxy/core/outgoing.h"
+#include "proxy/core/runtime/outgoing.h"
 
 namespace rmproxy::core {
 namespace {

@@ -1,12 +1,12 @@
 // What views and logs hide, and what they leave.
-#include "proxy/core/redaction.h"
+#include "proxy/secrets/redaction.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <chrono>
 
-#include "proxy/core/echoes.h"
+#include "proxy/secrets/echoes.h"
 
 namespace rmproxy::core {
 namespace {

@@ -1,4 +1,4 @@
-#include "proxy/core/scheduler.h"
+#include "proxy/core/runtime/scheduler.h"
 
 #include <gtest/gtest.h>
 

@@ -1,0 +1,176 @@
+#include "proxy/channel/classification.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "base/text.h"
+#include "proxy/security/login.h"
+#include "proxy/soap/namespaces.h"
+
+namespace rmproxy::channel {
+namespace {
+
+using enum Judgement::Kind;
+using Check = Judgement::Check;
+
+constexpr std::size_t page_sample = 16 << 10;
+constexpr Duration longest_retry_after = std::chrono::hours(1);
+
+bool is_among(int status, std::initializer_list<int> statuses) {
+  return std::ranges::find(statuses, status) != statuses.end();
+}
+
+// `words` are in lower case.
+bool has_any_of(std::string_view text, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words, [&](std::string_view word) {
+    return !std::ranges::search(text, word, {}, to_lower).empty();
+  });
+}
+
+// PHP prints its warnings as HTML around the envelope of a service that did run.
+bool is_web_page(const http::ReceivedResponse& response) {
+  const std::string_view type = http::find(response.headers, "Content-Type");
+  const bool is_called_html = has_any_of(type, {"html"});
+  if (!http::find(response.headers, "Content-Encoding").empty()) return is_called_html;
+  const std::string_view start = response.body.view().substr(0, page_sample);
+  if (has_any_of(start, {":envelope", "<envelope"})) return false;
+  const std::string_view first = trim(start).substr(0, 17);  // Room for a byte order mark.
+  return has_any_of(first, {"<!doctype html", "<html"}) ||
+         (is_called_html && has_any_of(start, {"<html", "<head>", "<body", "<h1", "<form "}));
+}
+
+bool is_word_for_success(std::string_view body) {
+  constexpr std::array words = {"",         "ok",      "200 ok", "accepted", "202 accepted",
+                                "received", "success", "done",   "true",     "ack"};
+  body = trim(body.starts_with("\xEF\xBB\xBF") ? body.substr(3) : body);
+  if (body.ends_with('.') || body.ends_with('!')) body.remove_suffix(1);
+  if (body.size() > 2 && body.starts_with('"') && body.ends_with('"')) {
+    body = body.substr(1, body.size() - 2);
+  }
+  return std::ranges::any_of(words, [&](auto word) { return equal_ignoring_case(body, word); });
+}
+
+// Envoy, Varnish (and so Fastly) and Heroku's router say 503 where others say 502, also when the
+// service failed after it had the request.
+bool is_gateway_failure(const http::ReceivedResponse& response) {
+  const auto header = [&](std::string_view name) { return http::find(response.headers, name); };
+  if (!header("x-envoy-upstream-service-time").empty() || !header("x-envoy-overloaded").empty()) {
+    return false;
+  }
+  return has_any_of(header("Server"), {"envoy", "varnish"}) ||
+         has_any_of(header("Proxy-Status"),
+                    {"=connection_terminated", "=connection_read_timeout", "=http_"}) ||
+         has_any_of(response.body.view().substr(0, page_sample),
+                    {"upstream connect error or disconnect", "herokucdn.com/error-pages"});
+}
+
+// These are about the address, the protocol or the load, and come before any service runs. Those
+// from 521 up are Cloudflare's for an origin that it could not reach.
+bool says_not_now(int status) {
+  return (status / 100 == 3 && status != 303) ||
+         is_among(status, {404, 405, 408, 410, 421, 425, 426, 429, 501, 505, 509, 511, 521, 523,
+                           525, 526, 529, 530});
+}
+
+Judgement judge_status(const http::ReceivedResponse& response) {
+  const int status = response.status;
+  if (status == 401 || status == 407) return {denied};
+  if (status == 403) return {denied, Check::other_messages};  // A firewall may dislike its content.
+  if (says_not_now(status)) return {not_taken};
+  if (is_among(status, {502, 520, 522})) return {in_doubt, Check::probe};
+  if (status == 503) {
+    if (is_gateway_failure(response)) return {in_doubt, Check::probe};
+    const bool names_a_time = !http::find(response.headers, "Retry-After").empty();
+    return {not_taken, names_a_time ? Check::none : Check::probe};
+  }
+  // A web server's own 400 may be for every message, as when it wants TLS.
+  if (status == 400 && is_web_page(response)) return {bad_message, Check::other_messages};
+  if (is_among(status, {400, 413, 414, 415, 422, 431})) return {bad_message};
+  if (status / 100 == 4 && status != 499) return {not_taken, Check::other_messages};
+  return {in_doubt};
+}
+
+// Such a Sender fault is about the way to the service, and may meet every message.
+bool is_about_the_address(const soap::Fault& fault) {
+  return std::ranges::any_of(fault.subcodes, [](const soap::QName& code) {
+    return soap::ns::is_addressing(code.ns) && code.name == "DestinationUnreachable";
+  });
+}
+
+Judgement judge_fault(const soap::Fault& fault, const http::ReceivedResponse& response) {
+  const int status = response.status;
+  const bool blames_receiver = fault.code == soap::FaultCode::receiver;
+  if (fault.outcome == soap::Outcome::unknown) return {in_doubt};
+  if (status == 403 && security::is_about_security(fault)) return {denied};
+  if (status == 503) return {not_taken};
+  if (status == 404 && !blames_receiver && fault.outcome == soap::Outcome::unstated) {
+    return {not_taken, Check::other_messages};
+  }
+  // Gateways write faults too, so here the status says more.
+  if (is_among(status, {401, 403, 404, 407, 408, 429, 502, 504})) return judge_status(response);
+  if (blames_receiver || is_about_the_address(fault)) return {service_fault, Check::other_messages};
+  return {bad_message};
+}
+
+std::optional<Instant> parse_date(std::string_view text) {
+  std::tm parts{};
+  if (strptime(std::string(text).c_str(), "%a, %d %b %Y %T GMT", &parts) == nullptr) return {};
+  return Instant(std::chrono::seconds(timegm(&parts)));
+}
+
+}  // namespace
+
+Judgement judge(const Answer& answer, Success success) {
+  if (answer.failure) {
+    const bool written = answer.failure->kind != http::Failure::Kind::not_sent;
+    return {.kind = written ? in_doubt : not_taken, .cause = answer.failure->cause};
+  }
+  const http::ReceivedResponse& response = answer.response;
+  const auto described = [&](Judgement judgement, std::string_view rest) {
+    judgement.cause = fmt::format("the receiver answered HTTP {}{}", response.status, rest);
+    return judgement;
+  };
+  if (answer.decoded && answer.decoded->message.fault) {
+    const soap::Fault& fault = *answer.decoded->message.fault;
+    return described(
+        judge_fault(fault, response),
+        fmt::format(" with a {} fault: {}",
+                    fault.code == soap::FaultCode::receiver ? "Receiver" : "Sender", fault.reason));
+  }
+  if (response.status / 100 != 2) return described(judge_status(response), {});
+  if (answer.decoded || success == Success::any_2xx || is_word_for_success(response.body.view())) {
+    return {};
+  }
+  if (is_web_page(response)) return described({not_taken}, " with a web page");
+  return described({in_doubt},
+                   " with a body that is no SOAP envelope; if that is how it says that all went "
+                   R"(well, set success = "any-2xx")");
+}
+
+Presence presence_in(const Answer& answer) {
+  if (answer.failure) {
+    return answer.failure->kind == http::Failure::Kind::not_sent ? Presence::down
+                                                                 : Presence::silent;
+  }
+  const int status = answer.response.status;
+  if (is_among(status, {502, 503, 521, 522, 523, 525, 526, 530})) return Presence::down;
+  return is_among(status, {504, 520, 524}) ? Presence::silent : Presence::up;
+}
+
+std::optional<Duration> retry_after(const Answer& answer, Instant calendar) {
+  const http::Headers& headers = answer.response.headers;
+  const std::string_view value = trim(http::find(headers, "Retry-After"));
+  if (const auto seconds = parse_integer<std::uint32_t>(value)) {
+    return std::min<Duration>(std::chrono::seconds(*seconds), longest_retry_after);
+  }
+  const std::optional<Instant> date = parse_date(value);
+  if (!date) return std::nullopt;
+  // By the sender's own clock, if it shows it.
+  const Instant now = parse_date(http::find(headers, "Date")).value_or(calendar);
+  return std::clamp(*date - now, Duration(0), longest_retry_after);
+}
+
+}  // namespace rmproxy::channel

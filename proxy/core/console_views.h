@@ -1,0 +1,80 @@
+// What an operator sees of the core, as plain values that outlive it.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proxy/core/runtime/runtime.h"
+#include "proxy/rm/ranges.h"
+#include "store/inspection.h"
+
+namespace rmproxy::core {
+
+struct EndpointView {
+  std::string name;
+  std::string stored_name;
+  std::shared_ptr<const EndpointSettings> settings;  // Null if it is no longer configured.
+  bool paused = false;
+  bool traced = false;
+  bool failing = false;
+  std::string last_error;
+  Instant last_error_at{};
+  store::StateCounts counts{};
+  std::uint64_t backlog = 0;
+  Totals totals;
+  Latencies latencies;
+
+  // From its lanes.
+  std::size_t stopped_lanes = 0;
+  Instant oldest = never;  // When the oldest message at the head of one was accepted.
+  Instant next_attempt = never;
+  Instant slow_since = never;  // When a message was sent that the target is slow to answer.
+
+  std::uint64_t count(store::State state) const { return counts[static_cast<std::size_t>(state)]; }
+};
+
+// Looking at the lanes takes time for each of them; the counters are free.
+enum class Depth { counters, lanes };
+std::vector<EndpointView> view_endpoints(const Context& context, Depth depth);
+
+struct SequenceView {
+  store::SequenceId id{};
+  bool outbound = false;
+  bool carries_replies = false;
+  std::string identifier;
+  std::string endpoint;
+  std::string caller;
+  std::string_view phase;
+  int rm_version = 0;
+  Instant created_at{};
+  rm::Ranges acknowledged;
+  rm::MessageNumber highest = 0;  // Received, or given to a message.
+  std::size_t waiting = 0;        // Held past a gap, or unacknowledged.
+  Instant next_resend = never;
+  Instant last_heard = never;
+};
+
+// In order of id. An empty `endpoint` means all.
+std::vector<SequenceView> view_sequences(const Context& context, const std::string& endpoint,
+                                         store::SequenceId after, std::size_t limit);
+
+// One step of a search; `scan.filter.value` may also be any identifier that the proxy knows.
+void find_messages(Context& context, store::Scan scan, std::function<void(store::Scanned)> use);
+
+struct MessageView {
+  store::Loaded loaded;
+  std::string inbound_identifier;  // Of its sequences, while they last.
+  std::string outbound_identifier;
+  Instant next_attempt = never;
+};
+
+void view_message(Context& context, store::DeliveryId id,
+                  std::function<void(std::optional<MessageView>)> use);
+
+// Why messages wait for an operator, the commonest cause first. Only the oldest are counted.
+void view_causes(Context& context, std::function<void(std::vector<store::CauseCount>)> use);
+
+}  // namespace rmproxy::core

@@ -1,0 +1,294 @@
+#include "proxy/core/deliveries/deliveries.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "proxy/core/deliveries/history.h"
+#include "proxy/core/source/lanes.h"
+#include "store/checksum.h"
+
+namespace rmproxy::core {
+namespace {
+
+constexpr std::size_t max_bytes_in_memory = 32 << 20;
+constexpr std::size_t bytes_beside_a_body = 2048;  // Its records, and the headers it came with.
+// Lanes and their sequences cannot go to disk, so bodies make way for them, up to a point.
+constexpr std::size_t bytes_for_a_lane = 1024;
+constexpr std::size_t max_bytes_for_lanes = max_bytes_in_memory / 4 * 3;
+constexpr std::size_t max_story_size = 2048;
+constexpr std::size_t max_cause_size = 600;
+
+std::size_t size_of(const MessagePtr& message) {
+  return message ? message->head.size() + message->tail.size() : 0;
+}
+
+std::optional<store::Delivery> row_of(store::Reader& reader, std::optional<DeliveryId> id) {
+  return id ? reader.delivery(*id) : std::nullopt;
+}
+
+// One line, cut short between characters.
+std::string as_line(std::string text) {
+  if (text.size() > max_cause_size) {
+    std::size_t end = max_cause_size;
+    while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80U) --end;
+    text.replace(end, std::string::npos, "...");
+  }
+  std::ranges::replace(text, '\n', ' ');
+  return text;
+}
+
+}  // namespace
+
+Delivery::Delivery(Deliveries& registry, Endpoint& endpoint, store::Progress&& progress,
+                   store::Origin&& origin, bool stored)
+    : store::Delivery{std::move(progress), std::move(origin)},
+      registry_(registry),
+      endpoint_(&endpoint),
+      stored_(stored) {
+  registry_.in_memory_.emplace(id(), this);
+}
+
+Delivery::~Delivery() {
+  set_message(nullptr);
+  registry_.in_memory_.erase(id());
+}
+
+Endpoint& Delivery::entrance() const {
+  return origin.source.empty() ? *endpoint_ : registry_.context_.endpoint(origin.source);
+}
+
+void Delivery::set_message(MessagePtr message) {
+  registry_.bytes_in_memory_ += size_of(message) - size_of(message_);
+  message_ = std::move(message);
+}
+
+void Delivery::save(std::vector<store::Write>& writes) {
+  progress.checksum = store::checksum_of(*this);
+  if (std::exchange(stored_, true)) {
+    writes.emplace_back(progress);
+    return;
+  }
+  writes.emplace_back(std::make_shared<const store::Delivery>(*this));
+  if (!origin.key.empty()) registry_.new_keys_.erase(origin.key);
+  if (!origin.twin_key.empty()) registry_.new_keys_.erase(origin.twin_key);
+  if (!origin.correlation.empty()) registry_.new_correlations_.erase(origin.correlation);
+}
+
+DeliveryPtr Deliveries::create(Endpoint& endpoint, store::Origin&& origin,
+                               store::Message&& message) {
+  const auto id = context_.ids.next();
+  message.id = origin.message = store::MessageId{id};
+  origin.accepted_at = context_.now();
+  origin.size = message.head.size() + message.tail.size();
+  MessagePtr stored = std::make_shared<const store::Message>(std::move(message));
+  context_.batcher.write(stored);
+  return enter(DeliveryId{id}, endpoint, std::move(origin), std::move(stored));
+}
+
+DeliveryPtr Deliveries::copy(const Delivery& original, store::Origin&& origin) {
+  return enter(context_.ids.next<DeliveryId>(), original.endpoint(), std::move(origin),
+               original.message());
+}
+
+DeliveryPtr Deliveries::enter(DeliveryId id, Endpoint& endpoint, store::Origin&& origin,
+                              MessagePtr message) {
+  origin.endpoint = endpoint.name();
+  origin.secret = context_.ids.delivery_secret();
+  store::Progress progress{.id = id, .changed_at = origin.accepted_at};
+
+  auto delivery =
+      std::make_shared<Delivery>(*this, endpoint, std::move(progress), std::move(origin), false);
+  delivery->set_message(std::move(message));
+  touch(*delivery);
+  ++endpoint.counts[static_cast<std::size_t>(State::queued)];
+  for (const std::string* key : {&delivery->origin.key, &delivery->origin.twin_key}) {
+    if (!key->empty()) new_keys_[*key] = delivery.get();
+  }
+  if (!delivery->origin.correlation.empty()) {
+    new_correlations_[delivery->origin.correlation] = delivery.get();
+  }
+  return delivery;
+}
+
+void Deliveries::transfer(Delivery& delivery, Endpoint& endpoint, std::string correlation) {
+  const auto state = static_cast<std::size_t>(delivery.state());
+  --delivery.endpoint_->counts[state];
+  ++endpoint.counts[state];
+  delivery.endpoint_ = &endpoint;
+  delivery.origin.endpoint = endpoint.name();
+  if (std::exchange(delivery.stored_, false)) {
+    context_.batcher.write(store::Erase<store::Progress>{delivery.id()});
+  }
+  new_correlations_.erase(delivery.origin.correlation);
+  if (!correlation.empty()) new_correlations_[correlation] = &delivery;
+  delivery.origin.correlation = std::move(correlation);
+  touch(delivery);
+}
+
+DeliveryPtr Deliveries::adopt(store::Loaded loaded) {
+  DeliveryPtr delivery = in_memory(loaded.delivery.progress.id);
+  if (!delivery) {
+    Endpoint& endpoint = context_.endpoint(loaded.delivery.origin.endpoint);
+    delivery = std::make_shared<Delivery>(*this, endpoint, std::move(loaded.delivery.progress),
+                                          std::move(loaded.delivery.origin), true);
+    if (store::is_damaged(*delivery)) quarantine(*delivery);
+    flag_if_copied(*delivery);
+  }
+  if (!delivery->message() && loaded.message && loaded.message->id == delivery->origin.message) {
+    delivery->set_message(std::move(loaded.message));
+  }
+  return delivery;
+}
+
+void Deliveries::flag_if_copied(Delivery& delivery) const {
+  if (!context_.ids.was_copied(delivery.id()) || is_final(delivery.state())) return;
+  delivery.progress.redeliveries = std::max(delivery.progress.redeliveries, 1);
+}
+
+void Deliveries::flag_copied() {
+  for (const auto& [id, delivery] : in_memory_) flag_if_copied(*delivery);
+}
+
+// No field can be trusted, so the row is replaced by one that is safe to show and to discard. It
+// keeps its body only if that is surely its own, and one that an operator could send again.
+void Deliveries::quarantine(Delivery& delivery) {
+  const auto [progress, origin] = static_cast<store::Delivery&>(delivery);
+  const bool keeps_body =
+      origin.kind == Kind::one_way &&
+      static_cast<std::int64_t>(origin.message) == static_cast<std::int64_t>(progress.id);
+  const bool is_counted = static_cast<std::size_t>(progress.state) < store::state_count;
+  delivery.progress = {.id = progress.id,
+                       .state = is_counted ? progress.state : State::discarded,
+                       .queue = progress.queue,
+                       .position = progress.position,
+                       .attempts = 1,
+                       .redeliveries = 1};
+  delivery.origin = {.message = keeps_body ? origin.message : store::MessageId{},
+                     .endpoint = origin.endpoint,
+                     .caller = origin.caller,
+                     .accepted_at = context_.now(),
+                     .size = origin.size,
+                     .secret = context_.ids.delivery_secret()};
+  context_.batcher.write(store::Erase<store::Progress>{progress.id});
+  delivery.stored_ = false;
+  set_aside(delivery, State::dead, "its stored record is damaged");
+}
+
+DeliveryPtr Deliveries::in_memory(DeliveryId id) const {
+  const auto found = in_memory_.find(id);
+  return found == in_memory_.end() ? nullptr : found->second->shared_from_this();
+}
+
+bool Deliveries::has_any_in_memory(const Endpoint& endpoint) const {
+  return std::ranges::any_of(
+      in_memory_, [&](const auto& entry) { return entry.second->endpoint_ == &endpoint; });
+}
+
+void Deliveries::with(DeliveryId id, Need need, std::function<void(DeliveryPtr)> use) {
+  if (DeliveryPtr found = in_memory(id); found && (need == Need::record || found->message())) {
+    use(std::move(found));
+    return;
+  }
+  context_.batcher.read(
+      [id, need](store::Reader& reader) -> std::optional<store::Loaded> {
+        std::optional<store::Delivery> row = reader.delivery(id);
+        if (!row) return std::nullopt;
+        MessagePtr message = need == Need::message ? reader.message(row->origin.message) : nullptr;
+        return store::Loaded{std::move(*row), std::move(message)};
+      },
+      [this, use = std::move(use)](std::optional<store::Loaded> loaded) {
+        use(loaded ? adopt(std::move(*loaded)) : nullptr);
+      });
+}
+
+void Deliveries::look_up(const Keys& keys, const std::string& correlation,
+                         std::function<void(const Earlier&)> use) {
+  using Row = std::optional<store::Delivery>;
+  context_.batcher.read(
+      [keys, correlation](store::Reader& reader) {
+        const auto row = [&](auto with, const std::string& value) {
+          return value.empty() ? Row() : row_of(reader, (reader.*with)(value));
+        };
+        using store::Reader;
+        return std::array{row(&Reader::with_key, keys.own), row(&Reader::with_key, keys.bare),
+                          row(&Reader::with_twin_key, keys.twin),
+                          row(&Reader::with_correlation, correlation)};
+      },
+      [this, keys, correlation, use = std::move(use)](std::array<Row, 4> rows) {
+        const auto newest = [this](const auto& unsaved, const std::string& value, Row& row) {
+          const auto found = unsaved.find(value);
+          if (found != unsaved.end()) return found->second->shared_from_this();
+          return row ? adopt({std::move(*row)}) : nullptr;
+        };
+        use({newest(new_keys_, keys.own, rows[0]), newest(new_keys_, keys.bare, rows[1]),
+             newest(new_keys_, keys.twin, rows[2]),
+             newest(new_correlations_, correlation, rows[3])});
+      });
+}
+
+void Deliveries::set_state(Delivery& delivery, State state) {
+  store::StateCounts& counts = delivery.endpoint().counts;
+  if (!is_final(delivery.state())) --counts[static_cast<std::size_t>(delivery.state())];
+  if (!is_final(state)) ++counts[static_cast<std::size_t>(state)];
+  delivery.progress.state = state;
+  delivery.progress.changed_at = context_.now();
+  touch(delivery);
+}
+
+void Deliveries::place(Delivery& delivery, QueueId queue, std::int64_t position) {
+  touch(delivery);  // First, as this keeps it alive when its lane lets go.
+  if (Lane* lane = context_.lanes->find(delivery.progress.queue)) lane->release(delivery);
+  context_.history->on_move(delivery.progress.queue, queue, delivery.origin.size,
+                            delivery.origin.kind);
+  delivery.progress.queue = queue;
+  delivery.progress.position = position;
+  delivery.progress.passed_over = delivery.is_suspect = false;
+}
+
+void Deliveries::settle(Delivery& delivery, State state) {
+  set_state(delivery, state);
+  const Instant now = delivery.progress.changed_at;
+  place(delivery, state == State::discarded ? QueueId::discarded : QueueId::history,
+        now.time_since_epoch().count());
+  const bool arrived = state == State::delivered || state == State::replied;
+  if (arrived && delivery.origin.kind != Kind::reply) {
+    Endpoint& endpoint = delivery.endpoint();
+    ++endpoint.totals.delivered;
+    endpoint.latencies.add(now - delivery.origin.accepted_at);
+  }
+}
+
+void Deliveries::set_aside(Delivery& delivery, State state, std::string cause) {
+  note_setback(delivery, std::move(cause));
+  set_state(delivery, state);
+  place(delivery, QueueId::none, 0);
+  log::warning({.endpoint = delivery.origin.endpoint, .message = to_string(delivery.id())},
+               "kept for the operator: {}", delivery.progress.cause);
+}
+
+void Deliveries::begin_attempt(Delivery& delivery, State state) {
+  set_state(delivery, state);
+  ++delivery.progress.attempts;
+  ++delivery.endpoint().totals.attempts;
+}
+
+void Deliveries::note_setback(Delivery& delivery, std::string cause) {
+  store::Progress& progress = delivery.progress;
+  cause = as_line(std::move(cause));
+  if (cause == progress.cause) return;
+  progress.cause = std::move(cause);
+  if (progress.story.size() > max_story_size)
+    progress.story.erase(0, progress.story.find('\n') + 1);
+  progress.story +=
+      fmt::format("{} {}\n", context_.now().time_since_epoch().count(), progress.cause);
+  touch(delivery);
+}
+
+bool Deliveries::has_room() const {
+  const std::size_t for_lanes =
+      std::min(context_.lanes->all().size() * bytes_for_a_lane, max_bytes_for_lanes);
+  return for_lanes + bytes_in_memory_ + in_memory_.size() * bytes_beside_a_body <
+         max_bytes_in_memory;
+}
+
+}  // namespace rmproxy::core

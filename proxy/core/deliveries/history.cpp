@@ -1,0 +1,250 @@
+#include "proxy/core/deliveries/history.h"
+
+#include <algorithm>
+
+#include "proxy/core/deliveries/deliveries.h"
+#include "proxy/core/source/settlement.h"
+
+namespace rmproxy::core {
+namespace {
+
+constexpr std::size_t max_sweep = 1024;
+constexpr std::size_t min_sweep = 128;  // Under load, so that a sweep frees whole pages.
+constexpr Duration expiry_period{1000};
+constexpr Duration shedding_pause{100};  // After nothing was found.
+
+struct Swept {
+  std::vector<store::Remnant> remnants;
+  std::map<store::MessageId, std::set<DeliveryId>> holders;
+};
+
+Swept read_swept(store::Reader& reader, const store::Span& span) {
+  Swept swept{.remnants = reader.remnants(span)};
+  if (span.queue == QueueId::outcomes || span.queue == QueueId::awaiting) return swept;
+  for (const store::Remnant& remnant : swept.remnants) {
+    if (!remnant.shared || swept.holders.contains(remnant.message)) continue;
+    std::set<DeliveryId>& holders = swept.holders[remnant.message];
+    for (const store::Delivery& row : reader.sharing(remnant.message)) {
+      if (row.progress.queue != QueueId::outcomes) holders.insert(row.progress.id);
+    }
+  }
+  return swept;
+}
+
+struct Spare {
+  std::vector<store::Remnant> replies;
+  std::int64_t reached = 0;
+  bool is_all = false;
+};
+
+// The oldest collected replies among a page of outcomes, as far as they are needed for `bytes`.
+Spare read_spare(store::Reader& reader, const store::Span& span, std::uint64_t bytes) {
+  const std::vector<store::Remnant> page = reader.remnants(span);
+  Spare spare{.reached = span.after};
+  std::uint64_t found = 0;
+  for (const store::Remnant& remnant : page) {
+    spare.reached = remnant.position - 1;  // More may share its position.
+    if (remnant.kind != Kind::reply) continue;
+    const std::optional<store::Delivery> row = reader.delivery(remnant.id);
+    if (!row || row->progress.attempts == 0) continue;
+    spare.replies.push_back(remnant);
+    found += remnant.size;
+    if (found >= bytes) return spare;
+  }
+  spare.is_all = page.size() < span.limit;
+  if (!spare.is_all && spare.replies.empty() && spare.reached == span.after) ++spare.reached;
+  return spare;
+}
+
+}  // namespace
+
+History::History(Context& context, const std::map<QueueId, store::QueueTotals>& queues)
+    : Actor(context.scheduler), context_(context) {
+  add(queues);
+}
+
+void History::add(const std::map<QueueId, store::QueueTotals>& queues) {
+  for (const auto& [queue, stored] : queues) {
+    if (store::QueueTotals* own = totals(queue)) {
+      own->count += stored.count;
+      own->size += stored.size;
+    }
+  }
+}
+
+void History::subtract(const std::map<QueueId, store::QueueTotals>& queues) {
+  for (const auto& [queue, gone] : queues) {
+    if (store::QueueTotals* own = totals(queue)) {
+      own->count -= std::min(own->count, gone.count);
+      own->size -= std::min(own->size, gone.size);
+    }
+  }
+}
+
+store::QueueTotals* History::totals(QueueId queue) {
+  const auto index = static_cast<std::size_t>(-static_cast<std::int64_t>(queue) - 1);
+  return index < totals_.size() ? &totals_[index] : nullptr;
+}
+
+void History::on_move(QueueId from, QueueId to, std::uint64_t size, Kind kind) {
+  const auto size_in = [&](QueueId queue) {
+    return queue == QueueId::outcomes && kind != Kind::reply ? 0 : size;
+  };
+  if (store::QueueTotals* left = totals(from)) {
+    --left->count;
+    left->size -= std::min(left->size, size_in(from));
+  }
+  if (store::QueueTotals* entered = totals(to)) {
+    ++entered->count;
+    entered->size += size_in(to);
+    if (sweeps_under_way_ > 0) return;
+    const bool is_well_over = entered->size / 2 > context_.settings.retention.history_size;
+    if (to == QueueId::history && (surplus(to) >= min_sweep || is_well_over)) {
+      wake();
+    } else {
+      wake_by(next_expiry_);
+    }
+  }
+}
+
+void History::on_collected(Delivery& reply) {
+  if (reply.progress.attempts > 0) return;
+  reply.progress.attempts = 1;
+  context_.deliveries->touch(reply);
+  if (reply.progress.queue == QueueId::outcomes) {
+    shed_up_to_ = std::min(shed_up_to_, reply.progress.position - 1);
+  }
+}
+
+void History::on_disk_shortfall(std::uint64_t bytes) {
+  shortfall_ = bytes;
+  disk_is_tight_ = bytes > 0;
+  if (disk_is_tight_) wake();
+}
+
+std::uint64_t History::reply_bytes_to_shed() {
+  const std::uint64_t held = totals(QueueId::outcomes)->size;
+  const std::uint64_t over = held - std::min(held, context_.settings.retention.replies_size);
+  return std::max(over, std::min(held, shortfall_));
+}
+
+// Their requests stay, so a repeat is still known, and is told that its reply has gone.
+void History::shed_replies() {
+  const std::uint64_t bytes = reply_bytes_to_shed();
+  if (bytes == 0 || context_.now() < next_shedding_) return;
+  ++sweeps_under_way_;
+  const store::Span span{.queue = QueueId::outcomes, .after = shed_up_to_, .limit = max_sweep};
+  context_.batcher.read(
+      [span, bytes](store::Reader& reader) { return read_spare(reader, span, bytes); },
+      [this, span](Spare spare) {
+        if (shed_up_to_ == span.after) shed_up_to_ = spare.reached;
+        if (spare.is_all && spare.replies.empty()) next_shedding_ = context_.now() + shedding_pause;
+        for (const store::Remnant& reply : spare.replies) {
+          shortfall_ -= std::min(shortfall_, reply.size);
+        }
+        swept_.emplace_back(QueueId::outcomes, std::move(spare.replies));
+        wake();
+      });
+}
+
+// How many of its oldest deliveries put the queue over its bounds.
+std::size_t History::surplus(QueueId queue) {
+  const Retention& retention = context_.settings.retention;
+  const store::QueueTotals& held = *totals(queue);
+  if (queue == QueueId::outcomes) return held.count - std::min(held.count, retention.max_outcomes);
+  if (queue != QueueId::history || held.count == 0) return 0;
+  const std::uint64_t max_size = disk_is_tight_ ? 0 : retention.history_size;
+  const std::uint64_t fitting = max_size / std::max<std::uint64_t>(1, held.size / held.count);
+  return held.count - std::min({held.count, retention.history_messages, fitting});
+}
+
+void History::advance() {
+  if (!swept_.empty()) {
+    let_go_of_swept();
+    wake_by(next_expiry_);
+    if (reply_bytes_to_shed() > 0 && context_.now() >= next_shedding_) wake();
+    return;
+  }
+  if (sweeps_under_way_ > 0 || context_.stopping) return;
+  const Instant now = context_.now();
+  const bool expire = now >= next_expiry_;
+  if (expire) next_expiry_ = now + expiry_period;
+
+  const std::array<std::pair<QueueId, Duration>, 4> lifetimes = {{
+      {QueueId::history, context_.settings.retention.outcomes},
+      {QueueId::outcomes, context_.settings.retention.outcomes},
+      {QueueId::discarded, undo_period},
+      {QueueId::awaiting, Duration(0)},
+  }};
+  for (const auto& [queue, lifetime] : lifetimes) {
+    if (count(queue) == 0) continue;
+    wake_by(next_expiry_);
+    if (const std::size_t over = surplus(queue);
+        over > 0 && (expire || over >= min_sweep || queue == QueueId::history)) {
+      sweep(queue, never, std::min(over, max_sweep));
+    } else if (expire) {
+      sweep(queue, now - lifetime, max_sweep);
+    } else if (queue == QueueId::outcomes) {
+      shed_replies();
+    }
+  }
+}
+
+void History::sweep(QueueId queue, Instant older_than, std::size_t limit) {
+  ++sweeps_under_way_;
+  const store::Span span{
+      .queue = queue, .up_to = older_than.time_since_epoch().count(), .limit = limit};
+  context_.batcher.read([span](store::Reader& reader) { return read_swept(reader, span); },
+                        [this, queue](Swept swept) {
+                          holders_.merge(swept.holders);
+                          swept_.emplace_back(queue, std::move(swept.remnants));
+                          wake();
+                        });
+}
+
+// Only now, when every other read of that batch has taken into memory the rows that it found.
+void History::let_go_of_swept() {
+  for (const auto& [queue, remnants] : std::exchange(swept_, {})) {
+    std::size_t gone = 0;
+    for (const store::Remnant& remnant : remnants) gone += let_go(queue, remnant) ? 1 : 0;
+    if (--sweeps_under_way_ == 0) holders_.clear();
+    if (gone < remnants.size()) next_shedding_ = context_.now() + shedding_pause;
+    if (gone > max_sweep / 2) next_expiry_ = context_.now();
+  }
+}
+
+bool History::let_go(QueueId queue, const store::Remnant& remnant) {
+  if (queue == QueueId::awaiting) {
+    context_.deliveries->with(
+        remnant.id, Deliveries::Need::record, [this](const DeliveryPtr& request) {
+          if (request && request->state() == State::awaiting_reply) {
+            fail_in_doubt(context_, *request,
+                          "the target took it, but no reply came within correlation_timeout");
+          }
+        });
+    return true;
+  }
+  // One that is in use may have changed since it was read; a later sweep will find it again.
+  if (context_.deliveries->in_memory(remnant.id)) return false;
+
+  const bool stays = queue == QueueId::history && remnant.kept;
+  if (stays) {
+    context_.batcher.write(store::Placement{remnant.id, QueueId::outcomes});
+  } else {
+    context_.batcher.write(store::Erase<store::Progress>{remnant.id});
+  }
+  if ((!stays || remnant.kind != Kind::reply) && frees_its_body(remnant)) {
+    context_.batcher.write(store::Erase<store::Message>{remnant.message});
+  }
+  on_move(queue, stays ? QueueId::outcomes : QueueId::none, remnant.size, remnant.kind);
+  return true;
+}
+
+bool History::frees_its_body(const store::Remnant& remnant) {
+  if (!remnant.shared) return true;
+  const auto holders = holders_.find(remnant.message);
+  return holders != holders_.end() && holders->second.erase(remnant.id) == 1 &&
+         holders->second.empty();
+}
+
+}  // namespace rmproxy::core

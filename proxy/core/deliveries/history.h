@@ -1,0 +1,55 @@
+// Bounds the queues where deliveries rest, so that the store does not grow for ever.
+//
+// Promise: want of space never costs a duplicate key, nor a reply that nobody has collected.
+#pragma once
+
+#include <map>
+#include <set>
+#include <vector>
+
+#include "proxy/core/runtime/runtime.h"
+#include "store/database.h"
+
+namespace rmproxy::core {
+
+// How long a discarded message is kept.
+inline constexpr Duration undo_period = std::chrono::days(1);
+
+class Delivery;
+
+class History final : public Actor {
+ public:
+  History(Context& context, const std::map<store::QueueId, store::QueueTotals>& queues);
+
+  void add(const std::map<store::QueueId, store::QueueTotals>& queues);
+  void subtract(const std::map<store::QueueId, store::QueueTotals>& queues);
+  void on_move(store::QueueId from, store::QueueId to, std::uint64_t size, store::Kind kind);
+  void on_collected(Delivery& reply);  // From now on it is only kept for a repeat.
+  void on_disk_shortfall(std::uint64_t bytes);
+  std::uint64_t count(store::QueueId queue) { return totals(queue)->count; }
+
+ private:
+  void advance() override;
+  store::QueueTotals* totals(store::QueueId queue);
+  std::size_t surplus(store::QueueId queue);
+  void sweep(store::QueueId queue, Instant older_than, std::size_t limit);
+  std::uint64_t reply_bytes_to_shed();
+  void shed_replies();
+  void let_go_of_swept();
+  bool let_go(store::QueueId queue, const store::Remnant& remnant);
+  bool frees_its_body(const store::Remnant& remnant);
+
+  Context& context_;
+  std::array<store::QueueTotals, 4> totals_{};  // Of the outcomes, only replies have a size.
+  // For the sweeps under way: which deliveries still need each shared body that they came upon.
+  std::map<store::MessageId, std::set<store::DeliveryId>> holders_;
+  unsigned sweeps_under_way_ = 0;
+  std::vector<std::pair<store::QueueId, std::vector<store::Remnant>>> swept_;
+  Instant next_expiry_{};
+  bool disk_is_tight_ = false;
+  std::uint64_t shortfall_ = 0;
+  std::int64_t shed_up_to_ = 0;  // No outcome up to this position has a reply that could go.
+  Instant next_shedding_{};
+};
+
+}  // namespace rmproxy::core

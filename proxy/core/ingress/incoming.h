@@ -1,0 +1,53 @@
+// A request that has come in, and the ways to answer it.
+#pragma once
+
+#include <string>
+
+#include "proxy/core/runtime/runtime.h"
+#include "proxy/core/runtime/outgoing.h"
+
+namespace rmproxy::core {
+
+class InboundSequence;
+
+class Incoming {
+ public:
+  Incoming(Context& context, Arrival&& arrival);
+
+  Context& context() const { return *context_; }
+  Endpoint& endpoint() const { return *endpoint_; }
+  const soap::Message& message() const { return arrival.decoded.message; }
+  const rm::Content& content() const { return arrival.decoded.content; }
+
+  // The sequence with that identifier, if it is this sender's own.
+  InboundSequence* own_sequence(const std::string& identifier) const;
+  // The fault to raise if we may not send to an address that this message names.
+  std::optional<soap::Fault> check_address(const std::optional<soap::EndpointReference>& reference,
+                                           std::string_view header) const;
+
+  void respond(http::Response response) const;
+  // The response to a control message, which goes to its ReplyTo.
+  void answer(rm::Content&& content) const;
+  // A refusal changes nothing. `sequence` is the known sequence that it is about.
+  void refuse(const soap::Fault& fault, const InboundSequence* sequence = nullptr) const;
+  void refuse(rm::FaultKind kind, const std::string& identifier, std::string reason,
+              const InboundSequence* sequence = nullptr) const;
+  // True, after a refusal, unless the sender is a caller or is known to be the target.
+  bool refuse_stranger(std::string_view deed) const;
+  // It may be sent again later.
+  void refuse_for_now(std::string reason, const InboundSequence* sequence = nullptr) const;
+
+  Arrival arrival;
+  std::string caller;  // On a sequence, as it was when it made that. Empty on the target's side.
+  CallerDialect spoken;
+
+ private:
+  const InboundSequence* sequence_named() const;
+  bool may_send_to(std::string_view address) const;
+  void send_to(const soap::EndpointReference& reference, Outgoing&& message) const;
+
+  Context* context_;
+  Endpoint* endpoint_;
+};
+
+}  // namespace rmproxy::core

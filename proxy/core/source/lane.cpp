@@ -1,0 +1,300 @@
+// A lane's queue. How it sends is in lane_plain.cpp and lane_reliable.cpp, and its trials are in
+// lane_trial.cpp.
+#include "proxy/core/source/lane.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "proxy/core/source/lanes.h"
+#include "proxy/core/pubsub/message_box.h"
+#include "proxy/core/source/outbound_sequences.h"
+#include "proxy/core/source/settlement.h"
+#include "proxy/core/destination/waiters.h"
+
+namespace rmproxy::core {
+namespace {
+
+constexpr std::size_t max_waiting_in_memory = 256;
+constexpr std::size_t page_deliveries = 64;
+constexpr std::uint64_t page_bytes = 1 << 20;
+constexpr Duration idle_lane_lifetime{60'000};
+constexpr std::size_t long_line = 64;
+constexpr std::size_t long_line_for_sequence = 16;  // Each caller may have one.
+
+struct Page {
+  std::vector<store::Loaded> loaded;
+  bool is_last = false;
+};
+
+Page read_page(store::Reader& reader, const store::Span& span) {
+  std::vector<store::Delivery> rows = reader.deliveries(span);
+  Page page;
+  std::uint64_t bytes = 0;
+  for (store::Delivery& row : rows) {
+    if (bytes > page_bytes) break;
+    bytes += row.origin.size;
+    MessagePtr message = reader.message(row.origin.message);
+    page.loaded.push_back({std::move(row), std::move(message)});
+  }
+  page.is_last = page.loaded.size() == rows.size() && rows.size() < span.limit;
+  return page;
+}
+
+}  // namespace
+
+Lane::Lane(Context& context, store::Lane record, std::int64_t last_position)
+    : Actor(context.scheduler),
+      context_(context),
+      endpoint_(context.endpoint(record.endpoint)),
+      record_(std::move(record)),
+      last_position_(last_position),
+      last_used_(context.now()),
+      callback_service_(context.targets->service_at(record_.address, endpoint_)) {}
+
+bool Lane::is_ordered() const {
+  return endpoint_.policy().in_order &&
+         (record_.kind == store::LaneKind::sequence || record_.kind == store::LaneKind::one_way);
+}
+
+const Delivery* Lane::oldest() const {
+  const Queue& queue =
+      waiting_.empty() || (!active_.empty() && active_.begin()->first < waiting_.begin()->first)
+          ? active_
+          : waiting_;
+  return queue.empty() ? nullptr : queue.begin()->second.get();
+}
+
+Instant Lane::next_attempt() const {
+  return std::max(retry_at_, service() != nullptr ? service()->next_attempt() : Instant{});
+}
+
+void Lane::note_waiting_caller() {
+  if (record_.kind != store::LaneKind::calls || !has_more_on_disk()) return;
+  has_waiting_caller_ = true;
+  wake();
+}
+
+void Lane::append(Delivery& delivery) {
+  has_waiting_caller_ = delivery.origin.withdrawable || (has_waiting_caller_ && has_more_on_disk());
+  const bool stays_in_memory = !has_more_on_disk() && delivery.message() &&
+                               (waiting_.empty() ? !should_stay_on_disk()
+                                                 : waiting_.size() < max_waiting_in_memory &&
+                                                       context_.deliveries->has_room());
+  last_position_ = context_.ids.next();
+  context_.deliveries->set_state(delivery, State::queued);
+  context_.deliveries->place(delivery, id(), last_position_);
+  if (stays_in_memory) {
+    waiting_.emplace_hint(waiting_.end(), last_position_, delivery.shared_from_this());
+    loaded_to_ = last_position_;
+  }
+  last_used_ = delivery.progress.changed_at;
+  expired_because_.reset();
+  context_.lanes->note_busy(*this, true);
+  wake();
+}
+
+void Lane::adopt(const DeliveryPtr& delivery) {
+  const std::int64_t position = delivery->progress.position;
+  if (delivery->progress.queue != id() || active_.contains(position)) return;
+  (delivery->state() == State::queued ? waiting_ : active_).emplace(position, delivery);
+}
+
+void Lane::activate(const DeliveryPtr& delivery) {
+  active_.insert(waiting_.extract(delivery->progress.position));
+  context_.lanes->wake_next_page_in(endpoint_);
+}
+
+void Lane::requeue(Delivery& delivery) {
+  context_.deliveries->set_state(delivery, State::queued);
+  waiting_.insert(active_.extract(delivery.progress.position));
+  wake();
+}
+
+void Lane::stop_at(Delivery& delivery, State state, std::string cause) {
+  if (!is_ordered()) {
+    context_.deliveries->set_aside(delivery, state, std::move(cause));
+    return;
+  }
+  context_.deliveries->note_setback(delivery, std::move(cause));
+  context_.deliveries->set_state(delivery, state);
+  active_.insert(waiting_.extract(delivery.progress.position));
+  log::error({.endpoint = record_.endpoint, .message = to_string(delivery.id())},
+             "its lane waits until an operator retries or discards it: {}",
+             delivery.progress.cause);
+}
+
+void Lane::release(const Delivery& delivery) {
+  if (active_.erase(delivery.progress.position) == 0) {
+    waiting_.erase(delivery.progress.position);
+  } else if (delivery.state() != State::dead && delivery.state() != State::withdrawn) {
+    note_overtaking(delivery);
+  }
+  if (delivery.state() == State::delivered) {
+    backoff_.reset();
+    is_denied_ = false;
+  }
+  wake();
+}
+
+void Lane::end_sequence() {
+  if (record_.ended_at != 0) return;
+  record_.ended_at = context_.ids.next();
+  context_.batcher.write(record_);
+  context_.lanes->on_ended(*this);
+  wake();
+}
+
+void Lane::retry_now() {
+  if (service() != nullptr) service()->retry_now();
+  trials_ = {};
+  reconfigure();
+}
+
+void Lane::reconfigure() {
+  backoff_.reset();
+  retry_at_ = {};
+  wake();
+}
+
+void Lane::refuse_requests(const Answer& answer, const std::string& cause) {
+  if (judge(answer).kind == Judgement::Kind::denied) note_denial();
+  for (const auto& [position, delivery] : Queue(waiting_)) {
+    if (delivery->is_request()) {
+      conclude_refused(context_, *delivery, answer, cause);
+    } else if (is_ordered()) {
+      return;
+    }
+  }
+}
+
+void Lane::expire(const std::string& cause) {
+  expired_because_ = std::make_unique<const std::string>(cause);
+  wake();
+}
+
+void Lane::advance() {
+  if (retired_) return;
+  // A lane counts the others, and not itself.
+  if (std::exchange(waits_for_sequence_, false)) {
+    context_.lanes->note_waiting_for_sequence(*this, false);
+  }
+  if (trial_) advance_trial();
+  if (!next_up()) load_more();
+  release_followers();
+  if (is_empty()) {
+    context_.lanes->note_busy(*this, false);
+    retire_if_idle();
+    return;
+  }
+  if (!endpoint_.is_sending() || context_.stopping) return;
+  if (!trial_) {
+    if (context_.lanes->is_behind_ended(*this) || is_behind_earlier_credentials()) return;
+    const Instant trial_at = next_trial_at();
+    if (context_.now() < trial_at) wake_by(trial_at);
+    if (context_.now() < std::min(retry_at_, trial_at) && !expired_because_) {
+      wake_by(retry_at_);
+      return;
+    }
+  }
+  while (const DeliveryPtr delivery = next_up()) {
+    if ((trial_ && !active_.empty()) || !hand_on(delivery)) return;
+  }
+  load_more();
+}
+
+// Memory is short, and its turn is a long way off. A caller that waits holds its message anyway.
+bool Lane::should_stay_on_disk() {
+  if (context_.deliveries->has_room() || trial_ || has_waiting_caller_) return false;
+  // The sessions that wait may be waiting for this one to end.
+  const bool has_session = endpoint_.settings().keeps_session && last_sequence_ != SequenceId{};
+  if (!has_session && record_.kind != store::LaneKind::callbacks &&
+      context_.lanes->waiting_for_sequence(*this) >= long_line_for_sequence) {
+    return true;
+  }
+  return !endpoint_.is_sending() ||
+         (service() != nullptr && service()->in_line(has_failed_) >= long_line) ||
+         context_.lanes->is_far_behind(*this);
+}
+
+void Lane::load_more() {
+  if (loading_ || !has_more_on_disk()) return;
+  PageIns& page_ins = context_.lanes->page_ins(endpoint_);
+  if (!page_ins.has_room() || should_stay_on_disk()) {
+    page_ins.wait(*this, context_.now());
+    return;
+  }
+  page_ins.on_begun();
+  loading_ = true;
+  const store::Span span{.queue = id(),
+                         .after = loaded_to_,
+                         .up_to = last_position_,
+                         .limit = context_.deliveries->has_room() ? page_deliveries : 1};
+  context_.batcher.read([span](store::Reader& reader) { return read_page(reader, span); },
+                        [this, self = share(this), span](Page page) {
+                          loading_ = false;
+                          context_.lanes->page_ins(endpoint_).on_ended();
+                          for (store::Loaded& loaded : page.loaded) {
+                            loaded_to_ = loaded.delivery.progress.position;
+                            adopt(context_.deliveries->adopt(std::move(loaded)));
+                          }
+                          if (page.is_last) loaded_to_ = span.up_to;
+                          wake();
+                        });
+}
+
+void Lane::retire_if_idle() {
+  if (record_.kind == store::LaneKind::sequence) {
+    if (record_.ended_at == 0) return;
+    OutboundSequence* session = context_.outbound->find(last_sequence_);
+    if (session != nullptr && session->is_session()) session->end_session();
+  } else if (context_.now() < last_used_ + idle_lane_lifetime) {
+    wake_by(last_used_ + idle_lane_lifetime);
+    return;
+  }
+  retired_ = true;
+  context_.lanes->remove(*this);
+}
+
+DeliveryPtr Lane::next_up() const {
+  auto next = waiting_.begin();
+  while (next != waiting_.end() && next->second->is_suspect) ++next;
+  return next == waiting_.end() || next->first > loaded_to_ ? nullptr : next->second;
+}
+
+// False if the lane has to wait.
+bool Lane::hand_on(const DeliveryPtr& delivery) {
+  if (expired_because_) {
+    context_.deliveries->set_aside(*delivery, State::dead, *expired_because_);
+    return true;
+  }
+  if (!delivery->message()) {
+    give_up(context_, *delivery, "its stored body is damaged");
+    return true;
+  }
+  // The fate of the message that passed it was lost in a crash.
+  if (std::exchange(delivery->progress.passed_over, false)) {
+    give_up(context_, *delivery, std::string(delivery->progress.cause));
+    return true;
+  }
+  if (!context_.waiters->is_awaited(delivery->id()) && try_to_withdraw(context_, *delivery)) {
+    return true;
+  }
+
+  if (record_.kind == store::LaneKind::callbacks) {
+    OutboundSequence* offered = context_.outbound->find(record_.reply_sequence);
+    return offered != nullptr && offered->takes_replies() ? hand_to_sequence(delivery, *offered)
+                                                          : send_plain(delivery);
+  }
+  if (endpoint_.settings().publishes) return context_.box->route(delivery);
+  const Operation* operation = endpoint_.operation_for(delivery->message()->action);
+  const Send send =
+      operation != nullptr && operation->send ? *operation->send : endpoint_.settings().send;
+  if (send == Send::plain) return send_plain(delivery);
+  if (hand_on_reliably(delivery)) return true;
+  // One that waits for a message of its own, or for an operator, is in nobody's way.
+  waits_for_sequence_ = active_.empty();
+  if (waits_for_sequence_) context_.lanes->note_waiting_for_sequence(*this, true);
+  return false;
+}
+
+}  // namespace rmproxy::core

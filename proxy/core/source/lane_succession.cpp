@@ -1,0 +1,51 @@
+// Keeps a caller's order when its credentials change, and with them its lane: the new lane waits
+// for what the lanes of the same place held when it was opened.
+#include "proxy/core/runtime/callers.h"
+#include "proxy/core/source/lane.h"
+#include "proxy/core/source/lanes.h"
+
+namespace rmproxy::core {
+
+// One whose credentials are refused may wait for ever, and may be another user's.
+bool Lane::holds_back(QueueId later) const {
+  if (is_empty() || is_denied_) return false;
+  const Delivery* first = oldest();
+  return first == nullptr || first->progress.position < static_cast<std::int64_t>(later);
+}
+
+bool Lane::is_behind_earlier_credentials() {
+  if (has_gone_first_) return false;
+  if (is_ordered()) {
+    const std::set<QueueId>& busy = context_.lanes->busy_beside(*this);
+    for (auto other = busy.lower_bound(id()); other != busy.begin();) {
+      Lane& earlier = *context_.lanes->find(*--other);
+      if (identity_of(earlier.record_.caller) == identity_of(record_.caller) ||
+          !earlier.holds_back(id())) {
+        continue;
+      }
+      if (earlier.followers_.insert(id()).second) earlier.wake();  // It may want one for a trial.
+      return true;
+    }
+  }
+  has_gone_first_ = true;
+  return false;
+}
+
+void Lane::release_followers() {
+  while (!followers_.empty() && !holds_back(*followers_.begin())) {
+    if (Lane* follower = context_.lanes->find(*followers_.begin())) follower->wake();
+    followers_.erase(followers_.begin());
+  }
+}
+
+Lane* Lane::next_behind(const std::vector<std::int64_t>& ended_at) const {
+  Lane* next = context_.lanes->next_behind(*this, ended_at);
+  return next != nullptr || followers_.empty() ? next : context_.lanes->find(*followers_.begin());
+}
+
+void Lane::note_denial() {
+  is_denied_ = true;
+  wake();
+}
+
+}  // namespace rmproxy::core

@@ -1,0 +1,58 @@
+// Asks a target for a sequence until it grants one, in whichever dialect it turns out to speak.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/backoff.h"
+#include "proxy/core/runtime/runtime.h"
+#include "proxy/core/runtime/outgoing.h"
+#include "proxy/rm/negotiation.h"
+
+namespace rmproxy::core {
+
+class SequenceCreation {
+ public:
+  struct Outcome {
+    enum class Kind {
+      pending,
+      busy,     // Pending, as the target has no room for another sequence.
+      created,  // `record` is complete, and the sequence for replies is open if there is one.
+      refused,  // For good, as far as anyone who is waiting is concerned.
+    };
+    Kind kind = Kind::pending;
+    std::string cause;
+  };
+
+  SequenceCreation(Context& context, Endpoint& endpoint, store::Outbound& record,
+                   const rm::Proposal& proposal);
+
+  Instant due() const { return due_; }
+  void retry_now();
+  const std::string& message_id() const { return message_id_; }
+  // Whether the request with that MessageID is the latest, and has had no answer of any kind.
+  bool is_awaiting(const std::string& id) const { return due_ == never && id == message_id_; }
+
+  Outgoing request();
+  Outcome on_answer(const Answer& answer);
+
+ private:
+  Outcome on_response(const rm::CreateSequenceResponse& response);
+  bool may_only_be_busy(const Answer& answer) const;
+  Outcome wait_for_room(const std::string& cause);
+  Outcome retry(Outcome::Kind kind, Instant time, const std::string& cause);
+
+  Context& context_;
+  Endpoint& endpoint_;
+  store::Outbound& record_;
+  rm::Negotiation negotiation_;
+  std::string message_id_;
+  std::string offered_;
+  std::string first_refusal_;
+  bool was_understood_ = false;  // Since the negotiation last started over.
+  Instant began_at_;
+  Backoff backoff_;
+  Instant due_;
+};
+
+}  // namespace rmproxy::core
