@@ -1,14 +1,12 @@
-#include "proxy/core/console_views.h"
+#include "proxy/core/console.h"
 
 #include <algorithm>
 #include <array>
 
 #include "base/text.h"
-#include "proxy/core/egress/outbox.h"
-#include "proxy/core/destination/inbound_sequences.h"
-#include "proxy/core/source/lanes.h"
-#include "proxy/core/source/outbound_sequences.h"
+#include "proxy/core/parts.h"
 #include "proxy/soap/escape.h"
+#include "base/lookup.h"
 
 namespace rmproxy::core {
 namespace {
@@ -78,9 +76,9 @@ SequenceView view_of(const OutboundSequence& sequence, Instant now) {
   return view;
 }
 
-SequenceId sequence_called(const Context& context, const std::string& identifier) {
-  if (const InboundSequence* sequence = context.inbound->find(identifier)) return sequence->id();
-  for (const auto& [id, sequence] : context.outbound->all()) {
+SequenceId sequence_called(const Parts& parts, const std::string& identifier) {
+  if (const InboundSequence* sequence = parts.inbound.find(identifier)) return sequence->id();
+  for (const auto& [id, sequence] : parts.outbound.all()) {
     if (sequence->record().identifier == identifier) return id;
   }
   return {};
@@ -116,14 +114,23 @@ store::Scanned search(store::Reader& reader, const store::Scan& scan) {
 
 }  // namespace
 
-std::vector<EndpointView> view_endpoints(const Context& context, Depth depth) {
+Summary Console::summary() const {
+  return {parts_.runtime.disk_is_low, parts_.runtime.stopping, parts_.inbound.all().size(),
+          parts_.outbound.all().size()};
+}
+
+const Endpoint* Console::endpoint(const std::string& stored_name) const {
+  return pointer_in(parts_.runtime.endpoints_by_name, stored_name);
+}
+
+std::vector<EndpointView> Console::view_endpoints(Depth depth) const {
   std::map<const Endpoint*, EndpointView> of_lanes;
   if (depth == Depth::lanes) {
-    const Instant now = context.now();
-    for (const auto& [id, lane] : context.lanes->all()) {
+    const Instant now = parts_.runtime.now();
+    for (const auto& [id, lane] : parts_.lanes.all()) {
       if (!lane->is_empty()) add_lane(*lane, now, of_lanes[&lane->endpoint()]);
     }
-    for (const auto& [id, sequence] : context.inbound->all()) {
+    for (const auto& [id, sequence] : parts_.inbound.all()) {
       const Delivery* held = sequence->first_held();
       if (held == nullptr || held->state() != State::held) continue;
       Instant& oldest = of_lanes[&sequence->endpoint()].oldest;
@@ -131,17 +138,17 @@ std::vector<EndpointView> view_endpoints(const Context& context, Depth depth) {
     }
   }
   std::map<std::string_view, std::shared_ptr<const EndpointSettings>> configured;
-  for (const auto& settings : context.settings.endpoints) configured[settings->name] = settings;
+  for (const auto& settings : parts_.runtime.settings.endpoints) configured[settings->name] = settings;
 
   std::vector<EndpointView> views;
-  for (const auto& [name, endpoint] : context.endpoints) {
+  for (const auto& [name, endpoint] : parts_.runtime.endpoints) {
     if (!endpoint.is_configured() && endpoint.counts == store::StateCounts{}) continue;
     EndpointView& view = views.emplace_back(of_lanes[&endpoint]);
     view.name = endpoint.shown_name;
     view.stored_name = name;
     view.settings = configured[name];
     view.paused = endpoint.paused;
-    view.traced = context.courier->trace.covers(name);
+    view.traced = endpoint.traced;
     view.failing = endpoint.failing;
     view.last_error = endpoint.last_error;
     view.last_error_at = endpoint.last_error_at;
@@ -154,8 +161,8 @@ std::vector<EndpointView> view_endpoints(const Context& context, Depth depth) {
   return views;
 }
 
-std::vector<SequenceView> view_sequences(const Context& context, const std::string& endpoint,
-                                         SequenceId after, std::size_t limit) {
+std::vector<SequenceView> Console::view_sequences(const std::string& endpoint,
+                                         SequenceId after, std::size_t limit) const {
   std::set<SequenceId> first;
   const auto consider = [&](const auto& sequences) {
     for (const auto& [id, sequence] : sequences) {
@@ -164,33 +171,33 @@ std::vector<SequenceView> view_sequences(const Context& context, const std::stri
       if (first.size() > limit) first.erase(std::prev(first.end()));
     }
   };
-  consider(context.inbound->all());
-  consider(context.outbound->all());
+  consider(parts_.inbound.all());
+  consider(parts_.outbound.all());
 
   std::vector<SequenceView> views;
   for (const SequenceId id : first) {
-    const InboundSequence* inbound = context.inbound->find(id);
+    const InboundSequence* inbound = parts_.inbound.find(id);
     views.push_back(inbound != nullptr ? view_of(*inbound)
-                                       : view_of(*context.outbound->find(id), context.now()));
+                                       : view_of(*parts_.outbound.find(id), parts_.runtime.now()));
   }
   return views;
 }
 
-void find_messages(Context& context, store::Scan scan, std::function<void(store::Scanned)> use) {
+void Console::find_messages(store::Scan scan, std::function<void(store::Scanned)> use) const {
   store::Filter& filter = scan.filter;
   if (!filter.value.empty()) {
-    if (const SequenceId named = sequence_called(context, filter.value); named != SequenceId{}) {
+    if (const SequenceId named = sequence_called(parts_, filter.value); named != SequenceId{}) {
       filter.sequence = named;
       filter.value.clear();
     }
     filter.escaped_value = soap::escaped(filter.value);
   }
-  context.batcher.read(
+  parts_.runtime.batcher.read(
       [scan = std::move(scan)](store::Reader& reader) { return search(reader, scan); },
-      [&context, use = std::move(use)](store::Scanned found) {
+      [&parts = parts_, use = std::move(use)](store::Scanned found) {
         // Not every attempt is worth a write, so memory may know more.
         for (store::Delivery& row : found.matches) {
-          if (const DeliveryPtr live = context.deliveries->in_memory(row.progress.id)) {
+          if (const DeliveryPtr live = parts.deliveries.in_memory(row.progress.id)) {
             row.progress = live->progress;
           }
         }
@@ -198,36 +205,36 @@ void find_messages(Context& context, store::Scan scan, std::function<void(store:
       });
 }
 
-void view_message(Context& context, DeliveryId id,
-                  std::function<void(std::optional<MessageView>)> use) {
-  context.deliveries->with(
-      id, Deliveries::Need::message, [&context, use = std::move(use)](const DeliveryPtr& delivery) {
+void Console::view_message(DeliveryId id,
+                  std::function<void(std::optional<MessageView>)> use) const {
+  parts_.deliveries.with(
+      id, Deliveries::Need::message, [&parts = parts_, use = std::move(use)](const DeliveryPtr& delivery) {
         if (!delivery) {
           use(std::nullopt);
           return;
         }
         MessageView view{{*delivery, delivery->message()}};
-        if (const InboundSequence* inbound = context.inbound->find(delivery->origin.inbound)) {
+        if (const InboundSequence* inbound = parts.inbound.find(delivery->origin.inbound)) {
           view.inbound_identifier = inbound->record().identifier;
         }
         if (const OutboundSequence* outbound =
-                context.outbound->find(delivery->progress.outbound)) {
+                parts.outbound.find(delivery->progress.outbound)) {
           view.outbound_identifier = outbound->record().identifier;
           if (delivery->state() == State::unacknowledged) {
-            view.next_attempt = view_of(*outbound, context.now()).next_resend;
+            view.next_attempt = view_of(*outbound, parts.runtime.now()).next_resend;
           }
         }
-        const Lane* lane = context.lanes->find(delivery->progress.queue);
+        const Lane* lane = parts.lanes.find(delivery->progress.queue);
         if (lane != nullptr && lane->oldest() == delivery.get() &&
-            delivery->state() == State::queued && lane->next_attempt() > context.now()) {
+            delivery->state() == State::queued && lane->next_attempt() > parts.runtime.now()) {
           view.next_attempt = lane->next_attempt();
         }
         use(std::move(view));
       });
 }
 
-void view_causes(Context& context, std::function<void(std::vector<store::CauseCount>)> use) {
-  context.batcher.read(
+void Console::view_causes(std::function<void(std::vector<store::CauseCount>)> use) const {
+  parts_.runtime.batcher.read(
       [](store::Reader& reader) {
         std::vector<store::CauseCount> all;
         for (const State state : {State::in_doubt, State::dead, State::unmatched}) {
@@ -238,6 +245,31 @@ void view_causes(Context& context, std::function<void(std::vector<store::CauseCo
         return all;
       },
       std::move(use));
+}
+
+RoutingView Console::view_routing(const std::string& after, std::size_t limit) const {
+  const auto& open = parts_.box.conversations().all();
+  RoutingView view{.open_conversations = open.size()};
+  for (const routing::Subscription& each : parts_.box.subscriptions().all()) {
+    view.subscriptions.push_back({.subscriber = each.subscriber,
+                                  .type = each.type,
+                                  .filter = each.filter ? each.filter->text() : std::string(),
+                                  .step = routing::name_of(each.step),
+                                  .matched = parts_.box.times_matched(each)});
+  }
+
+  const std::size_t space = after.find(' ');  // An endpoint's name has none.
+  auto entry = open.upper_bound({after.substr(0, space), after.substr(space + 1)});
+  for (; entry != open.end() && view.conversations.size() < limit; ++entry) {
+    view.conversations.push_back(entry->second);
+  }
+  if (entry != open.end()) {
+    view.next = view.conversations.back().endpoint + ' ' + view.conversations.back().correlation;
+  }
+  for (store::Conversation& each : view.conversations) {
+    each.endpoint = parts_.runtime.settings.aliases.shown(each.endpoint);
+  }
+  return view;
 }
 
 }  // namespace rmproxy::core

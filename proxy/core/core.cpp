@@ -1,42 +1,37 @@
 #include "proxy/core/core.h"
 
 #include "base/log.h"
-#include "proxy/core/egress/outbox.h"
-#include "proxy/core/deliveries/history.h"
-#include "proxy/core/destination/inbound_sequences.h"
-#include "proxy/core/source/lanes.h"
-#include "proxy/core/source/outbound_sequences.h"
-#include "proxy/core/egress/polls.h"
 #include "proxy/core/ingress/reception.h"
 #include "proxy/core/recovery.h"
-#include "proxy/core/destination/waiters.h"
 
 namespace rmproxy::core {
 
 Core::Core(Shell& shell, Settings settings, store::Snapshot snapshot)
-    : context_(std::make_unique<Context>(shell, std::move(settings), snapshot)) {
-  recover(*context_, std::move(snapshot));
+    : parts_(std::make_unique<Parts>(shell, snapshot)) {
+  parts_->configure(std::move(settings));
+  parts_->history->add(snapshot.queues);
+  recover(*parts_, std::move(snapshot));
 }
 
 Core::~Core() = default;
 
 void Core::on_arrival(Arrival&& arrival) {
-  context_->courier->trace.on_arrival(arrival);
-  receive(*context_, std::move(arrival));
+  receive(parts_->recipients, std::move(arrival));
 }
 
-void Core::on_hangup(ExchangeId exchange) { context_->waiters->on_hangup(exchange); }
+void Core::on_hangup(ExchangeId exchange) { parts_->waiters.on_hangup(exchange); }
 
 void Core::on_answer(TransmissionId transmission, Answer&& answer) {
-  context_->courier->on_answer(transmission, std::move(answer));
-  if (context_->stopping && context_->courier->is_idle()) context_->waiters->wake_all();
+  parts_->outbox.on_answer(transmission, std::move(answer));
+  for (Arrival& arrival : std::exchange(parts_->runtime.inbox, {})) on_arrival(std::move(arrival));
+  if (parts_->runtime.stopping && parts_->outbox.is_idle()) parts_->waiters.wake_all();
 }
 
 void Core::on_free_disk(std::uint64_t bytes) {
-  const Limits& limits = context_->settings.limits;
-  context_->history->on_disk_shortfall(limits.ample_disk() - std::min(bytes, limits.ample_disk()));
+  const Limits& limits = parts_->runtime.settings.limits;
+  parts_->history->on_disk_shortfall(limits.ample_disk() - std::min(bytes, limits.ample_disk()));
   const bool is_low = bytes < limits.min_free_disk;
-  if (is_low == std::exchange(context_->disk_is_low, is_low)) return;
+  if (is_low == std::exchange(parts_->runtime.disk_is_low, is_low)) return;
   if (is_low) {
     log::error({}, "the disk has less free than limits.min_free_disk; new messages are refused");
   } else {
@@ -45,34 +40,43 @@ void Core::on_free_disk(std::uint64_t bytes) {
 }
 
 void Core::reconfigure(Settings settings) {
-  context_->configure(std::move(settings));
-  for (const auto& [id, lane] : context_->lanes->all()) lane->reconfigure();
-  for (const auto& [id, sequence] : context_->inbound->all()) sequence->wake();
-  for (const auto& [id, sequence] : context_->outbound->all()) sequence->reconfigure();
-  context_->polls->wake_all();
-  context_->history->wake();
+  parts_->configure(std::move(settings));
+  for (const auto& [id, lane] : parts_->lanes.all()) lane->reconfigure();
+  for (const auto& [id, sequence] : parts_->inbound.all()) sequence->wake();
+  for (const auto& [id, sequence] : parts_->outbound.all()) sequence->reconfigure();
+  parts_->polls.wake_all();
+  parts_->history->wake();
 }
 
 void Core::stop() {
-  context_->stopping = true;
-  context_->waiters->wake_all();
+  parts_->runtime.stopping = true;
+  parts_->waiters.wake_all();
 }
 
 bool Core::has_stopped() const {
-  return context_->stopping && context_->courier->is_idle() && context_->waiters->empty() &&
+  return parts_->runtime.stopping && parts_->outbox.is_idle() && parts_->waiters.empty() &&
          pending_work() == 0 && !is_committing();
 }
 
-void Core::run() { context_->scheduler.run(context_->now()); }
+void Core::run() { parts_->runtime.scheduler.run(parts_->runtime.now()); }
 
-Instant Core::next_deadline() const { return context_->scheduler.next_deadline(); }
+Instant Core::next_deadline() const { return parts_->runtime.scheduler.next_deadline(); }
 
-std::size_t Core::pending_work() const { return context_->journal.pending(); }
+std::size_t Core::pending_work() const { return parts_->runtime.journal.pending(); }
 
-bool Core::is_committing() const { return context_->journal.is_committing(); }
+bool Core::is_committing() const { return parts_->runtime.journal.is_committing(); }
 
-store::Batch Core::seal() { return context_->journal.seal(); }
+store::Batch Core::seal() { return parts_->runtime.journal.seal(); }
 
-void Core::on_committed() { context_->journal.committed(); }
+void Core::on_committed() { parts_->runtime.journal.committed(); }
+
+bool Core::disk_is_low() const { return parts_->runtime.disk_is_low; }
+const Tickets& Core::tickets() const { return parts_->tickets; }
+
+void Core::record(std::vector<store::Write> writes) {
+  Batcher& batcher = parts_->runtime.batcher;
+  for (store::Write& write : writes) batcher.write(std::move(write));
+  batcher.read([](store::Reader&) { return true; }, [](bool) {});
+}
 
 }  // namespace rmproxy::core

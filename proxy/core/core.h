@@ -7,13 +7,14 @@
 
 #include <memory>
 
-#include "proxy/core/runtime/settings.h"
+#include "proxy/core/console.h"
+#include "proxy/core/handover.h"
 #include "proxy/core/runtime/shell.h"
 #include "store/batch.h"
 
 namespace rmproxy::core {
 
-struct Context;
+struct Tickets;
 
 class Core {
  public:
@@ -24,6 +25,7 @@ class Core {
   void on_hangup(ExchangeId exchange);
   void on_answer(TransmissionId transmission, Answer&& answer);
   void on_free_disk(std::uint64_t bytes);
+  bool disk_is_low() const;
   void reconfigure(Settings settings);
   // Starts nothing new. It has stopped when all that was in flight is settled and committed.
   void stop();
@@ -32,16 +34,20 @@ class Core {
   void run();
   Instant next_deadline() const;
 
+  // Adds the shell's own writes to the next batch, which there then is even if they are none.
+  void record(std::vector<store::Write> writes);
   std::size_t pending_work() const;  // The size of the batch that seal() would give.
   bool is_committing() const;
   store::Batch seal();
   void on_committed();
 
-  // For the functions that serve tickets and operators. Call run() afterwards.
-  Context& context() { return *context_; }
+  // Its other faces. Call run() after using one.
+  const Tickets& tickets() const;
+  Console console() { return Console(*parts_); }
+  Handover handover() { return Handover(*parts_); }
 
- private:
-  std::unique_ptr<Context> context_;
+ protected:
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace rmproxy::core

@@ -1,41 +1,50 @@
 #include "proxy/core/handover.h"
 
-#include "proxy/core/egress/outbox.h"
-#include "proxy/core/destination/inbound_sequences.h"
-#include "proxy/core/source/lanes.h"
-#include "proxy/core/egress/response_queues.h"
-#include "proxy/core/pubsub/message_box.h"
-#include "proxy/core/source/outbound_sequences.h"
-#include "proxy/core/egress/polls.h"
-#include "proxy/core/destination/waiters.h"
+#include "proxy/core/recovery.h"
 
 namespace rmproxy::core {
 
-bool wind_down(Context& context, std::string_view name) {
-  Endpoint& endpoint = context.endpoint(name);
+void Handover::take_over(Settings settings, store::Snapshot snapshot) {
+  // Of the endpoints that it has, the core knows better than the snapshot.
+  for (const auto& [name, endpoint] : parts_.runtime.endpoints) {
+    snapshot.facts.erase(endpoint.paused_fact());
+    if (endpoint.paused) snapshot.facts.emplace(endpoint.paused_fact(), "");
+  }
+  parts_.runtime.ids.continue_from(snapshot.facts);
+  parts_.history->add(snapshot.queues);
+  parts_.configure(std::move(settings));
+  recover(parts_, std::move(snapshot));
+}
+
+bool Handover::wind_down(std::string_view name) {
+  Endpoint& endpoint = parts_.runtime.endpoint(name);
   endpoint.leaving = true;
-  return !context.waiters->wake_those_of(endpoint) && context.courier->is_idle(endpoint) &&
+  return !parts_.waiters.wake_those_of(endpoint) && parts_.outbox.is_idle(endpoint) &&
          endpoint.count(State::sending) == 0;
 }
 
-void call_off_handover(Context& context) {
-  for (auto& [name, endpoint] : context.endpoints) endpoint.leaving = false;
+void Handover::call_off() {
+  for (auto& [name, endpoint] : parts_.runtime.endpoints) endpoint.leaving = false;
 }
 
-bool forget_endpoint(Context& context, std::string_view name) {
-  const Endpoint& endpoint = context.endpoint(name);
-  context.mailboxes->forget(endpoint);
-  context.polls->forget(endpoint);
-  context.box->forget(endpoint);
-  context.outbound->forget(endpoint);
-  context.inbound->forget(endpoint);
-  context.lanes->forget(endpoint);
-  if (context.deliveries->has_any_in_memory(endpoint)) return false;
+bool Handover::forget(std::string_view name) {
+  const Endpoint& endpoint = parts_.runtime.endpoint(name);
+  parts_.response_queues.forget(endpoint);
+  parts_.polls.forget(endpoint);
+  parts_.box.forget(endpoint);
+  parts_.outbound.forget(endpoint);
+  parts_.inbound.forget(endpoint);
+  parts_.lanes.forget(endpoint);
+  if (parts_.deliveries.has_any_in_memory(endpoint)) return false;
 
-  std::erase_if(context.settings.endpoints, [&](const auto& each) { return each->name == name; });
-  context.endpoints_by_name.erase(name);
-  context.endpoints.erase(context.endpoints.find(name));
+  std::erase_if(parts_.runtime.settings.endpoints, [&](const auto& each) { return each->name == name; });
+  parts_.runtime.endpoints_by_name.erase(name);
+  parts_.runtime.endpoints.erase(parts_.runtime.endpoints.find(name));
   return true;
+}
+
+void Handover::subtract(const std::map<QueueId, store::QueueTotals>& resting) {
+  parts_.history->subtract(resting);
 }
 
 }  // namespace rmproxy::core

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "proxy/core/runtime/passed_headers.h"
 #include "proxy/secrets/redaction.h"
 #include "proxy/secrets/secret_finder.h"
 #include "proxy/security/credentials.h"
@@ -83,13 +82,13 @@ Secrecy with_secrets_of(const http::Headers& headers, const Chunks& body, Secrec
   return secrecy;
 }
 
-bool repeats_a_secret(const store::Message& reply, const store::Message& request, Secrecy secrecy) {
+bool repeats_a_secret(const Chunks& reply, const http::Headers& headers, const Chunks& body,
+                      Secrecy secrecy) {
   secrecy.values.clear();  // Views know those anyway.
-  const Secrecy learnt =
-      with_secrets_of(to_headers(request.http_headers), {request.head, request.tail}, secrecy);
+  const Secrecy learnt = with_secrets_of(headers, body, secrecy);
   if (learnt.values.empty()) return false;
-  const std::string text =
-      join({reply.head.slice(0, max_searched_body), reply.tail.slice(0, max_searched_body)});
+  std::string text;
+  for (const Bytes& chunk : reply) text += chunk.view().substr(0, max_searched_body);
   return redacted_text(text, learnt) != redacted_text(text, secrecy);
 }
 

@@ -1,9 +1,9 @@
 // Learns the secrets in a request, so that they can be hidden where its answer repeats them.
 #pragma once
 
-#include "base/http.h"
+#include "base/bytes.h"
+#include "base/headers.h"
 #include "proxy/secrets/secrecy.h"
-#include "store/records.h"
 
 namespace rmproxy::secrets {
 
@@ -12,6 +12,6 @@ Secrecy with_secrets_of(const http::Headers& headers, const Chunks& body, Secrec
 
 // A reply may outlive its request, so its story has this line, by which views know to hide it.
 inline constexpr std::string_view echo_note = "it repeats a secret of its request";
-bool repeats_a_secret(const store::Message& reply, const store::Message& request, Secrecy secrecy);
+bool repeats_a_secret(const Chunks& reply, const http::Headers& headers, const Chunks& body, Secrecy secrecy);
 
 }  // namespace rmproxy::secrets

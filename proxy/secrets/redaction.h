@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "base/bytes.h"
-#include "base/http.h"
+#include "base/headers.h"
 #include "proxy/secrets/secrecy.h"
 
 namespace rmproxy::secrets {

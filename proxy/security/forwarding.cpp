@@ -1,6 +1,7 @@
 #include "proxy/security/forwarding.h"
 
 #include "base/text.h"
+#include "base/http.h"
 
 namespace rmproxy::security {
 namespace {

@@ -4,8 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "base/http.h"
 #include "proxy/security/addresses.h"
+
+namespace rmproxy::http {
+struct ReceivedRequest;
+}
 
 namespace rmproxy::security {
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "proxy/core/deliveries/history.h"
-#include "proxy/core/source/lanes.h"
 #include "store/checksum.h"
 
 namespace rmproxy::core {
@@ -54,12 +52,27 @@ Delivery::~Delivery() {
 }
 
 Endpoint& Delivery::entrance() const {
-  return origin.source.empty() ? *endpoint_ : registry_.context_.endpoint(origin.source);
+  return origin.source.empty() ? *endpoint_ : registry_.runtime_.endpoint(origin.source);
 }
 
 void Delivery::set_message(MessagePtr message) {
   registry_.bytes_in_memory_ += size_of(message) - size_of(message_);
   message_ = std::move(message);
+}
+
+Outgoing Delivery::as_outgoing(const rm::Dialect& dialect) const {
+  Outgoing outgoing = stored_message(dialect, message_);
+  outgoing.message_id = message_id_of(*this);
+  // A plain caller's key is unique only for that caller, whom the receiver may not tell apart.
+  outgoing.marks = {.is_reply = origin.kind == Kind::reply,
+                    .keeps_callers_key = origin.inbound != SequenceId{},
+                    .redeliveries = progress.redeliveries,
+                    .trail = origin.source.empty() ? std::string() : origin.trail};
+  if (origin.kind == Kind::reply) {
+    outgoing.to = {origin.reply_address, origin.reply_parameters};
+    outgoing.headers = "";  // They were a response's.
+  }
+  return outgoing;
 }
 
 void Delivery::save(std::vector<store::Write>& writes) {
@@ -76,24 +89,24 @@ void Delivery::save(std::vector<store::Write>& writes) {
 
 DeliveryPtr Deliveries::create(Endpoint& endpoint, store::Origin&& origin,
                                store::Message&& message) {
-  const auto id = context_.ids.next();
+  const auto id = runtime_.ids.next();
   message.id = origin.message = store::MessageId{id};
-  origin.accepted_at = context_.now();
+  origin.accepted_at = runtime_.now();
   origin.size = message.head.size() + message.tail.size();
   MessagePtr stored = std::make_shared<const store::Message>(std::move(message));
-  context_.batcher.write(stored);
+  runtime_.batcher.write(stored);
   return enter(DeliveryId{id}, endpoint, std::move(origin), std::move(stored));
 }
 
 DeliveryPtr Deliveries::copy(const Delivery& original, store::Origin&& origin) {
-  return enter(context_.ids.next<DeliveryId>(), original.endpoint(), std::move(origin),
+  return enter(runtime_.ids.next<DeliveryId>(), original.endpoint(), std::move(origin),
                original.message());
 }
 
 DeliveryPtr Deliveries::enter(DeliveryId id, Endpoint& endpoint, store::Origin&& origin,
                               MessagePtr message) {
   origin.endpoint = endpoint.name();
-  origin.secret = context_.ids.delivery_secret();
+  origin.secret = runtime_.ids.delivery_secret();
   store::Progress progress{.id = id, .changed_at = origin.accepted_at};
 
   auto delivery =
@@ -117,7 +130,7 @@ void Deliveries::transfer(Delivery& delivery, Endpoint& endpoint, std::string co
   delivery.endpoint_ = &endpoint;
   delivery.origin.endpoint = endpoint.name();
   if (std::exchange(delivery.stored_, false)) {
-    context_.batcher.write(store::Erase<store::Progress>{delivery.id()});
+    runtime_.batcher.write(store::Erase<store::Progress>{delivery.id()});
   }
   new_correlations_.erase(delivery.origin.correlation);
   if (!correlation.empty()) new_correlations_[correlation] = &delivery;
@@ -128,7 +141,7 @@ void Deliveries::transfer(Delivery& delivery, Endpoint& endpoint, std::string co
 DeliveryPtr Deliveries::adopt(store::Loaded loaded) {
   DeliveryPtr delivery = in_memory(loaded.delivery.progress.id);
   if (!delivery) {
-    Endpoint& endpoint = context_.endpoint(loaded.delivery.origin.endpoint);
+    Endpoint& endpoint = runtime_.endpoint(loaded.delivery.origin.endpoint);
     delivery = std::make_shared<Delivery>(*this, endpoint, std::move(loaded.delivery.progress),
                                           std::move(loaded.delivery.origin), true);
     if (store::is_damaged(*delivery)) quarantine(*delivery);
@@ -141,11 +154,19 @@ DeliveryPtr Deliveries::adopt(store::Loaded loaded) {
 }
 
 void Deliveries::flag_if_copied(Delivery& delivery) const {
-  if (!context_.ids.was_copied(delivery.id()) || is_final(delivery.state())) return;
+  if (!runtime_.ids.was_copied(delivery.id()) || is_final(delivery.state())) return;
   delivery.progress.redeliveries = std::max(delivery.progress.redeliveries, 1);
 }
 
-void Deliveries::flag_copied() {
+// It ends no other sequence: the sign is one partner's word, and each has a check of its own.
+void Deliveries::note_going_back(Endpoint& endpoint, std::string_view sequence,
+                                 std::string_view sign) {
+  endpoint.note_error(runtime_.now(), sequence,
+                      fmt::format("{}, so that sequence is ended; if the store was put back, what "
+                                  "was accepted after it was copied is gone from it, and what "
+                                  "waited in it is now flagged as a possible repeat",
+                                  sign));
+  if (!runtime_.ids.mark_loaded_as_copied()) return;
   for (const auto& [id, delivery] : in_memory_) flag_if_copied(*delivery);
 }
 
@@ -166,10 +187,10 @@ void Deliveries::quarantine(Delivery& delivery) {
   delivery.origin = {.message = keeps_body ? origin.message : store::MessageId{},
                      .endpoint = origin.endpoint,
                      .caller = origin.caller,
-                     .accepted_at = context_.now(),
+                     .accepted_at = runtime_.now(),
                      .size = origin.size,
-                     .secret = context_.ids.delivery_secret()};
-  context_.batcher.write(store::Erase<store::Progress>{progress.id});
+                     .secret = runtime_.ids.delivery_secret()};
+  runtime_.batcher.write(store::Erase<store::Progress>{progress.id});
   delivery.stored_ = false;
   set_aside(delivery, State::dead, "its stored record is damaged");
 }
@@ -189,7 +210,7 @@ void Deliveries::with(DeliveryId id, Need need, std::function<void(DeliveryPtr)>
     use(std::move(found));
     return;
   }
-  context_.batcher.read(
+  runtime_.batcher.read(
       [id, need](store::Reader& reader) -> std::optional<store::Loaded> {
         std::optional<store::Delivery> row = reader.delivery(id);
         if (!row) return std::nullopt;
@@ -204,7 +225,7 @@ void Deliveries::with(DeliveryId id, Need need, std::function<void(DeliveryPtr)>
 void Deliveries::look_up(const Keys& keys, const std::string& correlation,
                          std::function<void(const Earlier&)> use) {
   using Row = std::optional<store::Delivery>;
-  context_.batcher.read(
+  runtime_.batcher.read(
       [keys, correlation](store::Reader& reader) {
         const auto row = [&](auto with, const std::string& value) {
           return value.empty() ? Row() : row_of(reader, (reader.*with)(value));
@@ -231,15 +252,13 @@ void Deliveries::set_state(Delivery& delivery, State state) {
   if (!is_final(delivery.state())) --counts[static_cast<std::size_t>(delivery.state())];
   if (!is_final(state)) ++counts[static_cast<std::size_t>(state)];
   delivery.progress.state = state;
-  delivery.progress.changed_at = context_.now();
+  delivery.progress.changed_at = runtime_.now();
   touch(delivery);
 }
 
 void Deliveries::place(Delivery& delivery, QueueId queue, std::int64_t position) {
   touch(delivery);  // First, as this keeps it alive when its lane lets go.
-  if (Lane* lane = context_.lanes->find(delivery.progress.queue)) lane->release(delivery);
-  context_.history->on_move(delivery.progress.queue, queue, delivery.origin.size,
-                            delivery.origin.kind);
+  before_move_(delivery, queue);
   delivery.progress.queue = queue;
   delivery.progress.position = position;
   delivery.progress.passed_over = delivery.is_suspect = false;
@@ -280,13 +299,13 @@ void Deliveries::note_setback(Delivery& delivery, std::string cause) {
   if (progress.story.size() > max_story_size)
     progress.story.erase(0, progress.story.find('\n') + 1);
   progress.story +=
-      fmt::format("{} {}\n", context_.now().time_since_epoch().count(), progress.cause);
+      fmt::format("{} {}\n", runtime_.now().time_since_epoch().count(), progress.cause);
   touch(delivery);
 }
 
 bool Deliveries::has_room() const {
   const std::size_t for_lanes =
-      std::min(context_.lanes->all().size() * bytes_for_a_lane, max_bytes_for_lanes);
+      std::min(lanes_ * bytes_for_a_lane, max_bytes_for_lanes);
   return for_lanes + bytes_in_memory_ + in_memory_.size() * bytes_beside_a_body <
          max_bytes_in_memory;
 }

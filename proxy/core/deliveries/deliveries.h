@@ -10,8 +10,8 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "proxy/core/deliveries/refusals.h"
 #include "proxy/core/runtime/runtime.h"
-#include "proxy/core/source/trial.h"
 #include "store/database.h"
 
 namespace rmproxy::core {
@@ -21,7 +21,6 @@ using store::Kind;
 using store::QueueId;
 using store::SequenceId;
 using store::State;
-using MessagePtr = std::shared_ptr<const store::Message>;
 
 constexpr bool is_final(State state) {
   return state == State::delivered || state == State::replied || state == State::withdrawn ||
@@ -33,6 +32,8 @@ constexpr bool is_concluded(State state) {
   return is_final(state) || state == State::in_doubt || state == State::dead ||
          state == State::unmatched;
 }
+
+class Deliveries;
 
 class Delivery final : public store::Delivery,
                        public Persistent,
@@ -54,9 +55,12 @@ class Delivery final : public store::Delivery,
   const MessagePtr& message() const { return message_; }
   void set_message(MessagePtr message);
 
+  // With the id that it keeps for life. Its message must be in memory.
+  Outgoing as_outgoing(const rm::Dialect& dialect) const;
   void save(std::vector<store::Write>& writes) override;
 
   Refusals refusals;
+  bool is_awaited = false;  // A caller holds a connection open for its reply.
   bool is_suspect = false;  // A trial that is under way has passed it over.
   // Of one that has just been published, so that routing need not read its body again.
   std::shared_ptr<const routing::Reading> reading;
@@ -90,7 +94,9 @@ struct Earlier {
 
 class Deliveries {
  public:
-  explicit Deliveries(Context& context) : context_(context) {}
+  // `before_move` is told of each that is about to leave its queue for another.
+  Deliveries(Runtime& runtime, std::function<void(const Delivery&, QueueId to)> before_move)
+      : runtime_(runtime), before_move_(std::move(before_move)) {}
 
   // Stores the message and a queued delivery of it, which is in no queue yet.
   DeliveryPtr create(Endpoint& endpoint, store::Origin&& origin, store::Message&& message);
@@ -102,7 +108,9 @@ class Deliveries {
   DeliveryPtr adopt(store::Loaded loaded);
   DeliveryPtr in_memory(DeliveryId id) const;
   bool has_any_in_memory(const Endpoint& endpoint) const;
-  void flag_copied();  // Those in memory; the others are flagged as they are read.
+  // The store is older than what a partner has seen. Tells the operator, and flags all that has been
+  // waiting since the start as a possible repeat.
+  void note_going_back(Endpoint& endpoint, std::string_view sequence, std::string_view sign);
 
   // `use` gets null if there is none. It may run at once.
   enum class Need { record, message };
@@ -110,7 +118,7 @@ class Deliveries {
   void look_up(const Keys& keys, const std::string& correlation,
                std::function<void(const Earlier&)> use);
 
-  void touch(Delivery& delivery) { context_.batcher.touch(delivery); }
+  void touch(Delivery& delivery) { runtime_.batcher.touch(delivery); }
   void set_state(Delivery& delivery, State state);
   // Takes it out of the lane or queue that it is in.
   void place(Delivery& delivery, QueueId queue, std::int64_t position);
@@ -123,6 +131,7 @@ class Deliveries {
 
   // Whether the bodies in memory are few enough to keep more.
   bool has_room() const;
+  void note_lanes(std::size_t count) { lanes_ = count; }
 
  private:
   friend class Delivery;
@@ -132,12 +141,14 @@ class Deliveries {
   void quarantine(Delivery& delivery);
   void flag_if_copied(Delivery& delivery) const;
 
-  Context& context_;
+  Runtime& runtime_;
+  std::function<void(const Delivery&, QueueId)> before_move_;
   std::unordered_map<DeliveryId, Delivery*> in_memory_;
   // Those that no read can find yet, as their batch is still open.
   std::unordered_map<std::string, Delivery*> new_keys_;
   std::unordered_map<std::string, Delivery*> new_correlations_;
   std::size_t bytes_in_memory_ = 0;
+  std::size_t lanes_ = 0;
 };
 
 }  // namespace rmproxy::core

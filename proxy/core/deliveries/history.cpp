@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "proxy/core/deliveries/deliveries.h"
-#include "proxy/core/source/settlement.h"
-
 namespace rmproxy::core {
 namespace {
 
@@ -58,11 +55,6 @@ Spare read_spare(store::Reader& reader, const store::Span& span, std::uint64_t b
 
 }  // namespace
 
-History::History(Context& context, const std::map<QueueId, store::QueueTotals>& queues)
-    : Actor(context.scheduler), context_(context) {
-  add(queues);
-}
-
 void History::add(const std::map<QueueId, store::QueueTotals>& queues) {
   for (const auto& [queue, stored] : queues) {
     if (store::QueueTotals* own = totals(queue)) {
@@ -98,7 +90,7 @@ void History::on_move(QueueId from, QueueId to, std::uint64_t size, Kind kind) {
     ++entered->count;
     entered->size += size_in(to);
     if (sweeps_under_way_ > 0) return;
-    const bool is_well_over = entered->size / 2 > context_.settings.retention.history_size;
+    const bool is_well_over = entered->size / 2 > runtime_.settings.retention.history_size;
     if (to == QueueId::history && (surplus(to) >= min_sweep || is_well_over)) {
       wake();
     } else {
@@ -110,7 +102,7 @@ void History::on_move(QueueId from, QueueId to, std::uint64_t size, Kind kind) {
 void History::on_collected(Delivery& reply) {
   if (reply.progress.attempts > 0) return;
   reply.progress.attempts = 1;
-  context_.deliveries->touch(reply);
+  deliveries_.touch(reply);
   if (reply.progress.queue == QueueId::outcomes) {
     shed_up_to_ = std::min(shed_up_to_, reply.progress.position - 1);
   }
@@ -124,21 +116,21 @@ void History::on_disk_shortfall(std::uint64_t bytes) {
 
 std::uint64_t History::reply_bytes_to_shed() {
   const std::uint64_t held = totals(QueueId::outcomes)->size;
-  const std::uint64_t over = held - std::min(held, context_.settings.retention.replies_size);
+  const std::uint64_t over = held - std::min(held, runtime_.settings.retention.replies_size);
   return std::max(over, std::min(held, shortfall_));
 }
 
 // Their requests stay, so a repeat is still known, and is told that its reply has gone.
 void History::shed_replies() {
   const std::uint64_t bytes = reply_bytes_to_shed();
-  if (bytes == 0 || context_.now() < next_shedding_) return;
+  if (bytes == 0 || runtime_.now() < next_shedding_) return;
   ++sweeps_under_way_;
   const store::Span span{.queue = QueueId::outcomes, .after = shed_up_to_, .limit = max_sweep};
-  context_.batcher.read(
+  runtime_.batcher.read(
       [span, bytes](store::Reader& reader) { return read_spare(reader, span, bytes); },
       [this, span](Spare spare) {
         if (shed_up_to_ == span.after) shed_up_to_ = spare.reached;
-        if (spare.is_all && spare.replies.empty()) next_shedding_ = context_.now() + shedding_pause;
+        if (spare.is_all && spare.replies.empty()) next_shedding_ = runtime_.now() + shedding_pause;
         for (const store::Remnant& reply : spare.replies) {
           shortfall_ -= std::min(shortfall_, reply.size);
         }
@@ -149,7 +141,7 @@ void History::shed_replies() {
 
 // How many of its oldest deliveries put the queue over its bounds.
 std::size_t History::surplus(QueueId queue) {
-  const Retention& retention = context_.settings.retention;
+  const Retention& retention = runtime_.settings.retention;
   const store::QueueTotals& held = *totals(queue);
   if (queue == QueueId::outcomes) return held.count - std::min(held.count, retention.max_outcomes);
   if (queue != QueueId::history || held.count == 0) return 0;
@@ -162,17 +154,17 @@ void History::advance() {
   if (!swept_.empty()) {
     let_go_of_swept();
     wake_by(next_expiry_);
-    if (reply_bytes_to_shed() > 0 && context_.now() >= next_shedding_) wake();
+    if (reply_bytes_to_shed() > 0 && runtime_.now() >= next_shedding_) wake();
     return;
   }
-  if (sweeps_under_way_ > 0 || context_.stopping) return;
-  const Instant now = context_.now();
+  if (sweeps_under_way_ > 0 || runtime_.stopping) return;
+  const Instant now = runtime_.now();
   const bool expire = now >= next_expiry_;
   if (expire) next_expiry_ = now + expiry_period;
 
   const std::array<std::pair<QueueId, Duration>, 4> lifetimes = {{
-      {QueueId::history, context_.settings.retention.outcomes},
-      {QueueId::outcomes, context_.settings.retention.outcomes},
+      {QueueId::history, runtime_.settings.retention.outcomes},
+      {QueueId::outcomes, runtime_.settings.retention.outcomes},
       {QueueId::discarded, undo_period},
       {QueueId::awaiting, Duration(0)},
   }};
@@ -194,7 +186,7 @@ void History::sweep(QueueId queue, Instant older_than, std::size_t limit) {
   ++sweeps_under_way_;
   const store::Span span{
       .queue = queue, .up_to = older_than.time_since_epoch().count(), .limit = limit};
-  context_.batcher.read([span](store::Reader& reader) { return read_swept(reader, span); },
+  runtime_.batcher.read([span](store::Reader& reader) { return read_swept(reader, span); },
                         [this, queue](Swept swept) {
                           holders_.merge(swept.holders);
                           swept_.emplace_back(queue, std::move(swept.remnants));
@@ -208,33 +200,30 @@ void History::let_go_of_swept() {
     std::size_t gone = 0;
     for (const store::Remnant& remnant : remnants) gone += let_go(queue, remnant) ? 1 : 0;
     if (--sweeps_under_way_ == 0) holders_.clear();
-    if (gone < remnants.size()) next_shedding_ = context_.now() + shedding_pause;
-    if (gone > max_sweep / 2) next_expiry_ = context_.now();
+    if (gone < remnants.size()) next_shedding_ = runtime_.now() + shedding_pause;
+    if (gone > max_sweep / 2) next_expiry_ = runtime_.now();
   }
 }
 
 bool History::let_go(QueueId queue, const store::Remnant& remnant) {
   if (queue == QueueId::awaiting) {
-    context_.deliveries->with(
+    deliveries_.with(
         remnant.id, Deliveries::Need::record, [this](const DeliveryPtr& request) {
-          if (request && request->state() == State::awaiting_reply) {
-            fail_in_doubt(context_, *request,
-                          "the target took it, but no reply came within correlation_timeout");
-          }
+          if (request && request->state() == State::awaiting_reply) on_overdue_(*request);
         });
     return true;
   }
   // One that is in use may have changed since it was read; a later sweep will find it again.
-  if (context_.deliveries->in_memory(remnant.id)) return false;
+  if (deliveries_.in_memory(remnant.id)) return false;
 
   const bool stays = queue == QueueId::history && remnant.kept;
   if (stays) {
-    context_.batcher.write(store::Placement{remnant.id, QueueId::outcomes});
+    runtime_.batcher.write(store::Placement{remnant.id, QueueId::outcomes});
   } else {
-    context_.batcher.write(store::Erase<store::Progress>{remnant.id});
+    runtime_.batcher.write(store::Erase<store::Progress>{remnant.id});
   }
   if ((!stays || remnant.kind != Kind::reply) && frees_its_body(remnant)) {
-    context_.batcher.write(store::Erase<store::Message>{remnant.message});
+    runtime_.batcher.write(store::Erase<store::Message>{remnant.message});
   }
   on_move(queue, stays ? QueueId::outcomes : QueueId::none, remnant.size, remnant.kind);
   return true;

@@ -7,19 +7,18 @@
 #include <set>
 #include <vector>
 
-#include "proxy/core/runtime/runtime.h"
-#include "store/database.h"
+#include "proxy/core/deliveries/deliveries.h"
 
 namespace rmproxy::core {
 
 // How long a discarded message is kept.
 inline constexpr Duration undo_period = std::chrono::days(1);
 
-class Delivery;
-
 class History final : public Actor {
  public:
-  History(Context& context, const std::map<store::QueueId, store::QueueTotals>& queues);
+  // `on_overdue` is given each request whose reply has not come in time.
+  History(Runtime& runtime, Deliveries& deliveries, std::function<void(Delivery&)> on_overdue)
+      : Actor(runtime.scheduler), runtime_(runtime), deliveries_(deliveries), on_overdue_(std::move(on_overdue)) {}
 
   void add(const std::map<store::QueueId, store::QueueTotals>& queues);
   void subtract(const std::map<store::QueueId, store::QueueTotals>& queues);
@@ -39,7 +38,9 @@ class History final : public Actor {
   bool let_go(store::QueueId queue, const store::Remnant& remnant);
   bool frees_its_body(const store::Remnant& remnant);
 
-  Context& context_;
+  Runtime& runtime_;
+  Deliveries& deliveries_;
+  std::function<void(Delivery&)> on_overdue_;
   std::array<store::QueueTotals, 4> totals_{};  // Of the outcomes, only replies have a size.
   // For the sweeps under way: which deliveries still need each shared body that they came upon.
   std::map<store::MessageId, std::set<store::DeliveryId>> holders_;

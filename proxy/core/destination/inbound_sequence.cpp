@@ -3,14 +3,6 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "proxy/core/egress/outbox.h"
-#include "proxy/core/going_back.h"
-#include "proxy/core/destination/inbound_sequences.h"
-#include "proxy/channel/classification.h"
-#include "proxy/core/source/lanes.h"
-#include "proxy/core/source/outbound_sequences.h"
-#include "proxy/core/runtime/passed_headers.h"
-#include "proxy/core/destination/waiters.h"
 #include "proxy/rm/partner_buffer.h"
 
 namespace rmproxy::core {
@@ -37,18 +29,18 @@ rm::Ranges up_to(rm::MessageNumber highest) {
 
 }  // namespace
 
-InboundSequence::InboundSequence(Context& context, store::Inbound record,
+InboundSequence::InboundSequence(InboundHome& home, store::Inbound record,
                                  const store::InboundProgress& progress)
-    : Actor(context.scheduler),
-      context_(context),
-      endpoint_(context.endpoint(record.endpoint)),
+    : Actor(home.runtime.scheduler),
+      home_(home),
+      endpoint_(home.runtime.endpoint(record.endpoint)),
       record_(std::move(record)),
       destination_(static_cast<rm::Destination::Phase>(progress.phase),
                    rm::Ranges::parse(progress.received).value_or(rm::Ranges{}),
                    progress.last_number),
       replies_numbered_(progress.replies_numbered),
       last_reply_number_(progress.last_reply_number),
-      last_heard_(context.now()) {}
+      last_heard_(home.now()) {}
 
 void InboundSequence::save(std::vector<store::Write>& writes) {
   if (removed_) {
@@ -78,7 +70,7 @@ void InboundSequence::suspect_forgetting() {
 }
 
 bool InboundSequence::covers_unsent_reply(const rm::Acknowledgement& ack) const {
-  if (const OutboundSequence* offered = context_.outbound->find(record_.reply_sequence)) {
+  if (const OutboundSequence* offered = home_.outbound.find(record_.reply_sequence)) {
     return ack.ranges.highest() > offered->source()->progress().numbered;
   }
   // A request that waited in the store may have been answered anew since the start.
@@ -99,14 +91,14 @@ bool InboundSequence::has_forgotten_replies(const rm::Acknowledgement& ack) {
 
 void InboundSequence::on_replies_forgotten() {
   if (std::exchange(reply_numbers_, ReplyNumbers::forgotten) == ReplyNumbers::forgotten) return;
-  note_going_back(context_, endpoint_, record_.identifier,
+  home_.deliveries.note_going_back(endpoint_, record_.identifier,
                   "the store is older than the replies that a caller has received on its sequence");
   terminate_with_offer();
 }
 
 // Each gap lengthens every acknowledgement, so gaps are bounded even where nothing is held.
 bool InboundSequence::can_hold(rm::MessageNumber number) const {
-  const std::size_t limit = context_.settings.limits.max_held_messages;
+  const std::size_t limit = home_.runtime.settings.limits.max_held_messages;
   const rm::Ranges& received = destination_.received();
   return !destination_.is_early(number) ||
          (held_.size() < limit &&
@@ -121,8 +113,8 @@ void InboundSequence::pin(bool pinned) {
 
 void InboundSequence::deliver_to(const Endpoint& listener) {
   if (record_.lane != QueueId::none) return;
-  record_.lane = context_.lanes->open_for_sequence(listener, record_.caller).id();
-  context_.batcher.write(std::make_shared<const store::Inbound>(record_));
+  record_.lane = home_.lanes.open_for_sequence(listener, record_.caller).id();
+  home_.runtime.batcher.write(std::make_shared<const store::Inbound>(record_));
 }
 
 void InboundSequence::accept(const rm::SequenceHeader& header, Delivery* delivery) {
@@ -132,13 +124,13 @@ void InboundSequence::accept(const rm::SequenceHeader& header, Delivery* deliver
     reply_numbers_ = ReplyNumbers::sure;  // Its caller goes on from where the store stands.
   }
   destination_.record(header);
-  context_.batcher.touch(*this);
+  home_.runtime.batcher.touch(*this);
   if (delivery != nullptr) {
     if (is_early && holds_early_messages()) {
-      context_.deliveries->set_state(*delivery, State::held);
-      if (!context_.deliveries->has_room()) delivery->set_message(nullptr);
+      home_.deliveries.set_state(*delivery, State::held);
+      if (!home_.deliveries.has_room()) delivery->set_message(nullptr);
     } else {
-      context_.lanes->find(record_.lane)->append(*delivery);
+      home_.lanes.find(record_.lane)->append(*delivery);
     }
     restore(delivery->shared_from_this());
   }
@@ -169,7 +161,7 @@ void InboundSequence::restore(const store::OpenCall& call) {
 void InboundSequence::release_held() {
   const bool is_complete = destination_.is_complete();
   if (held_.empty() && !is_complete) return;
-  Lane* lane = context_.lanes->find(record_.lane);
+  Lane* lane = home_.lanes.find(record_.lane);
   const bool frees_all = is_complete || !holds_early_messages();
   while (!held_.empty() &&
          (frees_all || held_.begin()->first <= destination_.received().contiguous())) {
@@ -178,23 +170,23 @@ void InboundSequence::release_held() {
   }
   if (!is_complete) return;
   if (lane != nullptr) lane->end_sequence();
-  if (OutboundSequence* offered = context_.outbound->find(record_.reply_sequence)) offered->wake();
+  if (OutboundSequence* offered = home_.outbound.find(record_.reply_sequence)) offered->wake();
 }
 
 void InboundSequence::end_if_gap_lasts() {
   if (!may_have_forgotten_ || held_.empty()) return;
-  gap_since_ = std::min(gap_since_, context_.now());
+  gap_since_ = std::min(gap_since_, home_.now());
   const Duration timeout = endpoint_.policy().inbound_timeout();
-  if (context_.now() < gap_since_ + timeout) return wake_by(gap_since_ + timeout);
-  if (const Instant end = gap_since_ + timeout * timeouts_for_a_gap; context_.now() < end) {
-    endpoint_.note_error(context_.now(), record_.identifier,
+  if (home_.now() < gap_since_ + timeout) return wake_by(gap_since_ + timeout);
+  if (const Instant end = gap_since_ + timeout * timeouts_for_a_gap; home_.now() < end) {
+    endpoint_.note_error(home_.now(), record_.identifier,
                          fmt::format("message {} has long been missing, and others wait behind it; "
                                      "close the sequence to let them go on",
                                      destination_.received().contiguous() + 1));
     return wake_by(end);
   }
   endpoint_.note_error(
-      context_.now(), record_.identifier,
+      home_.now(), record_.identifier,
       fmt::format("message {} never came, so its sequence is ended and the {} behind it go on; if "
                   "the store was put back, it has lost what it accepted after it was copied",
                   destination_.received().contiguous() + 1, held_.size()));
@@ -203,25 +195,25 @@ void InboundSequence::end_if_gap_lasts() {
 
 void InboundSequence::close() {
   destination_.close();
-  context_.batcher.touch(*this);
+  home_.runtime.batcher.touch(*this);
   release_held();
 }
 
 void InboundSequence::terminate() {
   if (is_terminated()) return;
   destination_.terminate();
-  context_.batcher.touch(*this);
+  home_.runtime.batcher.touch(*this);
   release_held();
   release_replies(up_to(rm::max_message_number));
   calls_ = {};
-  context_.inbound->on_terminated(*this);
+  home_.on_terminated(*this);
   hear();
   wake();
 }
 
 void InboundSequence::terminate_with_offer() {
   terminate();
-  if (OutboundSequence* offered = context_.outbound->find(record_.reply_sequence))
+  if (OutboundSequence* offered = home_.outbound.find(record_.reply_sequence))
     offered->terminate();
 }
 
@@ -230,9 +222,9 @@ rm::Acknowledgement InboundSequence::acknowledgement() const {
                           .ranges = destination_.received(),
                           .final = destination_.phase() != rm::Destination::Phase::open};
   if (record_.role == store::InboundRole::requests) {
-    const std::size_t limit = context_.settings.limits.max_held_messages;
+    const std::size_t limit = home_.runtime.settings.limits.max_held_messages;
     const bool is_full =
-        context_.disk_is_low || endpoint_.backlog() >= endpoint_.settings().max_backlog;
+        home_.runtime.disk_is_low || endpoint_.backlog() >= endpoint_.settings().max_backlog;
     // Only what comes past a gap takes room, and any less would pass for a queue like WCF's.
     const std::size_t open =
         held_.empty() ? rm::largest_buffer : limit - std::min(limit, held_.size());
@@ -247,7 +239,7 @@ void InboundSequence::acknowledge(ExchangeId exchange, const rm::Dialect& dialec
     acknowledge_on_response(exchange, dialect);
     return;
   }
-  context_.courier->respond(exchange, accepted());
+  home_.outbox.respond(exchange, receipt());
   acknowledge_at_address(at_once);
 }
 
@@ -266,7 +258,7 @@ void InboundSequence::acknowledge_on_response(ExchangeId exchange, const rm::Dia
   content.acknowledgements.push_back(acknowledgement());
   Outgoing message = control_message(dialect, std::move(content));
   message.to = {record_.acks_address, record_.acks_parameters};
-  context_.courier->respond(exchange, std::move(message));
+  home_.outbox.respond(exchange, std::move(message));
 }
 
 void InboundSequence::acknowledge_at_address(bool at_once) {
@@ -274,7 +266,7 @@ void InboundSequence::acknowledge_at_address(bool at_once) {
   const Duration delay = std::min(endpoint_.policy().acknowledgement_interval / 2,
                                   replies_follow ? longest_wait_for_a_reply : longest_ack_delay);
   acknowledgement_due_ =
-      std::min(acknowledgement_due_, context_.now() + (at_once ? Duration(0) : delay));
+      std::min(acknowledgement_due_, home_.now() + (at_once ? Duration(0) : delay));
   wake();
 }
 
@@ -290,22 +282,22 @@ void InboundSequence::send_acknowledgement() {
   acknowledgement_in_flight_ = true;
   Outgoing message = control_message(
       dialect_of(record_), {.acknowledgements = {acknowledgement()}, .body = rm::HeadersOnly{}});
-  message.message_id = context_.ids.random_urn();
+  message.message_id = home_.runtime.ids.random_urn();
   message.to.parameter_headers = record_.acks_parameters;
   if (record_.role != store::InboundRole::offered_replies)
     message.to.address = record_.acks_address;
   if (message.dialect.addressing == soap::AddressingVersion::v2005_08) {
     message.reply_to = soap::none_address;
   }
-  message.http_headers = to_headers(record_.http_headers);
-  context_.courier->send(
+  message.headers = record_.http_headers;
+  home_.outbox.send(
       endpoint_, record_.caller,
       {.message = std::move(message),
        .on_answer = [this, self = share(this)](const Answer& answer) {
          acknowledgement_in_flight_ = false;
-         if (const Judgement judgement = judge(answer); judgement.kind != Judgement::Kind::taken) {
+         if (!answer.outcome.is_taken()) {
            log::warning({.endpoint = record_.endpoint, .sequence = record_.identifier},
-                        "an acknowledgement was not delivered: {}", judgement.cause);
+                        "an acknowledgement was not delivered: {}", answer.outcome.cause);
          }
          wake();
        }});
@@ -313,14 +305,14 @@ void InboundSequence::send_acknowledgement() {
 
 void InboundSequence::keep_for_replay(Delivery& reply) {
   if (!replays()) {
-    context_.deliveries->settle(reply, State::delivered);
+    home_.deliveries.settle(reply, State::delivered);
     return;
   }
   reply.progress.outbound_number = ++replies_numbered_;
-  context_.batcher.touch(*this);
-  context_.deliveries->set_state(reply, State::unconfirmed);
+  home_.runtime.batcher.touch(*this);
+  home_.deliveries.set_state(reply, State::unconfirmed);
   calls_.set(reply.origin.inbound_number, reply.id());
-  if (context_.deliveries->has_room()) {
+  if (home_.deliveries.has_room()) {
     unconfirmed_.emplace(replies_numbered_, reply.shared_from_this());
   } else {
     unconfirmed_on_disk_.set(replies_numbered_, reply.origin.inbound_number);
@@ -361,31 +353,31 @@ void InboundSequence::release_reply(Delivery& reply) {
   calls_.erase(reply.origin.inbound_number);
   if (reply.state() == State::unconfirmed) {
     if (reply.progress.attempts > 0) {
-      context_.deliveries->settle(reply, State::delivered);
+      home_.deliveries.settle(reply, State::delivered);
     } else {
-      context_.deliveries->set_aside(reply, State::dead,
+      home_.deliveries.set_aside(reply, State::dead,
                                      "its caller never came back for this reply");
     }
   }
 }
 
 void InboundSequence::read_released_replies() {
-  if (released_on_disk_.empty() || is_reading_ || context_.stopping) return;
-  PageIns& page_ins = context_.inbound->page_ins();
-  if (!page_ins.has_room()) return page_ins.wait(*this, context_.now());
+  if (released_on_disk_.empty() || is_reading_ || home_.runtime.stopping) return;
+  PageIns& page_ins = *home_.page_ins;
+  if (!page_ins.has_room()) return page_ins.wait(*this, home_.now());
   page_ins.on_begun();
   is_reading_ = true;
   for (std::size_t left = replies_read_at_once; left > 0 && !released_on_disk_.empty(); --left) {
     const DeliveryId id = released_on_disk_.back();
     released_on_disk_.pop_back();
-    context_.deliveries->with(id, Deliveries::Need::record,
+    home_.deliveries.with(id, Deliveries::Need::record,
                               [self = share(this)](const DeliveryPtr& reply) {
                                 if (reply) self->release_reply(*reply);
                               });
   }
   if (released_on_disk_.empty()) released_on_disk_ = std::vector<DeliveryId>();
   // Reads end in the order in which they were asked for.
-  context_.batcher.read([](store::Reader&) { return true; },
+  home_.runtime.batcher.read([](store::Reader&) { return true; },
                         [this, self = share(this), &page_ins](bool) {
                           is_reading_ = false;
                           page_ins.on_ended();
@@ -396,15 +388,15 @@ void InboundSequence::read_released_replies() {
 rm::SequenceHeader InboundSequence::last_reply() {
   if (last_reply_number_ == 0) {
     last_reply_number_ = ++replies_numbered_;
-    context_.batcher.touch(*this);
+    home_.runtime.batcher.touch(*this);
   }
   return {record_.offered, last_reply_number_, true};
 }
 
 void InboundSequence::advance() {
   if (removed_) return;
-  const Instant now = context_.now();
-  if (!acknowledgement_in_flight_ && !context_.stopping) {
+  const Instant now = home_.now();
+  if (!acknowledgement_in_flight_ && !home_.runtime.stopping) {
     if (now >= acknowledgement_due_) send_acknowledgement();
     wake_by(acknowledgement_due_);
   }
@@ -413,7 +405,8 @@ void InboundSequence::advance() {
   end_if_gap_lasts();
   if (pinned_) return;
   const auto is_awaited = [&](const auto& call) {
-    return context_.waiters->is_awaited(call.value);
+    const DeliveryPtr request = home_.deliveries.in_memory(call.value);
+    return request && request->is_awaited;
   };
   const Duration timeout = endpoint_.policy().inbound_timeout();
   if (now >= last_heard_ + timeout && std::ranges::any_of(calls_.entries(), is_awaited)) hear();
@@ -430,8 +423,8 @@ void InboundSequence::advance() {
   terminate();
   if (is_reading_ || !released_on_disk_.empty()) return;  // Without it, no start would find them.
   removed_ = true;
-  context_.batcher.touch(*this);
-  context_.inbound->remove(*this);
+  home_.runtime.batcher.touch(*this);
+  home_.remove(*this);
 }
 
 }  // namespace rmproxy::core

@@ -7,21 +7,41 @@
 #include <map>
 #include <vector>
 
-#include "proxy/core/deliveries/deliveries.h"
 #include "proxy/core/destination/number_index.h"
-#include "proxy/rm/destination.h"
+#include "proxy/core/source/outbound_sequences.h"
 
 namespace rmproxy::core {
 
-class InboundSequence final : public Actor, public Persistent {
- public:
-  InboundSequence(Context& context, store::Inbound record, const store::InboundProgress& progress);
+class InboundSequence;
 
-  const store::Inbound& record() const { return record_; }
+struct InboundNeeds {
+  Instant now() const { return runtime.now(); }
+
+  Runtime& runtime;
+  Deliveries& deliveries;
+  Outbox& outbox;
+  Lanes& lanes;
+  OutboundSequences& outbound;
+};
+
+// All that an inbound sequence may touch.
+struct InboundHome : InboundNeeds {
+  explicit InboundHome(const InboundNeeds& needs) : InboundNeeds(needs) {}
+  virtual ~InboundHome() = default;
+  virtual void on_terminated(const InboundSequence& sequence) = 0;
+  virtual void remove(const InboundSequence& sequence) = 0;
+
+  std::shared_ptr<PageIns> page_ins = std::make_shared<PageIns>(runtime.scheduler);
+};
+
+class InboundSequence final : public Actor, public Persistent, public PairedSequence {
+ public:
+  InboundSequence(InboundHome& home, store::Inbound record, const store::InboundProgress& progress);
+
+  const store::Inbound& record() const override { return record_; }
   SequenceId id() const { return record_.id; }
   Endpoint& endpoint() const { return endpoint_; }
-  const rm::Destination& destination() const { return destination_; }
-  bool is_terminated() const { return destination_.phase() == rm::Destination::Phase::terminated; }
+  const rm::Destination& destination() const override { return destination_; }
   bool replays() const {
     return !record_.offered.empty() && record_.reply_sequence == SequenceId{};
   }
@@ -32,13 +52,11 @@ class InboundSequence final : public Actor, public Persistent {
   bool can_hold(rm::MessageNumber number) const;
   Instant last_heard() const { return last_heard_; }
 
-  void hear() { last_heard_ = context_.now(); }
-  // While pinned it does not time out: it lives as long as the sequence that offered it.
-  void pin(bool pinned);
+  void hear() { last_heard_ = home_.now(); }
+  void pin(bool pinned) override;
   // Gives a target's sequence a lane, for the messages on it that are no replies.
   void deliver_to(const Endpoint& listener);
-  // `delivery` is null for a message that goes to no lane.
-  void accept(const rm::SequenceHeader& header, Delivery* delivery);
+  void accept(const rm::SequenceHeader& header, Delivery* delivery) override;
   void restore(const DeliveryPtr& delivery);
   void restore(const store::OpenCall& call);
   // The store may have forgotten messages that it acknowledged, which no source sends again, and
@@ -46,19 +64,19 @@ class InboundSequence final : public Actor, public Persistent {
   void suspect_forgetting();
   // Whether its caller has shown that to be so, by this acknowledgement of replies or an earlier.
   bool has_forgotten_replies(const rm::Acknowledgement& ack);
-  void on_replies_forgotten();
+  void on_replies_forgotten() override;
   void close();
-  void terminate();
+  void terminate() override;
   void terminate_with_offer();
 
-  rm::Acknowledgement acknowledgement() const;
+  rm::Acknowledgement acknowledgement() const override;
   // Responds to `exchange`, and acknowledges there or at the sequence's address for that.
   void acknowledge(ExchangeId exchange, const rm::Dialect& dialect, bool at_once);
   // The same for a one-way message. Metro, although it polls, repeats one until the response to it
   // holds the acknowledgement.
   void acknowledge_one_way(ExchangeId exchange, const rm::Dialect& dialect, bool at_once);
-  void acknowledge_at_address(bool at_once);
-  void on_acknowledgement_carried_to(const soap::EndpointReference& to);
+  void acknowledge_at_address(bool at_once) override;
+  void on_acknowledgement_carried_to(const soap::EndpointReference& to) override;
 
   // The request with that number, or its reply, for as long as its caller may ask again.
   DeliveryId call(rm::MessageNumber number) const { return calls_.find(number); }
@@ -70,8 +88,6 @@ class InboundSequence final : public Actor, public Persistent {
   rm::SequenceHeader last_reply();
 
   void save(std::vector<store::Write>& writes) override;
-
-  std::uint64_t duplicates = 0;
 
  private:
   using Numbered = std::map<rm::MessageNumber, DeliveryPtr>;
@@ -88,7 +104,7 @@ class InboundSequence final : public Actor, public Persistent {
   void acknowledge_on_response(ExchangeId exchange, const rm::Dialect& dialect);
   void send_acknowledgement();
 
-  Context& context_;
+  InboundHome& home_;
   Endpoint& endpoint_;
   store::Inbound record_;
   rm::Destination destination_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/lookup.h"
+#include "proxy/core/runtime/callers.h"
 
 namespace rmproxy::core {
 namespace {
@@ -29,7 +30,7 @@ bool counts_toward_limit(const store::Inbound& record) {
 
 InboundSequence& InboundSequences::restore(store::Inbound stored,
                                            const store::InboundProgress& progress) {
-  const auto sequence = std::make_shared<InboundSequence>(context_, std::move(stored), progress);
+  const auto sequence = std::make_shared<InboundSequence>(*this, std::move(stored), progress);
   const store::Inbound& record = sequence->record();
   sequences_.emplace(record.id, sequence);
   by_identifier_.emplace(record.identifier, sequence.get());
@@ -43,14 +44,14 @@ InboundSequence& InboundSequences::restore(store::Inbound stored,
 }
 
 InboundSequence& InboundSequences::open(store::Inbound record) {
-  record.created_at = context_.now();
-  context_.batcher.write(std::make_shared<const store::Inbound>(record));
+  record.created_at = runtime.now();
+  runtime.batcher.write(std::make_shared<const store::Inbound>(record));
   return restore(std::move(record), {});
 }
 
 // The last tenth is for callers that have few, so that no one caller can take them all.
 bool InboundSequences::has_room_for(const std::string& caller) const {
-  const std::size_t limit = context_.settings.limits.max_sequences;
+  const std::size_t limit = runtime.settings.limits.max_sequences;
   const std::size_t reserve = std::max<std::size_t>(1, limit / 10);
   if (open_ >= limit) return false;
   const auto own = open_by_caller_.find(caller);

@@ -6,16 +6,13 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "proxy/core/runtime/callers.h"
 #include "proxy/core/destination/inbound_sequence.h"
-#include "proxy/core/runtime/page_ins.h"
 
 namespace rmproxy::core {
 
-class InboundSequences {
+class InboundSequences final : public InboundHome {
  public:
-  explicit InboundSequences(Context& context)
-      : context_(context), page_ins_(std::make_shared<PageIns>(context.scheduler)) {}
+  explicit InboundSequences(const InboundNeeds& needs) : InboundHome(needs) {}
 
   InboundSequence& restore(store::Inbound record, const store::InboundProgress& progress);
   InboundSequence& open(store::Inbound record);
@@ -30,27 +27,17 @@ class InboundSequences {
     return sequences_;
   }
 
-  PageIns& page_ins() { return *page_ins_; }
-  void on_terminated(const InboundSequence& sequence);
-  void remove(const InboundSequence& sequence);
   void forget(const Endpoint& endpoint);
 
  private:
-  Context& context_;
-  std::shared_ptr<PageIns> page_ins_;
+  void on_terminated(const InboundSequence& sequence) override;
+  void remove(const InboundSequence& sequence) override;
+
   std::unordered_map<SequenceId, std::shared_ptr<InboundSequence>> sequences_;
   std::unordered_map<std::string_view, InboundSequence*> by_identifier_;
   std::unordered_multimap<std::size_t, InboundSequence*> by_offer_;  // By hash, which is smaller.
   std::unordered_map<std::string, std::size_t> open_by_caller_;
   std::size_t open_ = 0;
 };
-
-// Identifiers that a partner chose are unique only for that partner.
-inline std::string scoped(const std::string& endpoint, const std::string& caller,
-                          const std::string& identifier) {
-  std::string key;
-  append(key, endpoint, "\n", identity_of(caller), "\n", identifier);
-  return key;
-}
 
 }  // namespace rmproxy::core

@@ -2,23 +2,21 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
-#include "proxy/core/deliveries/deliveries.h"
-#include "proxy/core/runtime/outgoing.h"
+#include "proxy/core/destination/waiters.h"
 
 namespace rmproxy::core {
 
-// `request` has just been concluded, with this reply or with none.
-void tell_caller(Context& context, Delivery& request, std::optional<store::Message> reply);
+struct Replies {
+  // `request` has just been concluded, with this reply or with none.
+  void tell_caller(Delivery& request, std::optional<store::Message> message) const;
 
-bool is_certainly_undelivered(const Delivery& delivery);
-
-// What a plain caller gets: the reply, or else word of what became of the request so far.
-http::Response plain_response(const CallerDialect& spoken, const store::Message& reply);
-http::Response plain_response(const Context& context, const CallerDialect& spoken, const Delivery& request);
-
-inline constexpr std::string_view tickets_path = "/rmproxy/tickets/";
-http::Response ticket_response(const Context& context, const Delivery& delivery);
+  Runtime& runtime;
+  Deliveries& deliveries;
+  Lanes& lanes;
+  OutboundSequences& outbound;
+  InboundSequences& inbound;
+  Waiters& waiters;
+};
 
 }  // namespace rmproxy::core

@@ -1,7 +1,7 @@
 #include "proxy/core/destination/tickets.h"
 
-#include "proxy/core/deliveries/history.h"
-#include "proxy/core/destination/replies.h"
+#include "proxy/core/destination/notices.h"
+#include "proxy/core/runtime/callers.h"
 
 namespace rmproxy::core {
 namespace {
@@ -15,7 +15,7 @@ TicketOutcome outcome_of(const Delivery& delivery) {
   return is_certainly_undelivered(delivery) ? TicketOutcome::not_delivered : TicketOutcome::unknown;
 }
 
-TicketStatus status_of(const Context& context, const Delivery& delivery, const Delivery* reply) {
+TicketStatus status_of(const Settings& settings, const Delivery& delivery, const Delivery* reply) {
   TicketStatus status{.endpoint = delivery.entrance().name(),
                       .caller = delivery.origin.caller,
                       .id = delivery.id(),
@@ -26,21 +26,20 @@ TicketStatus status_of(const Context& context, const Delivery& delivery, const D
   if (status.outcome == TicketOutcome::pending || status.outcome == TicketOutcome::delivered)
     return status;
   const CallerDialect spoken = dialect_spoken_by(delivery.origin);
-  status.response = reply != nullptr && reply->message() ? plain_response(spoken, *reply->message())
-                                                         : plain_response(context, spoken, delivery);
+  status.response = reply != nullptr && reply->message() ? response_in(spoken, reply->message())
+                                                         : notice_about(settings, spoken, delivery);
   if (reply != nullptr) status.reply = reply->id();
-  status.wants_inlining = reply != nullptr && reply->message() && needs_inlining(*reply->message());
   return status;
 }
 
 // Of a one-way message's deliveries to several subscribers, the one that has got least far.
-DeliveryPtr least_settled(Context& context, DeliveryPtr least, std::vector<store::Delivery> rows) {
+DeliveryPtr least_settled(Deliveries& deliveries, DeliveryPtr least, std::vector<store::Delivery> rows) {
   const auto rank = [](const Delivery& delivery) {
     const TicketOutcome outcome = outcome_of(delivery);
     return outcome == TicketOutcome::pending ? 0 : outcome == TicketOutcome::delivered ? 2 : 1;
   };
   for (store::Delivery& row : rows) {
-    DeliveryPtr other = context.deliveries->adopt({std::move(row)});
+    DeliveryPtr other = deliveries.adopt({std::move(row)});
     if (rank(*other) < rank(*least)) least = std::move(other);
   }
   return least;
@@ -48,39 +47,43 @@ DeliveryPtr least_settled(Context& context, DeliveryPtr least, std::vector<store
 
 }  // namespace
 
-void look_up_ticket(Context& context, const std::string& ticket,
-                    std::function<void(std::optional<TicketStatus>)> use) {
-  const auto tell = [&context, use = std::move(use)](std::optional<TicketStatus> status) {
-    context.batcher.then([use, status = std::move(status)] { use(status); });
+void Tickets::look_up(const std::string& ticket,
+                    std::function<void(std::optional<TicketStatus>)> use) const {
+  const auto tell = [this, use = std::move(use)](std::optional<TicketStatus> status) {
+    runtime.batcher.then([use, status = std::move(status)] { use(status); });
   };
-  const auto on_delivery = [&context, ticket, tell](const DeliveryPtr& delivery) {
+  const auto on_delivery = [this, ticket, tell](const DeliveryPtr& delivery) {
     if (!delivery || !is_same_secret(ticket_of(*delivery), ticket)) {
       tell(std::nullopt);
     } else if (delivery->origin.shared && !delivery->is_request()) {
-      context.batcher.read(
+      runtime.batcher.read(
           [body = delivery->origin.message](store::Reader& reader) { return reader.sharing(body); },
-          [&context, delivery, tell](std::vector<store::Delivery> rows) {
-            tell(status_of(context, *least_settled(context, delivery, std::move(rows)), nullptr));
+          [this, delivery, tell](std::vector<store::Delivery> rows) {
+            tell(status_of(runtime.settings, *least_settled(deliveries, delivery, std::move(rows)), nullptr));
           });
     } else if (delivery->progress.reply == DeliveryId{}) {
-      tell(status_of(context, *delivery, nullptr));
+      tell(status_of(runtime.settings, *delivery, nullptr));
     } else {
-      context.deliveries->with(delivery->progress.reply, Deliveries::Need::message,
-                               [&context, delivery, tell](const DeliveryPtr& reply) {
-                                 tell(status_of(context, *delivery, reply.get()));
+      deliveries.with(delivery->progress.reply, Deliveries::Need::message,
+                               [this, delivery, tell](const DeliveryPtr& reply) {
+                                 tell(status_of(runtime.settings, *delivery, reply.get()));
                                });
     }
   };
-  context.deliveries->with(id_in_ticket(ticket).value_or(DeliveryId{}), Deliveries::Need::record,
+  deliveries.with(id_in_ticket(ticket).value_or(DeliveryId{}), Deliveries::Need::record,
                            on_delivery);
 }
 
-void note_collected(Context& context, const TicketStatus& status) {
+bool Tickets::is_for(const TicketStatus& status, const Peer& peer) const {
+  return may_be_same_caller(status.caller, runtime.ids.caller_of(peer));
+}
+
+void Tickets::note_collected(const TicketStatus& status) const {
   if (status.reply == DeliveryId{}) return;
-  context.deliveries->with(status.reply, Deliveries::Need::record,
-                           [&context](const DeliveryPtr& reply) {
+  deliveries.with(status.reply, Deliveries::Need::record,
+                           [this](const DeliveryPtr& reply) {
                              if (reply && is_final(reply->state()))
-                               context.history->on_collected(*reply);
+                               history.on_collected(*reply);
                            });
 }
 

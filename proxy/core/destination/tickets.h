@@ -6,12 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "base/http.h"
-#include "store/records.h"
+#include "proxy/core/deliveries/history.h"
 
 namespace rmproxy::core {
-
-struct Context;
 
 struct TicketStatus {
   enum class Outcome {
@@ -31,19 +28,25 @@ struct TicketStatus {
   Outcome outcome = Outcome::pending;
   std::string cause;
   // What the caller would have got on its own connection; unset if pending or delivered.
-  std::optional<http::Response> response;
+  std::optional<Outgoing> response;
   store::DeliveryId reply{};
+};
   bool wants_inlining = false;  // The response is MTOM, which is yet to be made plain.
 };
 
 inline constexpr std::string_view unknown_ticket =
     "This ticket is unknown, has expired, or is another caller's.";
 
-// `use` gets nothing if the ticket is unknown or has expired.
-void look_up_ticket(Context& context, const std::string& ticket,
-                    std::function<void(std::optional<TicketStatus>)> use);
+struct Tickets {
+  // `use` gets nothing if the ticket is unknown or has expired.
+  void look_up(const std::string& ticket, std::function<void(std::optional<TicketStatus>)> use) const;
+  bool is_for(const TicketStatus& status, const Peer& peer) const;
+  // Its holder is being given the response.
+  void note_collected(const TicketStatus& status) const;
 
-// Its holder is being given the response.
-void note_collected(Context& context, const TicketStatus& status);
+  Runtime& runtime;
+  Deliveries& deliveries;
+  History& history;
+};
 
 }  // namespace rmproxy::core

@@ -4,8 +4,8 @@
 #include <memory>
 #include <unordered_map>
 
-#include "proxy/core/deliveries/deliveries.h"
-#include "proxy/core/runtime/outgoing.h"
+#include "proxy/core/deliveries/history.h"
+#include "proxy/core/destination/inbound_sequences.h"
 
 namespace rmproxy::core {
 
@@ -17,14 +17,23 @@ struct Waiting {
 
 class Waiters {
  public:
-  explicit Waiters(Context& context) : context_(context) {}
+  struct Needs {
+    Runtime& runtime;
+    Deliveries& deliveries;
+    History& history;
+    Outbox& outbox;
+    Settlement& settlement;
+    Lanes& lanes;
+    InboundSequences& inbound;
+  };
+
+  explicit Waiters(const Needs& needs) : parts_(needs) {}
 
   // Answers from what is known of `delivery`, a request or its reply, or holds the caller until
   // the outcome or its reply_timeout.
   void serve(Waiting caller, const DeliveryPtr& delivery);
   // `reply` is null if the request was concluded without one.
-  void answer(const Delivery& request, Delivery* reply);
-  bool is_awaited(DeliveryId request) const { return by_request_.contains(request); }
+  void answer(Delivery& request, Delivery* reply);
 
   void on_hangup(ExchangeId exchange);
   void wake_all();
@@ -38,7 +47,7 @@ class Waiters {
   void respond_on_sequence(const Waiting& caller, const Delivery& request, Delivery* reply);
   void stop_waiting(Waiter& waiter);
 
-  Context& context_;
+  Needs parts_;
   std::unordered_map<ExchangeId, std::shared_ptr<Waiter>> by_exchange_;
   std::unordered_multimap<DeliveryId, Waiter*> by_request_;
 };

@@ -7,7 +7,7 @@
 #include <cstddef>
 
 #include "base/time.h"
-#include "proxy/channel/classification.h"
+#include "proxy/core/runtime/incoming_messages.h"
 
 namespace rmproxy::core {
 

@@ -1,10 +1,7 @@
 #include "proxy/core/egress/polls.h"
 
 #include "proxy/core/runtime/callers.h"
-#include "proxy/core/egress/outbox.h"
-#include "proxy/channel/classification.h"
 #include "proxy/core/runtime/passed_headers.h"
-#include "proxy/core/ingress/reception.h"
 
 namespace rmproxy::core {
 namespace {
@@ -15,10 +12,11 @@ constexpr Duration slowest_poll{2000};
 
 class Polls::Poll final : public Actor {
  public:
-  Poll(Context& context, store::Poll record)
-      : Actor(context.scheduler),
-        context_(context),
-        endpoint_(context.endpoint(record.endpoint)),
+  Poll(Polls& all, store::Poll record)
+      : Actor(all.runtime_.scheduler),
+        all_(all),
+ runtime_(all.runtime_),
+        endpoint_(runtime_.endpoint(record.endpoint)),
         record_(std::move(record)) {}
 
   const std::string& address() const { return record_.address; }
@@ -26,7 +24,7 @@ class Polls::Poll final : public Actor {
   // Something was sent, so an answer may soon be there.
   void expect_answer() {
     const Policy& policy = endpoint_.policy();
-    const Instant now = context_.now();
+    const Instant now = runtime_.now();
     wanted_until_ = now + policy.acknowledgement_interval + policy.base_retransmission_interval;
     pace_.reset();
     due_ = std::min(due_, pace_.retry_at(now, slowest_poll));
@@ -36,19 +34,19 @@ class Polls::Poll final : public Actor {
  private:
   bool is_wanted() const {
     using store::State;
-    return context_.now() < wanted_until_ || endpoint_.count(State::awaiting_reply) > 0 ||
+    return runtime_.now() < wanted_until_ || endpoint_.count(State::awaiting_reply) > 0 ||
            endpoint_.count(State::unacknowledged) > 0 || endpoint_.count(State::sending) > 0;
   }
 
   void advance() override {
-    if (in_flight_ || ended_ || context_.stopping || endpoint_.leaving ||
+    if (in_flight_ || ended_ || runtime_.stopping || endpoint_.leaving ||
         !endpoint_.is_configured())
       return;
     if (!is_wanted()) {
       ended_ = true;
-      context_.batcher.write(store::Erase<store::Poll>{record_.id});
-      context_.polls->polls_.erase({record_.endpoint, std::string(identity_of(record_.caller))});
-    } else if (context_.now() < due_) {
+      runtime_.batcher.write(store::Erase<store::Poll>{record_.id});
+      all_.polls_.erase({record_.endpoint, std::string(identity_of(record_.caller))});
+    } else if (runtime_.now() < due_) {
       wake_by(due_);
     } else if (!endpoint_.service || endpoint_.service->has_turn(*this, Errand::call)) {
       ask();
@@ -60,15 +58,16 @@ class Polls::Poll final : public Actor {
         .soap = static_cast<soap::Version>(record_.soap_version),
         .addressing = static_cast<soap::AddressingVersion>(record_.addressing)};
     Outgoing poll = control_message(dialect, {.body = rm::MakeConnection{record_.address}});
-    poll.message_id = context_.ids.random_urn();
-    poll.http_headers = to_headers(record_.http_headers);
+    poll.message_id = runtime_.ids.random_urn();
+    poll.headers = record_.http_headers;
     in_flight_ = true;
-    context_.courier->send(
-        endpoint_, record_.caller,
-        {.message = std::move(poll),
-         .on_answer = [self = share(this)](Answer&& answer) { self->on_answer(std::move(answer)); },
-         .turn = endpoint_.service ? endpoint_.service->begin(endpoint_, Errand::call, false)
-                                   : Turn{}});
+    const Turn turn =
+        endpoint_.service ? endpoint_.service->begin(endpoint_, Errand::call, false) : Turn{};
+    all_.outbox_.send(endpoint_, record_.caller,
+                      {.message = std::move(poll), .on_answer = [self = share(this), turn](Answer&& answer) {
+                         turn.end(answer);
+                         self->on_answer(std::move(answer));
+                       }});
   }
 
   void on_answer(Answer&& answer) {
@@ -78,23 +77,24 @@ class Polls::Poll final : public Actor {
     const bool fetched = answer.decoded && (!answer.decoded->message.fault ||
                                             answer.decoded->content.message_pending.has_value());
     if (!fetched) {
-      if (const Judgement judgement = judge(answer); judgement.kind != Judgement::Kind::taken) {
-        endpoint_.note_error(context_.now(), {}, "polling failed: " + judgement.cause);
+      if (!answer.outcome.is_taken()) {
+        endpoint_.note_error(runtime_.now(), {}, "polling failed: " + answer.outcome.cause);
       }
-      due_ = pace_.fail(context_.now(), slowest_poll);
+      due_ = pace_.fail(runtime_.now(), slowest_poll);
       return;
     }
     pace_.reset();
     const bool more = answer.decoded->content.message_pending.value_or(false);
-    due_ = more ? context_.now() : pace_.retry_at(context_.now(), slowest_poll);
-    receive(context_, {.endpoint = record_.endpoint,
+    due_ = more ? runtime_.now() : pace_.retry_at(runtime_.now(), slowest_poll);
+    runtime_.inbox.push_back({.endpoint = record_.endpoint,
                        .side = Side::target,
                        .from_target = true,
-                       .headers = std::move(answer.response.headers),
+                       .outcome = std::move(answer.outcome),
                        .decoded = std::move(*answer.decoded)});
   }
 
-  Context& context_;
+  Polls& all_;
+  Runtime& runtime_;
   Endpoint& endpoint_;
   store::Poll record_;
   Instant wanted_until_{};
@@ -106,7 +106,7 @@ class Polls::Poll final : public Actor {
 
 void Polls::restore(store::Poll record) {
   std::shared_ptr<Poll>& poll = polls_[{record.endpoint, std::string(identity_of(record.caller))}];
-  poll = std::make_shared<Poll>(context_, std::move(record));
+  poll = std::make_shared<Poll>(*this, std::move(record));
   poll->expect_answer();
 }
 
@@ -120,15 +120,15 @@ std::string Polls::return_address(Endpoint& endpoint, const ReturnAddress& wante
   const std::pair key(endpoint.name(), std::string(identity_of(caller)));
   if (!polls_.contains(key)) {
     // The name is the same each time, so a queue that we stopped polling can be taken up again.
-    const std::string name = context_.ids.pseudonym("queue " + endpoint.name() + '\n' + key.second);
-    store::Poll record{.id = context_.ids.next<store::PollId>(),
+    const std::string name = runtime_.ids.pseudonym("queue " + endpoint.name() + '\n' + key.second);
+    store::Poll record{.id = runtime_.ids.next<store::PollId>(),
                        .endpoint = endpoint.name(),
                        .caller = caller,
                        .address = std::string(soap::mailbox_prefix) + as_uuid(name),
                        .soap_version = static_cast<int>(dialect.soap),
                        .addressing = static_cast<int>(dialect.addressing),
                        .http_headers = sequence_headers(http_headers)};
-    context_.batcher.write(std::make_shared<const store::Poll>(record));
+    runtime_.batcher.write(std::make_shared<const store::Poll>(record));
     restore(std::move(record));
   }
   Poll& poll = *polls_.at(key);

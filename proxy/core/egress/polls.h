@@ -7,13 +7,13 @@
 #include <string>
 #include <utility>
 
-#include "proxy/core/runtime/runtime.h"
+#include "proxy/core/egress/service.h"
 
 namespace rmproxy::core {
 
 class Polls {
  public:
-  explicit Polls(Context& context) : context_(context) {}
+  Polls(Runtime& runtime, Outbox& outbox) : runtime_(runtime), outbox_(outbox) {}
 
   void restore(store::Poll record);
   // The address that `wanted` stands for in a message that is about to go to the target. If it
@@ -27,7 +27,8 @@ class Polls {
  private:
   class Poll;
 
-  Context& context_;
+  Runtime& runtime_;
+  Outbox& outbox_;
   std::map<std::pair<std::string, std::string>, std::shared_ptr<Poll>> polls_;
 };
 

@@ -5,16 +5,15 @@
 #include <vector>
 
 #include "base/backoff.h"
-#include "proxy/core/runtime/runtime.h"
-#include "proxy/channel/classification.h"
+#include "proxy/core/egress/outbox.h"
 
 namespace rmproxy::core {
 
 class Probe final : public Actor {
  public:
   // `on_news` is called after each answer.
-  Probe(Context& context, std::function<void(bool has_returned)> on_news)
-      : Actor(context.scheduler), context_(context), on_news_(std::move(on_news)) {}
+  Probe(Runtime& runtime, Outbox& outbox, std::function<void(bool has_returned)> on_news)
+      : Actor(runtime.scheduler), runtime_(runtime), outbox_(outbox), on_news_(std::move(on_news)) {}
 
   Presence presence() const { return misleads_ ? Presence::up : presence_; }
   bool is_deciding() const { return !asking_.empty() || !asked_.empty(); }
@@ -22,7 +21,7 @@ class Probe final : public Actor {
   Instant due() const { return due_; }
 
   struct Question {
-    http::Request request;
+    Transmission request;
     Duration longest_pause{};  // Before it is asked again.
   };
   // `use`, if set, is told whether a request that is made from now on shows the service to be down.
@@ -37,7 +36,8 @@ class Probe final : public Actor {
   void advance() override;
   void on_answer(const Answer& answer);
 
-  Context& context_;
+  Runtime& runtime_;
+  Outbox& outbox_;
   std::function<void(bool)> on_news_;
   Question question_;
   std::vector<std::function<void(bool)>> asking_;  // For the next request.

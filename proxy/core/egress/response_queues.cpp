@@ -1,9 +1,8 @@
 #include "proxy/core/egress/response_queues.h"
 
-#include <algorithm>
+#include <deque>
 
 #include "proxy/core/runtime/callers.h"
-#include "proxy/core/source/lanes.h"
 
 namespace rmproxy::core {
 namespace {
@@ -12,106 +11,91 @@ namespace {
 constexpr std::size_t max_unwatched_messages = 256;
 
 void report_not_sent(const Dispatch& dispatch, const char* cause) {
-  if (dispatch.on_answer) dispatch.on_answer({.failure = http::Failure{.cause = cause}});
+  if (!dispatch.on_answer) return;
+  dispatch.on_answer({Contact::not_sent, {.kind = Outcome::Kind::not_taken, .cause = cause}});
 }
 
 }  // namespace
 
-class ResponseQueues::Mailbox final : public Actor {
+class ResponseQueues::Queue final : public Actor {
  public:
-  Mailbox(Context& context, Key key)
-      : Actor(context.scheduler), context_(context), key_(std::move(key)) {
+  Queue(ResponseQueues& all, Key key)
+      : Actor(all.runtime_.scheduler), key(std::move(key)), all_(all) {
     keep_alive();
   }
 
   void keep_alive() {
-    expires_at_ = context_.now() + context_.settings.retention.idle_response_queue;
+    expires_at_ = all_.runtime_.now() + all_.runtime_.settings.retention.idle_response_queue;
   }
 
-  const std::string& owner() const { return std::get<2>(key_); }
-
+  const Key key;
   std::deque<Dispatch> waiting;
 
  private:
   void advance() override {
-    if (!waiting.empty() && context_.now() < expires_at_) {
-      wake_by(expires_at_);
-      return;
-    }
-    context_.mailboxes->mailboxes_.erase(key_);
+    if (!waiting.empty() && all_.runtime_.now() < expires_at_) return wake_by(expires_at_);
+    all_.queues_.erase(key);
     if (waiting.empty()) return;
-    const auto& [endpoint, address, caller] = key_;
     constexpr const char* cause =
         "nobody polled its response queue within retention.idle_response_queue";
     for (const Dispatch& dispatch : std::exchange(waiting, {})) report_not_sent(dispatch, cause);
-    for (Lane* lane : context_.lanes->callbacks_to(endpoint, caller, address)) lane->expire(cause);
+    all_.senders_.expire(key, cause);
   }
 
-  Context& context_;
-  Key key_;
+  ResponseQueues& all_;
   Instant expires_at_;
 };
 
 bool ResponseQueues::has_room_for(const Endpoint& endpoint, const std::string& caller,
-                             const std::string& address) const {
-  return mailboxes_.size() < context_.settings.limits.max_sequences ||
+                                  const std::string& address) const {
+  return queues_.size() < runtime_.settings.limits.max_sequences ||
          soap::kind_of(address) != soap::AddressKind::mailbox ||
-         mailboxes_.contains({endpoint.name(), address, caller});
+         queues_.contains({endpoint.name(), address, caller});
 }
 
-void ResponseQueues::deposit(const Endpoint& endpoint, const std::string& caller, Dispatch&& dispatch) {
+void ResponseQueues::deposit(const Endpoint& endpoint, const std::string& caller,
+                             Dispatch&& dispatch) {
   // Nobody sends this one again, but its partner will repeat the request.
   if (!dispatch.on_answer && !has_room_for(endpoint, caller, dispatch.message.to.address)) return;
   Key key{endpoint.name(), dispatch.message.to.address, caller};
-  std::shared_ptr<Mailbox>& mailbox = mailboxes_[key];
-  if (!mailbox) mailbox = std::make_shared<Mailbox>(context_, std::move(key));
-  if (dispatch.on_answer || mailbox->waiting.size() < max_unwatched_messages) {
-    mailbox->waiting.push_back(std::move(dispatch));
+  std::shared_ptr<Queue>& queue = queues_[key];
+  if (!queue) queue = std::make_shared<Queue>(*this, std::move(key));
+  if (dispatch.on_answer || queue->waiting.size() < max_unwatched_messages) {
+    queue->waiting.push_back(std::move(dispatch));
   }
-  mailbox->wake();
+  queue->wake();
 }
 
-ResponseQueues::Mailbox* ResponseQueues::find_filled(const Endpoint& endpoint, const std::string& caller,
-                                           const std::string& address) const {
-  const auto end = mailboxes_.lower_bound({endpoint.name(), address + '\0', {}});
-  for (auto entry = mailboxes_.lower_bound({endpoint.name(), address, {}}); entry != end; ++entry) {
-    Mailbox& mailbox = *entry->second;
-    if (!mailbox.waiting.empty() && may_be_same_caller(mailbox.owner(), caller)) return &mailbox;
+ResponseQueues::Queue* ResponseQueues::find_filled(const Endpoint& endpoint,
+                                                   const std::string& caller,
+                                                   const std::string& address) const {
+  const auto end = queues_.lower_bound({endpoint.name(), address + '\0', {}});
+  for (auto entry = queues_.lower_bound({endpoint.name(), address, {}}); entry != end; ++entry) {
+    Queue& queue = *entry->second;
+    if (!queue.waiting.empty() && may_be_same_caller(std::get<2>(queue.key), caller)) return &queue;
   }
   return nullptr;
 }
 
-void ResponseQueues::poll(const Endpoint& endpoint, const std::string& caller,
-                     const std::string& address, ExchangeId exchange) {
-  while (Mailbox* found = find_filled(endpoint, caller, address)) {
-    Mailbox& mailbox = *found;
-    mailbox.keep_alive();
-    mailbox.wake();
-    Dispatch dispatch = std::move(mailbox.waiting.front());
-    mailbox.waiting.pop_front();
-    if (dispatch.on_departure && !dispatch.on_departure()) {
-      report_not_sent(dispatch, "it was taken back");
-      continue;
+std::optional<Dispatch> ResponseQueues::take(const Endpoint& endpoint, const std::string& caller,
+                                             const std::string& address) {
+  while (Queue* queue = find_filled(endpoint, caller, address)) {
+    queue->keep_alive();
+    queue->wake();
+    Dispatch dispatch = std::move(queue->waiting.front());
+    queue->waiting.pop_front();
+    if (!dispatch.on_departure || dispatch.on_departure()) {
+      dispatch.message.content.message_pending =
+          find_filled(endpoint, caller, address) != nullptr || senders_.have_more(queue->key);
+      return dispatch;
     }
-
-    dispatch.message.content.message_pending =
-        find_filled(endpoint, caller, address) != nullptr ||
-        std::ranges::any_of(context_.lanes->callbacks_to(endpoint.name(), mailbox.owner(), address),
-                            &Lane::has_waiting);
-    dispatch.message.status = 200;  // Also for a fault, which is not the poll's.
-    context_.courier->respond(exchange, std::move(dispatch.message));
-    if (dispatch.on_answer) {
-      context_.batcher.then([on_answer = std::move(dispatch.on_answer)] {
-        on_answer({.response = {.status = 202}});
-      });
-    }
-    return;
+    report_not_sent(dispatch, "it was taken back");
   }
-  context_.courier->respond(exchange, accepted());
+  return std::nullopt;
 }
 
 void ResponseQueues::forget(const Endpoint& endpoint) {
-  std::erase_if(mailboxes_,
+  std::erase_if(queues_,
                 [&](const auto& entry) { return std::get<0>(entry.first) == endpoint.name(); });
 }
 

@@ -19,6 +19,20 @@ bool is_queued(Errand errand) { return errand == Errand::message || errand == Er
 
 }  // namespace
 
+void Turn::end(const Answer& answer) const {
+  if (service) service->end(*this, answer);
+}
+
+Service::Service(Runtime& runtime, Outbox& outbox, std::shared_ptr<Target> target)
+    : runtime_(runtime), outbox_(outbox), target_(std::move(target)) {
+  target_->count_services(1);
+}
+
+Service::~Service() {
+  set_trouble(Trouble::none);
+  target_->count_services(-1);
+}
+
 bool Service::refuses_all() const { return refusals_ >= refusals_of_an_outage; }
 
 bool Service::must_back_off(Errand errand) const {
@@ -55,7 +69,7 @@ Instant Service::turn_at(Errand errand) {
         due, exposure_.last_sent() +
                  std::max(shortest_stall, latencies_to_a_stall * concurrency_.usual_latency()));
   }
-  return std::max(due, exposure_.next_at(presence(), errand == Errand::retry, context_.now()));
+  return std::max(due, exposure_.next_at(presence(), errand == Errand::retry, runtime_.now()));
 }
 
 std::size_t Service::in_line(bool with_retries) const {
@@ -69,12 +83,12 @@ Instant Service::next_attempt() const {
   const Instant backoff = must_back_off(Errand::retry) ? target_->retry_at() : Instant{};
   return std::max({away_until_, backoff,
                    presence() == Presence::up
-                       ? exposure_.next_at(Presence::up, true, context_.now())
+                       ? exposure_.next_at(Presence::up, true, runtime_.now())
                        : probe_->due()});
 }
 
 Turn Service::begin(const Endpoint& endpoint, Errand errand, bool is_message) {
-  Turn turn{shared_from_this(), &endpoint, errand, context_.now(),
+  Turn turn{share(this), &endpoint, errand, runtime_.now(),
             must_back_off(errand) && (!is_retrying_ || is_queued(errand))};
   ++in_flight_;
   const EndpointSettings& settings = endpoint.settings();
@@ -94,13 +108,11 @@ Turn Service::begin(const Endpoint& endpoint, Errand errand, bool is_message) {
 }
 
 void Service::end(const Turn& turn, const Answer& answer) {
-  using enum Judgement::Kind;
-  const Judgement judgement = judge(answer, turn.endpoint->settings().success);
-  const bool is_success = judgement.kind == taken || judgement.is_against_message();
+  const bool is_success = answer.outcome.is_taken() || answer.outcome.is_against_message();
   --in_flight_;
   if (turn.is_retry) is_retrying_ = false;
-  if (is_queued(turn.errand)) exposure_.on_answer(is_success, context_.now());
-  is_success ? on_success(turn) : on_failure(turn, answer, judgement);
+  if (is_queued(turn.errand)) exposure_.on_answer(is_success, runtime_.now());
+  is_success ? on_success(turn) : on_failure(turn, answer);
   target_->on_answer(turn.began_at, std::ranges::any_of(lines_, [](const Line& line) {
                        return !line.actors.empty();
                      }));
@@ -116,19 +128,20 @@ void Service::on_success(const Turn& turn) {
   if (probe_) probe_->on_sign_of_life();
   if (!is_queued(turn.errand)) return;
   if (turn.is_past_limit) concurrency_.on_success_past_limit();
-  concurrency_.on_success(turn.began_at, context_.now());
+  concurrency_.on_success(turn.began_at, runtime_.now());
 }
 
-void Service::on_failure(const Turn& turn, const Answer& answer, const Judgement& judgement) {
-  using enum Judgement::Kind;
-  const Instant now = context_.now();
-  const bool is_unreachable = answer.failure && judgement.kind == not_taken;
+void Service::on_failure(const Turn& turn, const Answer& answer) {
+  using enum Outcome::Kind;
+  const Outcome& outcome = answer.outcome;
+  const Instant now = runtime_.now();
+  const bool is_unreachable = answer.contact == Contact::not_sent;
   const bool is_refusal =
-      judgement.kind == denied || judgement.check == Judgement::Check::other_messages;
+      outcome.kind == denied || outcome.check == Outcome::Check::other_messages;
   // A call's answer is for its caller to make something of.
   const bool counts = turn.errand != Errand::call;
   // A lane that fails again says nothing new of the service.
-  const bool is_old_news = turn.errand == Errand::retry && judgement.kind == not_taken;
+  const bool is_old_news = turn.errand == Errand::retry && outcome.kind == not_taken;
   if (is_unreachable) {
     set_trouble(Trouble::unreachable);
   } else if (is_refusal || (is_old_news && trouble_ == Trouble::none)) {
@@ -137,17 +150,11 @@ void Service::on_failure(const Turn& turn, const Answer& answer, const Judgement
   } else if (counts || trouble_ == Trouble::unreachable) {
     set_trouble(Trouble::failing);
   }
-  if (const std::optional<Duration> wait = retry_after(answer, context_.shell.calendar())) {
-    away_until_ = std::max(away_until_, now + *wait);
-  }
+  if (answer.retry_after) away_until_ = std::max(away_until_, now + *answer.retry_after);
   if (!counts && !is_unreachable) return;
   if (trouble_ != Trouble::none) troubled_at_ = now;
   if (must_back_off(turn.errand)) target_->on_failure(turn.is_retry, longest_wait(turn));
-  const int status = answer.response.status;
-  const bool timed_out = answer.failure && answer.failure->kind == http::Failure::Kind::timed_out;
-  if (timed_out || status == 429 || status == 503 || status == 504) {
-    concurrency_.on_overload(turn.began_at, now);
-  }
+  if (answer.suggests_overload) concurrency_.on_overload(turn.began_at, now);
 }
 
 void Service::set_trouble(Trouble trouble) {
@@ -162,7 +169,7 @@ Duration Service::longest_wait(const Turn& turn) const {
 
 void Service::ask_whether_down(Probe::Question question, std::function<void(bool)> use) {
   if (!probe_) {
-    probe_ = std::make_shared<Probe>(context_, [weak = weak_from_this()](bool has_returned) {
+    probe_ = std::make_shared<Probe>(runtime_, outbox_, [weak = std::weak_ptr(share(this))](bool has_returned) {
       const std::shared_ptr<Service> self = weak.lock();
       if (!self) return;
       if (has_returned) self->exposure_.on_return();

@@ -8,7 +8,6 @@
 
 #include "proxy/core/egress/concurrency.h"
 #include "proxy/core/egress/exposure.h"
-#include "proxy/channel/classification.h"
 #include "proxy/core/egress/probe.h"
 #include "proxy/core/egress/target.h"
 
@@ -16,6 +15,8 @@ namespace rmproxy::core {
 
 // One exchange that a service was given.
 struct Turn {
+  void end(const Answer& answer) const;  // Unless it has no service.
+
   std::shared_ptr<Service> service;
   const Endpoint* endpoint = nullptr;
   Errand errand = Errand::call;
@@ -25,13 +26,12 @@ struct Turn {
   bool was_thought_up = true;  // No probe had found the service absent.
 };
 
-class Service : public std::enable_shared_from_this<Service> {
+class Service final : public Desk {
  public:
-  Service(Context& context, std::shared_ptr<Target> target)
-      : context_(context), target_(std::move(target)) {}
+  Service(Runtime& runtime, Outbox& outbox, std::shared_ptr<Target> target);
   Service(const Service&) = delete;
   Service& operator=(const Service&) = delete;
-  ~Service() { set_trouble(Trouble::none); }
+  ~Service() override;
 
   // If it is false, `asker` is woken when its turn has come, and must ask again.
   bool has_turn(Actor& asker, Errand errand) { return target_->has_turn(asker, *this, errand); }
@@ -46,12 +46,9 @@ class Service : public std::enable_shared_from_this<Service> {
   bool refuses_all() const;
   void retry_now();
 
-  // For its target. The first is `never` while only an answer can make room.
-  Instant turn_at(Errand errand);
-  std::size_t in_flight() const { return in_flight_; }
+  Instant turn_at(Errand errand) override;
   // Those who keep failing get few turns, and are ahead of nobody else.
   std::size_t in_line(bool with_retries) const;
-  Line& line(Errand errand) { return lines_[static_cast<std::size_t>(errand)]; }
 
   // For people: the earliest that a queued message may go, as far as pauses decide that.
   Instant next_attempt() const;
@@ -63,14 +60,13 @@ class Service : public std::enable_shared_from_this<Service> {
   Instant end_of_back_off(Errand errand) const;
   Presence presence() const { return probe_ ? probe_->presence() : Presence::up; }
   void on_success(const Turn& turn);
-  void on_failure(const Turn& turn, const Answer& answer, const Judgement& judgement);
+  void on_failure(const Turn& turn, const Answer& answer);
   void set_trouble(Trouble trouble);
   Duration longest_wait(const Turn& turn) const;
 
-  Context& context_;
+  Runtime& runtime_;
+  Outbox& outbox_;
   std::shared_ptr<Target> target_;
-  std::array<Line, errand_count> lines_;
-  std::size_t in_flight_ = 0;
 
   Trouble trouble_ = Trouble::none;
   unsigned refusals_ = 0;  // Since the last success, of those that may be the message's fault.

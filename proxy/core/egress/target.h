@@ -14,10 +14,9 @@
 
 #include "base/backoff.h"
 #include "proxy/core/runtime/runtime.h"
+#include <array>
 
 namespace rmproxy::core {
-
-class Service;
 
 // What a turn is wanted for.
 enum class Errand {
@@ -35,6 +34,20 @@ struct Line {
   std::set<std::weak_ptr<Actor>, std::owner_less<>> members;
 };
 
+// What a target knows of a service.
+class Desk : public std::enable_shared_from_this<Desk> {
+ public:
+  virtual ~Desk() = default;
+  // `never` while only an answer can make room.
+  virtual Instant turn_at(Errand errand) = 0;
+  std::size_t in_flight() const { return in_flight_; }
+  Line& line(Errand errand) { return lines_[static_cast<std::size_t>(errand)]; }
+
+ protected:
+  std::array<Line, errand_count> lines_;
+  std::size_t in_flight_ = 0;
+};
+
 class Target final : public Actor {
  public:
   struct Limits {
@@ -42,13 +55,13 @@ class Target final : public Actor {
     double max_rate = 0;
   };
 
-  explicit Target(Context& context) : Actor(context.scheduler), context_(context) {}
+  explicit Target(Runtime& runtime) : Actor(runtime.scheduler), runtime_(runtime) {}
 
   void configure(const Limits& limits);
-  std::shared_ptr<Service> service_at(const Url& url, const http::Transport* transport);
+  void count_services(int change) { services_ += change; }
 
   // If it is false, `asker` is woken when its turn has come, and must ask again.
-  bool has_turn(Actor& asker, Service& service, Errand errand);
+  bool has_turn(Actor& asker, Desk& service, Errand errand);
   // `overdue_at` is when nobody will be waiting for its answer any more.
   void on_sent(bool is_message, Instant overdue_at);
   void on_answer(Instant began_at, bool had_waiters);
@@ -62,20 +75,20 @@ class Target final : public Actor {
 
  private:
   struct Waiting {
-    std::weak_ptr<Service> service;
+    std::weak_ptr<Desk> service;
     Errand errand;
   };
 
   void advance() override;
   std::size_t most() const { return limits_.max_in_flight.value_or(default_max_in_flight); }
-  Instant turn_at(Service& service, Errand errand) const;
+  Instant turn_at(Desk& service, Errand errand) const;
   void add_line(const Waiting& waiting);
   void write_off_overdue();
   Duration shared_among_failing(Duration wait) const;
 
-  Context& context_;
+  Runtime& runtime_;
   Limits limits_;
-  std::map<std::string, std::weak_ptr<Service>> services_;
+  int services_ = 0;
   std::size_t in_flight_ = 0;
   Instant all_overdue_at_{};
   std::size_t written_off_ = 0;  // Of those in flight: all that began before the next.
@@ -89,23 +102,6 @@ class Target final : public Actor {
   Backoff backoff_;
   Instant retry_at_{};
   int failing_services_ = 0;
-};
-
-// Keeps a target for as long as anything uses it.
-class Targets {
- public:
-  explicit Targets(Context& context) : context_(context) {}
-
-  // Gives each endpoint its service, and each target the strictest limits that its endpoints set.
-  void configure();
-  // For a caller's own address. Null if it is no URL that we could send to.
-  std::shared_ptr<Service> service_at(std::string_view address, const Endpoint& endpoint);
-
- private:
-  std::shared_ptr<Target> target_of(const Url& url);
-
-  Context& context_;
-  std::map<std::string, std::weak_ptr<Target>> targets_;
 };
 
 }  // namespace rmproxy::core

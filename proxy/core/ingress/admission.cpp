@@ -4,19 +4,12 @@
 
 #include <algorithm>
 
-#include "proxy/core/egress/outbox.h"
-#include "proxy/core/destination/inbound_sequences.h"
+#include "proxy/core/deliveries/correlation.h"
+#include "proxy/core/destination/notices.h"
 #include "proxy/core/ingress/keys.h"
-#include "proxy/core/source/lanes.h"
-#include "proxy/core/egress/response_queues.h"
-#include "proxy/core/source/outbound_sequences.h"
-#include "proxy/core/runtime/passed_headers.h"
-#include "proxy/core/destination/replies.h"
-#include "proxy/core/ingress/reply_matching.h"
 #include "proxy/core/ingress/sequence_control.h"
-#include "proxy/core/source/settlement.h"
 #include "proxy/core/pubsub/trail.h"
-#include "proxy/core/destination/waiters.h"
+#include "proxy/core/runtime/passed_headers.h"
 #include "proxy/routing/correlation_set.h"
 
 namespace rmproxy::core {
@@ -30,7 +23,6 @@ struct Plan {
   std::string correlation;
   std::string correlation_values;
   std::string problem;  // Why its correlation set cannot be started.
-  std::string trail;
 };
 
 // Null if it is not one that we would send to.
@@ -38,16 +30,8 @@ const soap::EndpointReference* addressed(const std::optional<soap::EndpointRefer
   return reference && !soap::is_anonymous(reference->address) ? &*reference : nullptr;
 }
 
-bool wants_ticket(const Incoming& in) {
-  return std::ranges::any_of(in.arrival.headers, [](const http::Header& header) {
-    return equal_ignoring_case(header.name, "Prefer") &&
-           !std::ranges::search(header.value, std::string_view("respond-async"), {}, to_lower)
-                .empty();
-  });
-}
-
 Kind kind_of(const Incoming& in, const Operation* operation, const InboundSequence* sequence) {
-  if (!may_be_request(in.endpoint(), operation)) return Kind::one_way;
+  if (!in.endpoint().may_be_request(operation)) return Kind::one_way;
   if (const soap::EndpointReference* reply_to = addressed(in.message().addressing.reply_to)) {
     return reply_to->address == soap::none_address ? Kind::one_way : Kind::request;
   }
@@ -70,7 +54,7 @@ std::optional<soap::Fault> check_reply_addresses(const Incoming& in) {
 void plan_correlation(Incoming& in, Plan& plan) {
   const std::shared_ptr<const routing::CorrelationSet>& set = in.endpoint().settings().correlate;
   if (!set || plan.kind != Kind::request) return;
-  read_properties(in.endpoint().settings(), in.arrival);
+  in.read_properties();
   if (!set->applies_to(*in.arrival.reading)) return;
   Result<std::string> values = set->values_in(*in.arrival.reading);
   if (values) {
@@ -82,23 +66,16 @@ void plan_correlation(Incoming& in, Plan& plan) {
 }
 
 std::optional<std::string> reason_to_wait(const Incoming& in) {
-  if (in.context().disk_is_low) return "the proxy's disk has less free than limits.min_free_disk";
+  if (in.runtime().disk_is_low) return "the proxy's disk has less free than limits.min_free_disk";
   if (const auto& reply_to = in.message().addressing.reply_to;
       reply_to && !in.content().sequence &&
-      !in.context().mailboxes->has_room_for(in.endpoint(), in.caller, reply_to->address)) {
+      !in.parts().response_queues.has_room_for(in.endpoint(), in.caller, reply_to->address)) {
     return "there are as many response queues as limits.max_sequences allows";
   }
   const std::size_t limit = in.endpoint().settings().max_backlog;
   if (in.endpoint().backlog() < limit) return std::nullopt;
   return fmt::format("endpoint '{}' has reached its max_backlog of {} messages",
                      in.endpoint().shown_name, limit);
-}
-
-// A reliable target needs an Action. This one is the default of most stacks.
-std::string action_from_body(const soap::QName& element) {
-  if (element.name.empty()) return {};
-  if (element.ns.empty()) return "urn:" + element.name;
-  return element.ns + (element.ns.ends_with('/') ? "" : "/") + element.name;
 }
 
 DeliveryPtr store_message(Incoming& in, Plan& plan, store::Origin&& origin) {
@@ -125,13 +102,13 @@ DeliveryPtr store_message(Incoming& in, Plan& plan, store::Origin&& origin) {
     }
   }
 
-  origin.trail = std::move(plan.trail);
+  origin.trail = std::move(in.arrival.trail);
 
   const bool had_action = !message.action.empty();
   if (plan.operation != nullptr || !had_action) {
-    message.action = action_to_store(endpoint, plan.operation, message);
+    message.action = endpoint.action_to_store(plan.operation, message);
   }
-  store::Message stored = to_stored(std::move(in.arrival.decoded), in.arrival.headers);
+  store::Message stored = to_stored(std::move(in.arrival.decoded), std::move(in.arrival.headers));
   const Peer& peer = in.arrival.peer;
   append_header(stored.http_headers, caller_header, peer.name.empty() ? peer.address : in.caller);
   // A published message may come round legitimately; its trail keeps it from looping.
@@ -143,22 +120,20 @@ DeliveryPtr store_message(Incoming& in, Plan& plan, store::Origin&& origin) {
   }
   ++endpoint.totals.accepted;
   DeliveryPtr delivery =
-      in.context().deliveries->create(endpoint, std::move(origin), std::move(stored));
+      in.parts().deliveries.create(endpoint, std::move(origin), std::move(stored));
   if (endpoint.settings().publishes) delivery->reading = std::move(in.arrival.reading);
   return delivery;
 }
 
 void answer_plain_caller(const Incoming& in, const DeliveryPtr& delivery) {
-  if (wants_ticket(in) && !std::exchange(delivery->progress.kept, true)) {
-    in.context().deliveries->touch(*delivery);
+  if (in.arrival.wants_ticket && !std::exchange(delivery->progress.kept, true)) {
+    in.parts().deliveries.touch(*delivery);
   }
-  if (delivery->is_request() && delivery->origin.reply_address.empty() && !wants_ticket(in)) {
-    in.context().waiters->serve({in.arrival.exchange, in.spoken}, delivery);
+  if (delivery->is_request() && delivery->origin.reply_address.empty() && !in.arrival.wants_ticket) {
+    in.parts().waiters.serve({in.arrival.exchange, in.spoken}, delivery);
     return;
   }
-  http::Response response = ticket_response(in.context(), *delivery);
-  if (wants_ticket(in)) response.headers.push_back({"Preference-Applied", "respond-async"});
-  in.respond(std::move(response));
+  in.respond({.ticket_url = ticket_url(in.runtime().settings, *delivery)});
 }
 
 // One that was withdrawn was never delivered, so sending it again is no repeat.
@@ -198,12 +173,12 @@ void admit_plain(Incoming& in, Plan&& plan, const Earlier& found) {
     return;
   }
 
-  const bool withdrawable = plan.kind == Kind::request && !wants_ticket(in) &&
+  const bool withdrawable = plan.kind == Kind::request && !in.arrival.wants_ticket &&
                             addressed(in.message().addressing.reply_to) == nullptr &&
-                            http::find(in.arrival.headers, idempotency_header).empty();
+                            !in.arrival.repeat.is_idempotency_key;
   const DeliveryPtr delivery = store_message(in, plan, {.withdrawable = withdrawable});
   delivery->progress.kept = !delivery->origin.key.empty();
-  in.context().lanes->lane_for(*delivery).append(*delivery);
+  in.parts().lanes.lane_for(*delivery).append(*delivery);
   answer_plain_caller(in, delivery);
 }
 
@@ -219,15 +194,14 @@ void answer_sequenced(const Incoming& in, InboundSequence& sequence, rm::Message
                          in.spoken.dialect, wants_ack);
   }
   if (call == DeliveryId{}) return;
-  Context& context = in.context();
-  context.deliveries->with(
+  in.parts().deliveries.with(
       call, Deliveries::Need::record,
-      [&context, caller = Waiting{in.arrival.exchange, in.spoken, sequence.id()}](
+      [&parts = in.parts(), caller = Waiting{in.arrival.exchange, in.spoken, sequence.id()}](
           const DeliveryPtr& delivery) {
         if (delivery) {
-          context.waiters->serve(caller, delivery);
+          parts.waiters.serve(caller, delivery);
         } else {
-          context.courier->respond(caller.exchange, accepted());
+          parts.outbox.respond(caller.exchange, receipt());
         }
       });
 }
@@ -250,7 +224,7 @@ void admit_sequenced(Incoming& in, Plan&& plan) {
   }
 
   OutboundSequence* offered = plan.kind == Kind::request
-                                  ? in.context().outbound->find(sequence->record().reply_sequence)
+                                  ? in.parts().outbound.find(sequence->record().reply_sequence)
                                   : nullptr;
   const DeliveryPtr delivery =
       store_message(in, plan,
@@ -261,7 +235,7 @@ void admit_sequenced(Incoming& in, Plan&& plan) {
   sequence->accept(header, delivery.get());
   answer_sequenced(in, *sequence, header.number, plan.kind, wants_ack);
   // Its number is taken all the same, or the sequence would wait for it for ever.
-  if (!plan.problem.empty()) give_up(in.context(), *delivery, plan.problem);
+  if (!plan.problem.empty()) in.parts().settlement.give_up(*delivery, plan.problem);
 }
 
 void refuse_as_plain(const Incoming& in) {
@@ -286,13 +260,13 @@ void finish_admitting(Incoming& in, Plan&& plan, const Earlier& earlier) {
   }
 }
 
-void admit_with_trail(Incoming&& in, std::string trail) {
+void admit_with_trail(Incoming&& in) {
   const std::optional<rm::SequenceHeader>& header = in.content().sequence;
   if (!header && in.endpoint().settings().accept == Accept::reliable) {
     refuse_as_plain(in);
     return;
   }
-  Plan plan{.operation = in.endpoint().operation_for(in.message()), .trail = std::move(trail)};
+  Plan plan{.operation = in.endpoint().operation_for(in.message())};
   plan.kind = kind_of(in, plan.operation, header ? in.own_sequence(header->identifier) : nullptr);
   if (const auto fault = plan.kind == Kind::request ? check_reply_addresses(in) : std::nullopt) {
     in.refuse(*fault);
@@ -304,10 +278,10 @@ void admit_with_trail(Incoming&& in, std::string trail) {
     finish_admitting(in, std::move(plan), {});
     return;
   }
-  Context& context = in.context();
+  const Recipients& parts = in.parts();
   const Keys keys = plan.keys;
   const std::string correlation = plan.correlation;
-  context.deliveries->look_up(
+  parts.deliveries.look_up(
       keys, correlation,
       [in = std::move(in), plan = std::move(plan)](const Earlier& earlier) mutable {
         // The configuration may have been reloaded in the meantime.
@@ -316,30 +290,36 @@ void admit_with_trail(Incoming&& in, std::string trail) {
       });
 }
 
+// The trail of a message that is being published is what its header says, and the trails of the
+// deliveries that its MessageID and its RelatesTo name.
+void admit_with_trails_of(std::vector<std::string> message_ids, Incoming&& in) {
+  if (message_ids.empty()) return admit_with_trail(std::move(in));
+  const DeliveryId id = id_in_message_id(message_ids.back()).value_or(DeliveryId{});
+  Deliveries& deliveries = in.parts().deliveries;
+  deliveries.with(id, Deliveries::Need::record,
+      [message_ids = std::move(message_ids), in = std::move(in)](const DeliveryPtr& sent) mutable {
+        if (sent && is_same_secret(message_id_of(*sent), message_ids.back())) {
+          in.arrival.trail = merged_trails(sent->origin.trail, in.arrival.trail);
+        }
+        message_ids.pop_back();
+        admit_with_trails_of(std::move(message_ids), std::move(in));
+      });
+}
+
 }  // namespace
 
 void admit(Incoming&& in) {
+  std::vector<std::string> ours;
   if (in.endpoint().settings().publishes) {
-    find_trail(std::move(in), admit_with_trail);
-  } else {
-    admit_with_trail(std::move(in), {});
+    in.arrival.trail = merged_trails(in.arrival.trail, {});
+    // Hardly any other UUID starts with a number that we have given out, so few are looked up.
+    const soap::Addressing& addressing = in.message().addressing;
+    for (const std::string* message_id : {&addressing.message_id, &addressing.relates_to}) {
+      const std::optional<DeliveryId> id = id_in_message_id(*message_id);
+      if (id && in.runtime().ids.has_issued(*id)) ours.push_back(*message_id);
+    }
   }
-}
-
-bool may_be_request(const Endpoint& endpoint, const Operation* operation) {
-  const std::optional<Exchange>& exchange = endpoint.settings().exchange;
-  return exchange ? *exchange == Exchange::request_reply
-                  : operation == nullptr || !operation->one_way;
-}
-
-std::string action_to_store(const Endpoint& endpoint, const Operation* operation,
-                            const soap::Message& message) {
-  if (operation != nullptr) return operation->input_action;
-  const EndpointSettings& settings = endpoint.settings();
-  const bool needs_one =
-      settings.send == Send::reliable || settings.publishes || endpoint.replies_later();
-  return message.action.empty() && needs_one ? action_from_body(message.body_element)
-                                             : message.action;
+  admit_with_trails_of(std::move(ours), std::move(in));
 }
 
 }  // namespace rmproxy::core

@@ -9,9 +9,4 @@ namespace rmproxy::core {
 
 void admit(Incoming&& in);
 
-// `operation` is null if the endpoint's WSDL has none for the message.
-bool may_be_request(const Endpoint& endpoint, const Operation* operation);
-std::string action_to_store(const Endpoint& endpoint, const Operation* operation,
-                            const soap::Message& message);
-
 }  // namespace rmproxy::core

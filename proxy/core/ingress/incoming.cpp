@@ -3,17 +3,17 @@
 #include <fmt/core.h>
 
 #include "base/log.h"
-#include "proxy/core/egress/outbox.h"
-#include "proxy/core/destination/inbound_sequences.h"
+#include "proxy/core/runtime/callers.h"
 #include "proxy/rm/codec.h"
+#include "proxy/routing/properties.h"
 
 namespace rmproxy::core {
 
-Incoming::Incoming(Context& context, Arrival&& arrived)
+Incoming::Incoming(const Recipients& parts, Arrival&& arrived)
     : arrival(std::move(arrived)),
-      context_(&context),
-      endpoint_(&context.endpoint(arrival.endpoint)) {
-  if (arrival.side == Side::caller) caller = context.ids.caller_of(arrival.peer);
+      parts_(&parts),
+      endpoint_(&parts.runtime.endpoint(arrival.endpoint)) {
+  if (arrival.side == Side::caller) caller = parts.runtime.ids.caller_of(arrival.peer);
   const soap::Addressing& addressing = message().addressing;
   spoken.dialect = {
       content().version.value_or(endpoint_->policy().version.value_or(rm::Version::v1_1)),
@@ -22,6 +22,12 @@ Incoming::Incoming(Context& context, Arrival&& arrived)
   spoken.message_id = addressing.message_id;
   if (place_of(caller).empty()) return;
   if (const InboundSequence* sequence = sequence_named()) caller = sequence->record().caller;
+}
+
+void Incoming::read_properties() {
+  const auto& properties = endpoint_->settings().properties;
+  if (!properties || arrival.reading) return;
+  arrival.reading = properties->read(message().body_element, message().payload);
 }
 
 const InboundSequence* Incoming::sequence_named() const {
@@ -35,12 +41,12 @@ const InboundSequence* Incoming::sequence_named() const {
   // Its caller chose that identifier, so it opens nothing but acknowledging.
   if (named.acknowledgements.empty() || !std::holds_alternative<rm::HeadersOnly>(named.body))
     return nullptr;
-  return context_->inbound->find_by_offer(*endpoint_, std::string(place_of(caller)),
+  return parts_->inbound.find_by_offer(*endpoint_, std::string(place_of(caller)),
                                           named.acknowledgements.front().identifier);
 }
 
 InboundSequence* Incoming::own_sequence(const std::string& identifier) const {
-  InboundSequence* sequence = context_->inbound->find(identifier);
+  InboundSequence* sequence = parts_->inbound.find(identifier);
   if (sequence == nullptr || &sequence->endpoint() != endpoint_) return nullptr;
   const store::Inbound& record = sequence->record();
   if (record.needs_tls && !arrival.peer.tls) return nullptr;
@@ -72,8 +78,8 @@ std::optional<soap::Fault> Incoming::check_address(
                   header, reference->address, endpoint_->shown_name));
 }
 
-void Incoming::respond(http::Response response) const {
-  context_->courier->respond(arrival.exchange, std::move(response));
+void Incoming::respond(Outgoing&& response) const {
+  parts_->outbox.respond(arrival.exchange, std::move(response));
 }
 
 // What is lost on the way to an address is not sent again: the partner will repeat its request.
@@ -81,14 +87,14 @@ void Incoming::send_to(const soap::EndpointReference& reference, Outgoing&& mess
   const soap::AddressKind kind = soap::kind_of(reference.address);
   message.to.parameter_headers = reference.parameter_headers;
   if (kind == soap::AddressKind::anonymous || !may_send_to(reference.address)) {
-    respond(to_response(std::move(message)));
+    respond(std::move(message));
     return;
   }
-  respond(accepted());
+  respond(receipt());
   if (kind == soap::AddressKind::none) return;
   message.to.address = reference.address;
-  message.message_id = context_->ids.random_urn();
-  context_->courier->send(*endpoint_, caller, {.message = std::move(message)});
+  message.message_id = runtime().ids.random_urn();
+  parts_->outbox.send(*endpoint_, caller, {.message = std::move(message)});
 }
 
 void Incoming::answer(rm::Content&& content) const {
@@ -108,7 +114,7 @@ void Incoming::refuse(const soap::Fault& fault, const InboundSequence* sequence)
   if (!content().version || to.address == soap::none_address) to = {};
   // Nor is a refusal worth a response queue of its own.
   if (sequence == nullptr && soap::kind_of(to.address) == soap::AddressKind::mailbox) to = {};
-  send_to(to, fault_message(spoken, as_refusal(fault), context_->settings.public_url));
+  send_to(to, fault_message(spoken, as_refusal(fault), runtime().settings.public_url));
 }
 
 void Incoming::refuse(rm::FaultKind kind, const std::string& identifier, std::string reason,
@@ -125,7 +131,7 @@ bool Incoming::refuse_stranger(std::string_view deed) const {
                             endpoint_->shown_name, deed, arrival.peer.address),
       .http_status = 403};
   log::warning({.endpoint = endpoint_->name()}, "{}", fault.reason);
-  respond(to_response(fault_message(spoken, fault, context_->settings.public_url)));
+  respond(fault_message(spoken, fault, runtime().settings.public_url));
   return true;
 }
 
@@ -135,11 +141,11 @@ void Incoming::refuse_for_now(std::string reason, const InboundSequence* sequenc
                           .reason = "not delivered: " + std::move(reason) + "; send it again later",
                           .http_status = 503,
                           .outcome = soap::Outcome::not_delivered};
-  Outgoing outgoing = fault_message(spoken, fault, context_->settings.public_url);
+  Outgoing outgoing = fault_message(spoken, fault, runtime().settings.public_url);
   if (sequence != nullptr && sequence->record().acks_address.empty()) {
     outgoing.content.acknowledgements.push_back(sequence->acknowledgement());
   }
-  respond(to_response(std::move(outgoing)));
+  respond(std::move(outgoing));
 }
 
 }  // namespace rmproxy::core

@@ -3,21 +3,35 @@
 
 #include <string>
 
-#include "proxy/core/runtime/runtime.h"
-#include "proxy/core/runtime/outgoing.h"
+#include "proxy/core/destination/waiters.h"
 
 namespace rmproxy::core {
 
-class InboundSequence;
+// The parts that a message may be for.
+struct Recipients {
+  Runtime& runtime;
+  Deliveries& deliveries;
+  ResponseQueues& response_queues;
+  Outbox& outbox;
+  Settlement& settlement;
+  Lanes& lanes;
+  OutboundSequences& outbound;
+  InboundSequences& inbound;
+  Waiters& waiters;
+};
 
 class Incoming {
  public:
-  Incoming(Context& context, Arrival&& arrival);
+  Incoming(const Recipients& parts, Arrival&& arrival);
 
-  Context& context() const { return *context_; }
+  const Recipients& parts() const { return *parts_; }
+  Runtime& runtime() const { return parts_->runtime; }
   Endpoint& endpoint() const { return *endpoint_; }
   const soap::Message& message() const { return arrival.decoded.message; }
   const rm::Content& content() const { return arrival.decoded.content; }
+
+  // Sets `arrival.reading`, unless the channel has, as it does but for a reload in between.
+  void read_properties();
 
   // The sequence with that identifier, if it is this sender's own.
   InboundSequence* own_sequence(const std::string& identifier) const;
@@ -25,7 +39,7 @@ class Incoming {
   std::optional<soap::Fault> check_address(const std::optional<soap::EndpointReference>& reference,
                                            std::string_view header) const;
 
-  void respond(http::Response response) const;
+  void respond(Outgoing&& response) const;
   // The response to a control message, which goes to its ReplyTo.
   void answer(rm::Content&& content) const;
   // A refusal changes nothing. `sequence` is the known sequence that it is about.
@@ -46,7 +60,7 @@ class Incoming {
   bool may_send_to(std::string_view address) const;
   void send_to(const soap::EndpointReference& reference, Outgoing&& message) const;
 
-  Context* context_;
+  const Recipients* parts_;
   Endpoint* endpoint_;
 };
 

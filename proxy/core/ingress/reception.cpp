@@ -4,12 +4,9 @@
 
 #include "base/log.h"
 #include "proxy/core/ingress/admission.h"
-#include "proxy/core/destination/inbound_sequences.h"
-#include "proxy/core/egress/response_queues.h"
-#include "proxy/core/source/outbound_sequences.h"
-#include "proxy/secrets/redaction.h"
 #include "proxy/core/ingress/reply_matching.h"
 #include "proxy/core/ingress/sequence_control.h"
+#include "proxy/core/runtime/passed_headers.h"
 #include "proxy/rm/codec.h"
 #include "proxy/soap/namespaces.h"
 
@@ -17,21 +14,14 @@ namespace rmproxy::core {
 namespace {
 
 OutboundSequence* own_outbound(const Incoming& in, const std::string& identifier) {
-  return in.context().outbound->find(in.endpoint(), in.caller, identifier);
-}
-
-bool has_come_round(const Incoming& in) {
-  return std::ranges::any_of(in.arrival.headers, [&](const http::Header& header) {
-    return equal_ignoring_case(header.name, "Via") &&
-           header.value.find(in.endpoint().via()) != std::string::npos;
-  });
+  return in.parts().outbound.find(in.endpoint(), in.caller, identifier);
 }
 
 // False if the message has been refused.
 bool take_acknowledgements(const Incoming& in) {
   for (const rm::Acknowledgement& ack : in.content().acknowledgements) {
     InboundSequence* requests =
-        in.context().inbound->find_by_offer(in.endpoint(), in.caller, ack.identifier);
+        in.parts().inbound.find_by_offer(in.endpoint(), in.caller, ack.identifier);
     // Then the fault is ours, and the caller is told that its sequence has ended.
     const bool is_excused = requests != nullptr && requests->has_forgotten_replies(ack);
     bool is_valid = true;
@@ -52,29 +42,29 @@ bool take_acknowledgements(const Incoming& in) {
 bool take_creation_answer(Incoming& in) {
   if (in.arrival.side != Side::target) return false;
   OutboundSequence* sequence =
-      in.context().outbound->find_asking(in.message().addressing.relates_to);
+      in.parts().outbound.find_asking(in.message().addressing.relates_to);
   if (sequence == nullptr || &sequence->endpoint() != &in.endpoint()) return false;
   const int status = in.message().fault ? 500 : 200;
-  sequence->on_creation_answer({.response = {.status = status}, .decoded = in.arrival.decoded});
-  in.respond(accepted());
+  sequence->on_creation_answer({.outcome = in.arrival.outcome, .decoded = in.arrival.decoded, .passed = {.status = status}});
+  in.respond(receipt());
   return true;
 }
 
 void take_sequence_fault(const Incoming& in) {
   const rm::SequenceFault& fault = *in.content().fault;
   const std::string reason =
-      in.message().fault ? secrets::redacted_text(in.message().fault->reason, in.context().settings.secrecy)
+      in.message().fault ? in.message().fault->reason
                          : std::string();
-  Context& context = in.context();
+  const Recipients& parts = in.parts();
   OutboundSequence* outbound = own_outbound(in, fault.identifier);
   const std::string& relates_to = in.message().addressing.relates_to;
   DeliveryPtr sent =
-      context.deliveries->in_memory(id_in_message_id(relates_to).value_or(DeliveryId{}));
+      parts.deliveries.in_memory(id_in_message_id(relates_to).value_or(DeliveryId{}));
   if (sent && !is_same_secret(message_id_of(*sent), relates_to)) sent.reset();
-  if (outbound == nullptr && sent) outbound = context.outbound->find(sent->progress.outbound);
+  if (outbound == nullptr && sent) outbound = parts.outbound.find(sent->progress.outbound);
   InboundSequence* inbound = in.own_sequence(fault.identifier);
   if (inbound == nullptr && outbound == nullptr) {
-    inbound = context.inbound->find_by_offer(in.endpoint(), in.caller, fault.identifier);
+    inbound = parts.inbound.find_by_offer(in.endpoint(), in.caller, fault.identifier);
   }
 
   if (outbound != nullptr) {
@@ -84,7 +74,7 @@ void take_sequence_fault(const Incoming& in) {
                  "the partner has ended the sequence with a fault: {}", reason);
     inbound->terminate();
   }
-  in.respond(accepted());
+  in.respond(receipt());
 }
 
 void take_confirmation(const Incoming& in, rm::Source::Step::Kind kind,
@@ -94,12 +84,12 @@ void take_confirmation(const Incoming& in, rm::Source::Step::Kind kind,
     sequence->on_confirmed(
         kind, std::ranges::find(acks, identifier, &rm::Acknowledgement::identifier) != acks.end());
   }
-  in.respond(accepted());
+  in.respond(receipt());
 }
 
 void take_poll(const Incoming& in, const rm::MakeConnection& poll) {
   if (!poll.address.empty()) {
-    in.context().mailboxes->poll(in.endpoint(), in.caller, poll.address, in.arrival.exchange);
+    in.parts().outbox.answer_poll(in.endpoint(), in.caller, poll.address, in.arrival.exchange);
     return;
   }
   in.refuse(rm::unsupported_selection({std::string(soap::ns::rm11), "Identifier"}));
@@ -128,7 +118,7 @@ struct Sorter {
     if (!in.refuse_stranger("poll here")) take_poll(in, body);
   }
   // One that nobody waits for any more.
-  void operator()(const rm::CreateSequenceResponse& /*body*/) const { in.respond(accepted()); }
+  void operator()(const rm::CreateSequenceResponse& /*body*/) const { in.respond(receipt()); }
   void operator()(const rm::CloseSequenceResponse& body) const {
     take_confirmation(in, rm::Source::Step::Kind::close, body.identifier);
   }
@@ -139,9 +129,9 @@ struct Sorter {
 
 }  // namespace
 
-void receive(Context& context, Arrival&& arrival) {
-  Incoming in(context, std::move(arrival));
-  if (in.arrival.side == Side::caller && has_come_round(in)) {
+void receive(const Recipients& parts, Arrival&& arrival) {
+  Incoming in(parts, std::move(arrival));
+  if (in.arrival.side == Side::caller && times_via(in.arrival.headers, in.endpoint().via()) > 0) {
     in.refuse({.reason = fmt::format("this message has passed through endpoint '{}' before; its "
                                      "target leads back to it",
                                      in.endpoint().shown_name)});

@@ -2,11 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "proxy/core/destination/inbound_sequences.h"
-#include "proxy/core/runtime/names.h"
+#include "proxy/core/deliveries/correlation.h"
 #include "proxy/core/ingress/sequence_control.h"
-#include "proxy/core/source/settlement.h"
 #include "proxy/core/ingress/target_messages.h"
+#include "proxy/core/runtime/names.h"
 #include "proxy/routing/correlation_set.h"
 #include "proxy/soap/xop.h"
 
@@ -37,19 +36,19 @@ void keep_unmatched(Incoming& in, const ReplyMatch& match) {
   if (in.message().addressing.relates_to.empty() && !in.endpoint().settings().correlate) {
     cause += "; if the target starts messages of its own, set callback_target";
   }
-  Deliveries& deliveries = *in.context().deliveries;
+  Deliveries& deliveries = in.parts().deliveries;
   const DeliveryPtr reply =
       deliveries.create(in.endpoint(),
                         {.kind = Kind::reply,
                          .caller = in.arrival.peer.address,
                          .caller_message_id = in.spoken.message_id,
                          .caller_format = static_cast<int>(in.spoken.dialect.soap)},
-                        to_stored(std::move(in.arrival.decoded), {}));
+                        to_stored(std::move(in.arrival.decoded)));
   deliveries.set_aside(*reply, State::unmatched, std::move(cause));
 }
 
 bool has_room_for(const Incoming& in, const Endpoint* listener) {
-  if (in.context().disk_is_low) return false;
+  if (in.runtime().disk_is_low) return false;
   return listener != nullptr ? listener->backlog() < listener->settings().max_backlog
                              : in.endpoint().count(State::unmatched) < max_unmatched;
 }
@@ -72,7 +71,7 @@ void take_reply(Incoming& in, const ReplyMatch& match) {
   if (check.is_duplicate) {
     // It was taken the first time.
   } else if (is_match) {
-    conclude_replied(in.context(), *match.request, std::move(in.arrival.decoded));
+    in.parts().settlement.conclude_replied(*match.request, std::move(in.arrival.decoded));
   } else if (match.by_relates_to && match.request->state() == State::replied) {
     ++in.endpoint().totals.duplicates;
   } else if (check.sequence == nullptr && !match.by_relates_to &&
@@ -88,7 +87,7 @@ void take_reply(Incoming& in, const ReplyMatch& match) {
   }
 
   if (check.sequence == nullptr) {
-    in.respond(accepted());
+    in.respond(receipt());
     return;
   }
   if (!check.is_duplicate) check.sequence->accept(*header, for_listener.get());
@@ -99,7 +98,7 @@ void take_reply(Incoming& in, const ReplyMatch& match) {
 void take_reply_to_request(Incoming in, ReplyMatch match) {
   if (!match.request || !soap::is_mtom(in.message().payload.multipart_type))
     return take_reply(in, match);
-  Deliveries& deliveries = *in.context().deliveries;
+  Deliveries& deliveries = in.parts().deliveries;
   const DeliveryId id = match.request->id();
   deliveries.with(id, Deliveries::Need::message,
                   [in = std::move(in), match = std::move(match)](
@@ -118,16 +117,16 @@ void match_by_correlation(Incoming in, ReplyMatch match) {
       sequence != nullptr && sequence->record().role == store::InboundRole::offered_replies;
   // Values such as an order number are easy to guess, so they prove nothing about the sender.
   if (!knows_our_offer && in.refuse_stranger("answer by correlation set")) return;
-  read_properties(in.endpoint().settings(), in.arrival);
+  in.read_properties();
   const Result<std::string> values = set->values_in(*in.arrival.reading);
   match.looked_for += "; " + (values ? *values : values.error().message);
   if (!values) {
     take_reply(in, match);
     return;
   }
-  Context& context = in.context();
+  const Recipients& parts = in.parts();
   const std::string key = correlation_key(in.endpoint(), *values);
-  context.deliveries->look_up(
+  parts.deliveries.look_up(
       {}, key, [in = std::move(in), match = std::move(match)](const Earlier& earlier) mutable {
         match.request = earlier.correlated;
         take_reply_to_request(std::move(in), std::move(match));
@@ -145,8 +144,8 @@ void match_reply(Incoming in) {
     match_by_correlation(std::move(in), std::move(match));
     return;
   }
-  Context& context = in.context();
-  context.deliveries->with(
+  const Recipients& parts = in.parts();
+  parts.deliveries.with(
       *id, Deliveries::Need::record,
       [in = std::move(in), match = std::move(match),
        relates_to](const DeliveryPtr& request) mutable {
@@ -157,18 +156,6 @@ void match_reply(Incoming in) {
           match_by_correlation(std::move(in), std::move(match));
         }
       });
-}
-
-std::string correlation_key(const Endpoint& endpoint, const std::string& values) {
-  // Short values are kept as they are: ascending ones then make an ascending index.
-  constexpr std::size_t longest = 200;
-  return endpoint.name() + '\n' + (values.size() <= longest ? values : digest_of(values));
-}
-
-std::string conflict_over(const std::string& values, const DeliveryPtr& holder) {
-  if (!holder || is_concluded(holder->state())) return {};
-  return fmt::format("{} is in use by message {}, which still awaits its reply", values,
-                     to_string(holder->id()));
 }
 
 }  // namespace rmproxy::core

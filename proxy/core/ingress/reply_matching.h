@@ -5,15 +5,10 @@
 
 #include <string>
 
-#include "proxy/core/deliveries/deliveries.h"
 #include "proxy/core/ingress/incoming.h"
 
 namespace rmproxy::core {
 
 void match_reply(Incoming in);
-
-std::string correlation_key(const Endpoint& endpoint, const std::string& values);
-// Why a request cannot start a set with these values, given the last one that did; else empty.
-std::string conflict_over(const std::string& values, const DeliveryPtr& holder);
 
 }  // namespace rmproxy::core

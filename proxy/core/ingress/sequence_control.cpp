@@ -4,9 +4,6 @@
 
 #include <algorithm>
 
-#include "proxy/core/destination/inbound_sequences.h"
-#include "proxy/core/source/lanes.h"
-#include "proxy/core/source/outbound_sequences.h"
 
 namespace rmproxy::core {
 namespace {
@@ -28,7 +25,7 @@ soap::EndpointReference offered_endpoint(const Incoming& in, const rm::Offer& of
 
 std::string our_address(const Incoming& in) {
   const std::string& to = in.message().addressing.to;
-  return to.empty() ? in.context().settings.public_url + in.endpoint().settings().path : to;
+  return to.empty() ? in.runtime().settings.public_url + in.endpoint().settings().path : to;
 }
 
 std::optional<std::string> reason_to_refuse(const Incoming& in, const rm::CreateSequence& request) {
@@ -49,7 +46,7 @@ std::optional<std::string> reason_to_refuse(const Incoming& in, const rm::Create
 
 SequenceId open_offered_sequence(const Incoming& in, const store::Inbound& requests,
                                  const soap::EndpointReference& endpoint) {
-  store::Outbound replies{.id = in.context().ids.next<SequenceId>(),
+  store::Outbound replies{.id = in.runtime().ids.next<SequenceId>(),
                           .identifier = requests.offered,
                           .endpoint = requests.endpoint,
                           .caller = requests.caller,
@@ -62,17 +59,17 @@ SequenceId open_offered_sequence(const Incoming& in, const store::Inbound& reque
   // A caller that sent no usable To can still acknowledge, and will not do so on a response.
   if (soap::kind_of(replies.acks_to) != soap::AddressKind::url) {
     replies.acks_to = replies.reply_to =
-        in.context().settings.public_url + in.endpoint().settings().path;
+        in.runtime().settings.public_url + in.endpoint().settings().path;
   }
-  return in.context().outbound->open_offered(std::move(replies)).id();
+  return in.parts().outbound.open_offered(std::move(replies)).id();
 }
 
 InboundSequence& open_sequence(const Incoming& in, const rm::CreateSequence& request) {
-  Context& context = in.context();
+  const Recipients& parts = in.parts();
   const bool for_requests = in.arrival.side == Side::caller;
   store::Inbound record{
-      .id = context.ids.next<SequenceId>(),
-      .identifier = context.ids.random_urn(),
+      .id = parts.runtime.ids.next<SequenceId>(),
+      .identifier = parts.runtime.ids.random_urn(),
       .role = for_requests ? store::InboundRole::requests : store::InboundRole::partner_replies,
       .endpoint = in.endpoint().name(),
       .caller = in.caller,
@@ -82,9 +79,9 @@ InboundSequence& open_sequence(const Incoming& in, const rm::CreateSequence& req
       .needs_tls = request.uses_ssl};
   set_dialect(record, in.spoken.dialect);
   if (request.expires && *request.expires < std::chrono::years(100)) {
-    record.expires_at = context.now() + *request.expires;
+    record.expires_at = parts.runtime.now() + *request.expires;
   }
-  if (for_requests) record.lane = context.lanes->open_for_sequence(in.endpoint(), in.caller).id();
+  if (for_requests) record.lane = parts.lanes.open_for_sequence(in.endpoint(), in.caller).id();
   if (request.offer) {
     record.offered = request.offer->identifier;
     const soap::EndpointReference endpoint = offered_endpoint(in, *request.offer);
@@ -93,12 +90,12 @@ InboundSequence& open_sequence(const Incoming& in, const rm::CreateSequence& req
       record.reply_sequence = open_offered_sequence(in, record, endpoint);
     }
   }
-  return context.inbound->open(std::move(record));
+  return parts.inbound.open(std::move(record));
 }
 
 // A partner may end a sequence that we send on. True if the identifier names one.
 bool end_outbound(const Incoming& in, const std::string& identifier, FaultKind as) {
-  OutboundSequence* sequence = in.context().outbound->find(in.endpoint(), in.caller, identifier);
+  OutboundSequence* sequence = in.parts().outbound.find(in.endpoint(), in.caller, identifier);
   if (sequence != nullptr) sequence->on_fault(as, "it asked for that");
   return sequence != nullptr;
 }
@@ -114,21 +111,21 @@ bool ends_offered_sequence_too(const Incoming& in, const InboundSequence& sequen
 }  // namespace
 
 void create_sequence(const Incoming& in, const rm::CreateSequence& request) {
-  Context& context = in.context();
+  const Recipients& parts = in.parts();
   if (const std::optional<std::string> reason = reason_to_refuse(in, request)) {
     in.refuse(FaultKind::create_sequence_refused, {}, *reason);
     return;
   }
   InboundSequence* sequence =
       request.offer
-          ? context.inbound->find_by_offer(in.endpoint(), in.caller, request.offer->identifier)
+          ? parts.inbound.find_by_offer(in.endpoint(), in.caller, request.offer->identifier)
           : nullptr;
   if (sequence == nullptr || sequence->is_terminated()) {
-    if (!context.inbound->has_room_for(in.caller)) {
+    if (!parts.inbound.has_room_for(in.caller)) {
       in.refuse(FaultKind::connection_limit_reached, {},
                 fmt::format("too many sequences are open: limits.max_sequences is {}, and its "
                             "last tenth is kept for callers that have few",
-                            context.settings.limits.max_sequences));
+                            parts.runtime.settings.limits.max_sequences));
       return;
     }
     sequence = &open_sequence(in, request);
@@ -172,7 +169,7 @@ void terminate_sequence(const Incoming& in, const rm::TerminateSequence& request
     response.body = rm::TerminateSequence{sequence->record().offered};
     in.answer(std::move(response));
   } else {
-    in.respond(accepted());
+    in.respond(receipt());
   }
 }
 
@@ -201,11 +198,10 @@ SequenceCheck check_sequence_header(const Incoming& in) {
     case rollover:
       return refuse(FaultKind::message_number_rollover, "the sequence has used up its numbers");
     case duplicate:
-      ++sequence->duplicates;
       ++in.endpoint().totals.duplicates;
       // Its reply acknowledged it, so that reply has not got through.
       if (OutboundSequence* replies =
-              in.context().outbound->find(sequence->record().reply_sequence)) {
+              in.parts().outbound.find(sequence->record().reply_sequence)) {
         replies->resend_reply_to(header.number);
       }
       return {sequence, true};
@@ -216,7 +212,7 @@ SequenceCheck check_sequence_header(const Incoming& in) {
     in.refuse_for_now(fmt::format("message {} is missing, and limits.max_held_messages ({}) wait "
                                   "behind it",
                                   sequence->destination().received().contiguous() + 1,
-                                  in.context().settings.limits.max_held_messages),
+                                  in.runtime().settings.limits.max_held_messages),
                       sequence);
     return {};
   }
@@ -225,7 +221,7 @@ SequenceCheck check_sequence_header(const Incoming& in) {
 
 void accept_last_message(const Incoming& in) {
   if (!in.content().sequence) {  // CXF sends one with no Sequence header when it closes.
-    in.respond(accepted());
+    in.respond(receipt());
     return;
   }
   const auto [sequence, is_duplicate] = check_sequence_header(in);
@@ -238,10 +234,10 @@ void accept_last_message(const Incoming& in) {
     sequence->acknowledge_one_way(in.arrival.exchange, in.spoken.dialect, true);
     return;
   }
-  in.respond(to_response(
+  in.respond(
       control_message(in.spoken.dialect, {.sequence = sequence->last_reply(),
                                          .acknowledgements = {sequence->acknowledgement()},
-                                         .body = rm::LastMessage{}})));
+                                         .body = rm::LastMessage{}}));
 }
 
 void answer_headers(const Incoming& in) {
@@ -250,14 +246,14 @@ void answer_headers(const Incoming& in) {
     for (const rm::Acknowledgement& ack : content.acknowledgements) {
       // A target's acknowledgement may cross our TerminateSequence, which is no fault of its own.
       if (in.arrival.side == Side::caller &&
-          in.context().inbound->find_by_offer(in.endpoint(), in.caller, ack.identifier) ==
+          in.parts().inbound.find_by_offer(in.endpoint(), in.caller, ack.identifier) ==
               nullptr &&
-          in.context().outbound->find(in.endpoint(), in.caller, ack.identifier) == nullptr) {
+          in.parts().outbound.find(in.endpoint(), in.caller, ack.identifier) == nullptr) {
         refuse_as_unknown(in, ack.identifier);
         return;
       }
     }
-    in.respond(accepted());
+    in.respond(receipt());
     return;
   }
 
@@ -282,8 +278,8 @@ void answer_headers(const Incoming& in) {
     }
   }
   in.respond(response.acknowledgements.empty()
-                 ? accepted()
-                 : to_response(control_message(in.spoken.dialect, std::move(response))));
+                 ? receipt()
+                 : control_message(in.spoken.dialect, std::move(response)));
 }
 
 }  // namespace rmproxy::core

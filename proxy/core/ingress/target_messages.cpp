@@ -1,8 +1,5 @@
 #include "proxy/core/ingress/target_messages.h"
 
-#include "proxy/core/destination/inbound_sequence.h"
-#include "proxy/core/source/lanes.h"
-#include "proxy/core/source/outbound_sequences.h"
 #include "proxy/core/runtime/passed_headers.h"
 
 namespace rmproxy::core {
@@ -28,26 +25,26 @@ Endpoint* listener_for(const Incoming& in) {
   const std::shared_ptr<const EndpointSettings>& listener = in.endpoint().settings().listener;
   if (!listener || in.message().fault || !in.message().addressing.relates_to.empty())
     return nullptr;
-  return &in.context().endpoint(listener->name);
+  return &in.runtime().endpoint(listener->name);
 }
 
 DeliveryPtr store_for_listener(Incoming& in, Endpoint& listener, InboundSequence* sequence) {
-  Context& context = in.context();
+  const Recipients& parts = in.parts();
   store::Origin origin{.caller_message_id = in.spoken.message_id,
                        .caller_format = static_cast<int>(in.spoken.dialect.soap),
                        .caller_addressing = static_cast<int>(in.spoken.dialect.addressing),
                        .source = in.endpoint().name()};
   OutboundSequence* ours = nullptr;
   // Its own HTTP headers were for us, and may hold the target's secrets.
-  http::Headers headers;
+  std::string headers;
   if (sequence != nullptr) {
     sequence->deliver_to(listener);
     origin.inbound = sequence->id();
     origin.inbound_number = in.content().sequence->number;
-    ours = context.outbound->find_paired_with(sequence->id());
+    ours = parts.outbound.find_paired_with(sequence->id());
     if (ours != nullptr) ours->note_use();
     const std::string_view session = find_header(sequence->record().http_headers, session_header);
-    if (!session.empty()) headers.push_back({std::string(session_header), std::string(session)});
+    if (!session.empty()) append_header(headers, session_header, session);
   }
   if (expects_reply(in, listener)) {
     soap::EndpointReference to = reply_address_of(in);
@@ -60,9 +57,9 @@ DeliveryPtr store_for_listener(Incoming& in, Endpoint& listener, InboundSequence
     }
   }
   ++listener.totals.accepted;
-  DeliveryPtr delivery = context.deliveries->create(
+  DeliveryPtr delivery = parts.deliveries.create(
       listener, std::move(origin), to_stored(std::move(in.arrival.decoded), headers));
-  if (sequence == nullptr) context.lanes->lane_for(*delivery).append(*delivery);
+  if (sequence == nullptr) parts.lanes.lane_for(*delivery).append(*delivery);
   return delivery;
 }
 

@@ -18,34 +18,34 @@ void Conversations::restore(store::Conversation record) {
 }
 
 void Conversations::extend(const Key& key) {
-  const Instant now = context_.now();
+  const Instant now = runtime_.now();
   const auto [entry, is_new] = open_.try_emplace(key);
   store::Conversation& record = entry->second;
   if (is_new) {
-    record = {.id = context_.ids.next<store::ConversationId>(),
+    record = {.id = runtime_.ids.next<store::ConversationId>(),
               .endpoint = key.first,
               .correlation = key.second,
               .started_at = now};
   }
   by_expiry_.erase({record.expires_at, &entry->first});
-  record.expires_at = now + context_.endpoint(key.first).settings().correlation_timeout;
+  record.expires_at = now + runtime_.endpoint(key.first).settings().correlation_timeout;
   ++record.messages;
   by_expiry_.emplace(record.expires_at, &entry->first);
-  context_.batcher.write(std::make_shared<const store::Conversation>(record));
+  runtime_.batcher.write(std::make_shared<const store::Conversation>(record));
   wake_by(record.expires_at);
 }
 
 void Conversations::end(const Key& key) {
   const auto entry = open_.find(key);
   if (entry == open_.end()) return;
-  context_.batcher.write(store::Erase<store::Conversation>{entry->second.id});
+  runtime_.batcher.write(store::Erase<store::Conversation>{entry->second.id});
   by_expiry_.erase({entry->second.expires_at, &entry->first});
   open_.erase(entry);
 }
 
 void Conversations::advance() {
-  if (context_.stopping) return;
-  const Instant now = context_.now();
+  if (runtime_.stopping) return;
+  const Instant now = runtime_.now();
   for (int ended = 0; !by_expiry_.empty(); ++ended) {
     const auto [expires_at, key] = *by_expiry_.begin();
     if (expires_at > now || ended == max_expiries_at_once) {

@@ -14,7 +14,7 @@ class Conversations final : public Actor {
  public:
   using Key = std::pair<std::string, std::string>;  // The subscriber and the values.
 
-  explicit Conversations(Context& context) : Actor(context.scheduler), context_(context) {}
+  explicit Conversations(Runtime& runtime) : Actor(runtime.scheduler), runtime_(runtime) {}
 
   void restore(store::Conversation record);
   bool is_open(const Key& key) const { return open_.contains(key); }
@@ -28,7 +28,7 @@ class Conversations final : public Actor {
  private:
   void advance() override;
 
-  Context& context_;
+  Runtime& runtime_;
   std::map<Key, store::Conversation> open_;
   std::set<std::pair<Instant, const Key*>> by_expiry_;
 };

@@ -2,23 +2,22 @@
 
 #include <algorithm>
 
-#include "proxy/core/source/settlement.h"
 
 namespace rmproxy::core {
 
 void Followers::hold(Follower follower, const std::string& values, Duration wait) {
   Delivery& delivery = *follower.delivery;
   const std::string cause = "no conversation with " + values + " is open";
-  if (held_.size() >= context_.settings.limits.max_held_messages) {
-    keep_unrouted(context_, delivery, cause, "limits.max_held_messages others are waiting");
+  if (held_.size() >= runtime_.settings.limits.max_held_messages) {
+    keep_unrouted(delivery, cause, "limits.max_held_messages others are waiting");
     return;
   }
   if (delivery.state() != State::waiting) {
-    context_.deliveries->note_setback(delivery, cause);
-    context_.deliveries->set_state(delivery, State::waiting);
-    context_.deliveries->place(delivery, QueueId::none, context_.ids.next());
+    deliveries_.note_setback(delivery, cause);
+    deliveries_.set_state(delivery, State::waiting);
+    deliveries_.place(delivery, QueueId::none, runtime_.ids.next());
   }
-  if (!context_.deliveries->has_room()) delivery.set_message(nullptr);
+  if (!deliveries_.has_room()) delivery.set_message(nullptr);
 
   const Key key{values, delivery.id()};
   const Instant deadline = delivery.progress.changed_at + wait;
@@ -55,27 +54,27 @@ void Followers::forget(const Endpoint& endpoint) {
 }
 
 void Followers::advance() {
-  while (!by_deadline_.empty() && !context_.stopping) {
+  while (!by_deadline_.empty() && !runtime_.stopping) {
     const auto [deadline, key] = *by_deadline_.begin();
-    if (deadline > context_.now()) {
+    if (deadline > runtime_.now()) {
       wake_by(deadline);
       return;
     }
     const DeliveryPtr delivery = take(key).delivery;
     if (delivery->state() != State::waiting) continue;
-    keep_unrouted(context_, *delivery,
+    keep_unrouted(*delivery,
                   "no conversation with " + key.first + " started within follower_wait", {});
   }
 }
 
-void keep_unrouted(Context& context, Delivery& delivery, const std::string& cause,
+void Followers::keep_unrouted(Delivery& delivery, const std::string& cause,
                    const std::string& details) {
   const std::string whole = details.empty() ? cause : cause + ": " + details;
   if (delivery.is_request()) {
-    give_up(context, delivery, whole);
+    settlement_.give_up(delivery, whole);
     return;
   }
-  context.deliveries->set_aside(delivery, State::unmatched, whole);
+  deliveries_.set_aside(delivery, State::unmatched, whole);
   delivery.progress.cause = whole;  // Not cut short, as other causes are.
 }
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "proxy/core/deliveries/deliveries.h"
+#include "proxy/core/source/settlement.h"
 #include "proxy/routing/filter.h"
 
 namespace rmproxy::core {
@@ -19,12 +19,15 @@ class Followers final : public Actor {
     routing::Publication publication;
   };
 
-  explicit Followers(Context& context) : Actor(context.scheduler), context_(context) {}
+  Followers(Runtime& runtime, Deliveries& deliveries, Settlement& settlement) : Actor(runtime.scheduler), runtime_(runtime), deliveries_(deliveries), settlement_(settlement) {}
 
   // One that has waited before keeps its deadline.
   void hold(Follower follower, const std::string& values, Duration wait);
   // Those that wait for these values, in the order in which they began to.
   std::vector<Follower> release(const std::string& values);
+// Keeps a published message for the operator, or tells a request's caller the cause.
+void keep_unrouted(Delivery& delivery, const std::string& cause,
+                   const std::string& details);
   void forget(const Endpoint& endpoint);
 
  private:
@@ -37,13 +40,11 @@ class Followers final : public Actor {
   void advance() override;
   Follower take(const Key& key);
 
-  Context& context_;
+  Runtime& runtime_;
+  Deliveries& deliveries_;
+  Settlement& settlement_;
   std::map<Key, Held> held_;
   std::set<std::pair<Instant, Key>> by_deadline_;
 };
-
-// Keeps a published message for the operator, or tells a request's caller the cause.
-void keep_unrouted(Context& context, Delivery& delivery, const std::string& cause,
-                   const std::string& details);
 
 }  // namespace rmproxy::core

@@ -4,13 +4,10 @@
 
 #include <algorithm>
 
-#include "proxy/core/runtime/callers.h"
-#include "proxy/core/source/lanes.h"
-#include "proxy/core/runtime/outgoing.h"
-#include "proxy/core/runtime/passed_headers.h"
-#include "proxy/core/ingress/reply_matching.h"
-#include "proxy/core/source/settlement.h"
+#include "proxy/core/deliveries/correlation.h"
 #include "proxy/core/pubsub/trail.h"
+#include "proxy/core/runtime/callers.h"
+#include "proxy/core/runtime/passed_headers.h"
 
 namespace rmproxy::core {
 namespace {
@@ -25,21 +22,18 @@ std::string label_of(const Subscription& subscription) {
 }
 
 // For one that has waited on disk. Its properties are found anew, as the aliases may have changed.
-std::shared_ptr<const routing::Reading> read_stored(const Context& context,
+std::shared_ptr<const routing::Reading> read_stored(const Runtime& runtime,
                                                     const Delivery& delivery) {
   const soap::Payload payload = payload_of(*delivery.message());
-  http::Response stored;
-  soap::fill(stored, payload, {});
-  const auto scanned = soap::read_message(stored.headers, Bytes(join(stored.body)),
-                                          soap::Role::response, context.settings.limits.message);
+  const auto scanned = soap::read_again(payload, runtime.settings.limits.message);
   const auto& properties = delivery.endpoint().settings().properties;
   const routing::Properties none;
   return (properties ? *properties : none)
       .read(scanned ? scanned->body_element : soap::QName{}, payload);
 }
 
-Endpoint& subscriber_of(Context& context, const Subscription& subscription) {
-  return context.endpoint(context.settings.aliases.stored(subscription.subscriber));
+Endpoint& subscriber_of(Runtime& runtime, const Subscription& subscription) {
+  return runtime.endpoint(runtime.settings.aliases.stored(subscription.subscriber));
 }
 
 // What a copy has in common with the delivery that was published.
@@ -57,14 +51,14 @@ store::Origin origin_of_copy(const store::Origin& published) {
 
 }  // namespace
 
-MessageBox::MessageBox(Context& context)
-    : context_(context),
-      conversations_(std::make_shared<Conversations>(context)),
-      followers_(std::make_shared<Followers>(context)) {}
+MessageBox::MessageBox(Runtime& runtime, Deliveries& deliveries, Settlement& settlement, Lanes& lanes)
+    : runtime_(runtime), deliveries_(deliveries), settlement_(settlement), lanes_(lanes),
+      conversations_(std::make_shared<Conversations>(runtime)),
+      followers_(std::make_shared<Followers>(runtime, deliveries, settlement)) {}
 
 const routing::Subscriptions& MessageBox::subscriptions() const {
   static const routing::Subscriptions none({});
-  return context_.settings.subscriptions ? *context_.settings.subscriptions : none;
+  return runtime_.settings.subscriptions ? *runtime_.settings.subscriptions : none;
 }
 
 std::uint64_t MessageBox::times_matched(const Subscription& subscription) const {
@@ -74,7 +68,7 @@ std::uint64_t MessageBox::times_matched(const Subscription& subscription) const 
 
 routing::IsOpen MessageBox::is_open() const {
   return [this](const std::string& subscriber, const std::string& values) {
-    return conversations_->is_open({context_.settings.aliases.stored(subscriber), values});
+    return conversations_->is_open({runtime_.settings.aliases.stored(subscriber), values});
   };
 }
 
@@ -85,11 +79,11 @@ Publication MessageBox::publication_of(Delivery& delivery) const {
                           .source = delivery.endpoint().shown_name,
                           .caller = std::string(identity_of(delivery.origin.caller)),
                           .addressee = delivery.endpoint().settings().deliver_to,
-                          .passed = own_subscribers_in(context_, delivery.origin.trail)};
-  if (!publication.reading) publication.reading = read_stored(context_, delivery);
+                          .passed = own_subscribers_in(runtime_, delivery.origin.trail)};
+  if (!publication.reading) publication.reading = read_stored(runtime_, delivery);
   if (publication.addressee.empty()) {
     // A caller may still use a subscriber's first name.
-    const Aliases& aliases = context_.settings.aliases;
+    const Aliases& aliases = runtime_.settings.aliases;
     publication.addressee =
         aliases.shown(aliases.stored(find_header(message.http_headers, addressee_header)));
   }
@@ -100,7 +94,7 @@ void MessageBox::restore(const DeliveryPtr& follower) {
   if (follower->message()) {
     route(follower);
   } else {
-    give_up(context_, *follower, "its stored body is damaged");
+    settlement_.give_up(*follower, "its stored body is damaged");
   }
 }
 
@@ -117,11 +111,11 @@ bool MessageBox::route(const DeliveryPtr& delivery, const Publication& publicati
   }
 
   if (const std::string obstacle = obstacle_to(*delivery, decision); !obstacle.empty()) {
-    give_up(context_, *delivery, obstacle);
+    settlement_.give_up(*delivery, obstacle);
   } else if (delivery->is_request()) {
     return route_request(delivery, publication, decision, clearance);
   } else if (decision.matches.empty() && decision.awaited.empty()) {
-    keep_unrouted(context_, *delivery, "no subscription takes it",
+    followers_->keep_unrouted(*delivery, "no subscription takes it",
                   subscriptions().why_unmatched(publication, is_open()));
   } else if (decision.matches.empty() && decision.awaited.size() == 1) {
     hold(delivery, publication, decision.awaited.front());
@@ -132,7 +126,7 @@ bool MessageBox::route(const DeliveryPtr& delivery, const Publication& publicati
 }
 
 std::string MessageBox::obstacle_to(const Delivery& delivery, const Decision& decision) const {
-  const Limits& limits = context_.settings.limits;
+  const Limits& limits = runtime_.settings.limits;
   if (hops_in(delivery.origin.trail) >= limits.max_hops) {
     return fmt::format("it has reached limits.max_hops, which is {}; its trail is {}",
                        limits.max_hops, delivery.origin.trail);
@@ -140,7 +134,7 @@ std::string MessageBox::obstacle_to(const Delivery& delivery, const Decision& de
   const auto opens_one = [&](const Match& match) {
     return match.subscription->step == routing::Step::start &&
            !conversations_->is_open(
-               {subscriber_of(context_, *match.subscription).name(), match.values});
+               {subscriber_of(runtime_, *match.subscription).name(), match.values});
   };
   if (conversations_->all().size() >= limits.max_conversations &&
       std::ranges::any_of(decision.matches, opens_one)) {
@@ -158,7 +152,7 @@ bool MessageBox::route_request(const DeliveryPtr& request, const Publication& pu
     return true;
   }
   if (answerers.size() != 1) {
-    give_up(context_, *request, decision.why_unanswerable());
+    settlement_.give_up(*request, decision.why_unanswerable());
     return true;
   }
   // In a conversation the values repeat, so there they cannot tell one reply from another.
@@ -171,16 +165,16 @@ bool MessageBox::route_request(const DeliveryPtr& request, const Publication& pu
 
   const Result<std::string> values = answerer.set->values_in(*publication.reading);
   if (!values) {
-    give_up(context_, *request, values.error().message);
+    settlement_.give_up(*request, values.error().message);
     return true;
   }
-  std::string key = correlation_key(subscriber_of(context_, answerer), *values);
+  std::string key = correlation_key(subscriber_of(runtime_, answerer), *values);
   if (key != clearance.key) {
     clear_first(request, publication, key);
     return false;
   }
   if (const std::string problem = conflict_over(*values, clearance.holder); !problem.empty()) {
-    give_up(context_, *request, problem);
+    settlement_.give_up(*request, problem);
   } else {
     share_out(request, publication, decision, std::move(key));
   }
@@ -190,7 +184,7 @@ bool MessageBox::route_request(const DeliveryPtr& request, const Publication& pu
 void MessageBox::clear_first(const DeliveryPtr& request, const Publication& publication,
                              const std::string& key) {
   being_cleared_.insert(request->id());
-  context_.deliveries->look_up({}, key, [this, request, publication, key](const Earlier& earlier) {
+  deliveries_.look_up({}, key, [this, request, publication, key](const Earlier& earlier) {
     being_cleared_.erase(request->id());
     if (!is_concluded(request->state())) route(request, publication, {key, earlier.correlated});
   });
@@ -198,14 +192,13 @@ void MessageBox::clear_first(const DeliveryPtr& request, const Publication& publ
 
 void MessageBox::share_out(const DeliveryPtr& delivery, const Publication& publication,
                            const Decision& decision, std::string correlation) {
-  Deliveries& deliveries = *context_.deliveries;
   Endpoint& publisher = delivery->endpoint();
   std::vector<const Subscription*> takers = decision.takers();
   if (delivery->is_request()) std::ranges::stable_partition(takers, &Subscription::answers);
 
   std::vector<DeliveryPtr> shares{delivery};
   while (shares.size() < takers.size() + decision.awaited.size()) {
-    shares.push_back(deliveries.copy(*delivery, origin_of_copy(delivery->origin)));
+    shares.push_back(deliveries_.copy(*delivery, origin_of_copy(delivery->origin)));
     delivery->origin.shared = true;
   }
   // Neither a copy nor a step of a conversation can be taken back.
@@ -215,18 +208,18 @@ void MessageBox::share_out(const DeliveryPtr& delivery, const Publication& publi
   auto share = shares.begin();
   for (const Subscription* taker : takers) {
     Delivery& own = **share++;
-    Endpoint& subscriber = subscriber_of(context_, *taker);
+    Endpoint& subscriber = subscriber_of(runtime_, *taker);
     own.origin.source = publisher.name();
     own.origin.trail = extended(std::move(own.origin.trail), subscriber);
     own.progress.kept = true;  // Its trail is needed should the message come back.
     own.progress.cause.clear();
-    deliveries.transfer(own, subscriber, std::exchange(correlation, {}));
-    context_.lanes->lane_for(own).append(own);
+    deliveries_.transfer(own, subscriber, std::exchange(correlation, {}));
+    lanes_.lane_for(own).append(own);
     ++subscriber.totals.accepted;
   }
   for (const Match& awaited : decision.awaited) {
     const DeliveryPtr& follower = *share++;
-    deliveries.transfer(*follower, publisher, awaited.values);
+    deliveries_.transfer(*follower, publisher, awaited.values);
     hold(follower, publication, awaited);
   }
   advance_conversations(decision);
@@ -234,7 +227,7 @@ void MessageBox::share_out(const DeliveryPtr& delivery, const Publication& publi
 
 void MessageBox::hold(const DeliveryPtr& follower, const Publication& publication,
                       const Match& awaited) {
-  const Endpoint& subscriber = subscriber_of(context_, *awaited.subscription);
+  const Endpoint& subscriber = subscriber_of(runtime_, *awaited.subscription);
   followers_->hold({follower, publication}, awaited.values, subscriber.settings().follower_wait);
 }
 
@@ -242,9 +235,9 @@ void MessageBox::advance_conversations(const Decision& decision) {
   for (const auto& [subscription, values] : decision.matches) {
     ++times_matched_[label_of(*subscription)];
     if (subscription->step == routing::Step::end) {
-      conversations_->end({subscriber_of(context_, *subscription).name(), values});
+      conversations_->end({subscriber_of(runtime_, *subscription).name(), values});
     } else if (subscription->step != routing::Step::none) {
-      conversations_->extend({subscriber_of(context_, *subscription).name(), values});
+      conversations_->extend({subscriber_of(runtime_, *subscription).name(), values});
     }
   }
   for (const auto& [subscription, values] : decision.matches) {

@@ -12,19 +12,19 @@
 #include <unordered_set>
 
 #include "proxy/core/pubsub/conversations.h"
-#include "proxy/core/deliveries/deliveries.h"
 #include "proxy/core/pubsub/followers.h"
+#include "proxy/core/source/lanes.h"
 #include "proxy/routing/subscriptions.h"
 
 namespace rmproxy::core {
 
-class MessageBox {
+class MessageBox final : public Receiver {
  public:
-  explicit MessageBox(Context& context);
+  MessageBox(Runtime& runtime, Deliveries& deliveries, Settlement& settlement, Lanes& lanes);
 
   // Takes it out of its lane; false if that will happen only once the store has been asked.
   // Its message must be in memory.
-  bool route(const DeliveryPtr& delivery);
+  bool take(Lane& /*lane*/, const DeliveryPtr& delivery) override { return route(delivery); }
 
   // One that was waiting for its conversation when the store was loaded.
   void restore(const DeliveryPtr& follower);
@@ -44,6 +44,7 @@ class MessageBox {
 
   routing::Publication publication_of(Delivery& delivery) const;
   routing::IsOpen is_open() const;
+  bool route(const DeliveryPtr& delivery);
   bool route(const DeliveryPtr& delivery, const routing::Publication& publication,
              const Clearance& clearance);
   bool route_request(const DeliveryPtr& request, const routing::Publication& publication,
@@ -57,7 +58,10 @@ class MessageBox {
             const routing::Match& awaited);
   void advance_conversations(const routing::Decision& decision);
 
-  Context& context_;
+  Runtime& runtime_;
+  Deliveries& deliveries_;
+  Settlement& settlement_;
+  Lanes& lanes_;
   std::shared_ptr<Conversations> conversations_;
   std::shared_ptr<Followers> followers_;
   std::unordered_set<DeliveryId> being_cleared_;

@@ -8,16 +8,13 @@
 #include <string_view>
 #include <vector>
 
-#include "proxy/core/ingress/incoming.h"
+#include "proxy/core/runtime/runtime.h"
 
 namespace rmproxy::core {
 
 std::string extended(std::string trail, const Endpoint& subscriber);
+std::string merged_trails(std::string_view first, std::string_view second);
 std::size_t hops_in(std::string_view trail);
-std::vector<std::string> own_subscribers_in(const Context& context, std::string_view trail);
-
-// Gives `use` the trail of a message that is being published: what its HTTP header says, and the
-// trails of the deliveries that its MessageID and its RelatesTo name. `use` may run at once.
-void find_trail(Incoming in, std::function<void(Incoming, std::string trail)> use);
+std::vector<std::string> own_subscribers_in(const Runtime& runtime, std::string_view trail);
 
 }  // namespace rmproxy::core

@@ -66,6 +66,9 @@ class Batcher {
   std::size_t pending() const { return open_.writes.size() + changed_.size() + open_.reads.size(); }
   bool is_committing() const { return committing_; }
 
+  // Lets go of all that waits, unwritten.
+  void clear() { *this = Batcher(epoch_); }
+
   // One batch at a time: seal() it, and report it committed() before sealing the next.
   store::Batch seal();
   void committed();

@@ -10,6 +10,8 @@
 #pragma once
 
 #include <string_view>
+#include <string>
+#include "base/text.h"
 
 namespace rmproxy::core {
 
@@ -28,6 +30,14 @@ constexpr std::string_view place_of(std::string_view caller) {
 
 constexpr bool may_be_same_caller(std::string_view a, std::string_view b) {
   return identity_of(a) == identity_of(b) || (!place_of(a).empty() && place_of(a) == place_of(b));
+}
+
+// Identifiers that a partner chose are unique only for that partner.
+inline std::string scoped(const std::string& endpoint, const std::string& caller,
+                          const std::string& identifier) {
+  std::string key;
+  append(key, endpoint, "\n", identity_of(caller), "\n", identifier);
+  return key;
 }
 
 }  // namespace rmproxy::core

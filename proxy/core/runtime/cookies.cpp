@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "proxy/secrets/redaction.h"
+#include "proxy/core/runtime/passed_headers.h"
 
 namespace rmproxy::core {
 namespace {
@@ -38,10 +39,6 @@ bool has_cookie(const Pairs& pairs, std::string_view name) {
   return std::ranges::find(pairs, name, name_in) != pairs.end();
 }
 
-bool is_set_cookie(const http::Header& header) {
-  return equal_ignoring_case(header.name, "Set-Cookie");
-}
-
 // Frameworks run their words together, as in JSESSIONID, PHPSESSID and .ASPXAUTH.
 bool has_part(std::string_view name, std::initializer_list<std::string_view> parts) {
   std::string lower(name);
@@ -62,11 +59,11 @@ bool is_named_like_a_balancers(std::string_view name) {
 }
 
 template <typename Wanted>
-bool update(std::string& jar, const http::Headers& response, const Wanted& is_wanted) {
-  if (std::ranges::none_of(response, is_set_cookie)) return false;
+bool update(std::string& jar, SetCookies set, const Wanted& is_wanted) {
+  if (set.empty()) return false;
   Pairs kept = pairs_in(jar);
-  for (const http::Header& header : response) {
-    const Pairs parts = is_set_cookie(header) ? pairs_in(header.value) : Pairs();
+  for (const std::string& cookie : set) {
+    const Pairs parts = pairs_in(cookie);
     if (parts.empty() || !is_wanted(name_in(parts.front()))) continue;
     std::erase_if(kept,
                   [&](std::string_view pair) { return name_in(pair) == name_in(parts.front()); });
@@ -104,7 +101,7 @@ class CookieFitter {
     }
   }
 
-  void fit(std::string_view cookie, http::Headers& out) const {
+  void fit(std::string_view cookie, std::string& out) const {
     Pairs parts = pairs_in(cookie);
     if (parts.empty()) return;
     std::string_view path;
@@ -117,7 +114,7 @@ class CookieFitter {
     parts.erase(std::remove_if(parts.begin() + 1, parts.end(), is_dropped), parts.end());
     const std::string rest = joined(parts);
     for (const std::string& ours : paths_for(path)) {
-      out.push_back({"Set-Cookie", ours.empty() ? rest : rest + "; Path=" + ours});
+      append_header(out, "Set-Cookie", ours.empty() ? rest : rest + "; Path=" + ours);
     }
   }
 
@@ -152,27 +149,23 @@ class CookieFitter {
 
 }  // namespace
 
-bool keep_own_cookies(std::string& jar, const http::Headers& response, std::string_view borrowed,
+bool keep_own_cookies(std::string& jar, SetCookies set, std::string_view borrowed,
                       Clients clients) {
-  return update(jar, response, [&](std::string_view name) {
+  return update(jar, set, [&](std::string_view name) {
     if (is_named_like_a_balancers(name)) return true;
     if (has_cookie(pairs_in(borrowed), name)) return false;
     return clients == Clients::one || (clients == Clients::several && !is_named_like_a_login(name));
   });
 }
 
-bool keep_cookies_for_client(std::string& jar, const http::Headers& response, bool told) {
-  return update(jar, response,
+bool keep_cookies_for_client(std::string& jar, SetCookies set, bool told) {
+  return update(jar, set,
                 [&](std::string_view name) { return !told || has_cookie(pairs_in(jar), name); });
 }
 
-void add_cookies(http::Headers& request, std::string_view jar) {
-  if (jar.empty()) return;
-  const auto own = std::ranges::find_if(request, [](const http::Header& header) {
-    return equal_ignoring_case(header.name, "Cookie");
-  });
-  if (own == request.end()) return request.push_back({"Cookie", std::string(jar)});
-  Pairs all = pairs_in(own->value);
+std::string with_cookies(std::string_view own, std::string_view jar) {
+  if (own.empty() || jar.empty()) return std::string(own.empty() ? jar : own);
+  Pairs all = pairs_in(own);
   for (const std::string_view pair : pairs_in(jar)) {
     const auto same = std::ranges::find(all, name_in(pair), name_in);
     if (same == all.end()) {
@@ -181,17 +174,14 @@ void add_cookies(http::Headers& request, std::string_view jar) {
       *same = pair;  // Only that node knows the sequence.
     }
   }
-  own->value = joined(all);
+  return joined(all);
 }
 
-void fit_cookies_to_proxy(http::Headers& response, const Settings& settings,
-                          const EndpointSettings& sender, const EndpointSettings& entrance) {
-  if (!sender.target || std::ranges::none_of(response, is_set_cookie)) return;
+void pass_cookies_on(std::string& headers, SetCookies set, const Settings& settings,
+                     const EndpointSettings& sender, const EndpointSettings& entrance) {
+  if (set.empty() || !sender.target) return;
   const CookieFitter fitter(settings, sender, entrance);
-  for (http::Header& header : std::exchange(response, {})) {
-    is_set_cookie(header) ? fitter.fit(header.value, response)
-                          : response.push_back(std::move(header));
-  }
+  for (const std::string& cookie : set) fitter.fit(cookie, headers);
 }
 
 }  // namespace rmproxy::core

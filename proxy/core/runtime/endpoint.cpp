@@ -11,6 +11,13 @@ namespace {
 constexpr std::size_t max_answered_actions = 1024;
 constexpr std::size_t max_action_size = 1024;
 
+// A reliable target needs an Action. This one is the default of most stacks.
+std::string action_from_body(const soap::QName& element) {
+  if (element.name.empty()) return {};
+  if (element.ns.empty()) return "urn:" + element.name;
+  return element.ns + (element.ns.ends_with('/') ? "" : "/") + element.name;
+}
+
 }  // namespace
 
 void Latencies::add(Duration latency) {
@@ -103,6 +110,21 @@ void Endpoint::note_error(Instant now, std::string_view sequence, std::string ca
   failing = true;
   last_error = std::move(cause);
   last_error_at = now;
+}
+
+bool Endpoint::may_be_request(const Operation* operation) const {
+  const std::optional<Exchange>& exchange = settings_->exchange;
+  return exchange ? *exchange == Exchange::request_reply
+                  : operation == nullptr || !operation->one_way;
+}
+
+std::string Endpoint::action_to_store(const Operation* operation,
+                            const soap::Message& message) const {
+  if (operation != nullptr) return operation->input_action;
+  const bool needs_one =
+      settings_->send == Send::reliable || settings_->publishes || replies_later();
+  return message.action.empty() && needs_one ? action_from_body(message.body_element)
+                                             : message.action;
 }
 
 }  // namespace rmproxy::core

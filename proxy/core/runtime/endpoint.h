@@ -37,7 +37,7 @@ struct Latencies {
   void add(Duration latency);
 };
 
-class Service;
+class Service;  // Opaque here; see egress/.
 
 class Endpoint {
  public:
@@ -48,13 +48,18 @@ class Endpoint {
 
   const std::string& name() const { return name_; }  // In the store; a rename does not change it.
   const EndpointSettings& settings() const { return *settings_; }
+  const std::shared_ptr<const EndpointSettings>& shared_settings() const { return settings_; }
   const Policy& policy() const { return settings_->policy; }
   bool is_configured() const { return configured_; }
   bool is_sending() const { return configured_ && !paused && !leaving; }
+  std::string paused_fact() const { return "paused " + name_; }
   const std::string& via() const { return via_; }  // Its mark in the HTTP Via header.
 
   const Operation* operation_for(const soap::Message& request) const;
   const Operation* operation_for(std::string_view input_action) const;
+  // `operation` is null if the WSDL has none for the message.
+  bool may_be_request(const Operation* operation) const;
+  std::string action_to_store(const Operation* operation, const soap::Message& message) const;
   // Whether the target has replies for us, or messages of its own.
   bool hears_from_target() const;
   // Whether a reply comes as a message of its own rather than on the HTTP response.
@@ -73,6 +78,7 @@ class Endpoint {
 
   std::string shown_name;
   bool paused = false;
+  bool traced = false;
   bool leaving = false;         // For another node, so it starts nothing new.
   store::StateCounts counts{};  // Of the states that are not final.
   Totals totals;

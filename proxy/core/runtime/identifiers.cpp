@@ -1,7 +1,5 @@
 #include "proxy/core/runtime/identifiers.h"
 
-#include <openssl/crypto.h>
-#include <openssl/sha.h>
 
 #include <algorithm>
 #include <array>
@@ -19,15 +17,6 @@ constexpr std::size_t message_secret_digits = 18;
 constexpr std::size_t ticket_secret_digits = 32;
 constexpr std::string_view urn_prefix = "urn:uuid:";
 constexpr std::string_view hex_digits = "0123456789abcdef";
-
-std::string to_hex(std::span<const unsigned char> bytes) {
-  std::string hex(bytes.size() * 2, '0');
-  for (std::size_t i = 0; i < bytes.size(); ++i) {
-    hex[2 * i] = hex_digits[bytes[i] >> 4];
-    hex[2 * i + 1] = hex_digits[bytes[i] & 15];
-  }
-  return hex;
-}
 
 std::string spelt_as_uuid(std::string_view prefix, std::string_view hex) {
   const auto digits = [&](std::size_t first, std::size_t count) {
@@ -80,10 +69,10 @@ void Identifiers::reserve() {
 }
 
 std::string Identifiers::random_hex(std::size_t digits) {
-  std::array<unsigned char, 32> buffer{};
+  std::array<char, 32> buffer{};
   const std::span bytes = std::span(buffer).first(digits / 2);
   shell_.fill_random(bytes);
-  return to_hex(bytes);
+  return to_hex({bytes.data(), bytes.size()});
 }
 
 std::string Identifiers::random_urn() { return as_urn(random_hex(30)); }
@@ -136,16 +125,6 @@ std::optional<store::DeliveryId> id_in_ticket(std::string_view ticket) {
   return store::DeliveryId{*id};
 }
 
-std::string digest_of(std::string_view bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  return to_hex(std::span(digest).first(16));
-}
-
 std::string as_uuid(std::string_view hex) { return spelt_as_uuid({}, hex); }
-
-bool is_same_secret(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && CRYPTO_memcmp(a.data(), b.data(), a.size()) == 0;
-}
 
 }  // namespace rmproxy::core

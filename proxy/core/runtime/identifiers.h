@@ -10,6 +10,7 @@
 #include "proxy/core/runtime/batcher.h"
 #include "proxy/core/runtime/shell.h"
 #include "store/records.h"
+#include "base/digests.h"
 
 namespace rmproxy::core {
 
@@ -59,9 +60,7 @@ std::string ticket_of(const store::Delivery& delivery);
 std::optional<store::DeliveryId> id_in_message_id(std::string_view message_id);
 std::optional<store::DeliveryId> id_in_ticket(std::string_view ticket);
 
-std::string digest_of(std::string_view bytes);
 std::string as_uuid(std::string_view hex);  // From 30 digits or more.
-bool is_same_secret(std::string_view a, std::string_view b);
 
 template <typename Id>
 std::string to_string(Id id) {

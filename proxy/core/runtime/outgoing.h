@@ -1,17 +1,16 @@
-// A message that is about to leave, as a request or as a response.
+// A message that is about to leave, as a request or as a response. The channel spells it out.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 
-#include "base/http.h"
-#include "proxy/core/runtime/shell.h"
-#include "proxy/rm/wire.h"
+#include "proxy/core/runtime/incoming_messages.h"
 #include "proxy/soap/fault.h"
-#include "store/records.h"
 
 namespace rmproxy::core {
+
+using MessagePtr = std::shared_ptr<const store::Message>;
 
 // How the sender of a request spoke, and so how it is answered.
 struct CallerDialect {
@@ -21,40 +20,52 @@ struct CallerDialect {
 };
 
 struct Outgoing {
+  enum class Kind {
+    receipt,  // A response with no envelope.
+    probe,    // A request with none, on which no service acts.
+    control,  // `content` is all of it.
+    stored,   // `message`, in the dialect's version of SOAP.
+  };
+  // What a receiver is told of a delivery.
+  struct Marks {
+    bool is_reply = false;
+    bool keeps_callers_key = false;  // Else its Idempotency-Key is our MessageID.
+    int redeliveries = 0;
+    std::string trail;  // Of one that goes to a subscriber.
+  };
+
+  Kind kind = Kind::receipt;
   rm::Dialect dialect;
-  soap::Payload payload;
+  MessagePtr message;
+  rm::Content content;
   bool addressed = true;
-  bool must_understand = false;
-  std::string action;
-  std::optional<std::string> http_action;  // If it is not `action`.
-  soap::EndpointReference to;  // No address: the endpoint's target, or the back channel.
+  std::optional<std::string> soap_action;  // If it is not the message's Action.
+  soap::EndpointReference to;              // No address: the endpoint's target, or the back channel.
   std::string message_id;
   std::string relates_to;
   std::string reply_to;
   std::string fault_to;
-  rm::Content content;
-  std::string header_blocks;
-  http::Headers http_headers;
-  int status = 200;
-  bool wants_inlining = false;  // If it leaves as a request. A response follows its own request.
+  std::optional<std::string> headers;  // In place of those that were stored with the message.
+  std::string cookies;                 // To add to any that it has.
+  std::optional<Marks> marks;
+  std::string ticket_url;
 };
 
+inline Outgoing receipt() { return {}; }
 Outgoing control_message(const rm::Dialect& dialect, rm::Content&& content);
+Outgoing stored_message(const rm::Dialect& dialect, MessagePtr message);
+Outgoing response_in(const CallerDialect& spoken, MessagePtr message);
+
+// A message of our own making.
+store::Message message_of(soap::Payload payload, std::string action, int status = 200);
+store::Message message_of(const soap::Fault& fault, const rm::Dialect& dialect,
+                          std::string_view node);
+Outgoing fault_message(const CallerDialect& spoken, const soap::Fault& fault, std::string_view node);
 // Says "not delivered" in the detail, unless a specification prescribes that or it says otherwise.
 soap::Fault as_refusal(soap::Fault fault);
-Outgoing fault_message(const CallerDialect& spoken, const soap::Fault& fault, std::string_view node);
-// A stored message in that dialect's version of SOAP, with its passed headers.
-Outgoing application_message(const rm::Dialect& dialect, const store::Message& message);
-// The same, with the id that a delivery keeps for life and the flag that marks a repeat.
-Outgoing delivery_message(const rm::Dialect& dialect, const store::Delivery& delivery,
-                          const store::Message& message);
 
-http::Response to_response(Outgoing&& outgoing);
-http::Request to_request(Outgoing&& outgoing, std::string_view address);
-inline http::Response accepted() { return {.status = 202}; }
-
-store::Message to_stored(Decoded&& decoded, const http::Headers& headers);
-bool is_soap(const store::Message& message);
+store::Message to_stored(Decoded&& decoded, std::string headers = {});
+inline bool is_soap(const store::Message& message) { return message.format != 0; }
 // Whether a reply is MTOM, though its request was not.
 bool needs_inlining(const store::Message& reply);
 soap::Payload payload_of(const store::Message& message);

@@ -1,10 +1,11 @@
-// The HTTP headers that travel with a message from end to end, kept as lines of text.
+// The headers that travel with a message from end to end. The core keeps them as they are stored,
+// in lines of text, which cost one allocation however many there are.
 #pragma once
 
 #include <string>
 #include <string_view>
 
-#include "base/http.h"
+#include "base/headers.h"
 
 namespace rmproxy::core {
 
@@ -19,15 +20,13 @@ inline constexpr std::string_view no_action_header = "SOAPAction";
 // Kept with an MTOM reply only if its request was MTOM too. Any other is inlined for its caller.
 inline constexpr std::string_view takes_mtom_header = "MIME-Version";
 
-// All but those that describe the body or this hop.
-std::string passed_headers(const http::Headers& headers);
 // Less those that belong to one message, for a sequence's control messages.
 std::string sequence_headers(std::string_view passed);
+
 void append_header(std::string& lines, std::string_view name, std::string_view value);
 http::Headers to_headers(std::string_view lines);
 std::string_view find_header(std::string_view lines, std::string_view name);
-
-// Whether another rmproxy has passed it on, and so its sequence may carry several users' messages.
-bool is_from_another_proxy(std::string_view lines);
+// How many Via headers have that mark.
+int times_via(std::string_view lines, std::string_view mark);
 
 }  // namespace rmproxy::core

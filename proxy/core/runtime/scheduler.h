@@ -1,5 +1,5 @@
-// Lanes, sequences and the like never call each other's logic. One changes another's state and
-// wakes it; the scheduler later lets it advance, so no code is ever re-entered.
+// Lanes, sequences and the like start things only in advance(), which the scheduler calls for one
+// at a time. Any other call changes a part's books, and wakes it.
 #pragma once
 
 #include <deque>
@@ -42,11 +42,6 @@ class Actor : public std::enable_shared_from_this<Actor> {
   // Does whatever is due. It may be called when nothing is.
   virtual void advance() = 0;
 
-  template <typename Self>
-  static std::shared_ptr<Self> share(Self* self) {
-    return std::static_pointer_cast<Self>(self->shared_from_this());
-  }
-
  private:
   friend class PageIns;
   friend class Scheduler;
@@ -57,5 +52,10 @@ class Actor : public std::enable_shared_from_this<Actor> {
   bool ready_ = false;
   bool awaits_page_in_ = false;
 };
+
+template <typename Self>
+std::shared_ptr<Self> share(Self* actor) {
+  return std::static_pointer_cast<Self>(actor->shared_from_this());
+}
 
 }  // namespace rmproxy::core

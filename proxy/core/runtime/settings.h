@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "base/aliases.h"
-#include "base/http.h"
 #include "base/time.h"
+#include "base/transport.h"
 #include "base/url.h"
 #include "proxy/secrets/secrecy.h"
 #include "proxy/rm/wire.h"
@@ -51,6 +51,8 @@ struct ReturnAddress {
 inline std::string callback_path(const std::string& endpoint) {
   return "/rmproxy/callback/" + endpoint;
 }
+
+inline constexpr std::string_view tickets_path = "/rmproxy/tickets/";
 
 // Of the endpoint that takes what goes to this one's callback_target.
 inline std::string listener_name(const std::string& endpoint) { return endpoint + ".callback"; }

@@ -1,15 +1,8 @@
-// A lane's queue. How it sends is in lane_plain.cpp and lane_reliable.cpp, and its trials are in
-// lane_trial.cpp.
 #include "proxy/core/source/lane.h"
 
 #include <algorithm>
 
 #include "base/log.h"
-#include "proxy/core/source/lanes.h"
-#include "proxy/core/pubsub/message_box.h"
-#include "proxy/core/source/outbound_sequences.h"
-#include "proxy/core/source/settlement.h"
-#include "proxy/core/destination/waiters.h"
 
 namespace rmproxy::core {
 namespace {
@@ -42,14 +35,14 @@ Page read_page(store::Reader& reader, const store::Span& span) {
 
 }  // namespace
 
-Lane::Lane(Context& context, store::Lane record, std::int64_t last_position)
-    : Actor(context.scheduler),
-      context_(context),
-      endpoint_(context.endpoint(record.endpoint)),
+Lane::Lane(const LaneHome& home, store::Lane record, std::int64_t last_position)
+    : Actor(home.runtime.scheduler),
+      home_(home),
+      endpoint_(home.runtime.endpoint(record.endpoint)),
       record_(std::move(record)),
       last_position_(last_position),
-      last_used_(context.now()),
-      callback_service_(context.targets->service_at(record_.address, endpoint_)) {}
+      last_used_(home.now()),
+      callback_service_(home.targets.service_at(record_.address, endpoint_)) {}
 
 bool Lane::is_ordered() const {
   return endpoint_.policy().in_order &&
@@ -57,7 +50,7 @@ bool Lane::is_ordered() const {
 }
 
 const Delivery* Lane::oldest() const {
-  const Queue& queue =
+  const ByPosition& queue =
       waiting_.empty() || (!active_.empty() && active_.begin()->first < waiting_.begin()->first)
           ? active_
           : waiting_;
@@ -79,17 +72,17 @@ void Lane::append(Delivery& delivery) {
   const bool stays_in_memory = !has_more_on_disk() && delivery.message() &&
                                (waiting_.empty() ? !should_stay_on_disk()
                                                  : waiting_.size() < max_waiting_in_memory &&
-                                                       context_.deliveries->has_room());
-  last_position_ = context_.ids.next();
-  context_.deliveries->set_state(delivery, State::queued);
-  context_.deliveries->place(delivery, id(), last_position_);
+                                                       home_.deliveries.has_room());
+  last_position_ = home_.runtime.ids.next();
+  home_.deliveries.set_state(delivery, State::queued);
+  home_.deliveries.place(delivery, id(), last_position_);
   if (stays_in_memory) {
     waiting_.emplace_hint(waiting_.end(), last_position_, delivery.shared_from_this());
     loaded_to_ = last_position_;
   }
   last_used_ = delivery.progress.changed_at;
   expired_because_.reset();
-  context_.lanes->note_busy(*this, true);
+  home_.order.note_busy(record_, true);
   wake();
 }
 
@@ -101,22 +94,22 @@ void Lane::adopt(const DeliveryPtr& delivery) {
 
 void Lane::activate(const DeliveryPtr& delivery) {
   active_.insert(waiting_.extract(delivery->progress.position));
-  context_.lanes->wake_next_page_in(endpoint_);
+  home_.order.wake_next_page_in(endpoint_);
 }
 
 void Lane::requeue(Delivery& delivery) {
-  context_.deliveries->set_state(delivery, State::queued);
+  home_.deliveries.set_state(delivery, State::queued);
   waiting_.insert(active_.extract(delivery.progress.position));
   wake();
 }
 
 void Lane::stop_at(Delivery& delivery, State state, std::string cause) {
   if (!is_ordered()) {
-    context_.deliveries->set_aside(delivery, state, std::move(cause));
+    home_.deliveries.set_aside(delivery, state, std::move(cause));
     return;
   }
-  context_.deliveries->note_setback(delivery, std::move(cause));
-  context_.deliveries->set_state(delivery, state);
+  home_.deliveries.note_setback(delivery, std::move(cause));
+  home_.deliveries.set_state(delivery, state);
   active_.insert(waiting_.extract(delivery.progress.position));
   log::error({.endpoint = record_.endpoint, .message = to_string(delivery.id())},
              "its lane waits until an operator retries or discards it: {}",
@@ -138,9 +131,9 @@ void Lane::release(const Delivery& delivery) {
 
 void Lane::end_sequence() {
   if (record_.ended_at != 0) return;
-  record_.ended_at = context_.ids.next();
-  context_.batcher.write(record_);
-  context_.lanes->on_ended(*this);
+  record_.ended_at = home_.runtime.ids.next();
+  home_.runtime.batcher.write(record_);
+  home_.order.on_ended(record_);
   wake();
 }
 
@@ -157,10 +150,10 @@ void Lane::reconfigure() {
 }
 
 void Lane::refuse_requests(const Answer& answer, const std::string& cause) {
-  if (judge(answer).kind == Judgement::Kind::denied) note_denial();
-  for (const auto& [position, delivery] : Queue(waiting_)) {
+  if (answer.outcome.kind == Outcome::Kind::denied) note_denial();
+  for (const auto& [position, delivery] : ByPosition(waiting_)) {
     if (delivery->is_request()) {
-      conclude_refused(context_, *delivery, answer, cause);
+      home_.settlement.conclude_refused(*delivery, answer, cause);
     } else if (is_ordered()) {
       return;
     }
@@ -176,22 +169,22 @@ void Lane::advance() {
   if (retired_) return;
   // A lane counts the others, and not itself.
   if (std::exchange(waits_for_sequence_, false)) {
-    context_.lanes->note_waiting_for_sequence(*this, false);
+    home_.order.note_waiting_for_sequence(record_, false);
   }
   if (trial_) advance_trial();
   if (!next_up()) load_more();
   release_followers();
   if (is_empty()) {
-    context_.lanes->note_busy(*this, false);
+    home_.order.note_busy(record_, false);
     retire_if_idle();
     return;
   }
-  if (!endpoint_.is_sending() || context_.stopping) return;
+  if (!endpoint_.is_sending() || home_.runtime.stopping) return;
   if (!trial_) {
-    if (context_.lanes->is_behind_ended(*this) || is_behind_earlier_credentials()) return;
+    if ((endpoint_.policy().in_order && home_.order.is_behind_ended(record_)) || is_behind_earlier_credentials()) return;
     const Instant trial_at = next_trial_at();
-    if (context_.now() < trial_at) wake_by(trial_at);
-    if (context_.now() < std::min(retry_at_, trial_at) && !expired_because_) {
+    if (home_.now() < trial_at) wake_by(trial_at);
+    if (home_.now() < std::min(retry_at_, trial_at) && !expired_because_) {
       wake_by(retry_at_);
       return;
     }
@@ -204,23 +197,23 @@ void Lane::advance() {
 
 // Memory is short, and its turn is a long way off. A caller that waits holds its message anyway.
 bool Lane::should_stay_on_disk() {
-  if (context_.deliveries->has_room() || trial_ || has_waiting_caller_) return false;
+  if (home_.deliveries.has_room() || trial_ || has_waiting_caller_) return false;
   // The sessions that wait may be waiting for this one to end.
-  const bool has_session = endpoint_.settings().keeps_session && last_sequence_ != SequenceId{};
+  const bool has_session = endpoint_.settings().keeps_session && last_sequence != SequenceId{};
   if (!has_session && record_.kind != store::LaneKind::callbacks &&
-      context_.lanes->waiting_for_sequence(*this) >= long_line_for_sequence) {
+      home_.order.waiting_for_sequence(record_, endpoint_.settings().sequence) >= long_line_for_sequence) {
     return true;
   }
   return !endpoint_.is_sending() ||
          (service() != nullptr && service()->in_line(has_failed_) >= long_line) ||
-         context_.lanes->is_far_behind(*this);
+         (endpoint_.policy().in_order && home_.order.is_far_behind(record_));
 }
 
 void Lane::load_more() {
   if (loading_ || !has_more_on_disk()) return;
-  PageIns& page_ins = context_.lanes->page_ins(endpoint_);
+  PageIns& page_ins = home_.order.page_ins(endpoint_);
   if (!page_ins.has_room() || should_stay_on_disk()) {
-    page_ins.wait(*this, context_.now());
+    page_ins.wait(*this, home_.now());
     return;
   }
   page_ins.on_begun();
@@ -228,14 +221,14 @@ void Lane::load_more() {
   const store::Span span{.queue = id(),
                          .after = loaded_to_,
                          .up_to = last_position_,
-                         .limit = context_.deliveries->has_room() ? page_deliveries : 1};
-  context_.batcher.read([span](store::Reader& reader) { return read_page(reader, span); },
+                         .limit = home_.deliveries.has_room() ? page_deliveries : 1};
+  home_.runtime.batcher.read([span](store::Reader& reader) { return read_page(reader, span); },
                         [this, self = share(this), span](Page page) {
                           loading_ = false;
-                          context_.lanes->page_ins(endpoint_).on_ended();
+                          home_.order.page_ins(endpoint_).on_ended();
                           for (store::Loaded& loaded : page.loaded) {
                             loaded_to_ = loaded.delivery.progress.position;
-                            adopt(context_.deliveries->adopt(std::move(loaded)));
+                            adopt(home_.deliveries.adopt(std::move(loaded)));
                           }
                           if (page.is_last) loaded_to_ = span.up_to;
                           wake();
@@ -245,14 +238,12 @@ void Lane::load_more() {
 void Lane::retire_if_idle() {
   if (record_.kind == store::LaneKind::sequence) {
     if (record_.ended_at == 0) return;
-    OutboundSequence* session = context_.outbound->find(last_sequence_);
-    if (session != nullptr && session->is_session()) session->end_session();
-  } else if (context_.now() < last_used_ + idle_lane_lifetime) {
+  } else if (home_.now() < last_used_ + idle_lane_lifetime) {
     wake_by(last_used_ + idle_lane_lifetime);
     return;
   }
   retired_ = true;
-  context_.lanes->remove(*this);
+  home_.on_retired(*this);
 }
 
 DeliveryPtr Lane::next_up() const {
@@ -264,37 +255,29 @@ DeliveryPtr Lane::next_up() const {
 // False if the lane has to wait.
 bool Lane::hand_on(const DeliveryPtr& delivery) {
   if (expired_because_) {
-    context_.deliveries->set_aside(*delivery, State::dead, *expired_because_);
+    home_.deliveries.set_aside(*delivery, State::dead, *expired_because_);
     return true;
   }
   if (!delivery->message()) {
-    give_up(context_, *delivery, "its stored body is damaged");
+    home_.settlement.give_up(*delivery, "its stored body is damaged");
     return true;
   }
   // The fate of the message that passed it was lost in a crash.
   if (std::exchange(delivery->progress.passed_over, false)) {
-    give_up(context_, *delivery, std::string(delivery->progress.cause));
+    home_.settlement.give_up(*delivery, std::string(delivery->progress.cause));
     return true;
   }
-  if (!context_.waiters->is_awaited(delivery->id()) && try_to_withdraw(context_, *delivery)) {
+  if (!delivery->is_awaited && home_.settlement.try_to_withdraw(*delivery)) {
     return true;
   }
 
-  if (record_.kind == store::LaneKind::callbacks) {
-    OutboundSequence* offered = context_.outbound->find(record_.reply_sequence);
-    return offered != nullptr && offered->takes_replies() ? hand_to_sequence(delivery, *offered)
-                                                          : send_plain(delivery);
-  }
-  if (endpoint_.settings().publishes) return context_.box->route(delivery);
-  const Operation* operation = endpoint_.operation_for(delivery->message()->action);
-  const Send send =
-      operation != nullptr && operation->send ? *operation->send : endpoint_.settings().send;
-  if (send == Send::plain) return send_plain(delivery);
-  if (hand_on_reliably(delivery)) return true;
-  // One that waits for a message of its own, or for an operator, is in nobody's way.
+  return home_.receiver_for(*this, *delivery).take(*this, delivery);
+}
+
+// One that waits for a message of its own, or for an operator, is in nobody's way.
+void Lane::note_waiting_for_sequence() {
   waits_for_sequence_ = active_.empty();
-  if (waits_for_sequence_) context_.lanes->note_waiting_for_sequence(*this, true);
-  return false;
+  if (waits_for_sequence_) home_.order.note_waiting_for_sequence(record_, true);
 }
 
 }  // namespace rmproxy::core

@@ -1,8 +1,10 @@
 // Keeps a caller's order when its credentials change, and with them its lane: the new lane waits
 // for what the lanes of the same place held when it was opened.
-#include "proxy/core/runtime/callers.h"
 #include "proxy/core/source/lane.h"
-#include "proxy/core/source/lanes.h"
+
+#include <algorithm>
+
+#include "proxy/core/runtime/callers.h"
 
 namespace rmproxy::core {
 
@@ -16,14 +18,18 @@ bool Lane::holds_back(QueueId later) const {
 bool Lane::is_behind_earlier_credentials() {
   if (has_gone_first_) return false;
   if (is_ordered()) {
-    const std::set<QueueId>& busy = context_.lanes->busy_beside(*this);
+    const std::set<QueueId>& busy = home_.order.busy_beside(record_);
     for (auto other = busy.lower_bound(id()); other != busy.begin();) {
-      Lane& earlier = *context_.lanes->find(*--other);
+      Lane& earlier = *home_.find(*--other);
       if (identity_of(earlier.record_.caller) == identity_of(record_.caller) ||
           !earlier.holds_back(id())) {
         continue;
       }
-      if (earlier.followers_.insert(id()).second) earlier.wake();  // It may want one for a trial.
+      const auto place = std::ranges::lower_bound(earlier.followers_, id());
+      if (place == earlier.followers_.end() || *place != id()) {
+        earlier.followers_.insert(place, id());
+        earlier.wake();  // It may want one for a trial.
+      }
       return true;
     }
   }
@@ -32,15 +38,16 @@ bool Lane::is_behind_earlier_credentials() {
 }
 
 void Lane::release_followers() {
-  while (!followers_.empty() && !holds_back(*followers_.begin())) {
-    if (Lane* follower = context_.lanes->find(*followers_.begin())) follower->wake();
-    followers_.erase(followers_.begin());
+  auto freed = followers_.begin();
+  for (; freed != followers_.end() && !holds_back(*freed); ++freed) {
+    if (Lane* follower = home_.find(*freed)) follower->wake();
   }
+  followers_.erase(followers_.begin(), freed);
 }
 
 Lane* Lane::next_behind(const std::vector<std::int64_t>& ended_at) const {
-  Lane* next = context_.lanes->next_behind(*this, ended_at);
-  return next != nullptr || followers_.empty() ? next : context_.lanes->find(*followers_.begin());
+  Lane* next = home_.find(home_.order.next_behind(record_, ended_at));
+  return next != nullptr || followers_.empty() ? next : home_.find(*followers_.begin());
 }
 
 void Lane::note_denial() {

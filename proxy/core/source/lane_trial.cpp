@@ -2,8 +2,6 @@
 #include <algorithm>
 
 #include "proxy/core/source/lane.h"
-#include "proxy/core/source/lanes.h"
-#include "proxy/core/source/settlement.h"
 
 namespace rmproxy::core {
 namespace {
@@ -41,11 +39,11 @@ Instant Lane::next_trial_at() const {
                    endpoint_.next_trial_at});
 }
 
-Lane::Ruling Lane::rule_on(Delivery& delivery, const Judgement& judgement, Duration took) {
-  const Instant now = context_.now();
+Lane::Ruling Lane::rule_on(Delivery& delivery, const Answer& answer) {
+  const Instant now = home_.now();
   // That other callers are let in says nothing of one who is refused.
-  const bool others_tell = judgement.kind == Judgement::Kind::service_fault;
-  delivery.refusals.add(now, took, others_tell ? endpoint_.last_taken : Instant{},
+  const bool others_tell = answer.outcome.kind == Outcome::Kind::service_fault;
+  delivery.refusals.add(now, answer.took, others_tell ? endpoint_.last_taken : Instant{},
                         endpoint_.settings().max_rate);
   has_failed_ = true;
   if (trial_) return Ruling::pass_over;
@@ -60,8 +58,8 @@ void Lane::pass_over(Delivery& delivery) {
                                            .first_position = delivery.progress.position,
                                            .depth = trials_.depth()});
   trial_->suspects.push_back(delivery.shared_from_this());
-  trial_->deadline = context_.now() + longest_wait_for_witness;
-  endpoint_.next_trial_at = context_.now() + delivery.refusals.pace();
+  trial_->deadline = home_.now() + longest_wait_for_witness;
+  endpoint_.next_trial_at = home_.now() + delivery.refusals.pace();
   delivery.is_suspect = true;
   requeue(delivery);
 }
@@ -70,20 +68,10 @@ bool Lane::has_handed_on_after(const Delivery& delivery) const {
   return !active_.empty() && active_.rbegin()->first > delivery.progress.position;
 }
 
-void Lane::step_back(Delivery& delivery) {
-  retry_at_ = backoff_.fail(context_.now(), endpoint_.policy().base_retransmission_interval);
-  requeue(delivery);
-}
-
 void Lane::note_overtaking(const Delivery& delivery) {
   if (!trial_ || delivery.progress.position < trial_->first_position) return;
   trial_->is_overtaken = true;
   wake();
-}
-
-// One that is set aside in doubt is out of the order anyway, so it convicts no other.
-bool Lane::sets_doubts_aside() const {
-  return endpoint_.is_configured() && endpoint_.settings().remedy_for_doubt() == InDoubt::set_aside;
 }
 
 // Should the proxy crash, these marks give the verdict.
@@ -91,7 +79,7 @@ void Lane::mark_suspects() {
   if (!trial_) return;
   for (const DeliveryPtr& suspect : trial_->suspects) {
     if (suspect->is_suspect && !std::exchange(suspect->progress.passed_over, true)) {
-      context_.deliveries->touch(*suspect);
+      home_.deliveries.touch(*suspect);
     }
   }
 }
@@ -100,8 +88,8 @@ void Lane::advance_trial() {
   if (trial_->is_overtaken) return convict();
   if (!active_.empty()) return;
   const std::size_t passed = trial_->suspects.size();
-  if (passed > trial_->depth || (passed > 1 && !context_.deliveries->has_room()) ||
-      context_.now() >= trial_->deadline || !endpoint_.is_sending() || context_.stopping) {
+  if (passed > trial_->depth || (passed > 1 && !home_.deliveries.has_room()) ||
+      home_.now() >= trial_->deadline || !endpoint_.is_sending() || home_.runtime.stopping) {
     return acquit();
   }
   wake_by(trial_->deadline);
@@ -118,22 +106,23 @@ void Lane::convict() {
   for (const DeliveryPtr& suspect : trial->suspects) {
     if (!std::exchange(suspect->is_suspect, false)) continue;  // An operator has discarded it.
     suspect->progress.passed_over = false;
-    give_up(context_, *suspect, std::string(suspect->progress.cause));
+    home_.settlement.give_up(*suspect, std::string(suspect->progress.cause));
   }
   trials_ = {};
 }
 
 void Lane::acquit() {
+  if (!trial_) return;
   const std::unique_ptr<Trial> trial = std::move(trial_);
   for (const DeliveryPtr& suspect : trial->suspects) {
     if (!std::exchange(suspect->is_suspect, false)) continue;
-    if (std::exchange(suspect->progress.passed_over, false)) context_.deliveries->touch(*suspect);
-    context_.lanes->find(suspect->progress.queue)->wake();
+    if (std::exchange(suspect->progress.passed_over, false)) home_.deliveries.touch(*suspect);
+    home_.find(suspect->progress.queue)->wake();
   }
-  Lane* first = context_.lanes->find(trial->first_lane);
+  Lane* first = home_.find(trial->first_lane);
   if (first == nullptr) return;
   first->trials_.on_no_verdict(trial->suspects.size(), trial->suspects.front()->refusals.pace(),
-                               context_.now());
+                               home_.now());
   endpoint_.next_trial_at = first->trials_.next_at();
 }
 

@@ -1,14 +1,9 @@
 // What an outbound sequence makes of its partner's answers.
-#include "base/log.h"
-#include "proxy/core/runtime/cookies.h"
-#include "proxy/core/egress/outbox.h"
-#include "proxy/core/destination/inbound_sequences.h"
-#include "proxy/core/source/lanes.h"
 #include "proxy/core/source/outbound_sequence.h"
-#include "proxy/core/source/outbound_sequences.h"
-#include "proxy/core/runtime/passed_headers.h"
-#include "proxy/core/ingress/reception.h"
-#include "proxy/core/source/settlement.h"
+
+#include "base/log.h"
+#include "proxy/core/source/ladder.h"
+#include "proxy/core/source/sequence_scope.h"
 #include "proxy/rm/codec.h"
 
 namespace rmproxy::core {
@@ -22,40 +17,25 @@ bool answers_another(const Answer& reply, const std::string& request_id) {
   return !relates_to.empty() && relates_to != request_id;
 }
 
-bool is_refusal(const Judgement& judgement) {
-  return judgement.kind == Judgement::Kind::bad_message ||
-         judgement.kind == Judgement::Kind::service_fault;
-}
-
 // A partner whose application failed may have counted the message's number all the same.
-Ending ending_by(const Judgement& refusal) {
-  return refusal.kind == Judgement::Kind::service_fault ? Ending::taken_back : Ending::refused;
-}
-
-// Whether it is a message from the application, rather than a bare acknowledgement in some form.
-bool is_application_reply(const Answer& answer, const std::string& request_id) {
-  if (!answer.decoded || !std::holds_alternative<rm::Application>(answer.decoded->content.body)) {
-    return false;
-  }
-  const soap::Message& message = answer.decoded->message;
-  return answer.decoded->content.sequence || !message.body_element.name.empty() ||
-         (answer.response.status == 200 && message.addressing.relates_to == request_id);
+Ending ending_by(const Outcome& refusal) {
+  return refusal.kind == Outcome::Kind::service_fault ? Ending::taken_back : Ending::refused;
 }
 
 }  // namespace
 
 void OutboundSequence::on_creation_answer(const Answer& answer) {
   if (!creation_ || ended_) return;
-  const SequenceCreation::Outcome outcome = creation_->on_answer(answer);
+  const auto [kind, cause] = creation_->on_answer(answer);
   wake();
-  if (outcome.kind == SequenceCreation::Outcome::Kind::refused) {
+  if (kind == SequenceCreation::Step::Kind::refused) {
     for (const QueueId id : waiting_lanes_) {
-      if (Lane* lane = context_.lanes->find(id)) lane->refuse_requests(answer, outcome.cause);
+      if (Lane* lane = home_.lanes.find(id)) lane->refuse_requests(answer, cause);
     }
-  } else if (outcome.kind == SequenceCreation::Outcome::Kind::busy) {
+  } else if (kind == SequenceCreation::Step::Kind::busy) {
     wake_lanes();  // They may make do with another sequence.
-  } else if (outcome.kind == SequenceCreation::Outcome::Kind::created) {
-    context_.outbound->on_created(*this, creation_->message_id());
+  } else if (kind == SequenceCreation::Step::Kind::created) {
+    home_.on_created(*this, creation_->message_id());
     creation_.reset();
     start({});
     store_record();
@@ -72,28 +52,28 @@ void OutboundSequence::on_answer(const Step& step, Answer&& answer) {
     store_record();
   }
   const bool had_acknowledgement = answer.decoded && read_content(answer.decoded->content);
-  const Judgement judgement = judge(answer, endpoint_.settings().success);
+  const Outcome& outcome = answer.outcome;
   if (answer.decoded && answer.decoded->content.fault) {
-    on_fault(answer.decoded->content.fault->kind, judgement.cause);
+    on_fault(answer.decoded->content.fault->kind, outcome.cause);
     if (step.kind == Step::Kind::message) {
-      source_->on_failed(step, rm::Source::Failure::not_received, context_.now());
+      source_->on_failed(step, rm::Source::Failure::not_received, home_.now());
     } else {
-      source_->on_answered(step, had_acknowledgement, context_.now());
+      source_->on_answered(step, had_acknowledgement, home_.now());
     }
   } else if (step.kind == Step::Kind::message) {
     on_message_answer(step, std::move(answer), had_acknowledgement);
-  } else if (judgement.kind == Judgement::Kind::taken) {
+  } else if (outcome.kind == Outcome::Kind::taken) {
     const rm::Body* body = answer.decoded ? &answer.decoded->content.body : nullptr;
     if (body != nullptr && std::holds_alternative<rm::CloseSequenceResponse>(*body)) {
       on_confirmed(Step::Kind::close, had_acknowledgement);
     }
-    source_->on_answered(step, had_acknowledgement, context_.now());
-  } else if (is_refusal(judgement)) {
+    source_->on_answered(step, had_acknowledgement, home_.now());
+  } else if (outcome.is_refusal()) {
     // The partner does not know this step. Asking again would not help.
     if (step.kind != Step::Kind::ack_request) source_->abandon();
-    source_->on_answered(step, had_acknowledgement, context_.now());
+    source_->on_answered(step, had_acknowledgement, home_.now());
   } else {
-    on_failure(step, answer, judgement);
+    on_failure(step, answer);
   }
 }
 
@@ -120,9 +100,9 @@ bool OutboundSequence::read_content(const rm::Content& content) {
     const CallerDialect spoken{dialect_of(record_), true};
     Outgoing fault = fault_message(spoken, rm::invalid_acknowledgement(spoken.dialect, ack), {});
     fault.to = {record_.address, record_.parameters};
-    fault.http_headers = to_headers(record_.http_headers);
-    add_cookies(fault.http_headers, record_.cookies);
-    context_.courier->send(endpoint_, record_.caller, {.message = std::move(fault)});
+    fault.headers = record_.http_headers;
+    fault.cookies = record_.cookies;
+    home_.outbox.send(endpoint_, record_.caller, {.message = std::move(fault)});
   }
   if (content.sequence && !is_offered()) note_numbered_reply(content);
   return acknowledged;
@@ -130,7 +110,7 @@ bool OutboundSequence::read_content(const rm::Content& content) {
 
 // A reply and its number commit together, as nothing comes between them.
 void OutboundSequence::note_numbered_reply(const rm::Content& content) {
-  InboundSequence* replies = context_.inbound->find(record_.paired);
+  PairedSequence* replies = home_.inbound.find(record_.paired);
   if (replies == nullptr || content.sequence->identifier != replies->record().identifier) return;
   if (replies->destination().admit(*content.sequence) == rm::Destination::Admission::fresh) {
     replies->accept(*content.sequence, nullptr);
@@ -142,25 +122,24 @@ void OutboundSequence::note_numbered_reply(const rm::Content& content) {
 
 void OutboundSequence::on_reply_to_another(const Step& step, Answer&& reply) {
   const auto request = id_in_message_id(reply.decoded->message.addressing.relates_to);
-  if (request && context_.deliveries->in_memory(*request)) {
-    source_->on_answered(step, false, context_.now());
+  if (request && home_.deliveries.in_memory(*request)) {
+    source_->on_answered(step, false, home_.now());
   } else {
     // It may have come in place of this one's, so silence must not pass for having no reply.
-    source_->on_failed(step, rm::Source::Failure::broken, context_.now());
+    source_->on_failed(step, rm::Source::Failure::broken, home_.now());
   }
   reply.decoded->content = {};
-  receive(context_, {.endpoint = record_.endpoint,
+  home_.runtime.inbox.push_back({.endpoint = record_.endpoint,
                      .side = Side::target,
                      .from_target = true,
-                     .headers = std::move(reply.response.headers),
                      .decoded = std::move(*reply.decoded)});
 }
 
 void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
                                          bool had_acknowledgement) {
-  using enum Judgement::Kind;
-  const Instant now = context_.now();
-  const Judgement judgement = judge(answer, endpoint_.settings().success);
+  using enum Outcome::Kind;
+  const Instant now = home_.now();
+  const Outcome& outcome = answer.outcome;
   const auto found = numbered_.find(step.number);
   if (found == numbered_.end()) {  // Another copy has been answered.
     source_->on_answered(step, had_acknowledgement, now);
@@ -170,71 +149,65 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
   if (Lane* lane = callers_lane(*delivery)) lane->keep_cookies(*delivery, answer);
   const std::string message_id = message_id_of(*delivery);
   const bool is_numbered = answer.decoded && answer.decoded->content.sequence;
-  const bool is_reply = is_application_reply(answer, message_id);
+  const bool is_reply = answer.is_reply;
 
   if (is_reply && is_numbered && !is_offered() && answers_another(answer, message_id)) {
     on_reply_to_another(step, std::move(answer));
     return;
   }
 
-  const bool has_arrived = (is_reply && (is_numbered || judgement.kind == taken)) ||
+  const bool has_arrived = (is_reply && (is_numbered || outcome.kind == taken)) ||
                            source_->acknowledged().contains(step.number);
-  const Ending ending = has_arrived ? Ending::arrived : ending_by(judgement);
+  const Ending ending = has_arrived ? Ending::arrived : ending_by(outcome);
   // A refusal of a copy says nothing of an earlier one whose answer was lost.
   const bool is_turned_away =
-      judgement.kind == denied && !source_->earlier_copy_may_have_arrived(step.number);
-  if (judgement.kind == taken) note_taken(*delivery, answer.took);
+      outcome.kind == denied && !source_->earlier_copy_may_have_arrived(step.number);
+  if (outcome.kind == taken) note_taken(*delivery, answer.took);
 
-  if (delivery->is_request() &&
-      ((is_reply && has_arrived) || is_refusal(judgement) || is_turned_away)) {
-    release(*delivery, ending);
-    if (answer.decoded) on_reply(answer.decoded->message);
-    conclude_answered(context_, *delivery, std::move(answer));
-  } else if (judgement.kind == taken) {
-    source_->on_answered(step, had_acknowledgement, now);
-  } else if (is_reply && has_arrived && judgement.kind == in_doubt) {
-    release(*delivery, ending);
-    resolve_doubt(context_, *delivery, Blame::receiver, judgement.cause);
-  } else {
-    on_setback(step, *delivery, answer, judgement, has_arrived);
+  const bool is_for_caller = delivery->is_request() &&
+                             ((is_reply && has_arrived) || outcome.is_refusal() || is_turned_away);
+  const Consequence consequence = consequence_of(outcome, is_for_caller, has_arrived);
+  switch (consequence) {
+    case Consequence::tell_caller:
+      release(*delivery, ending);
+      if (answer.decoded) on_reply(answer.decoded->message);
+      return home_.settlement.conclude_answered(*delivery, std::move(answer));
+    case Consequence::taken:
+      return source_->on_answered(step, had_acknowledgement, now);
+    case Consequence::give_up:
+      if (source_->earlier_copy_may_have_arrived(step.number)) ++delivery->progress.redeliveries;
+      release(*delivery, ending);
+      return home_.settlement.give_up(*delivery, outcome.cause);
+    case Consequence::unclear:
+      if (!is_reply || !has_arrived || outcome.kind != in_doubt) break;
+      release(*delivery, ending);
+      return home_.settlement.resolve_doubt(*delivery, Blame::receiver, outcome.cause);
+    default:
+      break;
   }
+  home_.deliveries.note_setback(*delivery, outcome.cause);
+  if (outcome.kind == denied) home_.lanes.find(delivery->progress.queue)->note_denial();
+  const bool is_weighed = consequence == Consequence::weigh && !delivery->is_request();
+  if (!is_weighed || !take_off_refused(*delivery, answer)) on_failure(step, answer);
 }
 
 void OutboundSequence::note_taken(Delivery& delivery, Duration took) {
   delivery.refusals = {};
   endpoint_.note_success();
   if (source_->acknowledged().contiguous() >= delivery.progress.outbound_number) {
-    endpoint_.note_taken(context_.now() - took);
-  }
-}
-
-void OutboundSequence::on_setback(const Step& step, Delivery& delivery, const Answer& answer,
-                                  const Judgement& judgement, bool has_arrived) {
-  if (is_refusal(judgement) && (has_arrived || judgement.is_against_message())) {
-    if (source_->earlier_copy_may_have_arrived(step.number)) ++delivery.progress.redeliveries;
-    release(delivery, has_arrived ? Ending::arrived : ending_by(judgement));
-    give_up(context_, delivery, judgement.cause);
-    return;
-  }
-  context_.deliveries->note_setback(delivery, judgement.cause);
-  if (judgement.kind == Judgement::Kind::denied) {
-    context_.lanes->find(delivery.progress.queue)->note_denial();
-  }
-  if (has_arrived || !take_off_refused(delivery, judgement, answer.took)) {
-    on_failure(step, answer, judgement);
+    endpoint_.note_taken(home_.now() - took);
   }
 }
 
 // False if it stays on this sequence, to be sent again. It may not for long if it holds up others.
-bool OutboundSequence::take_off_refused(Delivery& delivery, const Judgement& judgement,
-                                        Duration took) {
-  if (judgement.check != Judgement::Check::other_messages || delivery.is_request()) return false;
-  Lane& lane = *context_.lanes->find(delivery.progress.queue);
-  const Lane::Ruling ruling = lane.rule_on(delivery, judgement, took);
+bool OutboundSequence::take_off_refused(Delivery& delivery, const Answer& answer) {
+  const Outcome& outcome = answer.outcome;
+  Lane& lane = *home_.lanes.find(delivery.progress.queue);
+  const Lane::Ruling ruling = lane.rule_on(delivery, answer);
   const bool steps_back = ruling == Lane::Ruling::retry;
   const bool holds_up_others = numbered_.size() > 1 || lane.oldest() != &delivery ||
                                waiting_lanes_.size() > waiting_lanes_.count(lane.id());
-  if (steps_back && !(delivery.refusals.is_lasting(context_.now()) && holds_up_others &&
+  if (steps_back && !(delivery.refusals.is_lasting(home_.now()) && holds_up_others &&
                       !lane.has_handed_on_after(delivery))) {
     return false;
   }
@@ -242,33 +215,36 @@ bool OutboundSequence::take_off_refused(Delivery& delivery, const Judgement& jud
   // Its going ends the sequence, which may put in doubt what the partner holds behind it.
   const bool holds_others = source_->acknowledged().highest() > number;
   const Duration base = endpoint_.policy().base_retransmission_interval;
-  if (holds_others && context_.now() - base < delivery.refusals.lasting_from()) return false;
+  if (holds_others && home_.now() - base < delivery.refusals.lasting_from()) return false;
   const bool may_have_arrived = source_->earlier_copy_may_have_arrived(number);
-  release(delivery, ending_by(judgement));
+  release(delivery, ending_by(outcome));
   if (may_have_arrived) {
-    resolve_doubt(context_, delivery, Blame::receiver, judgement.cause);
+    home_.settlement.resolve_doubt(delivery, Blame::receiver, outcome.cause);
   } else if (ruling == Lane::Ruling::give_up) {
-    give_up(context_, delivery, judgement.cause);
+    home_.settlement.give_up(delivery, outcome.cause);
+  } else if (steps_back) {
+    lane.pause();
+    lane.requeue(delivery);
   } else {
-    steps_back ? lane.step_back(delivery) : lane.pass_over(delivery);
+    lane.pass_over(delivery);
   }
   return true;
 }
 
-void OutboundSequence::on_failure(const Step& step, const Answer& answer,
-                                  const Judgement& judgement) {
+void OutboundSequence::on_failure(const Step& step, const Answer& answer) {
+  const Outcome& outcome = answer.outcome;
   using Failure = rm::Source::Failure;
   Failure failure = Failure::not_received;
-  if (judgement.kind == Judgement::Kind::denied && judgement.check == Judgement::Check::none) {
+  if (outcome.kind == Outcome::Kind::denied && outcome.check == Outcome::Check::none) {
     failure = Failure::denied;
-  } else if (answer.failure && answer.failure->kind == http::Failure::Kind::timed_out) {
+  } else if (answer.contact == Contact::timed_out) {
     failure = Failure::silent;
-  } else if (judgement.kind == Judgement::Kind::in_doubt) {
+  } else if (outcome.kind == Outcome::Kind::in_doubt) {
     failure = Failure::broken;
   }
-  source_->on_failed(step, failure, context_.now());
+  source_->on_failed(step, failure, home_.now());
   if (!is_polled()) {
-    endpoint_.note_error(context_.now(), record_.identifier, judgement.cause);
+    endpoint_.note_error(home_.now(), record_.identifier, outcome.cause);
   } else if (step.kind != Step::Kind::message || numbered_.contains(step.number)) {
     source_->on_lost();  // Its response queue has expired.
   }
@@ -276,15 +252,15 @@ void OutboundSequence::on_failure(const Step& step, const Answer& answer,
 
 bool OutboundSequence::on_acknowledgement(const rm::Acknowledgement& ack) {
   wake();
-  if (source_->on_acknowledgement(ack, context_.now())) return true;
-  endpoint_.note_error(context_.now(), record_.identifier,
+  if (source_->on_acknowledgement(ack, home_.now())) return true;
+  endpoint_.note_error(home_.now(), record_.identifier,
                        fmt::format("the partner acknowledged message {}, which was never sent",
                                    ack.ranges.highest()));
   return false;
 }
 
 void OutboundSequence::on_confirmed(Step::Kind kind, bool had_acknowledgement) {
-  source_->on_confirmed(kind, had_acknowledgement, context_.now());
+  source_->on_confirmed(kind, had_acknowledgement, home_.now());
   wake();
 }
 
@@ -312,7 +288,7 @@ void OutboundSequence::on_fault(rm::FaultKind kind, const std::string& reason,
 // it a success when in doubt could hide a fault.
 bool OutboundSequence::expects_reply(const std::string& action) const {
   if (endpoint_.is_known_to_reply(action)) return true;
-  const InboundSequence* replies = context_.inbound->find(record_.paired);
+  const PairedSequence* replies = home_.inbound.find(record_.paired);
   return replies != nullptr && !replies->destination().received().empty() &&
          !unanswered_actions_.contains(action);
 }
@@ -327,31 +303,31 @@ void OutboundSequence::apply(const rm::Source::Verdict& verdict) {
   }
   if (verdict.fate == reply_lost ||
       (verdict.fate == acknowledged_after_loss && expects_reply(delivery->message()->action))) {
-    fail_in_doubt(context_, *delivery,
+    home_.settlement.fail_in_doubt(*delivery,
                   "the target received it, but its reply was lost and it does not send one again");
   } else if (verdict.fate == acknowledged || verdict.fate == acknowledged_after_loss) {
     endpoint_.note_success();
-    conclude_taken(context_, *delivery);
+    home_.settlement.conclude_taken(*delivery);
   } else {
     if (!source_->made_progress()) slow_down_new_sequences();
     if (verdict.fate == in_doubt) {
       raise(record_.is_broken);
       const bool was_queued = source_->acknowledged().contains(verdict.number);
-      resolve_doubt(context_, *delivery, Blame::receiver,
+      home_.settlement.resolve_doubt(*delivery, Blame::receiver,
                     was_queued ? "the partner acknowledged it, but may still have had it waiting "
                                  "when its sequence ended"
                                : why_it_ended_);
     } else {
-      context_.lanes->find(delivery->progress.queue)->requeue(*delivery);
+      home_.lanes.find(delivery->progress.queue)->requeue(*delivery);
     }
   }
 }
 
 // A target that forgets each sequence at once must not be asked for more in a tight loop.
 void OutboundSequence::slow_down_new_sequences() {
-  if (context_.now() < endpoint_.next_sequence_at) return;
+  if (home_.now() < endpoint_.next_sequence_at) return;
   endpoint_.next_sequence_at = endpoint_.fruitless_sequences.fail(
-      context_.now(), endpoint_.policy().base_retransmission_interval);
+      home_.now(), endpoint_.policy().base_retransmission_interval);
 }
 
 }  // namespace rmproxy::core

@@ -4,14 +4,8 @@
 #include <algorithm>
 
 #include "proxy/core/runtime/cookies.h"
-#include "proxy/core/egress/outbox.h"
-#include "proxy/core/going_back.h"
-#include "proxy/core/destination/inbound_sequences.h"
-#include "proxy/core/source/lanes.h"
-#include "proxy/core/source/outbound_sequences.h"
 #include "proxy/core/runtime/passed_headers.h"
-#include "proxy/core/egress/polls.h"
-#include "proxy/core/source/settlement.h"
+#include "proxy/core/source/sequence_scope.h"
 
 namespace rmproxy::core {
 namespace {
@@ -34,32 +28,32 @@ bool has_other_credentials(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-OutboundSequence::OutboundSequence(Context& context, store::Outbound record,
+OutboundSequence::OutboundSequence(OutboundHome& home, store::Outbound record,
                                    const store::OutboundProgress& progress)
-    : Actor(context.scheduler),
-      context_(context),
-      endpoint_(context.endpoint(record.endpoint)),
+    : Actor(home.runtime.scheduler),
+      home_(home),
+      endpoint_(home.runtime.endpoint(record.endpoint)),
       record_(std::move(record)),
-      callback_service_(context.targets->service_at(record_.address, endpoint_)),
-      last_request_(context.now()),
+      callback_service_(home.targets.service_at(record_.address, endpoint_)),
+      last_request_(home.now()),
       has_served_(progress.numbered > 0) {
   start(progress);
 }
 
-OutboundSequence::OutboundSequence(Context& context, store::Outbound record,
+OutboundSequence::OutboundSequence(OutboundHome& home, store::Outbound record,
                                    const rm::Proposal& proposal)
-    : Actor(context.scheduler),
-      context_(context),
-      endpoint_(context.endpoint(record.endpoint)),
+    : Actor(home.runtime.scheduler),
+      home_(home),
+      endpoint_(home.runtime.endpoint(record.endpoint)),
       record_(std::move(record)),
-      creation_(std::in_place, context, endpoint_, record_, proposal),
-      last_request_(context.now()) {}
+      creation_(std::make_unique<SequenceCreation>(home.runtime, home.polls, home.inbound, endpoint_, record_, proposal)),
+      last_request_(home.now()) {}
 
 void OutboundSequence::start(const store::OutboundProgress& progress) {
   saved_ = {static_cast<Phase>(progress.phase), progress.numbered, progress.first_hole};
   requests_ = progress.requests;
-  source_.emplace(options(), saved_, context_.now(), record_.buffer_size);
-  if (InboundSequence* replies = context_.inbound->find(record_.paired); replies && !is_offered()) {
+  source_.emplace(options(), saved_, home_.now(), record_.buffer_size);
+  if (PairedSequence* replies = home_.inbound.find(record_.paired); replies && !is_offered()) {
     replies->pin(true);
   }
 }
@@ -69,7 +63,7 @@ rm::Source::Options OutboundSequence::options() const {
   return {.version = dialect_of(record_).rm,
           .acknowledgement_interval = policy.acknowledgement_interval,
           .base_retransmission_interval = policy.base_retransmission_interval,
-          .inactivity_timeout = is_polled() ? context_.settings.retention.idle_response_queue
+          .inactivity_timeout = is_polled() ? home_.runtime.settings.retention.idle_response_queue
                                             : policy.inactivity_timeout,
           .exponential_backoff = policy.exponential_backoff,
           .window = policy.window,
@@ -88,7 +82,7 @@ void OutboundSequence::reconfigure() {
 }
 
 void OutboundSequence::store_record() {
-  context_.batcher.write(std::make_shared<const store::Outbound>(record_));
+  home_.runtime.batcher.write(std::make_shared<const store::Outbound>(record_));
 }
 
 void OutboundSequence::save(std::vector<store::Write>& writes) {
@@ -114,13 +108,13 @@ bool OutboundSequence::awaits_reply(const Delivery& delivery) const {
 void OutboundSequence::wake_when_ready(QueueId lane) {
   wake_on_change(lane);
   if (!source_) return;
-  source_->want_room(context_.now());
+  source_->want_room(home_.now());
   if (endpoint_.is_sending()) wake_by(source_->deadline());
 }
 
 void OutboundSequence::take(const DeliveryPtr& delivery) {
   if (awaits_reply(*delivery) && record_.paired == SequenceId{}) {
-    give_up(context_, *delivery,
+    home_.settlement.give_up(*delivery,
             "the target declined our Offer, so it has no way to reply; if its operations are "
             "one-way, set exchange = \"one-way\"");
     return;
@@ -128,10 +122,10 @@ void OutboundSequence::take(const DeliveryPtr& delivery) {
   store::Progress& progress = delivery->progress;
   progress.outbound = id();
   progress.outbound_number =
-      source_->take(awaits_reply(*delivery), delivery->origin.size, context_.now());
-  context_.deliveries->set_state(*delivery, State::unacknowledged);
+      source_->take(awaits_reply(*delivery), delivery->origin.size, home_.now());
+  home_.deliveries.set_state(*delivery, State::unacknowledged);
   numbered_.emplace_hint(numbered_.end(), progress.outbound_number, delivery);
-  context_.batcher.touch(*this);
+  home_.runtime.batcher.touch(*this);
   wake();
 
   note_use();
@@ -165,6 +159,13 @@ bool OutboundSequence::may_have_arrived(const Delivery& delivery) const {
   return source_->may_have_arrived(delivery.progress.outbound_number);
 }
 
+void OutboundSequence::on_concluded(const Delivery& delivery, State state) {
+  // The reply to a repeat may be to an earlier copy, which fills no number of this sequence.
+  const bool has_arrived = state == State::replied && delivery.progress.redeliveries == 0;
+  release(delivery, has_arrived ? Ending::arrived : Ending::taken_back);
+  if (delivery.is_request()) forget_request();
+}
+
 DeliveryPtr OutboundSequence::take_out(rm::MessageNumber number) {
   auto entry = numbered_.extract(number);
   return entry ? std::move(entry.mapped()) : nullptr;
@@ -174,12 +175,12 @@ void OutboundSequence::release(const Delivery& delivery, Ending ending) {
   const rm::MessageNumber number = delivery.progress.outbound_number;
   if (!take_out(number)) return;
   if (ending == Ending::arrived) {
-    source_->on_reply(number, context_.now());
+    source_->on_reply(number, home_.now());
   } else {
     source_->give_up(number, ending == Ending::refused);
     if (source_->phase() != Phase::open) raise(record_.is_broken);
   }
-  context_.batcher.touch(*this);
+  home_.runtime.batcher.touch(*this);
   wake();
 }
 
@@ -190,14 +191,14 @@ std::size_t OutboundSequence::open_calls() const {
 
 void OutboundSequence::expect_request() {
   ++requests_;
-  last_request_ = context_.now();
-  context_.batcher.touch(*this);
+  last_request_ = home_.now();
+  home_.runtime.batcher.touch(*this);
 }
 
 void OutboundSequence::forget_request() {
   if (requests_ == 0) return;
   --requests_;
-  context_.batcher.touch(*this);
+  home_.runtime.batcher.touch(*this);
   wake();
 }
 
@@ -226,7 +227,7 @@ void OutboundSequence::terminate() {
 
 void OutboundSequence::advance() {
   if (ended_) return;
-  const bool may_send = endpoint_.is_sending() && !context_.stopping;
+  const bool may_send = endpoint_.is_sending() && !home_.runtime.stopping;
   if (!source_) {
     if (may_send) advance_creation();
     return;
@@ -239,16 +240,16 @@ void OutboundSequence::advance() {
       errand = open_exchanges_ > 0 && !is_new_message ? Errand::repair : Errand::reliable;
       return has_turn(errand);
     };
-    while (const std::optional<Step> step = source_->next(context_.now(), may_go)) {
+    while (const std::optional<Step> step = source_->next(home_.now(), may_go)) {
       // First, so that no close leaves, and no LastMessage takes a number, that a crash would undo.
-      if (source_->progress() != saved_) context_.batcher.touch(*this);
+      if (source_->progress() != saved_) home_.runtime.batcher.touch(*this);
       transmit(*step, errand);
     }
     wake_by(source_->deadline());
   }
   heed_check();
   for (const rm::Source::Verdict& verdict : source_->take_verdicts()) apply(verdict);
-  if (source_->progress() != saved_) context_.batcher.touch(*this);
+  if (source_->progress() != saved_) home_.runtime.batcher.touch(*this);
   has_served_ = has_served_ || source_->made_progress();
   if (const std::uint32_t size = source_->buffer().known_size(); size > record_.buffer_size) {
     record_.buffer_size = size;
@@ -256,12 +257,12 @@ void OutboundSequence::advance() {
   }
   if (can_take(Kind::reply) || !is_open()) wake_lanes();
   if (!source_->is_finished()) return;
-  context_.now() < remembered_until() ? wake_by(remembered_until()) : end();
+  home_.now() < remembered_until() ? wake_by(remembered_until()) : end();
 }
 
 // A caller that polls cannot be asked, so its own next message has to tell.
 void OutboundSequence::check_numbering() {
-  if (!is_polled()) source_->check_numbering(context_.now());
+  if (!is_polled()) source_->check_numbering(home_.now());
 }
 
 void OutboundSequence::heed_check() {
@@ -271,13 +272,13 @@ void OutboundSequence::heed_check() {
   source_->end_check();
   wake();
   if (is_offered()) {  // There is no other sequence to go on with.
-    InboundSequence* requests = context_.inbound->find(record_.paired);
+    PairedSequence* requests = home_.inbound.find(record_.paired);
     if (found == behind && requests != nullptr) requests->on_replies_forgotten();
     return;
   }
   if (found == behind) {
     why_it_ended_ = "the store is older than what the partner has received on its sequence";
-    note_going_back(context_, endpoint_, record_.identifier, why_it_ended_);
+    home_.deliveries.note_going_back(endpoint_, record_.identifier, why_it_ended_);
   }
   if (is_session()) {
     raise(record_.is_broken);
@@ -288,12 +289,12 @@ void OutboundSequence::heed_check() {
 }
 
 void OutboundSequence::advance_creation() {
-  if (context_.now() < creation_->due()) {
+  if (home_.now() < creation_->due()) {
     wake_by(creation_->due());
     return;
   }
   const bool is_wanted = std::ranges::any_of(waiting_lanes_, [this](QueueId id) {
-    const Lane* lane = context_.lanes->find(id);
+    const Lane* lane = home_.lanes.find(id);
     return lane != nullptr && lane->has_waiting();
   });
   if (!is_wanted) {
@@ -303,40 +304,38 @@ void OutboundSequence::advance_creation() {
   if (!has_turn(Errand::reliable)) return;
   const std::string previous = creation_->message_id();
   Outgoing request = creation_->request();
-  context_.outbound->on_asked(*this, previous, request.message_id);
-  auto on_answer = [this, self = share(this), id = request.message_id](const Answer& answer) {
+  home_.on_asked(*this, previous, request.message_id);
+  auto on_answer = [this, self = share(this), id = request.message_id, turn = begin_turn(Errand::reliable, false)](const Answer& answer) {
+    turn.end(answer);
     if (creation_ && creation_->is_awaiting(id)) {
       on_creation_answer(answer);
     } else if (source_ && !ended_ && keep_cookies(record_, endpoint_, answer)) {
       store_record();  // The response overtook this answer.
     }
   };
-  context_.courier->send(endpoint_, record_.caller,
+  home_.outbox.send(endpoint_, record_.caller,
                          {.message = std::move(request),
                           .timeout = control_timeout(endpoint_.policy()),
-                          .on_answer = std::move(on_answer),
-                          .turn = begin_turn(Errand::reliable, false)});
+                          .on_answer = std::move(on_answer)});
 }
 
 void OutboundSequence::wake_lanes() {
-  for (const QueueId id : std::exchange(waiting_lanes_, {})) {
-    if (Lane* lane = context_.lanes->find(id)) lane->wake();
-  }
+  for (const QueueId id : std::exchange(waiting_lanes_, {})) home_.lanes.wake(id);
 }
 
 // A service that has run out of sessions may grant one and leave it waiting, until another ends.
 void OutboundSequence::tend_spare() {
   if (!is_open() || (source_->made_progress() && open_calls() > 0)) return;
-  if (context_.now() < last_request_ + spare_patience)
+  if (home_.now() < last_request_ + spare_patience)
     return wake_by(last_request_ + spare_patience);
   if (open_calls() == 0) return source_->retire();
-  OutboundSequence* first = context_.outbound->first_beside(*this);
+  OutboundSequence* first = home_.first_beside(*this);
   if (first != nullptr && first->unsettled() + first->open_calls() == 0) first->close();
-  wake_by(context_.now() + spare_patience);
+  wake_by(home_.now() + spare_patience);
 }
 
 void OutboundSequence::decide_lifetime() {
-  const InboundSequence* requests = is_offered() ? context_.inbound->find(record_.paired) : nullptr;
+  const PairedSequence* requests = is_offered() ? home_.inbound.find(record_.paired) : nullptr;
   if (requests != nullptr && !requests->destination().is_complete()) {
     source_->stay_open_until(never);
   } else if (requests_ > 0 ||
@@ -371,7 +370,7 @@ void OutboundSequence::transmit(const Step& step, Errand errand) {
   if (step.kind == Step::Kind::message) {
     const DeliveryPtr delivery = numbered_.at(step.number);
     // Its first attempt goes out with the commit that numbers it; later ones are worth no sync.
-    if (delivery->progress.attempts++ == 0) context_.deliveries->touch(*delivery);
+    if (delivery->progress.attempts++ == 0) home_.deliveries.touch(*delivery);
     ++endpoint_.totals.attempts;
     // A one-way message can be sent again, so a silent connection is not worth a long wait.
     timeout =
@@ -382,27 +381,28 @@ void OutboundSequence::transmit(const Step& step, Errand errand) {
   }
   for (const std::string* address : {&record_.acks_to, &record_.reply_to}) {
     if (soap::kind_of(*address) != soap::AddressKind::mailbox) continue;
-    context_.polls->return_address(endpoint_, {ReturnAddress::Kind::poll}, record_.caller,
+    home_.polls.return_address(endpoint_, {ReturnAddress::Kind::poll}, record_.caller,
                                    dialect_of(record_), record_.http_headers);
   }
-  context_.courier->send(
+  home_.outbox.send(
       endpoint_, record_.caller,
       {.message = compose(step),
        .timeout = timeout,
        .on_departure =
            [this, self = share(this), step] {
-             source_->on_sent(step, context_.now());
+             source_->on_sent(step, home_.now());
              if (endpoint_.is_sending()) wake_by(source_->deadline());
              return step.kind != Step::Kind::message || numbered_.contains(step.number);
            },
-       .on_answer = [self = share(this),
-                     step](Answer&& answer) { self->on_answer(step, std::move(answer)); },
-       .turn = begin_turn(errand, step.kind == Step::Kind::message)});
+       .on_answer = [self = share(this), step, turn = begin_turn(errand, step.kind == Step::Kind::message)](Answer&& answer) {
+ turn.end(answer);
+ self->on_answer(step, std::move(answer));
+ }});
 }
 
 Lane* OutboundSequence::callers_lane(const Delivery& delivery) const {
   const bool came_on_sequence = delivery.origin.inbound != SequenceId{} && !is_offered();
-  return came_on_sequence ? context_.lanes->find(delivery.progress.queue) : nullptr;
+  return came_on_sequence ? home_.lanes.find(delivery.progress.queue) : nullptr;
 }
 
 Outgoing OutboundSequence::compose(const Step& step) {
@@ -411,15 +411,12 @@ Outgoing OutboundSequence::compose(const Step& step) {
   Outgoing outgoing;
   if (step.kind == Step::Kind::message) {
     const Delivery& delivery = *numbered_.at(step.number);
-    outgoing = delivery_message(dialect, delivery, *delivery.message());
-    if (outgoing.action.empty()) outgoing.action = "urn:rmproxy:message";
+    outgoing = delivery.as_outgoing(dialect);
     outgoing.content.sequence = {identifier, step.number};
-    if (const Lane* lane = callers_lane(delivery)) {
-      add_cookies(outgoing.http_headers, lane->record().cookies);
-    }
+    if (const Lane* lane = callers_lane(delivery)) outgoing.cookies = lane->record().cookies;
     if (delivery.origin.kind == Kind::reply && !is_offered()) {
       outgoing.to.address.clear();  // It answers the target, within this sequence's session.
-      outgoing.http_headers = to_headers(record_.http_headers);
+      outgoing.headers = record_.http_headers;
     }
     // A one-way message names none: given the none address, Metro discards its acknowledgement.
     if (delivery.is_request()) outgoing.reply_to = record_.reply_to;
@@ -431,8 +428,8 @@ Outgoing OutboundSequence::compose(const Step& step) {
     if (!awaits_reply(delivery) && asks) outgoing.content.ack_requests = {identifier};
   } else {
     outgoing = control_message(dialect, rm::content_of(step, identifier));
-    outgoing.message_id = context_.ids.random_urn();
-    outgoing.http_headers = to_headers(record_.http_headers);
+    outgoing.message_id = home_.runtime.ids.random_urn();
+    outgoing.headers = record_.http_headers;
     const bool has_response = step.kind == Step::Kind::close || step.kind == Step::Kind::terminate;
     if (has_response) outgoing.reply_to = record_.reply_to;
     // A duplex service that has lost the sequence has no other way to say so.
@@ -444,14 +441,14 @@ Outgoing OutboundSequence::compose(const Step& step) {
   if (outgoing.to.address.empty() && is_offered()) {
     outgoing.to = {record_.address, record_.parameters};
   }
-  add_cookies(outgoing.http_headers, record_.cookies);
+  outgoing.cookies = with_cookies(outgoing.cookies, record_.cookies);
 
   add_paired_acknowledgement(outgoing, step);
   return outgoing;
 }
 
 void OutboundSequence::add_paired_acknowledgement(Outgoing& outgoing, const Step& step) const {
-  InboundSequence* paired = context_.inbound->find(record_.paired);
+  PairedSequence* paired = home_.inbound.find(record_.paired);
   if (paired == nullptr || (is_offered() && paired->is_terminated())) return;
   rm::Acknowledgement ack = paired->acknowledgement();
   // On the back channel the offered sequence ends with ours, and the partner wants to see that.
@@ -469,14 +466,14 @@ void OutboundSequence::end() {
   ended_ = true;
   wake_lanes();
   if (source_) {
-    context_.batcher.touch(*this);
+    home_.runtime.batcher.touch(*this);
     if (source_->made_progress()) endpoint_.fruitless_sequences.reset();
   }
-  if (InboundSequence* replies = context_.inbound->find(record_.paired); replies && !is_offered()) {
+  if (PairedSequence* replies = home_.inbound.find(record_.paired); replies && !is_offered()) {
     replies->pin(false);
     if (soap::is_anonymous(record_.reply_to)) replies->terminate();
   }
-  context_.outbound->remove(*this, creation_ ? creation_->message_id() : std::string());
+  home_.remove(*this, creation_ ? creation_->message_id() : std::string());
 }
 
 }  // namespace rmproxy::core

@@ -9,27 +9,48 @@
 #include <optional>
 #include <set>
 
-#include "proxy/core/deliveries/deliveries.h"
-#include "proxy/channel/classification.h"
-#include "proxy/core/runtime/outgoing.h"
+#include "proxy/core/source/lanes.h"
 #include "proxy/core/source/sequence_creation.h"
-#include "proxy/core/egress/service.h"
 #include "proxy/rm/source.h"
 
 namespace rmproxy::core {
 
-class Lane;
+class OutboundSequence;
+
+struct OutboundNeeds {
+  Instant now() const { return runtime.now(); }
+
+  Runtime& runtime;
+  Deliveries& deliveries;
+  Outbox& outbox;
+  Targets& targets;
+  Polls& polls;
+  Settlement& settlement;
+  Lanes& lanes;
+  Pairing inbound;
+};
+
+// All that an outbound sequence may touch.
+struct OutboundHome : OutboundNeeds {
+  explicit OutboundHome(OutboundNeeds needs) : OutboundNeeds(std::move(needs)) {}
+  virtual ~OutboundHome() = default;
+  virtual OutboundSequence* first_beside(const OutboundSequence& spare) const = 0;
+  virtual void on_asked(OutboundSequence& sequence, const std::string& previous_message_id,
+                        const std::string& message_id) = 0;
+  virtual void on_created(OutboundSequence& sequence, const std::string& message_id) = 0;
+  virtual void remove(const OutboundSequence& sequence, const std::string& message_id) = 0;
+};
 
 // How a message leaves its sequence, other than by that sequence's verdict.
 enum class Ending { arrived, refused, taken_back };
 
-class OutboundSequence final : public Actor, public Persistent {
+class OutboundSequence final : public Actor, public Persistent, public Carrier {
  public:
   // One that exists at the partner.
-  OutboundSequence(Context& context, store::Outbound record,
+  OutboundSequence(OutboundHome& home, store::Outbound record,
                    const store::OutboundProgress& progress);
   // One that has yet to be created there.
-  OutboundSequence(Context& context, store::Outbound record, const rm::Proposal& proposal);
+  OutboundSequence(OutboundHome& home, store::Outbound record, const rm::Proposal& proposal);
 
   const store::Outbound& record() const { return record_; }
   SequenceId id() const { return record_.id; }
@@ -50,7 +71,8 @@ class OutboundSequence final : public Actor, public Persistent {
   void take(const DeliveryPtr& delivery);
   void restore(const DeliveryPtr& delivery);
   void check_numbering();
-  bool may_have_arrived(const Delivery& delivery) const;
+  bool may_have_arrived(const Delivery& delivery) const override;
+  void on_concluded(const Delivery& delivery, State state) override;
   void release(const Delivery& delivery, Ending ending);
 
   // Where the target keeps state for a sequence, one that is over stays until its caller is told.
@@ -59,7 +81,7 @@ class OutboundSequence final : public Actor, public Persistent {
   bool owes_call_a_notice() const;
   std::string tell_of_loss(const Delivery& delivery);  // The cause.
   void end_session();                                  // In good order, and with nobody to tell.
-  void note_use() { last_request_ = context_.now(); }
+  void note_use() { last_request_ = home_.now(); }
 
   // It stays open while replies that will travel on it, or on its offered partner, are awaited.
   void expect_request();
@@ -68,7 +90,7 @@ class OutboundSequence final : public Actor, public Persistent {
   // For what comes in a message of its own rather than on an HTTP response.
   void on_creation_answer(const Answer& answer);
   [[nodiscard]] bool on_acknowledgement(const rm::Acknowledgement& ack);
-  void on_reply(const soap::Message& reply);
+  void on_reply(const soap::Message& reply) override;
   void on_confirmed(rm::Source::Step::Kind kind, bool had_acknowledgement);
   // `cause` is the message that it answers, if that is known.
   void on_fault(rm::FaultKind kind, const std::string& reason, const Delivery* cause = nullptr);
@@ -111,10 +133,8 @@ class OutboundSequence final : public Actor, public Persistent {
   void on_reply_to_another(const Step& step, Answer&& reply);
   void on_message_answer(const Step& step, Answer&& answer, bool had_acknowledgement);
   void note_taken(Delivery& delivery, Duration took);
-  void on_setback(const Step& step, Delivery& delivery, const Answer& answer,
-                  const Judgement& judgement, bool has_arrived);
-  bool take_off_refused(Delivery& delivery, const Judgement& judgement, Duration took);
-  void on_failure(const Step& step, const Answer& answer, const Judgement& judgement);
+  bool take_off_refused(Delivery& delivery, const Answer& answer);
+  void on_failure(const Step& step, const Answer& answer);
   bool expects_reply(const std::string& action) const;
   void apply(const rm::Source::Verdict& verdict);
   DeliveryPtr take_out(rm::MessageNumber number);
@@ -122,10 +142,10 @@ class OutboundSequence final : public Actor, public Persistent {
   void store_record();
   void end();
 
-  Context& context_;
+  OutboundHome& home_;
   Endpoint& endpoint_;
   store::Outbound record_;
-  std::optional<SequenceCreation> creation_;
+  std::unique_ptr<SequenceCreation> creation_;
   std::optional<rm::Source> source_;
   rm::Source::Progress saved_;
 

@@ -4,53 +4,16 @@
 #include <cctype>
 
 #include "base/lookup.h"
-#include "proxy/core/runtime/cookies.h"
-#include "proxy/core/destination/inbound_sequences.h"
+#include "proxy/core/runtime/callers.h"
 #include "proxy/core/runtime/passed_headers.h"
-#include "proxy/secrets/redaction.h"
+#include "proxy/core/source/sequence_scope.h"
 
 namespace rmproxy::core {
 namespace {
 
-constexpr std::string_view spare_mark = "\nspare";
-constexpr std::string_view session_mark = " session ";
-
 std::string identifier_key(const store::Outbound& record) {
   return scoped(record.endpoint, record.address.empty() ? std::string() : record.caller,
                 record.identifier);
-}
-
-// A place proves nothing, so the name must be as hard to guess as a UUID.
-bool names_a_secret_session(const store::Message& message) {
-  const auto is_hex = [](unsigned char c) { return std::isxdigit(c) != 0; };
-  return std::ranges::count_if(find_header(message.http_headers, session_header), is_hex) >= 32;
-}
-
-bool lends_credentials(const store::Outbound& record, const Endpoint& endpoint) {
-  const bool is_shared = endpoint.settings().sequence == SequenceScope::shared;
-  return std::ranges::any_of(to_headers(record.http_headers), [&](const http::Header& header) {
-    return equal_ignoring_case(header.name, "Authorization") ? is_shared
-                                                             : secrets::is_named_like_a_secret(header.name);
-  });
-}
-
-// A sequence keeps one version of SOAP, so a caller that uses both gets two.
-std::string scope_of(const Delivery& delivery) {
-  const EndpointSettings& settings = delivery.endpoint().settings();
-  const store::Origin& origin = delivery.origin;
-  const std::string format =
-      settings.policy.soap ? std::string() : std::to_string(delivery.message()->format);
-  if (settings.sequence == SequenceScope::shared) return scoped(origin.endpoint, {}, format);
-  // A caller's own sequence is its session.
-  if (settings.keeps_session && origin.inbound != SequenceId{} && origin.source.empty()) {
-    return scoped(origin.endpoint, origin.caller,
-                  format + std::string(session_mark) + to_string(origin.inbound));
-  }
-  // One that it names outlasts its credentials.
-  const std::string session = session_named_in(*delivery.message());
-  const bool outlasts = settings.keeps_session && names_a_secret_session(*delivery.message());
-  const std::string place(outlasts ? place_of(origin.caller) : "");
-  return scoped(origin.endpoint, place.empty() ? origin.caller : place, format + session);
 }
 
 rm::Proposal first_proposal(const Endpoint& endpoint, soap::Version callers_version) {
@@ -68,27 +31,6 @@ rm::Proposal first_proposal(const Endpoint& endpoint, soap::Version callers_vers
 
 }  // namespace
 
-std::string session_named_in(const store::Message& message) {
-  const std::string_view name = trim(find_header(message.http_headers, session_header));
-  return name.empty() ? std::string() : std::string(session_mark) + digest_of(name);
-}
-
-bool is_spare(const store::Outbound& record) { return record.scope.ends_with(spare_mark); }
-
-bool keep_cookies(store::Outbound& record, const Endpoint& endpoint, const Answer& answer,
-                  bool has_changed_credentials) {
-  if (http::find(answer.response.headers, "Set-Cookie").empty()) return false;
-  Clients clients = Clients::several;
-  if (record.scope.empty() || record.scope.find(session_mark) != std::string::npos ||
-      endpoint.settings().sequence == SequenceScope::per_exchange) {
-    clients = Clients::one;
-  } else if (has_changed_credentials || lends_credentials(record, endpoint)) {
-    clients = Clients::several_with_ones_credentials;
-  }
-  return keep_own_cookies(record.cookies, answer.response.headers,
-                          find_header(record.http_headers, "Cookie"), clients);
-}
-
 void OutboundSequences::enter_in_scope(OutboundSequence& sequence) {
   const std::string& scope = sequence.record().scope;
   if (is_spare(sequence.record())) {
@@ -101,7 +43,7 @@ void OutboundSequences::enter_in_scope(OutboundSequence& sequence) {
 
 OutboundSequence& OutboundSequences::restore(store::Outbound record,
                                              const store::OutboundProgress& progress) {
-  const auto sequence = std::make_shared<OutboundSequence>(context_, std::move(record), progress);
+  const auto sequence = std::make_shared<OutboundSequence>(*this, std::move(record), progress);
   sequences_.emplace(sequence->id(), sequence);
   by_identifier_[identifier_key(sequence->record())] = sequence.get();
   by_paired_[sequence->record().paired] = sequence.get();
@@ -111,8 +53,8 @@ OutboundSequence& OutboundSequences::restore(store::Outbound record,
 }
 
 OutboundSequence& OutboundSequences::open_offered(store::Outbound record) {
-  record.created_at = context_.now();
-  context_.batcher.write(std::make_shared<const store::Outbound>(record));
+  record.created_at = runtime.now();
+  runtime.batcher.write(std::make_shared<const store::Outbound>(record));
   return restore(std::move(record), {});
 }
 
@@ -161,7 +103,7 @@ OutboundSequence& OutboundSequences::open_spare_for(const Delivery& delivery) {
 
 OutboundSequence& OutboundSequences::open(const Delivery& delivery, std::string scope) {
   const store::Message& message = *delivery.message();
-  store::Outbound record{.id = context_.ids.next<SequenceId>(),
+  store::Outbound record{.id = runtime.ids.next<SequenceId>(),
                          .endpoint = delivery.origin.endpoint,
                          .caller = delivery.origin.caller,
                          .scope = std::move(scope),
@@ -169,7 +111,7 @@ OutboundSequence& OutboundSequences::open(const Delivery& delivery, std::string 
   const OutboundSequence* before = pointer_in(by_scope_, record.scope);
   record.inherits_loss = before != nullptr && before->is_session() && before->owes_call_a_notice();
   const auto sequence = std::make_shared<OutboundSequence>(
-      context_, std::move(record),
+      *this, std::move(record),
       first_proposal(delivery.endpoint(), soap::Version{message.format}));
   sequences_.emplace(sequence->id(), sequence);
   enter_in_scope(*sequence);
@@ -193,21 +135,6 @@ OutboundSequence* OutboundSequences::find_paired_with(SequenceId inbound) const 
 
 OutboundSequence* OutboundSequences::find_asking(const std::string& message_id) const {
   return pointer_in(asking_, message_id);
-}
-
-bool OutboundSequences::is_untransmitted(const Delivery& delivery) const {
-  const OutboundSequence* sequence = find(delivery.progress.outbound);
-  return delivery.state() == State::unacknowledged && sequence != nullptr &&
-         !sequence->may_have_arrived(delivery);
-}
-
-void OutboundSequences::on_concluded(const Delivery& delivery, State state) {
-  OutboundSequence* sequence = find(delivery.progress.outbound);
-  if (sequence == nullptr || is_concluded(delivery.state())) return;
-  // The reply to a repeat may be to an earlier copy, which fills no number of this sequence.
-  const bool has_arrived = state == State::replied && delivery.progress.redeliveries == 0;
-  sequence->release(delivery, has_arrived ? Ending::arrived : Ending::taken_back);
-  if (delivery.is_request()) sequence->forget_request();
 }
 
 void OutboundSequences::on_asked(OutboundSequence& sequence, const std::string& previous_message_id,

@@ -1,6 +1,4 @@
 // All outbound sequences, and which of them a delivery goes on.
-//
-// Promise: callers share a sequence only where the endpoint says sequence = "shared".
 #pragma once
 
 #include <memory>
@@ -11,16 +9,9 @@
 
 namespace rmproxy::core {
 
-// Empty unless its caller names a session. The name itself may be a secret.
-std::string session_named_in(const store::Message& message);
-bool is_spare(const store::Outbound& record);
-// After a control exchange. Returns whether that changed the record.
-bool keep_cookies(store::Outbound& record, const Endpoint& endpoint, const Answer& answer,
-                  bool has_changed_credentials = false);
-
-class OutboundSequences {
+class OutboundSequences final : public OutboundHome {
  public:
-  explicit OutboundSequences(Context& context) : context_(context) {}
+  explicit OutboundSequences(OutboundNeeds needs) : OutboundHome(std::move(needs)) {}
 
   OutboundSequence& restore(store::Outbound record, const store::OutboundProgress& progress);
   OutboundSequence& open_offered(store::Outbound record);
@@ -32,7 +23,6 @@ class OutboundSequences {
   // That one and the spares, which are for calls, as far as they are open.
   std::vector<OutboundSequence*> pool_for(const Delivery& delivery) const;
   OutboundSequence& open_spare_for(const Delivery& delivery);
-  OutboundSequence* first_beside(const OutboundSequence& spare) const;
   // The session that it was meant for, if that is over and its caller is to be told.
   OutboundSequence* lost_session_for(const Delivery& delivery) const;
 
@@ -46,23 +36,20 @@ class OutboundSequences {
     return sequences_;
   }
 
-  bool is_untransmitted(const Delivery& delivery) const;
-  // Just before `delivery` goes to that state.
-  void on_concluded(const Delivery& delivery, State state);
-
-  void on_asked(OutboundSequence& sequence, const std::string& previous_message_id,
-                const std::string& message_id);
-  void on_created(OutboundSequence& sequence, const std::string& message_id);
-  void remove(const OutboundSequence& sequence, const std::string& message_id);
   void forget(const Endpoint& endpoint);
 
  private:
   using Index = std::unordered_map<std::string, OutboundSequence*>;
 
+  OutboundSequence* first_beside(const OutboundSequence& spare) const override;
+  void on_asked(OutboundSequence& sequence, const std::string& previous_message_id,
+                const std::string& message_id) override;
+  void on_created(OutboundSequence& sequence, const std::string& message_id) override;
+  void remove(const OutboundSequence& sequence, const std::string& message_id) override;
+
   OutboundSequence& open(const Delivery& delivery, std::string scope);
   void enter_in_scope(OutboundSequence& sequence);
 
-  Context& context_;
   std::unordered_map<SequenceId, std::shared_ptr<OutboundSequence>> sequences_;
   Index by_scope_;
   std::unordered_map<std::string, std::vector<OutboundSequence*>> spares_;  // Oldest first.

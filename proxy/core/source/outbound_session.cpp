@@ -25,7 +25,7 @@ bool OutboundSequence::owes_call_a_notice() const {
 }
 
 std::string OutboundSequence::tell_of_loss(const Delivery& delivery) {
-  const std::int64_t now = context_.ids.next();
+  const std::int64_t now = home_.runtime.ids.next();
   if (is_lost() && record_.loss_told_at == 0) record_.loss_told_at = now;
   if (delivery.is_request()) {
     if (is_lost() && record_.loss_told_to_call_at == 0) record_.loss_told_to_call_at = now;
@@ -45,7 +45,7 @@ void OutboundSequence::end_session() {
 Instant OutboundSequence::remembered_until() const {
   if (!is_session() || !is_lost()) return Instant::min();
   return last_request_ + endpoint_.policy().inactivity_timeout +
-         context_.settings.retention.outcomes;
+         home_.runtime.settings.retention.outcomes;
 }
 
 }  // namespace rmproxy::core

@@ -2,13 +2,9 @@
 
 #include <algorithm>
 
-#include "base/log.h"
-#include "proxy/core/runtime/cookies.h"
-#include "proxy/core/destination/inbound_sequences.h"
-#include "proxy/channel/classification.h"
-#include "proxy/core/source/outbound_sequences.h"
 #include "proxy/core/runtime/passed_headers.h"
-#include "proxy/core/egress/polls.h"
+#include "proxy/core/source/sequence_scope.h"
+#include <fmt/core.h>
 
 namespace rmproxy::core {
 namespace {
@@ -29,7 +25,7 @@ rm::AfterGap after_gap_under(std::optional<rm::IncompleteBehavior> behavior) {
 }
 
 Refusal refusal_in(const Answer& answer) {
-  if (answer.response.status == 415) return Refusal::soap_version;
+  if (answer.refuses_soap_version) return Refusal::soap_version;
   if (!answer.decoded) return Refusal::other;
   const std::optional<soap::Fault>& fault = answer.decoded->message.fault;
   if (fault && fault->code == soap::FaultCode::version_mismatch) return Refusal::soap_version;
@@ -45,19 +41,21 @@ bool says_busy(const Answer& answer) {
 
 }  // namespace
 
-SequenceCreation::SequenceCreation(Context& context, Endpoint& endpoint, store::Outbound& record,
+SequenceCreation::SequenceCreation(Runtime& runtime, Polls& polls, const Pairing& pairing, Endpoint& endpoint, store::Outbound& record,
                                    const rm::Proposal& proposal)
-    : context_(context),
+    : runtime_(runtime),
+ polls_(polls),
+ pairing_(pairing),
       endpoint_(endpoint),
       record_(record),
       negotiation_(proposal, {.rm_version = !endpoint.policy().version,
                               .soap_version = !endpoint.policy().soap}),
-      began_at_(context.now()),
+      began_at_(runtime.now()),
       due_(std::max(endpoint.next_sequence_at,
                     is_spare(record) ? endpoint.next_spare_at : Instant{})) {}
 
 void SequenceCreation::retry_now() {
-  if (due_ != never) due_ = context_.now();
+  if (due_ != never) due_ = runtime_.now();
 }
 
 // Each try has a fresh Offer: some partners refuse an identifier that they have seen.
@@ -65,7 +63,7 @@ Outgoing SequenceCreation::request() {
   const auto& [dialect, offer] = negotiation_.proposal();
   const Policy& policy = endpoint_.policy();
   const auto address_for = [&, &dialect = dialect](const ReturnAddress& wanted) {
-    return context_.polls->return_address(endpoint_, wanted, record_.caller, dialect,
+    return polls_.return_address(endpoint_, wanted, record_.caller, dialect,
                                           record_.http_headers);
   };
   set_dialect(record_, dialect);
@@ -73,8 +71,8 @@ Outgoing SequenceCreation::request() {
   // WCF wants one address for all three. Without replies, nothing speaks for another.
   record_.reply_to =
       endpoint_.hears_from_target() ? address_for(policy.reply_address) : record_.acks_to;
-  message_id_ = context_.ids.random_urn();
-  offered_ = offer ? context_.ids.random_urn() : std::string();
+  message_id_ = runtime_.ids.random_urn();
+  offered_ = offer ? runtime_.ids.random_urn() : std::string();
   due_ = never;
 
   rm::CreateSequence create{
@@ -84,13 +82,13 @@ Outgoing SequenceCreation::request() {
   Outgoing request = control_message(dialect, {.body = std::move(create)});
   request.message_id = message_id_;
   request.reply_to = record_.reply_to;
-  request.http_headers = to_headers(record_.http_headers);
-  add_cookies(request.http_headers, record_.cookies);
+  request.headers = record_.http_headers;
+  request.cookies = record_.cookies;
   return request;
 }
 
-SequenceCreation::Outcome SequenceCreation::on_answer(const Answer& answer) {
-  using enum Judgement::Kind;
+SequenceCreation::Step SequenceCreation::on_answer(const Answer& answer) {
+  using enum Outcome::Kind;
   keep_cookies(record_, endpoint_, answer);
   if (answer.decoded) {
     const rm::Body& body = answer.decoded->content.body;
@@ -99,34 +97,34 @@ SequenceCreation::Outcome SequenceCreation::on_answer(const Answer& answer) {
     }
   }
 
-  const Instant now = context_.now();
+  const Instant now = runtime_.now();
   const Policy& policy = endpoint_.policy();
   const Duration base = policy.base_retransmission_interval;
-  Judgement judgement = judge(answer, endpoint_.settings().success);
-  if (judgement.kind == taken) {
+  Outcome outcome = answer.outcome;
+  if (outcome.kind == taken) {
     if (!soap::is_anonymous(record_.reply_to)) {
       due_ = now + policy.acknowledgement_interval + base;  // It will come to our address.
       return {};
     }
-    judgement = {.kind = bad_message,
+    outcome = {.kind = bad_message,
                  .cause = fmt::format("the receiver answered HTTP {} with no "
                                       "CreateSequenceResponse; if it does not speak WS-RM, "
                                       "set send = \"plain\"",
-                                      answer.response.status)};
+                                      answer.passed.status)};
   }
-  if (may_only_be_busy(answer)) return wait_for_room(judgement.cause);
-  if (judgement.kind == denied) return retry(Outcome::Kind::refused, now + base, judgement.cause);
-  if (judgement.kind == not_taken || judgement.kind == in_doubt) {
-    return retry(Outcome::Kind::pending, backoff_.fail(now, base), judgement.cause);
+  if (may_only_be_busy(answer)) return wait_for_room(outcome.cause);
+  if (outcome.kind == denied) return retry(Step::Kind::refused, now + base, outcome.cause);
+  if (outcome.kind == not_taken || outcome.kind == in_doubt) {
+    return retry(Step::Kind::pending, backoff_.fail(now, base), outcome.cause);
   }
 
   // The refusal that shows most understanding is the one to report.
   const Refusal refusal = refusal_in(answer);
   const bool is_understood = refusal == Refusal::sequence;
   if (first_refusal_.empty() || (is_understood && !was_understood_)) {
-    first_refusal_ = judgement.cause;
-  } else if (is_understood && first_refusal_.find(judgement.cause) == std::string::npos) {
-    first_refusal_ += "; asked in another way, " + judgement.cause;
+    first_refusal_ = outcome.cause;
+  } else if (is_understood && first_refusal_.find(outcome.cause) == std::string::npos) {
+    first_refusal_ += "; asked in another way, " + outcome.cause;
   }
   was_understood_ = was_understood_ || is_understood;
   if (negotiation_.refused(refusal)) {
@@ -139,38 +137,38 @@ SequenceCreation::Outcome SequenceCreation::on_answer(const Answer& answer) {
       (now < began_at_ + benefit_of_the_doubt || endpoint_.agreed)) {
     return wait_for_room(cause);
   }
-  return retry(Outcome::Kind::refused, backoff_.fail(now, base), cause);
+  return retry(Step::Kind::refused, backoff_.fail(now, base), cause);
 }
 
 bool SequenceCreation::may_only_be_busy(const Answer& answer) const {
   // A spare is asked for just as one that works was, and no call need fail for want of it.
-  if (says_busy(answer) || (is_spare(record_) && !answer.failure)) return true;
+  if (says_busy(answer) || (is_spare(record_) && answer.has_come())) return true;
   return refusal_in(answer) == Refusal::sequence && endpoint_.agreed == negotiation_.proposal() &&
          negotiation_.proposal().dialect.soap == soap::Version::v1_1 &&
-         context_.now() < began_at_ + benefit_of_the_doubt;
+         runtime_.now() < began_at_ + benefit_of_the_doubt;
 }
 
-SequenceCreation::Outcome SequenceCreation::wait_for_room(const std::string& cause) {
+SequenceCreation::Step SequenceCreation::wait_for_room(const std::string& cause) {
   const Duration base = endpoint_.policy().base_retransmission_interval;
   const Duration limit = backoff_.failures() < 16 ? std::min(base, longest_wait_for_room) : base;
-  due_ = backoff_.fail(context_.now(), limit);
-  if (!is_spare(record_)) return retry(Outcome::Kind::busy, due_, cause);
+  due_ = backoff_.fail(runtime_.now(), limit);
+  if (!is_spare(record_)) return retry(Step::Kind::busy, due_, cause);
   endpoint_.next_spare_at = due_;
-  return {Outcome::Kind::busy};
+  return {Step::Kind::busy};
 }
 
-SequenceCreation::Outcome SequenceCreation::retry(Outcome::Kind kind, Instant time,
+SequenceCreation::Step SequenceCreation::retry(Step::Kind kind, Instant time,
                                                   const std::string& cause) {
   due_ = time;
-  Outcome outcome{kind, "cannot create a sequence: " + cause};
-  endpoint_.note_error(context_.now(), {}, outcome.cause);
-  return outcome;
+  Step step{kind, "cannot create a sequence: " + cause};
+  endpoint_.note_error(runtime_.now(), {}, step.cause);
+  return step;
 }
 
-SequenceCreation::Outcome SequenceCreation::on_response(
+SequenceCreation::Step SequenceCreation::on_response(
     const rm::CreateSequenceResponse& response) {
   record_.identifier = response.identifier;
-  record_.created_at = context_.now();
+  record_.created_at = runtime_.now();
   record_.after_gap = static_cast<int>(after_gap_under(response.incomplete_behavior));
   if (response.expires) {
     const Duration life = std::min<Duration>(*response.expires, std::chrono::years(100));
@@ -180,9 +178,9 @@ SequenceCreation::Outcome SequenceCreation::on_response(
   endpoint_.note_success();
 
   if (offered_.empty() || !response.accept || response.accept->address == soap::none_address) {
-    return {Outcome::Kind::created};
+    return {Step::Kind::created};
   }
-  store::Inbound replies{.id = context_.ids.next<SequenceId>(),
+  store::Inbound replies{.id = runtime_.ids.next<SequenceId>(),
                          .identifier = offered_,
                          .role = store::InboundRole::offered_replies,
                          .endpoint = record_.endpoint,
@@ -194,8 +192,9 @@ SequenceCreation::Outcome SequenceCreation::on_response(
     replies.acks_address = response.accept->address;
   }
   if (!record_.cookies.empty()) append_header(replies.http_headers, "Cookie", record_.cookies);
-  record_.paired = context_.inbound->open(std::move(replies)).id();
-  return {Outcome::Kind::created};
+  record_.paired = replies.id;
+  pairing_.open(std::move(replies));
+  return {Step::Kind::created};
 }
 
 }  // namespace rmproxy::core

@@ -5,15 +5,15 @@
 #include <string>
 
 #include "base/backoff.h"
-#include "proxy/core/runtime/runtime.h"
-#include "proxy/core/runtime/outgoing.h"
+#include "proxy/core/egress/polls.h"
+#include "proxy/core/source/paired_sequence.h"
 #include "proxy/rm/negotiation.h"
 
 namespace rmproxy::core {
 
 class SequenceCreation {
  public:
-  struct Outcome {
+  struct Step {
     enum class Kind {
       pending,
       busy,     // Pending, as the target has no room for another sequence.
@@ -24,7 +24,7 @@ class SequenceCreation {
     std::string cause;
   };
 
-  SequenceCreation(Context& context, Endpoint& endpoint, store::Outbound& record,
+  SequenceCreation(Runtime& runtime, Polls& polls, const Pairing& pairing, Endpoint& endpoint, store::Outbound& record,
                    const rm::Proposal& proposal);
 
   Instant due() const { return due_; }
@@ -34,15 +34,17 @@ class SequenceCreation {
   bool is_awaiting(const std::string& id) const { return due_ == never && id == message_id_; }
 
   Outgoing request();
-  Outcome on_answer(const Answer& answer);
+  Step on_answer(const Answer& answer);
 
  private:
-  Outcome on_response(const rm::CreateSequenceResponse& response);
+  Step on_response(const rm::CreateSequenceResponse& response);
   bool may_only_be_busy(const Answer& answer) const;
-  Outcome wait_for_room(const std::string& cause);
-  Outcome retry(Outcome::Kind kind, Instant time, const std::string& cause);
+  Step wait_for_room(const std::string& cause);
+  Step retry(Step::Kind kind, Instant time, const std::string& cause);
 
-  Context& context_;
+  Runtime& runtime_;
+  Polls& polls_;
+  const Pairing& pairing_;
   Endpoint& endpoint_;
   store::Outbound& record_;
   rm::Negotiation negotiation_;

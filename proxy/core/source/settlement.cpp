@@ -3,12 +3,6 @@
 #include <algorithm>
 
 #include "proxy/core/runtime/cookies.h"
-#include "proxy/channel/classification.h"
-#include "proxy/core/source/lanes.h"
-#include "proxy/core/source/outbound_sequences.h"
-#include "proxy/core/runtime/outgoing.h"
-#include "proxy/core/runtime/passed_headers.h"
-#include "proxy/core/destination/replies.h"
 
 namespace rmproxy::core {
 namespace {
@@ -17,25 +11,11 @@ constexpr int max_repeats = 3;
 // A reply that comes after its caller has timed out is still kept for the ticket.
 constexpr Duration min_wait_for_reply = std::chrono::minutes(10);
 
-// Every request ends here. `reply` is unset if the target gave none.
-void conclude(Context& context, Delivery& request, State state, const std::string& cause,
-              std::optional<store::Message> reply) {
-  const bool was_open = !is_concluded(request.state());
-  context.outbound->on_concluded(request, state);
-  if (is_final(state)) {
-    if (!cause.empty()) context.deliveries->note_setback(request, cause);
-    context.deliveries->settle(request, state);
-  } else {
-    context.deliveries->set_aside(request, state, cause);
-  }
-  if (request.is_request() && (was_open || reply)) tell_caller(context, request, std::move(reply));
-}
-
-store::Message as_reply(Delivery& request, Decoded&& decoded, const http::Headers& headers,
+store::Message as_reply(Delivery& request, Decoded&& decoded, std::string headers,
                         int status) {
   const std::optional<soap::Fault> fault = std::move(decoded.message.fault);
   const soap::Version version = decoded.message.payload.version;
-  store::Message reply = to_stored(std::move(decoded), headers);
+  store::Message reply = to_stored(std::move(decoded), std::move(headers));
   reply.http_status = status >= 400 ? status : fault ? soap::http_status(version, *fault) : 200;
 
   const std::string asked = request.message() ? request.message()->action : std::string();
@@ -55,28 +35,14 @@ store::Message as_reply(Delivery& request, Decoded&& decoded, const http::Header
   return reply;
 }
 
-store::Message as_opaque_reply(const http::ReceivedResponse& response) {
-  store::Message reply{.content_type = std::string(http::find(response.headers, "Content-Type")),
-                       .tail = response.body,
-                       .http_headers = passed_headers(response.headers),
-                       .http_status = response.status};
-  if (const auto coding = http::find(response.headers, "Content-Encoding"); !coding.empty()) {
-    append_header(reply.http_headers, "Content-Encoding", coding);
+store::Message reply_in(const Settings& settings, Delivery& request, Answer&& answer) {
+  auto& [status, headers, cookies, content_type, body] = answer.passed;
+  pass_cookies_on(headers, cookies, settings, request.endpoint().settings(),
+                  request.entrance().settings());
+  if (answer.decoded) {
+    return as_reply(request, std::move(*answer.decoded), std::move(headers), status);
   }
-  return reply;
-}
-
-store::Message reply_in(const Context& context, Delivery& request, Answer&& answer) {
-  fit_cookies_to_proxy(answer.response.headers, context.settings, request.endpoint().settings(),
-                       request.entrance().settings());
-  if (!answer.decoded) return as_opaque_reply(answer.response);
-  return as_reply(request, std::move(*answer.decoded), answer.response.headers,
-                  answer.response.status);
-}
-
-bool says_nothing(const Answer& answer) {
-  if (!answer.decoded) return answer.response.body.empty() || answer.response.status == 202;
-  return answer.response.status == 202 && answer.decoded->message.body_element.name.empty();
+  return {.content_type = content_type, .tail = body, .http_headers = headers, .http_status = status};
 }
 
 InDoubt remedy_for(const Delivery& delivery) {
@@ -97,78 +63,94 @@ InDoubt remedy_for(const Delivery& delivery) {
 
 }  // namespace
 
-void conclude_taken(Context& context, Delivery& delivery) {
-  if (!delivery.is_request()) {
-    context.deliveries->settle(delivery, State::delivered);
-  } else if (delivery.endpoint().replies_later()) {
-    const Instant deadline = context.now() + delivery.endpoint().settings().correlation_timeout;
-    context.deliveries->set_state(delivery, State::awaiting_reply);
-    context.deliveries->place(delivery, QueueId::awaiting, deadline.time_since_epoch().count());
+// Every request ends here. `reply` is unset if the target gave none.
+void Settlement::conclude(Delivery& request, State state, const std::string& cause,
+              std::optional<store::Message> reply) {
+  const bool was_open = !is_concluded(request.state());
+  if (Carrier* carrier = was_open ? listeners_.carrier(request.progress.outbound) : nullptr) {
+    carrier->on_concluded(request, state);
+  }
+  if (is_final(state)) {
+    if (!cause.empty()) deliveries_.note_setback(request, cause);
+    deliveries_.settle(request, state);
   } else {
-    conclude(context, delivery, State::delivered, {}, std::nullopt);
+    deliveries_.set_aside(request, state, cause);
+  }
+  if (request.is_request() && (was_open || reply)) listeners_.tell_caller(request, std::move(reply));
+}
+
+void Settlement::conclude_taken(Delivery& delivery) {
+  if (!delivery.is_request()) {
+    deliveries_.settle(delivery, State::delivered);
+  } else if (delivery.endpoint().replies_later()) {
+    const Instant deadline = runtime_.now() + delivery.endpoint().settings().correlation_timeout;
+    deliveries_.set_state(delivery, State::awaiting_reply);
+    deliveries_.place(delivery, QueueId::awaiting, deadline.time_since_epoch().count());
+  } else {
+    conclude(delivery, State::delivered, {});
   }
 }
 
-void conclude_answered(Context& context, Delivery& request, Answer&& answer) {
-  const Judgement judgement = judge(answer, request.endpoint().settings().success);
+void Settlement::conclude_answered(Delivery& request, Answer&& answer) {
+  const Outcome outcome = std::move(answer.outcome);
   const bool has_cookie_for_caller = request.origin.withdrawable &&
                                      !request.endpoint().replies_later() &&
-                                     !http::find(answer.response.headers, "Set-Cookie").empty();
-  if (judgement.kind == Judgement::Kind::taken && says_nothing(answer) && !has_cookie_for_caller) {
-    conclude_taken(context, request);
+                                     !answer.passed.cookies.empty();
+  if (outcome.is_taken() && answer.is_empty && !has_cookie_for_caller) {
+    conclude_taken(request);
     return;
   }
   // A refusal at the door leaves the request free to be sent again under the same key.
   const bool turned_away =
-      judgement.kind == Judgement::Kind::denied || judgement.kind == Judgement::Kind::not_taken;
+      outcome.kind == Outcome::Kind::denied || outcome.kind == Outcome::Kind::not_taken;
   const State state =
       turned_away && request.progress.redeliveries == 0 ? State::withdrawn : State::replied;
-  conclude(context, request, state, judgement.cause, reply_in(context, request, std::move(answer)));
+  conclude(request, state, outcome.cause, reply_in(runtime_.settings, request, std::move(answer)));
 }
 
 // The HTTP headers that it came with were for us, and may hold the target's secrets.
-void conclude_replied(Context& context, Delivery& request, Decoded&& reply) {
-  if (OutboundSequence* sequence = context.outbound->find(request.progress.outbound)) {
+void Settlement::conclude_replied(Delivery& request, Decoded&& reply) {
+  if (Carrier* sequence = listeners_.carrier(request.progress.outbound)) {
     sequence->on_reply(reply.message);
   }
-  conclude(context, request, State::replied, {}, as_reply(request, std::move(reply), {}, 200));
+  conclude(request, State::replied, {}, as_reply(request, std::move(reply), {}, 200));
 }
 
-void conclude_refused(Context& context, Delivery& request, const Answer& answer,
+void Settlement::conclude_refused(Delivery& request, const Answer& answer,
                       const std::string& cause) {
-  if (judge(answer).kind == Judgement::Kind::denied && request.progress.redeliveries == 0) {
-    conclude(context, request, State::withdrawn, cause, reply_in(context, request, Answer(answer)));
+  if (answer.outcome.kind == Outcome::Kind::denied && request.progress.redeliveries == 0) {
+    conclude(request, State::withdrawn, cause, reply_in(runtime_.settings, request, Answer(answer)));
   } else {
-    give_up(context, request, cause);
+    give_up(request, cause);
   }
 }
 
-void give_up(Context& context, Delivery& delivery, const std::string& cause) {
-  Lane* lane = context.lanes->find(delivery.progress.queue);
+void Settlement::give_up(Delivery& delivery, const std::string& cause) {
+  Queue* lane = listeners_.queue(delivery.progress.queue);
   if (delivery.is_request()) {
     const bool may_have_arrived = delivery.progress.redeliveries > 0;
     const State certain = delivery.message() ? State::withdrawn : State::dead;
-    conclude(context, delivery, may_have_arrived ? State::in_doubt : certain, cause, std::nullopt);
+    conclude(delivery, may_have_arrived ? State::in_doubt : certain, cause);
   } else if (lane != nullptr && delivery.endpoint().settings().stop_on_failure) {
     lane->stop_at(delivery, State::dead, cause);
   } else {
-    context.deliveries->set_aside(delivery, State::dead, cause);
+    deliveries_.set_aside(delivery, State::dead, cause);
   }
 }
 
-void fail_in_doubt(Context& context, Delivery& request, const std::string& cause) {
-  conclude(context, request, State::in_doubt, cause, std::nullopt);
+void Settlement::fail_in_doubt(Delivery& request, const std::string& cause) {
+  conclude(request, State::in_doubt, cause);
 }
 
-void discard(Context& context, Delivery& delivery) {
-  conclude(context, delivery, State::discarded, "an operator discarded it", std::nullopt);
+void Settlement::discard(Delivery& delivery) {
+  conclude(delivery, State::discarded, "an operator discarded it");
 }
 
-void repeat(Context& context, Delivery& delivery, const std::string& why) {
+void Settlement::repeat(Delivery& delivery, const std::string& why) {
   ++delivery.progress.redeliveries;
   ++delivery.endpoint().totals.redeliveries;
-  context.deliveries->note_setback(delivery, why);
-  context.lanes->find(delivery.progress.queue)->requeue(delivery);
+  deliveries_.note_setback(delivery, why);
+  listeners_.queue(delivery.progress.queue)->requeue(delivery);
 }
 
 bool has_repeats_left(Delivery& delivery) {
@@ -176,30 +158,33 @@ bool has_repeats_left(Delivery& delivery) {
          delivery.endpoint().settings().in_doubt == InDoubt::repeat;
 }
 
-void resolve_doubt(Context& context, Delivery& delivery, Blame blame, const std::string& cause) {
-  Lane& lane = *context.lanes->find(delivery.progress.queue);
+void Settlement::resolve_doubt(Delivery& delivery, Blame blame, const std::string& cause) {
+  Queue& lane = *listeners_.queue(delivery.progress.queue);
   lane.note_overtaking(delivery);
   const InDoubt remedy = remedy_for(delivery);
   if (remedy == InDoubt::repeat && (blame == Blame::our_crash || has_repeats_left(delivery))) {
-    repeat(context, delivery, "in doubt, so it is repeated: " + cause);
+    repeat(delivery, "in doubt, so it is repeated: " + cause);
   } else if (delivery.is_request()) {
-    fail_in_doubt(context, delivery, cause);
+    fail_in_doubt(delivery, cause);
   } else if (remedy == InDoubt::set_aside) {
-    context.deliveries->set_aside(delivery, State::in_doubt, cause);
+    deliveries_.set_aside(delivery, State::in_doubt, cause);
   } else {
     lane.stop_at(delivery, State::in_doubt, cause);
   }
 }
 
-bool try_to_withdraw(Context& context, Delivery& request) {
+bool Settlement::try_to_withdraw(Delivery& request) {
   if (!request.origin.withdrawable || request.progress.redeliveries > 0) {
     return false;
   }
-  if (request.state() != State::queued && !context.outbound->is_untransmitted(request))
-    return false;
+  if (request.state() != State::queued) {
+    const Carrier* carrier = listeners_.carrier(request.progress.outbound);
+    const bool is_numbered = request.state() == State::unacknowledged && carrier != nullptr;
+    if (!is_numbered || carrier->may_have_arrived(request)) return false;
+  }
   std::string cause = "its caller stopped waiting before it could be sent";
   if (request.endpoint().failing) cause += " (" + request.endpoint().last_error + ")";
-  conclude(context, request, State::withdrawn, cause, std::nullopt);
+  conclude(request, State::withdrawn, cause);
   return true;
 }
 

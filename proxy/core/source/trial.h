@@ -14,43 +14,21 @@
 #include <memory>
 #include <vector>
 
-#include "base/time.h"
-#include "store/records.h"
+#include "proxy/core/deliveries/deliveries.h"
 
 namespace rmproxy::core {
-
-class Delivery;
-
-// The run of such refusals that one message has met in this process.
-class Refusals {
- public:
-  // `last_success` is when the latest of the endpoint's messages that got through was sent.
-  void add(Instant now, Duration took, Instant last_success, double max_rate);
-
-  bool any() const { return count_ > 0; }
-  // From when one more refusal means that it is no passing trouble. If the service refuses all,
-  // the refusals of others stand in for its own.
-  Instant lasting_from(bool refuses_all = false) const;
-  bool is_lasting(Instant now, bool refuses_all = false) const;
-  // Whether it was refused again and again while others got through.
-  bool stands_alone() const;
-  Duration pace() const { return pace_; }
-
- private:
-  unsigned count_ = 0;
-  Instant first_at_{};
-  Duration pace_{};
-  unsigned successes_ = 0;
-  Instant success_seen_{};
-  bool follows_success_ = false;
-};
 
 // When a lane may hold its next trial, and how far that may go.
 class TrialSchedule {
  public:
   Instant next_at() const { return next_at_; }
   std::size_t depth() const { return depth_; }
-  void on_no_verdict(std::size_t passed_over, Duration pace, Instant now);
+  void on_no_verdict(std::size_t passed_over, Duration pace, Instant now) {
+    constexpr std::size_t deepest = 256;
+    passed_in_all_ += static_cast<std::int64_t>(passed_over);
+    next_at_ = now + std::min(pace * passed_in_all_, Refusals::slowest_pace);
+    depth_ = std::clamp(4 * passed_over, depth_, deepest);
+  }
 
  private:
   Instant next_at_{};

@@ -1,4 +1,4 @@
-#include "proxy/core/source/trial.h"
+#include "proxy/core/deliveries/refusals.h"
 
 #include <algorithm>
 
@@ -9,8 +9,6 @@ using namespace std::chrono_literals;
 
 constexpr unsigned refusals_that_last = 4;
 constexpr unsigned successes_that_tell = 3;
-constexpr std::size_t deepest_trial = 256;
-constexpr Duration longest_pause = 15min;
 
 }  // namespace
 
@@ -19,7 +17,7 @@ void Refusals::add(Instant now, Duration took, Instant last_success, double max_
   // Where refusals are slow, or the rate is low, a trial is long and so must be rarer. A service
   // that is slow to refuse is also likely to be waiting for something that is down.
   const Duration spacing(max_rate > 0 ? static_cast<Duration::rep>(1000 / max_rate) : 0);
-  pace_ = std::clamp<Duration>(30 * std::max(took > 1s ? took : 0s, spacing), 1s, longest_pause);
+  pace_ = std::clamp<Duration>(30 * std::max(took > 1s ? took : 0s, spacing), 1s, slowest_pace);
   follows_success_ = last_success > success_seen_ && last_success <= now - took;
   if (!follows_success_) return;
   ++successes_;
@@ -36,12 +34,6 @@ bool Refusals::is_lasting(Instant now, bool refuses_all) const {
 
 bool Refusals::stands_alone() const {
   return follows_success_ && successes_ >= successes_that_tell;
-}
-
-void TrialSchedule::on_no_verdict(std::size_t passed_over, Duration pace, Instant now) {
-  passed_in_all_ += static_cast<std::int64_t>(passed_over);
-  next_at_ = now + std::min(pace * passed_in_all_, longest_pause);
-  depth_ = std::clamp(4 * passed_over, depth_, deepest_trial);
 }
 
 }  // namespace rmproxy::core

@@ -7,11 +7,18 @@
 #include <string>
 #include <vector>
 
-#include "proxy/core/runtime/runtime.h"
+#include "proxy/core/runtime/endpoint.h"
 #include "proxy/rm/ranges.h"
 #include "store/inspection.h"
 
 namespace rmproxy::core {
+
+struct Summary {
+  bool disk_is_low = false;
+  bool stopping = false;
+  std::size_t inbound_sequences = 0;
+  std::size_t outbound_sequences = 0;
+};
 
 struct EndpointView {
   std::string name;
@@ -38,7 +45,6 @@ struct EndpointView {
 
 // Looking at the lanes takes time for each of them; the counters are free.
 enum class Depth { counters, lanes };
-std::vector<EndpointView> view_endpoints(const Context& context, Depth depth);
 
 struct SequenceView {
   store::SequenceId id{};
@@ -57,12 +63,7 @@ struct SequenceView {
   Instant last_heard = never;
 };
 
-// In order of id. An empty `endpoint` means all.
-std::vector<SequenceView> view_sequences(const Context& context, const std::string& endpoint,
-                                         store::SequenceId after, std::size_t limit);
 
-// One step of a search; `scan.filter.value` may also be any identifier that the proxy knows.
-void find_messages(Context& context, store::Scan scan, std::function<void(store::Scanned)> use);
 
 struct MessageView {
   store::Loaded loaded;
@@ -71,10 +72,21 @@ struct MessageView {
   Instant next_attempt = never;
 };
 
-void view_message(Context& context, store::DeliveryId id,
-                  std::function<void(std::optional<MessageView>)> use);
 
-// Why messages wait for an operator, the commonest cause first. Only the oldest are counted.
-void view_causes(Context& context, std::function<void(std::vector<store::CauseCount>)> use);
+
+struct SubscriptionView {
+  std::string subscriber;
+  std::string type;
+  std::string filter;
+  std::string_view step;  // Empty if it takes no part in conversations.
+  std::uint64_t matched = 0;
+};
+
+struct RoutingView {
+  std::vector<SubscriptionView> subscriptions;
+  std::size_t open_conversations = 0;
+  std::vector<store::Conversation> conversations;  // One page, by subscriber and values.
+  std::string next;                                // The `after` of the next page, if there is one.
+};
 
 }  // namespace rmproxy::core

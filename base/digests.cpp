@@ -1,0 +1,61 @@
+#include "base/digests.h"
+
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <openssl/rand.h>
+
+#include <cstdlib>
+
+namespace rmproxy {
+namespace {
+
+unsigned char* room_in(std::string& bytes) {
+  return reinterpret_cast<unsigned char*>(bytes.data());
+}
+
+std::string hash(const EVP_MD* method, std::string_view bytes) {
+  std::string digest(EVP_MD_get_size(method), '\0');
+  EVP_Digest(bytes.data(), bytes.size(), room_in(digest), nullptr, method, nullptr);
+  return digest;
+}
+
+}  // namespace
+
+std::string sha1(std::string_view bytes) {
+  static const EVP_MD* const method = EVP_MD_fetch(nullptr, "SHA1", nullptr);
+  return hash(method, bytes);
+}
+
+std::string sha256(std::string_view bytes) {
+  static const EVP_MD* const method = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  return hash(method, bytes);
+}
+
+std::string to_hex(std::string_view bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string hex(bytes.size() * 2, '0');
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    hex[2 * i] = digits[bytes[i] >> 4 & 15];
+    hex[2 * i + 1] = digits[bytes[i] & 15];
+  }
+  return hex;
+}
+
+std::string digest_of(std::string_view bytes) {
+  return to_hex(std::string_view(sha256(bytes)).substr(0, 16));
+}
+
+// By their hashes, so that the length stays secret too.
+bool is_same_secret(std::string_view guess, std::string_view secret) {
+  const std::string expected = sha256(secret);
+  return CRYPTO_memcmp(sha256(guess).data(), expected.data(), expected.size()) == 0;
+}
+
+std::string random_bytes(std::size_t count) {
+  std::string bytes(count, '\0');
+  // Secrets that could be guessed would be worse than stopping.
+  if (RAND_bytes(room_in(bytes), static_cast<int>(count)) != 1) std::abort();
+  return bytes;
+}
+
+}  // namespace rmproxy

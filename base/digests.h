@@ -1,0 +1,18 @@
+// Hashes and randomness, through OpenSSL. Strings hold raw bytes.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace rmproxy {
+
+std::string sha1(std::string_view bytes);
+std::string sha256(std::string_view bytes);
+std::string to_hex(std::string_view bytes);
+// Half of a SHA-256, in hex.
+std::string digest_of(std::string_view bytes);
+// The time that it takes tells nothing of how much of `guess` is right.
+bool is_same_secret(std::string_view guess, std::string_view secret);
+std::string random_bytes(std::size_t count);
+
+}  // namespace rmproxy
