@@ -12,7 +12,7 @@ include(cmake/components.cmake)
 add_subdirectory(generated)
 
 # Each component may use only those that it names, which rules out include cycles.
-rmproxy_component(base USES fmt::fmt PRIVATELY spdlog::spdlog Boost::url)
+rmproxy_component(base USES fmt::fmt PRIVATELY spdlog::spdlog Boost::url OpenSSL::Crypto)
 rmproxy_component(policy USES rmproxy::base PRIVATELY LibXml2::LibXml2 Boost::url Boost::json)
 rmproxy_component(store HOT USES rmproxy::base
                   PRIVATELY SQLite::SQLite3 PostgreSQL::PostgreSQL PkgConfig::xxhash Threads::Threads)
@@ -21,10 +21,12 @@ rmproxy_component(proxy/rm HOT USES rmproxy::soap)
 rmproxy_component(proxy/routing USES rmproxy::soap PRIVATELY LibXml2::LibXml2)
 rmproxy_component(proxy/security USES rmproxy::soap PRIVATELY OpenSSL::Crypto Boost::headers Boost::url
                   Boost::json)
-rmproxy_component(proxy/core HOT USES rmproxy::rm rmproxy::routing rmproxy::security rmproxy::store
-                  PRIVATELY OpenSSL::Crypto)
+rmproxy_component(proxy/secrets USES rmproxy::security)
+rmproxy_component(proxy/core HOT LAYERS runtime deliveries egress source destination pubsub ingress
+                  FORBIDS base/http.h USES rmproxy::rm rmproxy::routing rmproxy::secrets rmproxy::store)
+rmproxy_component(proxy/channel HOT USES rmproxy::core)
 rmproxy_component(proxy/net HOT USES rmproxy::base PRIVATELY OpenSSL::SSL Threads::Threads)
-rmproxy_component(proxy/engine HOT USES rmproxy::core rmproxy::net PRIVATELY OpenSSL::Crypto)
+rmproxy_component(proxy/engine HOT USES rmproxy::channel rmproxy::net)
 rmproxy_component(proxy/config USES rmproxy::core rmproxy::policy rmproxy::net
                   PRIVATELY tomlplusplus::tomlplusplus)
 rmproxy_component(proxy/cluster USES rmproxy::engine PRIVATELY OpenSSL::Crypto)

@@ -8,10 +8,6 @@
 
 namespace rmproxy::http {
 
-// Names the caller's connection in each request on it, from the first that logs in. It counts as
-// hop-by-hop, so no caller can send it and no target gets it.
-inline constexpr std::string_view tie_header = "Rmproxy-Connection";
-
 inline bool logs_connection_in(const Headers& request) {
   return std::ranges::any_of(request, [](const Header& header) {
     if (!equal_ignoring_case(header.name, "Authorization")) return false;

@@ -16,7 +16,7 @@
 #include <system_error>
 
 #include "base/log.h"
-#include "proxy/core/runtime/identifiers.h"
+#include "base/digests.h"
 #include "proxy/soap/escape.h"
 #include "store/folder.h"
 

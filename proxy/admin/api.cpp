@@ -6,9 +6,7 @@
 #include <limits>
 
 #include "proxy/admin/json.h"
-#include "proxy/core/destination/inbound_sequences.h"
 #include "proxy/core/runtime/names.h"
-#include "proxy/core/source/outbound_sequences.h"
 #include "proxy/soap/escape.h"
 #include "store/damage.h"
 
@@ -76,13 +74,10 @@ store::Filter filter_in(const Call& call, const Aliases& aliases) {
 }
 
 // A misspelt name would otherwise look like an endpoint with nothing to show.
-const core::Endpoint* endpoint_called(const core::Context& context, const std::string& name) {
+const core::Endpoint* endpoint_called(const core::Console& console, const std::string& name) {
   if (name.empty()) return nullptr;
-  const auto found = context.endpoints.find(name);
-  if (found == context.endpoints.end()) {
-    throw Refusal(404, "there is no endpoint " + soap::excerpt(name));
-  }
-  return &found->second;
+  if (const core::Endpoint* found = console.endpoint(name)) return found;
+  throw Refusal(404, "there is no endpoint " + soap::excerpt(name));
 }
 
 store::Delivery with_shown_names(store::Delivery delivery, const Aliases& aliases) {
@@ -92,8 +87,8 @@ store::Delivery with_shown_names(store::Delivery delivery, const Aliases& aliase
 }
 
 core::Report report_to(const Call& call) {
-  return [call](const core::Outcome& outcome) {
-    using enum core::Outcome::Kind;
+  return [call](const core::ActionResult& outcome) {
+    using enum core::ActionResult::Kind;
     if (outcome.kind == done) {
       call.reply(object{{"outcome", outcome.text}});
     } else {
@@ -177,8 +172,8 @@ void Api::handle(const Call& call) {
   (this->*route->serve)(call);
 }
 
-void Api::with_core(const std::function<void(core::Context&)>& work) {
-  if (!runner_.with_core(work)) throw Refusal(503, std::string(store_is_down));
+void Api::with_console(const std::function<void(const core::Console&)>& work) {
+  if (!runner_.with_console(work)) throw Refusal(503, std::string(store_is_down));
 }
 
 Status Api::status(core::Depth depth) {
@@ -193,12 +188,9 @@ Status Api::status(core::Depth depth) {
       .free_disk = store.free_disk,
       .commits = store.commits,
       .connections = engine_.server().connections()};
-  runner_.with_core([&](const core::Context& context) {
-    status.disk_is_low = context.disk_is_low;
-    status.stopping = context.stopping;
-    status.inbound_sequences = context.inbound->all().size();
-    status.outbound_sequences = context.outbound->all().size();
-    status.endpoints = core::view_endpoints(context, depth);
+  runner_.with_console([&](const core::Console& console) {
+    status.core = console.summary();
+    status.endpoints = console.view_endpoints(depth);
   });
   return status;
 }
@@ -237,8 +229,8 @@ void Api::get_trends(const Call& call) {
 }
 
 void Api::get_causes(const Call& call) {
-  with_core([&](core::Context& context) {
-    core::view_causes(context, [this, call](std::vector<store::CauseCount> causes) {
+  with_console([&](const core::Console& console) {
+    console.view_causes([this, call](std::vector<store::CauseCount> causes) {
       causes.resize(std::min(causes.size(), shown_causes));
       for (store::CauseCount& each : causes) each.endpoint = aliases().shown(each.endpoint);
       call.reply(object{{"causes", to_json_array(causes)}});
@@ -247,8 +239,8 @@ void Api::get_causes(const Call& call) {
 }
 
 void Api::get_settings(const Call& call) {
-  with_core([&](const core::Context& context) {
-    const core::Endpoint& endpoint = *endpoint_called(context, aliases().stored(call.path.at(2)));
+  with_console([&](const core::Console& console) {
+    const core::Endpoint& endpoint = *endpoint_called(console, aliases().stored(call.path.at(2)));
     call.reply(object{{"name", endpoint.shown_name},
                       {"settings", to_json_array(endpoint.settings().shown)}});
   });
@@ -257,10 +249,10 @@ void Api::get_settings(const Call& call) {
 void Api::get_sequences(const Call& call) {
   const store::SequenceId after{call.number("after", 0, 0, any_id)};
   const std::size_t limit = page_size_in(call);
-  with_core([&](const core::Context& context) {
+  with_console([&](const core::Console& console) {
     const std::string endpoint = aliases().stored(call.text("endpoint"));
-    endpoint_called(context, endpoint);
-    auto sequences = core::view_sequences(context, endpoint, after, limit + 1);
+    endpoint_called(console, endpoint);
+    auto sequences = console.view_sequences(endpoint, after, limit + 1);
     for (core::SequenceView& each : sequences) each.endpoint = aliases().shown(each.endpoint);
     boost::json::value next;
     if (sequences.size() > limit) {
@@ -273,8 +265,8 @@ void Api::get_sequences(const Call& call) {
 
 void Api::get_routing(const Call& call) {
   const std::size_t limit = call.number("limit", default_page_size, 1, max_page_size);
-  with_core([&](const core::Context& context) {
-    call.reply(to_json(core::view_routing(context, call.text("after"), limit)));
+  with_console([&](const core::Console& console) {
+    call.reply(to_json(console.view_routing(call.text("after"), limit)));
   });
 }
 
@@ -292,7 +284,7 @@ void Api::get_messages(const Call& call) {
                          .newest_first = choice_of<int>(call.text("order"), orders, 400) == 2,
                          .after = store::DeliveryId{call.number("after", 0, 0, any_id)}};
   const std::size_t limit = page_size_in(call);
-  with_core([&](const core::Context& context) { endpoint_called(context, scan.filter.endpoint); });
+  with_console([&](const core::Console& console) { endpoint_called(console, scan.filter.endpoint); });
   continue_listing(
       std::make_shared<Listing>(Listing{call, scan, limit, runner_.now() + listing_time}));
 }
@@ -314,8 +306,8 @@ void Api::continue_listing(const std::shared_ptr<Listing>& listing) {
     listing->call.reply(std::move(page));
   };
   listing->scan.limit = std::min(rows_per_step, listing->wanted - listing->messages.size());
-  const bool is_up = runner_.with_core(
-      [&](core::Context& context) { core::find_messages(context, listing->scan, use); });
+  const bool is_up = runner_.with_console(
+      [&](const core::Console& console) { console.find_messages(listing->scan, use); });
   if (!is_up) listing->call.refuse(503, store_is_down);
 }
 
@@ -330,7 +322,7 @@ void Api::get_message(const Call& call) {
                   "this token is read-only, so it sees messages only with their secrets hidden; "
                   "use body=whole, or export with --hide-secrets");
   }
-  with_core([&](const core::Context& context) { disclosure.secrecy = context.settings.secrecy; });
+  disclosure.secrecy = runner_.settings().secrecy;
   auto use = [this, call, id, disclosure](std::optional<core::MessageView> found) {
     if (!found) {
       call.refuse(404, fmt::format("there is no message {}; it may have left the history",
@@ -342,13 +334,13 @@ void Api::get_message(const Call& call) {
       call.reply(to_json(message, now, disclosure));
     });
   };
-  with_core([&](core::Context& context) { core::view_message(context, id, use); });
+  with_console([&](const core::Console& console) { console.view_message(id, use); });
 }
 
 void Api::act_on_message(const Call& call) {
   const auto id = id_in<store::DeliveryId>(call);
   const auto action = choice_of<core::MessageAction>(call.path.back(), message_actions, 404);
-  with_core([&](core::Context& context) { core::act_on(context, id, action, report_to(call)); });
+  with_console([&](const core::Console& console) { console.act_on(id, action, report_to(call)); });
 }
 
 void Api::act_on_messages(const Call& call) {
@@ -356,7 +348,7 @@ void Api::act_on_messages(const Call& call) {
       .action = choice_of<core::MessageAction>(call.path.back(), message_actions, 404),
       .filter = filter_in(call, aliases())};
   if (!sweep.filter.state) throw Refusal(400, "say which messages: 'state' is required");
-  with_core([&](const core::Context& context) { endpoint_called(context, sweep.filter.endpoint); });
+  with_console([&](const core::Console& console) { endpoint_called(console, sweep.filter.endpoint); });
   std::string title = call.path.back() + " messages";
   for (const char* name : {"state", "endpoint", "sequence", "cause"}) {
     if (!call.text(name).empty()) title += fmt::format(", {} {}", name, call.text(name));
@@ -366,21 +358,20 @@ void Api::act_on_messages(const Call& call) {
 
 void Api::act_on_endpoint(const Call& call) {
   const auto action = choice_of<core::EndpointAction>(call.path.back(), endpoint_actions, 404);
-  with_core([&](core::Context& context) {
-    core::act_on(context, call.path.at(2), action, report_to(call));
+  with_console([&](const core::Console& console) {
+    console.act_on(call.path.at(2), action, report_to(call));
   });
 }
 
 void Api::act_on_sequence(const Call& call) {
   const auto id = id_in<store::SequenceId>(call);
   const auto action = choice_of<core::SequenceAction>(call.path.back(), sequence_actions, 404);
-  with_core([&](core::Context& context) { core::act_on(context, id, action, report_to(call)); });
+  with_console([&](const core::Console& console) { console.act_on(id, action, report_to(call)); });
 }
 
 void Api::start_backup(const Call& call) {
-  std::uint64_t reserve = 0;
-  with_core([&](const core::Context& context) { reserve = context.settings.limits.min_free_disk; });
-  report_start(call, jobs_.start_backup(reserve));
+  if (!runner_.health().failure.empty()) throw Refusal(503, std::string(store_is_down));
+  report_start(call, jobs_.start_backup(runner_.settings().limits.min_free_disk));
 }
 
 void Api::get_job(const Call& call) { call.reply(to_json(job_in(call, jobs_))); }

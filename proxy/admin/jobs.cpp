@@ -79,9 +79,9 @@ void Jobs::sweep(const JobPtr& job, core::Sweep sweep, store::DeliveryId first) 
       loop_.post([this, job, sweep, start] { this->sweep(job, sweep, start); });
     }
   };
-  runner_.with_core([&](core::Context& context) {
-    job->cancelling = job->cancelling || context.stopping;
-    core::advance_sweep(context, std::move(sweep), std::move(go_on));
+  runner_.with_console([&](const core::Console& console) {
+    job->cancelling = job->cancelling || console.summary().stopping;
+    console.advance_sweep(std::move(sweep), std::move(go_on));
   });
 }
 

@@ -12,6 +12,7 @@
 #include "proxy/core/runtime/outgoing.h"
 #include "proxy/core/runtime/passed_headers.h"
 #include "proxy/secrets/redaction.h"
+#include "proxy/soap/package.h"
 
 namespace rmproxy::admin {
 namespace {
@@ -302,7 +303,7 @@ json::object to_json(const core::MessageView& message, Instant now, const Disclo
   out["story"] = story_of(delivery);
   out["body"] = nullptr;
   if (const auto& content = message.loaded.message) {
-    const bool is_echo = progress.story.find(core::echo_note) != std::string::npos;
+    const bool is_echo = progress.story.find(secrets::echo_note) != std::string::npos;
     add_content(out, *content, is_echo ? without_its_words(disclosure, *content) : disclosure);
   }
   return out;

@@ -11,7 +11,7 @@
 #include "proxy/admin/jobs.h"
 #include "proxy/admin/status.h"
 #include "proxy/admin/trends.h"
-#include "proxy/core/routing_view.h"
+#include "proxy/core/views.h"
 
 namespace rmproxy::admin {
 

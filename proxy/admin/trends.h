@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "proxy/core/console_views.h"
+#include "proxy/core/views.h"
 
 namespace rmproxy::admin {
 

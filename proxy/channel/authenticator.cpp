@@ -5,7 +5,8 @@
 #include "base/connection_login.h"
 #include "base/log.h"
 #include "proxy/core/runtime/passed_headers.h"
-#include "proxy/engine/bodies.h"
+#include "proxy/channel/rendering.h"
+#include "proxy/channel/unpacking.h"
 #include "proxy/security/digests.h"
 #include "proxy/security/gate.h"
 #include "proxy/security/jwt.h"
@@ -51,9 +52,8 @@ const soap::UsernameToken* token_with_nonce(const soap::Message& message,
 
 Result<core::Peer, soap::Fault> Authenticator::admit(const core::EndpointSettings& endpoint,
                                                   http::ReceivedRequest& request,
-                                                  core::Decoded* decoded) {
+                                                  core::Decoded* decoded, Instant now) {
   if (!endpoint.gate) return unchecked_peer(request);
-  const Instant now = calendar_time();
   soap::Message* message = decoded == nullptr ? nullptr : &decoded->message;
   const security::Verdict verdict = endpoint.gate->check(request, message, now);
   if (!verdict) return verdict.error();
@@ -124,7 +124,7 @@ http::Response turn_away(const core::EndpointSettings& endpoint,
     refused = {fault, message->payload.version, message->addressing.version,
                message->addressing.message_id};
   }
-  http::Response response = core::refusal(refused, {});
+  http::Response response = refusal(refused);
   add_challenge(response);
   return response;
 }

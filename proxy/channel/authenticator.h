@@ -1,10 +1,11 @@
-// Tells who a request is from, by its endpoint's gate, the clock and the tokens seen so far.
+// Stage: tells who a request is from, by its endpoint's gate, the clock and the tokens seen so far.
 //
 // Threads: any.
 #pragma once
 
+#include "base/http.h"
+#include "proxy/core/runtime/incoming_messages.h"
 #include "proxy/core/runtime/settings.h"
-#include "proxy/core/runtime/shell.h"
 #include "proxy/security/nonces.h"
 
 namespace rmproxy::channel {
@@ -13,7 +14,7 @@ class Authenticator {
  public:
   // The request and its message, if it has one, lose the credentials that were meant for us.
   Result<core::Peer, soap::Fault> admit(const core::EndpointSettings& endpoint,
-                                        http::ReceivedRequest& request, core::Decoded* decoded);
+                                        http::ReceivedRequest& request, core::Decoded* decoded, Instant now);
 
  private:
   security::Nonces nonces_;

@@ -7,14 +7,18 @@
 #include <ctime>
 
 #include "base/text.h"
+#include "proxy/channel/interpretation.h"
+#include "proxy/core/runtime/passed_headers.h"
 #include "proxy/security/login.h"
 #include "proxy/soap/namespaces.h"
 
 namespace rmproxy::channel {
 namespace {
 
-using enum Judgement::Kind;
-using Check = Judgement::Check;
+using core::Outcome;
+using core::Presence;
+using enum Outcome::Kind;
+using Check = Outcome::Check;
 
 constexpr std::size_t page_sample = 16 << 10;
 constexpr Duration longest_retry_after = std::chrono::hours(1);
@@ -75,7 +79,7 @@ bool says_not_now(int status) {
                            525, 526, 529, 530});
 }
 
-Judgement judge_status(const http::ReceivedResponse& response) {
+Outcome judge_status(const http::ReceivedResponse& response) {
   const int status = response.status;
   if (status == 401 || status == 407) return {denied};
   if (status == 403) return {denied, Check::other_messages};  // A firewall may dislike its content.
@@ -100,7 +104,7 @@ bool is_about_the_address(const soap::Fault& fault) {
   });
 }
 
-Judgement judge_fault(const soap::Fault& fault, const http::ReceivedResponse& response) {
+Outcome judge_fault(const soap::Fault& fault, const http::ReceivedResponse& response) {
   const int status = response.status;
   const bool blames_receiver = fault.code == soap::FaultCode::receiver;
   if (fault.outcome == soap::Outcome::unknown) return {in_doubt};
@@ -121,36 +125,31 @@ std::optional<Instant> parse_date(std::string_view text) {
   return Instant(std::chrono::seconds(timegm(&parts)));
 }
 
-}  // namespace
+Outcome described(Outcome outcome, const http::ReceivedResponse& response, std::string_view rest) {
+  outcome.cause = fmt::format("the receiver answered HTTP {}{}", response.status, rest);
+  return outcome;
+}
 
-Judgement judge(const Answer& answer, Success success) {
+Outcome judge(const Unpacked& answer, core::Success success) {
   if (answer.failure) {
     const bool written = answer.failure->kind != http::Failure::Kind::not_sent;
     return {.kind = written ? in_doubt : not_taken, .cause = answer.failure->cause};
   }
   const http::ReceivedResponse& response = answer.response;
-  const auto described = [&](Judgement judgement, std::string_view rest) {
-    judgement.cause = fmt::format("the receiver answered HTTP {}{}", response.status, rest);
-    return judgement;
-  };
   if (answer.decoded && answer.decoded->message.fault) {
-    const soap::Fault& fault = *answer.decoded->message.fault;
-    return described(
-        judge_fault(fault, response),
-        fmt::format(" with a {} fault: {}",
-                    fault.code == soap::FaultCode::receiver ? "Receiver" : "Sender", fault.reason));
+    return outcome_of(*answer.decoded->message.fault, response);
   }
-  if (response.status / 100 != 2) return described(judge_status(response), {});
-  if (answer.decoded || success == Success::any_2xx || is_word_for_success(response.body.view())) {
+  if (response.status / 100 != 2) return described(judge_status(response), response, {});
+  if (answer.decoded || success == core::Success::any_2xx || is_word_for_success(response.body.view())) {
     return {};
   }
-  if (is_web_page(response)) return described({not_taken}, " with a web page");
-  return described({in_doubt},
+  if (is_web_page(response)) return described({not_taken}, response, " with a web page");
+  return described({in_doubt}, response,
                    " with a body that is no SOAP envelope; if that is how it says that all went "
                    R"(well, set success = "any-2xx")");
 }
 
-Presence presence_in(const Answer& answer) {
+Presence presence_in(const Unpacked& answer) {
   if (answer.failure) {
     return answer.failure->kind == http::Failure::Kind::not_sent ? Presence::down
                                                                  : Presence::silent;
@@ -160,9 +159,10 @@ Presence presence_in(const Answer& answer) {
   return is_among(status, {504, 520, 524}) ? Presence::silent : Presence::up;
 }
 
-std::optional<Duration> retry_after(const Answer& answer, Instant calendar) {
+std::optional<Duration> retry_after(const Unpacked& answer, Instant calendar) {
   const http::Headers& headers = answer.response.headers;
   const std::string_view value = trim(http::find(headers, "Retry-After"));
+  if (value.empty()) return std::nullopt;
   if (const auto seconds = parse_integer<std::uint32_t>(value)) {
     return std::min<Duration>(std::chrono::seconds(*seconds), longest_retry_after);
   }
@@ -171,6 +171,60 @@ std::optional<Duration> retry_after(const Answer& answer, Instant calendar) {
   // By the sender's own clock, if it shows it.
   const Instant now = parse_date(http::find(headers, "Date")).value_or(calendar);
   return std::clamp(*date - now, Duration(0), longest_retry_after);
+}
+
+core::Contact contact_in(const Unpacked& answer) {
+  using enum http::Failure::Kind;
+  if (!answer.failure) return core::Contact::answered;
+  if (answer.failure->kind == not_sent) return core::Contact::not_sent;
+  return answer.failure->kind == timed_out ? core::Contact::timed_out : core::Contact::broken;
+}
+
+bool is_reply(const core::Decoded& decoded, int status, std::string_view request_id) {
+  const soap::Message& message = decoded.message;
+  return std::holds_alternative<rm::Application>(decoded.content.body) &&
+         (decoded.content.sequence || !message.body_element.name.empty() ||
+          (status == 200 && message.addressing.relates_to == request_id));
+}
+
+core::Answer::Passed passed_in(http::ReceivedResponse&& response, bool is_soap) {
+  core::Answer::Passed passed{.status = response.status, .body = std::move(response.body)};
+  http::Headers& headers = response.headers;
+  for (http::Header& header : headers) {
+    if (equal_ignoring_case(header.name, "Set-Cookie")) passed.cookies.push_back(std::move(header.value));
+  }
+  if (!passed.cookies.empty()) http::erase(headers, "Set-Cookie");
+  passed.headers = passed_headers(headers);
+  if (is_soap || passed.body.empty()) return passed;
+  passed.content_type = http::find(headers, "Content-Type");
+  if (const auto coding = http::find(headers, "Content-Encoding"); !coding.empty()) {
+    core::append_header(passed.headers, "Content-Encoding", coding);
+  }
+  return passed;
+}
+
+}  // namespace
+
+Outcome outcome_of(const soap::Fault& fault, const http::ReceivedResponse& response) {
+  return described(judge_fault(fault, response), response,
+                   fmt::format(" with a {} fault: {}", fault.code == soap::FaultCode::receiver ? "Receiver" : "Sender", fault.reason));
+}
+
+core::Answer classify(Unpacked&& unpacked, core::Success success, std::string_view request_id, Instant now) {
+  auto& [failure, response, decoded] = unpacked;
+  const int status = response.status;
+  const core::Contact contact = contact_in(unpacked);
+  return {.contact = contact,
+          .outcome = judge(unpacked, success),
+          .presence = presence_in(unpacked),
+          .is_empty = decoded ? status == 202 && decoded->message.body_element.name.empty()
+                              : status == 202 || response.body.empty(),
+          .is_reply = decoded && is_reply(*decoded, status, request_id),
+          .suggests_overload = contact == core::Contact::timed_out || is_among(status, {429, 503, 504}),
+          .refuses_soap_version = status == 415,
+          .retry_after = retry_after(unpacked, now),
+          .decoded = std::move(decoded),
+          .passed = passed_in(std::move(response), decoded.has_value())};
 }
 
 }  // namespace rmproxy::channel

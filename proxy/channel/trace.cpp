@@ -20,65 +20,38 @@ Bytes start_of_envelope(const Chunks& body) {
   return Bytes(std::move(start));
 }
 
-void log_traced(const std::string& endpoint, const secrets::Secrecy& secrecy, std::string_view title,
-                const http::Headers& headers, const Bytes& body) {
-  std::string line = secrets::redacted_urls(title, secrecy);
+}  // namespace
+
+void Trace::log(std::string_view what, const http::Headers& headers, const Chunks& body) const {
+  std::string line = secrets::redacted_urls(what, secrecy);
   for (const auto& [name, value] : secrets::redacted(headers, secrecy)) {
     line += fmt::format(" [{}: {}]", name, value);
   }
-  log::info({.endpoint = endpoint}, "trace {} {}", line, secrets::redacted(body, max_traced_body, secrecy));
+  log::info({.endpoint = endpoint}, "trace {}: {} {}", label, line,
+            secrets::redacted(start_of_envelope(body), max_traced_body, secrecy));
 }
 
-}  // namespace
-
-void Trace::set(const std::string& endpoint, bool on) {
-  if (on) {
-    endpoints_.insert(endpoint);
-  } else {
-    endpoints_.erase(endpoint);
-    std::erase_if(exchanges_, [&](const auto& entry) { return entry.second.endpoint == endpoint; });
-  }
+void Tracer::set(const std::string& endpoint, bool on) {
+  const std::lock_guard lock(mutex_);
+  on ? void(endpoints_.insert(endpoint)) : void(endpoints_.erase(endpoint));
+  is_on_ = !endpoints_.empty();
 }
 
-void Trace::on_arrival(const Arrival& arrival) {
-  if (!covers(arrival.endpoint)) return;
-  const Bytes& envelope = arrival.decoded.message.envelope.outline.source;
-  if (arrival.exchange != ExchangeId::none) {
-    exchanges_.emplace(
-        arrival.exchange,
-        Traced{arrival.endpoint, secrets::with_secrets_of(arrival.headers, {envelope}, secrecy_)});
-  }
-  log_traced(arrival.endpoint, secrecy_,
-             fmt::format("in {}: request from {}", static_cast<std::uint64_t>(arrival.exchange),
-                         arrival.peer.address),
-             arrival.headers, envelope);
+void Tracer::clear() {
+  const std::lock_guard lock(mutex_);
+  endpoints_.clear();
 }
 
-void Trace::on_response(ExchangeId exchange, const http::Response& response) {
-  if (exchanges_.empty()) return;
-  if (const auto entry = exchanges_.extract(exchange)) {
-    log_traced(
-        entry.mapped().endpoint, entry.mapped().secrecy,
-        fmt::format("in {}: response {}", static_cast<std::uint64_t>(exchange), response.status),
-        response.headers, start_of_envelope(response.body));
-  }
-}
-
-void Trace::on_request(const std::string& endpoint, const http::Request& request,
-                       std::function<void(Answer&&)>& on_answer) {
-  if (!covers(endpoint)) return;
-  const std::uint64_t number = ++requests_;
-  log_traced(endpoint, secrecy_, fmt::format("out {}: request to {}", number, request.url->text),
-             request.headers, start_of_envelope(request.body));
-  on_answer = [endpoint, number, secrecy = secrets::with_secrets_of(request.headers, request.body, secrecy_),
-               use = std::move(on_answer)](Answer&& answer) {
-    const std::string outcome = answer.failure ? "failed: " + answer.failure->cause
-                                               : fmt::format("response {}", answer.response.status);
-    log_traced(
-        endpoint, secrecy, fmt::format("out {}: {}", number, outcome), answer.response.headers,
-        answer.decoded ? answer.decoded->message.envelope.outline.source : answer.response.body);
-    if (use) use(std::move(answer));
-  };
+std::shared_ptr<const Trace> Tracer::begin(const std::string& endpoint, std::string_view way,
+                                           std::string_view partner, const http::Headers& headers,
+                                           const Chunks& body, const secrets::Secrecy& secrecy) {
+  std::unique_lock lock(mutex_);
+  if (!endpoints_.contains(endpoint)) return nullptr;
+  Trace trace{endpoint, fmt::format("{} {}", way, ++exchanges_), secrecy};
+  lock.unlock();
+  trace.log(fmt::format("request {}", partner), headers, body);
+  trace.secrecy = secrets::with_secrets_of(headers, body, secrecy);
+  return std::make_shared<const Trace>(std::move(trace));
 }
 
 }  // namespace rmproxy::channel

@@ -1,39 +1,43 @@
 // The wire trace: logs each HTTP message of the endpoints for which it is on, credentials hidden.
+//
+// Threads: any.
 #pragma once
 
-#include <functional>
+#include <atomic>
+#include <memory>
+#include <mutex>
 #include <set>
 #include <string>
-#include <unordered_map>
 
+#include "base/http.h"
 #include "proxy/secrets/secrecy.h"
-#include "proxy/core/runtime/shell.h"
 
 namespace rmproxy::channel {
 
-class Trace {
+// One exchange whose request has been logged.
+struct Trace {
+  void log(std::string_view what, const http::Headers& headers, const Chunks& body) const;
+
+  std::string endpoint;
+  std::string label;
+  secrets::Secrecy secrecy;  // With the request's secrets, which its response may repeat.
+};
+
+class Tracer {
  public:
-  explicit Trace(const secrets::Secrecy& secrecy) : secrecy_(secrecy) {}
-
   void set(const std::string& endpoint, bool on);
-  bool covers(const std::string& endpoint) const { return endpoints_.contains(endpoint); }
-
-  void on_arrival(const Arrival& arrival);
-  void on_response(ExchangeId exchange, const http::Response& response);
-  // Makes `on_answer` log the answer too.
-  void on_request(const std::string& endpoint, const http::Request& request,
-                  std::function<void(Answer&&)>& on_answer);
+  void clear();
+  // Null unless it is on. `way` is "in" or "out".
+  std::shared_ptr<const Trace> begin(const std::string& endpoint, std::string_view way,
+                                     std::string_view partner, const http::Headers& headers,
+                                     const Chunks& body, const secrets::Secrecy& secrecy);
+  bool is_on() const { return is_on_; }
 
  private:
-  struct Traced {
-    std::string endpoint;
-    secrets::Secrecy secrecy;  // With the request's secrets, which its response may repeat.
-  };
-
-  const secrets::Secrecy& secrecy_;
+  std::atomic<bool> is_on_ = false;
+  std::mutex mutex_;
   std::set<std::string> endpoints_;
-  std::unordered_map<ExchangeId, Traced> exchanges_;
-  std::uint64_t requests_ = 0;
+  std::uint64_t exchanges_ = 0;
 };
 
 }  // namespace rmproxy::channel

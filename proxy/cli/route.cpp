@@ -7,7 +7,7 @@
 #include "proxy/cli/output.h"
 #include "proxy/config/config.h"
 #include "proxy/config/files.h"
-#include "proxy/core/ingress/admission.h"
+#include "proxy/core/runtime/endpoint.h"
 #include "proxy/routing/subscriptions.h"
 
 namespace rmproxy::cli {
@@ -108,7 +108,7 @@ int route(const RouteRequest& request) {
   const std::string& addressee = (*publisher)->deliver_to;
   const routing::Publication publication{
       .reading = configuration->properties->read(message->body_element, message->payload),
-      .action = core::action_to_store(endpoint, operation, *message),
+      .action = endpoint.action_to_store(operation, *message),
       .source = endpoint.name(),
       .caller = request.caller,
       .addressee = addressee.empty() ? request.addressee : addressee};
@@ -119,7 +119,7 @@ int route(const RouteRequest& request) {
   print_facts(publication);
   print_verdicts(subscriptions, publication);
   print_line(conclusion(subscriptions.decide(publication, is_never_open),
-                        core::may_be_request(endpoint, operation)));
+                        endpoint.may_be_request(operation)));
   return 0;
 }
 

@@ -5,8 +5,6 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "proxy/core/handover.h"
-#include "proxy/core/deliveries/history.h"
 
 namespace rmproxy::cluster {
 namespace {
@@ -209,10 +207,10 @@ void Leases::tend_handover() {
 // Those with nothing in flight, in whole shares.
 EndpointNames Leases::wound_down() {
   EndpointNames ready;
-  runner_->with_core([&](core::Context& context) {
+  runner_->with_core([&](core::Core& core) {
     EndpointNames busy;
     for (const std::string& name : yielding_) {
-      (core::wind_down(context, name) ? ready : busy).insert(name);
+      (core.handover().wind_down(name) ? ready : busy).insert(name);
     }
     for (const EndpointNames& share : shares_) {
       if (std::ranges::none_of(share, [&](const auto& name) { return busy.contains(name); }))
@@ -225,9 +223,9 @@ EndpointNames Leases::wound_down() {
 
 void Leases::give_up(const EndpointNames& names) {
   bool is_forgotten = false;
-  const bool is_up = runner_->with_core([&](core::Context& context) {
+  const bool is_up = runner_->with_core([&](core::Core& core) {
     is_forgotten = std::ranges::all_of(
-        names, [&](const auto& name) { return core::forget_endpoint(context, name); });
+        names, [&](const auto& name) { return core.handover().forget(name); });
   });
   if (!is_up || yielding_.empty()) return;
   if (!is_forgotten) return runner_->fail("an endpoint that should move was still in use");
@@ -247,7 +245,7 @@ void Leases::give_up(const EndpointNames& names) {
   runner_->load_more(free, [this, resting] {
     loop_.post([this, resting, epoch = epoch()] {
       if (epoch != epoch_) return;
-      runner_->with_core([&](core::Context& context) { context.history->subtract(*resting); });
+      runner_->with_core([&](core::Core& core) { core.handover().subtract(*resting); });
       if (phase_ == Phase::yielding && yielding_.empty()) enter(Phase::serving);
     });
   });

@@ -6,6 +6,7 @@
 
 #include "proxy/core/runtime/identifiers.h"
 #include "store/sqlite_database.h"
+#include "proxy/channel/rendering.h"
 
 namespace rmproxy::cluster {
 namespace {
@@ -35,7 +36,7 @@ struct Node::Journey {
 
   void refuse(std::string_view reason) const {
     responder->respond(
-        engine::fault_response(503, std::string(reason), engine::soap_version_in(request.headers)));
+        channel::refusal(503, std::string(reason), channel::soap_version_in(request.headers)));
   }
   void refuse_for_now(std::string_view cause) const {
     refuse(fmt::format("not delivered, unless it was accepted before: {}; send it again later",
@@ -183,8 +184,8 @@ void Node::relay(const JourneyPtr& journey, const store::Member& owner) {
                     if (relayed) return journey->responder->respond(std::move(*relayed));
                     if (relayed.error() == Miss::not_taken) return park(journey);
                     journey->responder->respond(
-                        core::outcome_unknown("the node that serves this endpoint was lost",
-                                              engine::soap_version_in(journey->request.headers)));
+                        channel::outcome_unknown("the node that serves this endpoint was lost",
+                                              channel::soap_version_in(journey->request.headers)));
                   });
   headers.pop_back();
   journey->responder->on_hangup([this, serial] { relay_.pass_on_hangup(serial); });

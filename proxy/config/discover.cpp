@@ -17,7 +17,7 @@
 #include "proxy/config/probe.h"
 #include "proxy/config/safeguards.h"
 #include "proxy/config/table.h"
-#include "proxy/core/runtime/identifiers.h"
+#include "base/digests.h"
 #include "proxy/secrets/redaction.h"
 
 namespace rmproxy::config {

@@ -3,7 +3,6 @@
 #include "proxy/config/fetch.h"
 
 #include <fmt/format.h>
-#include <openssl/sha.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -12,6 +11,7 @@
 
 #include "proxy/config/files.h"
 #include "proxy/net/client.h"
+#include "base/digests.h"
 
 namespace rmproxy::config {
 namespace {
@@ -19,9 +19,7 @@ namespace {
 constexpr Duration fetch_timeout{10'000};
 
 std::filesystem::path kept_copy(const std::filesystem::path& store, const std::string& url) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(url.data()), url.size(), digest.data());
-  return store / "wsdl" / fmt::format("{:02x}.xml", fmt::join(digest, ""));
+  return store / "wsdl" / (to_hex(sha256(url)) + ".xml");
 }
 
 class Downloads {

@@ -12,9 +12,7 @@
 #include <string>
 #include <unordered_map>
 
-#include "proxy/core/runtime/settings.h"
 #include "proxy/core/destination/tickets.h"
-#include "proxy/channel/authenticator.h"
 #include "proxy/engine/runner.h"
 #include "proxy/net/resolver.h"
 #include "proxy/net/server.h"
@@ -32,7 +30,7 @@ class FrontDoor {
   FrontDoor(net::Loop& loop, const store::Folder& folder, Runner& runner)
       : loop_(loop), folder_(folder), runner_(runner), resolver_(loop) {}
 
-  void configure(const core::Settings& settings);
+  void configure(const std::shared_ptr<const core::Settings>& settings);
   // Serves one more path, below /rmproxy/. Call before the loop runs.
   struct Service {
     net::Server::Handler handle;
@@ -40,7 +38,7 @@ class FrontDoor {
   };
   void mount(std::string path, Service service);
   Concern concern_of(const http::ReceivedRequest& request) const;
-  std::string public_url() const { return routes()->public_url; }
+  std::string public_url() const { return routes()->settings->public_url; }
   void handle(http::ReceivedRequest request, std::shared_ptr<net::Responder> responder);
   // The refusal of a request, if its head is enough to tell.
   std::optional<http::Response> screen(http::ReceivedRequest head) const;
@@ -58,9 +56,7 @@ class FrontDoor {
   };
   struct Routes {
     std::unordered_map<std::string, Route, TextHash, std::equal_to<>> by_path;
-    std::string public_url;
-    core::Limits limits;
-    security::Forwarding forwarding;
+    std::shared_ptr<const core::Settings> settings;
   };
   // A message on its way to the core.
   struct Posting {
@@ -84,7 +80,7 @@ class FrontDoor {
   net::Loop& loop_;
   const store::Folder& folder_;
   Runner& runner_;
-  Authenticator doorkeeper_;
+  channel::Channel& channel_ = runner_.wire().channel();
   net::Resolver resolver_;
   std::atomic<std::size_t> awaiting_workers_ = 0;  // In bytes.
   std::map<std::string, Service, std::less<>> mounted_;

@@ -87,10 +87,9 @@ Result<Register> Registrar::register_in_shared_store(const core::Settings& setti
   return after;
 }
 
-void Registrar::save(core::Batcher& journal) {
-  if (!shared_store_.empty() || !current_) return;
-  for (store::Write& write : writes_between(saved_, *current_)) journal.write(std::move(write));
-  saved_ = *current_;
+std::vector<store::Write> Registrar::changes() {
+  if (!shared_store_.empty() || !current_) return {};
+  return writes_between(std::exchange(saved_, *current_), *current_);
 }
 
 }  // namespace rmproxy::engine

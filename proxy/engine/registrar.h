@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "proxy/core/runtime/batcher.h"
 #include "proxy/engine/options.h"
 #include "proxy/engine/renaming.h"
 #include "store/shared_database.h"
@@ -23,8 +22,8 @@ class Registrar {
   // Gives each endpoint its stored name; on failure nothing changes. A shared store is asked and
   // told at once, since other nodes change it too.
   Result<core::Settings> name(core::Settings settings);
-  // Writes what a store of our own has yet to be told.
-  void save(core::Batcher& journal);
+  // What a store of our own has yet to be told.
+  std::vector<store::Write> changes();
 
  private:
   Result<Register> register_in_shared_store(const core::Settings& settings) const;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/url_path.h"
-#include "proxy/core/runtime/identifiers.h"
+#include "base/digests.h"
 
 namespace rmproxy::engine {
 namespace {

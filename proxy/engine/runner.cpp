@@ -1,13 +1,10 @@
 #include "proxy/engine/runner.h"
 
-#include <openssl/rand.h>
-
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/log.h"
-#include "proxy/core/handover.h"
-#include "proxy/core/recovery.h"
+#include "base/digests.h"
+#include "proxy/channel/rendering.h"
 #include "proxy/engine/stored_ranges.h"
 #include "store/damage.h"
 #include "store/sqlite_database.h"
@@ -41,15 +38,12 @@ Runner::Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder,
                std::shared_ptr<net::Budget> budget, const Options& options, Tenancy* tenancy)
     : loop_(loop),
       folder_(std::move(folder)),
-      budget_(std::move(budget)),
-      settings_(options.core),
+      settings_(std::make_shared<const core::Settings>(options.core)),
       registrar_(options),
       tenancy_(tenancy),
       started_(calendar_time()),
       started_steady_(std::chrono::steady_clock::now()),
-      client_(loop, {.max_header_size = settings_.limits.max_http_header_size,
-                     .max_body_size = settings_.limits.message.max_message_size,
-                     .budget = budget_}),
+      wire_(loop, folder_, std::move(budget), options.core.limits, *this),
       timer_(loop),
       pace_timer_(loop),
       housekeeping_(loop),
@@ -93,8 +87,8 @@ Result<> Runner::start(core::Settings settings) {
 Result<> Runner::take_settings(core::Settings settings) {
   Result<core::Settings> named = registrar_.name(std::move(settings));
   if (!named) return named.error();
-  settings_ = std::move(*named);
-  if (tenancy_ != nullptr) tenancy_->configure(settings_);
+  settings_ = std::make_shared<const core::Settings>(std::move(*named));
+  if (tenancy_ != nullptr) tenancy_->configure(*settings_);
   return {};
 }
 
@@ -103,12 +97,12 @@ void Runner::on_opened(store::Snapshot snapshot) {
   if (tenancy_ != nullptr) tenancy_->on_enrolled(snapshot);
   registrar_.recall(snapshot.facts);
   adopt(std::move(snapshot));
-  registrar_.save(core_->context().journal);
+  core_->record(registrar_.changes());
   housekeep();
 }
 
 core::Settings Runner::served_settings() const {
-  core::Settings served = settings_;
+  core::Settings served = *settings_;
   if (tenancy_ != nullptr) {
     std::erase_if(served.endpoints,
                   [&](const auto& each) { return !tenancy_->serves(each->name); });
@@ -140,7 +134,7 @@ void Runner::load_more(std::function<store::Snapshot(store::Database&)> load,
 
 void Runner::adopt(store::Snapshot snapshot) {
   if (core_) {
-    core::take_over(core_->context(), served_settings(), std::move(snapshot));
+    core_->handover().take_over(served_settings(), std::move(snapshot));
   } else {
     core::Shell& shell = *this;
     core_ = std::make_unique<core::Core>(shell, served_settings(), std::move(snapshot));
@@ -159,9 +153,9 @@ void Runner::measure_disk() {
 // A burst could fill the disk between two rounds of housekeeping. Only those find that there is
 // room again, so that the verdict does not flutter.
 void Runner::count_space_for(const core::Decoded& decoded) {
-  if (core_->context().disk_is_low) return;
+  if (core_->disk_is_low()) return;
   const std::uint64_t size = decoded.message.payload.size();
-  if (decoded.file || disk_.free() < settings_.limits.ample_disk()) {
+  if (decoded.file || disk_.free() < settings_->limits.ample_disk()) {
     measure_disk();
     // Its file is there already, but it is judged by the room that it found.
     core_->on_free_disk(disk_.free() + (decoded.file ? size : 0));
@@ -185,9 +179,7 @@ void Runner::shrink(store::Database& database) {
     database.shrink();
   } catch (const store::Failure&) {
     loop_.post([this] {
-      with_core([](core::Context& context) {
-        context.journal.read([](store::Reader&) { return true; }, [](bool) {});
-      });
+      with_core([](core::Core& core) { core.record({}); });
     });
     throw;
   }
@@ -201,17 +193,12 @@ Instant Runner::now() {
   return *event_time_;
 }
 
-void Runner::fill_random(std::span<unsigned char> bytes) {
-  if (random_.size() - random_used_ < bytes.size()) {
-    // Identifiers that could be guessed would be worse than stopping.
-    if (RAND_bytes(random_.data(), static_cast<int>(random_.size())) != 1) std::abort();
-    random_used_ = 0;
-  }
-  std::ranges::copy(std::span(random_).subspan(random_used_, bytes.size()), bytes.begin());
-  random_used_ += bytes.size();
+void Runner::fill_random(std::span<char> bytes) {
+  if (random_.size() < bytes.size()) random_ = random_bytes(4096);
+  random_.resize(random_.size() - random_.copy(bytes.data(), bytes.size(), random_.size() - bytes.size()));
 }
 
-void Runner::on_arrival(core::Arrival&& arrival, Caller caller) {
+void Runner::on_arrival(core::Arrival&& arrival, Caller&& caller) {
   if (on_quiet_) {
     kept_back_.emplace_back(
         [this, arrival = std::move(arrival), caller = std::move(caller)]() mutable {
@@ -233,9 +220,9 @@ void Runner::on_arrival(core::Arrival&& arrival, Caller caller) {
   advance();
 }
 
-bool Runner::with_core(const std::function<void(core::Context&)>& work) {
+bool Runner::with_core(const std::function<void(core::Core&)>& work) {
   if (!core_ || !has_lease()) return false;
-  work(core_->context());
+  work(*core_);
   advance();
   return true;
 }
@@ -252,7 +239,7 @@ void Runner::with_database(std::function<void(store::Database&)> work) {
 
 Result<> Runner::reconfigure(core::Settings settings) {
   if (Result<> taken = take_settings(std::move(settings)); !taken) return taken;
-  if (core_) registrar_.save(core_->context().journal);
+  if (core_) core_->record(registrar_.changes());
   apply_settings();
   return {};
 }
@@ -262,12 +249,18 @@ void Runner::apply_settings() {
   advance();
 }
 
-void Runner::respond(core::ExchangeId exchange, http::Response response) {
+void Runner::respond(core::ExchangeId exchange, core::Outgoing&& response) {
   if (!has_lease()) return;
   pace_.on_output();
-  if (auto entry = callers_.extract(exchange))
-    entry.mapped().respond(loop_, *budget_, std::move(response));
+  if (auto entry = callers_.extract(exchange)) wire_.respond(std::move(entry.mapped()), std::move(response));
 }
+
+void Runner::transmit(core::TransmissionId id, core::Transmission&& transmission) {
+  pace_.on_output();
+  wire_.transmit(id, std::move(transmission), settings_);
+}
+
+void Runner::trace(const std::string& endpoint, bool on) { wire_.channel().tracer.set(endpoint, on); }
 
 void Runner::watch(core::ExchangeId exchange) {
   callers_.at(exchange).responder->on_hangup([this, exchange] {
@@ -276,42 +269,6 @@ void Runner::watch(core::ExchangeId exchange) {
       advance();
     });
   });
-}
-
-void Runner::transmit(core::TransmissionId transmission, http::Request request) {
-  if (!has_lease()) return;
-  if (std::exchange(request.wants_inlining, false))
-    return transmit_inlined(transmission, std::move(request));
-  pace_.on_output();
-  auto on_read = [this, transmission, generation = generation_](core::Answer&& answer) {
-    if (generation == generation_) on_answer(transmission, std::move(answer));
-  };
-  auto on_exchanged = [this, limits = settings_.limits.message, on_read](net::Exchanged exchanged,
-                                                                         net::Held held) {
-    read_answer(loop_, *budget_, *folder_, std::move(exchanged), std::move(held), limits, on_read);
-  };
-  if (http::find(request.headers, "Content-Encoding").empty()) {
-    client_.send_holding(std::move(request), std::move(on_exchanged));
-    return;
-  }
-  compress(loop_, *budget_, std::move(request.body),
-           [this, request, on_exchanged, generation = generation_](Chunks body) mutable {
-             if (generation != generation_ || !has_lease()) return;
-             request.body = std::move(body);
-             client_.send_holding(std::move(request), on_exchanged);
-           });
-}
-
-void Runner::transmit_inlined(core::TransmissionId transmission, http::Request request) {
-  Chunks package = std::exchange(request.body, {});
-  inline_parts(loop_, *budget_, request.headers, std::move(package),
-               [this, transmission, request, generation = generation_](http::Headers headers,
-                                                                       Chunks body) mutable {
-                 if (generation != generation_) return;
-                 request.headers = std::move(headers);
-                 request.body = std::move(body);
-                 transmit(transmission, std::move(request));
-               });
 }
 
 void Runner::on_answer(core::TransmissionId transmission, core::Answer&& answer) {
@@ -396,9 +353,11 @@ void Runner::on_commit(const store::Commit& commit) {
 void Runner::drop_core() {
   ++generation_;
   core_.reset();
+  wire_.abandon();
+  wire_.channel().tracer.clear();
   disk_ = {};
   for (auto& [exchange, caller] : std::exchange(callers_, {})) {
-    caller.responder->respond(core::outcome_unknown("the proxy's store failed", caller.version));
+    caller.responder->respond(channel::outcome_unknown("the proxy's store failed", caller.back.version));
   }
 }
 
@@ -438,7 +397,7 @@ void Runner::stop(std::function<void()> done) {
 void Runner::call_off_handover() {
   on_stopped_ = nullptr;
   if (!core_) return;
-  core::call_off_handover(core_->context());
+  core_->handover().call_off();
   apply_settings();
 }
 

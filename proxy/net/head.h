@@ -10,8 +10,6 @@
 
 namespace rmproxy::net {
 
-// Whether this header concerns one connection only, and so is never passed on.
-bool is_hop_by_hop(std::string_view name);
 
 bool may_have_body(int status);
 

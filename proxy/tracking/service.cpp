@@ -1,7 +1,6 @@
 #include "proxy/tracking/service.h"
 
-#include "proxy/core/runtime/outgoing.h"
-#include "proxy/soap/xop.h"
+#include "proxy/channel/rendering.h"
 #include "proxy/tracking/contract.h"
 
 namespace rmproxy::tracking {
@@ -11,38 +10,28 @@ constexpr const char* service_path = "/rmproxy/tracking";
 // A question is one ticket, so gSOAP is never shown much.
 constexpr soap::Limits question_limits{.max_message_size = 64 << 10, .max_depth = 32};
 
-core::CallerDialect voice_of(const soap::Message& message) {
-  core::CallerDialect voice{.addressed = message.addressing.version.has_value(),
+core::CallerDialect dialect_spoken_in(const soap::Message& message) {
+  core::CallerDialect spoken{.addressed = message.addressing.version.has_value(),
                     .message_id = message.addressing.message_id};
-  voice.dialect.soap = message.payload.version;
-  if (voice.addressed) voice.dialect.addressing = *message.addressing.version;
-  return voice;
+  spoken.dialect.soap = message.payload.version;
+  if (spoken.addressed) spoken.dialect.addressing = *message.addressing.version;
+  return spoken;
 }
 
-http::Response refusal(const core::CallerDialect& voice, const soap::Fault& fault) {
-  return core::to_response(core::fault_message(voice, fault, {}));
+http::Response refusal(const core::CallerDialect& spoken, const soap::Fault& fault) {
+  return channel::to_response(core::fault_message(spoken, fault, {}));
 }
 
-http::Response answer(const core::CallerDialect& voice, const Question& question,
+http::Response answer(const core::CallerDialect& spoken, const Question& question,
                       const engine::FrontDoor::TicketResult& result) {
   if (!result) {
-    http::Response response = refusal(voice, result.error());
-    engine::add_challenge(response);
+    http::Response response = refusal(spoken, result.error());
+    channel::add_challenge(response);
     return response;
   }
-  if (!*result) return refusal(voice, {.reason = std::string(core::unknown_ticket)});
-  return core::to_response(
-      {.dialect = voice.dialect,
-       .payload = soap::make_payload(voice.dialect.soap, write_answer(question, **result)),
-       .addressed = voice.addressed,
-       .action = action_of_answer(question),
-       .relates_to = voice.message_id});
-}
-
-void inline_reply(core::TicketStatus& status) {
-  if (status.wants_inlining && status.response) {
-    soap::inline_parts(status.response->headers, status.response->body);
-  }
+  if (!*result) return refusal(spoken, {.reason = std::string(core::unknown_ticket)});
+  const soap::Payload payload = soap::make_payload(spoken.dialect.soap, write_answer(question, **result));
+  return channel::to_response(core::response_in(spoken, std::make_shared<const store::Message>(core::message_of(payload, action_of_answer(question)))));
 }
 
 void take_question(engine::FrontDoor& door, net::Loop& loop, const http::ReceivedRequest& request,
@@ -50,23 +39,22 @@ void take_question(engine::FrontDoor& door, net::Loop& loop, const http::Receive
   auto message =
       soap::read_message(request.headers, request.body, soap::Role::request, question_limits);
   if (!message) {
-    responder->respond(core::refusal(message.error(), {}));
+    responder->respond(channel::refusal(message.error(), {}));
     return;
   }
   soap::remove_credentials(*message);  // The front door reads them in the request itself.
-  const core::CallerDialect voice = voice_of(*message);
+  const core::CallerDialect spoken = dialect_spoken_in(*message);
   const Result<Question> question = read_question(*message);
   if (!question) {
-    responder->respond(refusal(voice, {.reason = question.error().message}));
+    responder->respond(refusal(spoken, {.reason = question.error().message}));
     return;
   }
   door.look_up_ticket(
       question->ticket, request, question->wants_reply,
-      [&loop, responder, voice, question = *question](auto result) {
+      [&loop, responder, spoken, question = *question](auto result) {
         // A reply may be large, and the main loop has better things to do.
-        loop.offload([responder, voice, question, result = std::move(result)]() mutable {
-          if (result && *result && question.wants_reply) inline_reply(**result);
-          responder->respond(answer(voice, question, result));
+        loop.offload([responder, spoken, question, result = std::move(result)] {
+          responder->respond(answer(spoken, question, result));
         });
       });
 }

@@ -34,6 +34,8 @@ struct Outgoing {
     std::string trail;  // Of one that goes to a subscriber.
   };
 
+  std::size_t size() const { return message ? message->head.size() + message->tail.size() : 0; }
+
   Kind kind = Kind::receipt;
   rm::Dialect dialect;
   MessagePtr message;

@@ -1,0 +1,89 @@
+#include "proxy/channel/receiving.h"
+
+#include <fmt/core.h>
+
+#include "proxy/channel/classification.h"
+#include "proxy/channel/interpretation.h"
+#include "proxy/channel/rendering.h"
+#include "proxy/secrets/redaction.h"
+#include "proxy/security/gate.h"
+#include "proxy/security/login.h"
+#include "proxy/soap/compression.h"
+#include "proxy/soap/renewal.h"
+#include "proxy/soap/xop.h"
+
+namespace rmproxy::channel {
+namespace {
+
+WayBack way_back(const core::EndpointSettings& endpoint, const http::Headers& headers,
+                 const core::Arrival& arrival) {
+  const soap::Message& message = arrival.decoded.message;
+  const bool wants_timestamp = message.security && message.security->timestamp;
+  const bool has_callers = endpoint.gate && !endpoint.gate->accounts.empty();
+  return {.version = message.payload.version,
+          .wants_gzip = (endpoint.compress || !http::find(headers, "Content-Encoding").empty()) &&
+                        http::find(headers, "Accept-Encoding").find("gzip") != std::string_view::npos,
+          .takes_mtom = arrival.side == core::Side::target || soap::is_mtom(message.payload.multipart_type),
+          .hides_timestamp = (has_callers && wants_timestamp) ||
+                             (endpoint.login && endpoint.login->is_in_envelope()),
+          .wants_timestamp = wants_timestamp};
+}
+
+}  // namespace
+
+Result<WayBack, http::Response> receive(Channel& channel, const core::Settings& settings,
+                                        const core::EndpointSettings& endpoint,
+                                        http::ReceivedRequest&& request, core::Arrival& arrival,
+                                        Instant now) {
+  auto decoded = unpack(request.headers, std::exchange(request.body, {}), soap::Role::request,
+                        settings.limits.message);
+  if (!decoded) return refusal(decoded.error(), settings.public_url);
+  auto peer = arrival.side == core::Side::caller
+                  ? channel.authenticator.admit(endpoint, request, &*decoded, now)
+                  : unchecked_peer(request);
+  if (!peer) return turn_away(endpoint, request, peer.error(), &decoded->message);
+  arrival.peer = std::move(*peer);
+  arrival.decoded = std::move(*decoded);
+
+  soap::Message& message = arrival.decoded.message;
+  WayBack back = way_back(endpoint, request.headers, arrival);
+  if (channel.tracer.is_on()) {
+    back.trace = channel.tracer.begin(endpoint.name, "in", "from " + request.peer_address, request.headers,
+                                      {message.envelope.outline.source}, settings.secrecy);
+  }
+  if (message.fault) {
+    message.fault->reason = secrets::redacted_text(message.fault->reason, settings.secrecy);
+    arrival.outcome = outcome_of(*message.fault, {.status = 500});
+  }
+  interpret(arrival, endpoint, std::move(request.headers));
+  back.wants_ticket = arrival.wants_ticket;
+  return back;
+}
+
+std::size_t WayBack::effort(const core::Outgoing& outgoing) const {
+  const bool is_inlined = !takes_mtom && outgoing.message && soap::is_mtom(outgoing.message->content_type);
+  return wants_gzip || is_inlined ? outgoing.size() : effort_to_convert(outgoing);
+}
+
+http::Response WayBack::response(const core::Outgoing& outgoing, Instant now) const {
+  http::Response response = to_response(outgoing);
+  auto& [status, headers, body] = response;
+  if (wants_ticket && status == 202 && !outgoing.ticket_url.empty()) {
+    headers.push_back({"Preference-Applied", "respond-async"});
+  }
+  if (trace) trace->log(fmt::format("response {}", status), headers, body);
+  if (body.empty()) return response;
+  if (!takes_mtom && soap::is_mtom(outgoing.message ? outgoing.message->content_type : "")) {
+    soap::inline_parts(headers, body);
+  }
+  if (hides_timestamp) {
+    soap::renew_credentials(headers, body, {.timestamp = wants_timestamp ? security::write_timestamp(now) : ""});
+  }
+  if (wants_gzip && http::find(headers, "Content-Encoding").empty()) {
+    headers.push_back({"Content-Encoding", "gzip"});
+    body = {soap::gzip(body)};
+  }
+  return response;
+}
+
+}  // namespace rmproxy::channel
