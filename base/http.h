@@ -38,7 +38,6 @@ struct Request {
   Headers headers;
   Chunks body;
   Duration timeout{60'000};     // For the whole exchange.
-  bool wants_inlining = false;  // The body is MTOM, which the engine has yet to make plain.
 };
 
 struct ReceivedResponse {

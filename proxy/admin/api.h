@@ -40,7 +40,7 @@ class Api {
   struct Listing;
 
   static std::span<const Route> routes();
-  void with_core(const std::function<void(core::Context&)>& work);
+  void with_console(const std::function<void(const core::Console&)>& work);
   const Aliases& aliases() const { return runner_.settings().aliases; }
   void sample();
 

@@ -6,12 +6,12 @@
 #include <boost/nowide/utf/convert.hpp>
 #include <sstream>
 
-#include "proxy/core/callers.h"
-#include "proxy/core/echoes.h"
-#include "proxy/core/names.h"
-#include "proxy/core/outgoing.h"
-#include "proxy/core/passed_headers.h"
-#include "proxy/core/redaction.h"
+#include "proxy/core/runtime/callers.h"
+#include "proxy/secrets/echoes.h"
+#include "proxy/core/runtime/names.h"
+#include "proxy/core/runtime/outgoing.h"
+#include "proxy/core/runtime/passed_headers.h"
+#include "proxy/secrets/redaction.h"
 #include "proxy/soap/package.h"
 
 namespace rmproxy::admin {
@@ -134,8 +134,8 @@ void add_content(json::object& out, const store::Message& message, const Disclos
   const http::Headers stored = core::to_headers(message.http_headers);
   const Bytes body =
       core::is_soap(message) ? Bytes(soap::envelope_of(core::payload_of(message))) : message.tail;
-  const http::Headers shown = core::redacted(stored, disclosure.secrecy);
-  const std::string shown_body = core::redacted(body, disclosure.body_limit, disclosure.secrecy);
+  const http::Headers shown = secrets::redacted(stored, disclosure.secrecy);
+  const std::string shown_body = secrets::redacted(body, disclosure.body_limit, disclosure.secrecy);
   if (disclosure.is_exact && (shown != stored || trim(shown_body) != trim(body.view()))) {
     out["has_secrets"] = true;
   }
@@ -155,7 +155,7 @@ void add_content(json::object& out, const store::Message& message, const Disclos
 json::object to_json(const Status& status, const Trends& trends) {
   json::array endpoints;
   bool is_well = status.store_failure.empty() && status.store_damage.empty() &&
-                 status.reload_failure.empty() && !status.disk_is_low;
+                 status.reload_failure.empty() && !status.core.disk_is_low;
   for (const core::EndpointView& endpoint : status.endpoints) {
     endpoints.push_back(endpoint_json(endpoint, trends.lately(endpoint.name)));
     is_well = is_well && health_of(endpoint) == "ok";
@@ -165,17 +165,17 @@ json::object to_json(const Status& status, const Trends& trends) {
           {"now", time_or_null(status.now)},
           {"started_at", time_or_null(status.started_at)},
           {"url", status.url},
-          {"stopping", status.stopping},
+          {"stopping", status.core.stopping},
           {"reload_failure", text_or_null(status.reload_failure)},
           {"store",
            {{"failure", text_or_null(status.store_failure)},
             {"damage", json::array(status.store_damage.begin(), status.store_damage.end())},
-            {"disk_is_low", status.disk_is_low},
+            {"disk_is_low", status.core.disk_is_low},
             {"free_bytes", status.free_disk},
             {"commits", status.commits}}},
           {"connections", status.connections},
-          {"inbound_sequences", status.inbound_sequences},
-          {"outbound_sequences", status.outbound_sequences},
+          {"inbound_sequences", status.core.inbound_sequences},
+          {"outbound_sequences", status.core.outbound_sequences},
           {"endpoints", std::move(endpoints)}};
 }
 
@@ -303,7 +303,7 @@ json::object to_json(const core::MessageView& message, Instant now, const Disclo
   out["story"] = story_of(delivery);
   out["body"] = nullptr;
   if (const auto& content = message.loaded.message) {
-    const bool is_echo = progress.story.find(core::echo_note) != std::string::npos;
+    const bool is_echo = progress.story.find(secrets::echo_note) != std::string::npos;
     add_content(out, *content, is_echo ? without_its_words(disclosure, *content) : disclosure);
   }
   return out;

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "proxy/admin/status.h"
-#include "proxy/core/names.h"
+#include "proxy/core/runtime/names.h"
 
 namespace rmproxy::admin {
 namespace {
@@ -97,14 +97,14 @@ std::string metrics_of(const Status& status) {
              seconds_in(status.started_at.time_since_epoch()));
   out.single("store_up", "Whether the store works.", status.store_failure.empty());
   out.single("store_disk_low", "Whether messages are refused for want of disk.",
-             status.disk_is_low);
+             status.core.disk_is_low);
   out.single("store_free_bytes", "Free space on the store's disk.", status.free_disk);
   out.single("store_commits_total", "Synced commits.", status.commits);
   out.single("reload_failed", "Whether the last reload was refused.",
              !status.reload_failure.empty());
   out.single("connections", "Open connections from partners.", status.connections);
-  out.single("inbound_sequences", "Sequences that come to the proxy.", status.inbound_sequences);
-  out.single("outbound_sequences", "Sequences that it sends on.", status.outbound_sequences);
+  out.single("inbound_sequences", "Sequences that come to the proxy.", status.core.inbound_sequences);
+  out.single("outbound_sequences", "Sequences that it sends on.", status.core.outbound_sequences);
 
   out.total("accepted_total", "Messages accepted.", &Totals::accepted);
   out.total("refused_total", "Messages refused.", &Totals::refused);

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proxy/core/overview.h"
+#include "proxy/core/views.h"
 
 namespace rmproxy::admin {
 
@@ -16,13 +16,10 @@ struct Status {
   std::string store_failure;  // While it is set, there are no endpoints.
   std::vector<std::string> store_damage;
   std::string reload_failure;
-  bool disk_is_low = false;
-  bool stopping = false;
+  core::Summary core;
   std::uint64_t free_disk = 0;
   std::uint64_t commits = 0;
   std::size_t connections = 0;
-  std::size_t inbound_sequences = 0;
-  std::size_t outbound_sequences = 0;
   std::vector<core::EndpointView> endpoints;
 };
 

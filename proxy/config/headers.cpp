@@ -7,19 +7,13 @@
 #include <cctype>
 
 #include "proxy/config/secrets.h"
-#include "proxy/core/secrecy.h"
+#include "proxy/secrets/secrecy.h"
 
 namespace rmproxy::config::field {
 namespace {
 
 // One that ends in a hyphen stands for all that start so.
-constexpr auto reserved_headers = std::to_array<std::string_view>(
-    {"Accept-Encoding", "Connection",   "Content-Digest", "Content-Encoding",
-     "Content-Length",  "Content-MD5",  "Content-Type",   "Expect",
-     "Forwarded",       "Host",         "HTTP2-Settings", "Idempotency-Key",
-     "Keep-Alive",      "MIME-Version", "Proxy-",         "Rmproxy-",
-     "SOAPAction",      "TE",           "Trailer",        "Transfer-Encoding",
-     "Upgrade",         "Via",          "X-Forwarded-"});
+constexpr auto reserved_headers = std::to_array<std::string_view>({"Forwarded", "Idempotency-Key", "Proxy-", "Rmproxy-", "Via", "X-Forwarded-"});
 
 Result<> check_header_name(std::string_view name) {
   const auto is_allowed = [](unsigned char c) {
@@ -31,7 +25,9 @@ Result<> check_header_name(std::string_view name) {
   const auto is_reserved = [&](std::string_view own) {
     return security::is_same_header(own.ends_with('-') ? name.substr(0, own.size()) : name, own);
   };
-  if (std::ranges::any_of(reserved_headers, is_reserved)) {
+  std::string hyphenated(name);
+  std::ranges::replace(hyphenated, '_', '-');
+  if (http::is_hop_by_hop(hyphenated) || http::is_rewritten(hyphenated) || std::ranges::any_of(reserved_headers, is_reserved)) {
     return Error{fmt::format("{} frames the request or is the proxy's own; leave it out", name)};
   }
   return {};
@@ -40,7 +36,7 @@ Result<> check_header_name(std::string_view name) {
 // Returns how the value is shown.
 Result<std::string> read_header_value(const Node& node, security::AddedHeader& header,
                                       const std::filesystem::path& folder) {
-  header.is_secret = node.kind != Node::Kind::scalar || core::Secrecy().covers(node.key);
+  header.is_secret = node.kind != Node::Kind::scalar || secrets::Secrecy().covers(node.key);
   const Field value = header.is_secret ? secret(header.value, folder) : text(header.value);
   if (const Result<> read = value.read(node); !read) return read.error();
   if (std::ranges::any_of(header.value, [](unsigned char c) { return c < ' ' || c == 0x7F; })) {

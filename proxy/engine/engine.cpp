@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "proxy/net/tls.h"
+#include "proxy/channel/rendering.h"
 
 namespace rmproxy::engine {
 namespace {
@@ -18,7 +19,7 @@ net::ServerOptions server_options(const Options& options, Engine& engine) {
           .request_timeout = options.request_timeout,
           .refuse =
               [](int status, const std::string& cause, const http::Headers& headers) {
-                return fault_response(status, cause, soap_version_in(headers));
+                return channel::refusal(status, cause, channel::soap_version_in(headers));
               },
           .screen =
               [&engine](http::ReceivedRequest head) {
@@ -63,7 +64,7 @@ Result<std::unique_ptr<Engine>> Engine::start(net::Loop& loop, const Options& op
   if (engine->tenancy_) engine->tenancy_->attach(*engine->runner_, *engine->front_door_);
   const Result<> started = engine->runner_->start(engine->settings_in(options));
   if (!started) return started.error();
-  engine->front_door_->configure(engine->runner_->settings());
+  engine->front_door_->configure(engine->runner_->shared_settings());
   return engine;
 }
 
@@ -81,7 +82,7 @@ Result<> Engine::reconfigure(const Options& options) {
     if (const auto usable = net::make_server_context(options.tls); !usable) return usable.error();
   }
   if (Result<> taken = runner_->reconfigure(settings_in(options)); !taken) return taken;
-  front_door_->configure(runner_->settings());
+  front_door_->configure(runner_->shared_settings());
   return has_tls ? server_->reload_tls(options.tls) : Result<>();
 }
 

@@ -2,16 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "proxy/core/callers.h"
-#include "proxy/core/context.h"
-#include "proxy/core/names.h"
-#include "proxy/core/replies.h"
+#include "proxy/channel/rendering.h"
+#include "proxy/core/runtime/names.h"
 #include "proxy/engine/bare_login.h"
 #include "proxy/net/address_space.h"
 #include "proxy/security/gate.h"
-#include "proxy/security/login.h"
 #include "proxy/soap/escape.h"
-#include "proxy/soap/xop.h"
 
 namespace rmproxy::engine {
 namespace {
@@ -57,24 +53,18 @@ std::optional<http::Response> refusal_by_head(const core::EndpointSettings& endp
                                         ? gate->check_address(request)
                                         : gate->check_head(request);
   if (verdict) return std::nullopt;
-  return turn_away(endpoint, request, verdict.error());
+  return channel::turn_away(endpoint, request, verdict.error());
 }
 
-void note_timestamps(Caller& caller, const core::EndpointSettings& endpoint,
-                     const soap::Message& message) {
-  const bool has_callers = endpoint.gate && !endpoint.gate->accounts.empty();
-  caller.wants_timestamp = message.security && message.security->timestamp;
-  caller.hides_timestamp = (has_callers && caller.wants_timestamp) ||
-                           (endpoint.login && endpoint.login->is_in_envelope());
-}
-
-bool wants_gzip(const core::EndpointSettings& endpoint, const http::Headers& headers) {
-  return (endpoint.compress || !http::find(headers, "Content-Encoding").empty()) &&
-         http::find(headers, "Accept-Encoding").find("gzip") != std::string_view::npos;
-}
-
-http::Response ticket_response(core::TicketStatus status) {
-  if (status.response) return std::move(*status.response);
+http::Response ticket_response(const FrontDoor::TicketResult& result) {
+  if (!result) {
+    http::Response response = plain_text(result.error().http_status, result.error().reason);
+    channel::add_challenge(response);
+    return response;
+  }
+  if (!*result) return plain_text(404, std::string(core::unknown_ticket));
+  const core::TicketStatus& status = **result;
+  if (status.response) return channel::response_to_ticket(*status.response);
   const bool is_pending = status.outcome == core::TicketStatus::Outcome::pending;
   http::Response response =
       document("application/json",
@@ -87,19 +77,17 @@ http::Response ticket_response(core::TicketStatus status) {
 
 }  // namespace
 
-void FrontDoor::configure(const core::Settings& settings) {
-  Routes routes{.public_url = settings.public_url,
-                .limits = settings.limits,
-                .forwarding = settings.forwarding};
-  for (const auto& endpoint : settings.endpoints) {
+void FrontDoor::configure(const std::shared_ptr<const core::Settings>& settings) {
+  Routes routes{.settings = settings};
+  for (const auto& endpoint : settings->endpoints) {
     routes.by_path.emplace(core::callback_path(endpoint->name),
                            Route{endpoint, core::Side::target});
     if (endpoint->path.empty()) continue;
     routes.by_path.emplace(without_last_slash(endpoint->path), Route{endpoint});
   }
   // Last, so that a new name takes no address that a partner holds.
-  for (const auto& endpoint : settings.endpoints) {
-    routes.by_path.emplace(core::callback_path(settings.aliases.shown(endpoint->name)),
+  for (const auto& endpoint : settings->endpoints) {
+    routes.by_path.emplace(core::callback_path(settings->aliases.shown(endpoint->name)),
                            Route{endpoint, core::Side::target});
   }
   const std::lock_guard lock(mutex_);
@@ -137,7 +125,7 @@ void FrontDoor::handle(http::ReceivedRequest request, std::shared_ptr<net::Respo
   const bool is_get = request.method == "GET" || request.method == "HEAD";
 
   std::shared_ptr<const Routes> known = routes();
-  known->forwarding.apply(request);
+  known->settings->forwarding.apply(request);
   if (const auto found = known->by_path.find(path); found != known->by_path.end()) {
     const Route& route = found->second;
     if (auto refusal = refusal_by_head(*route.endpoint, route.side, request)) {
@@ -157,7 +145,7 @@ void FrontDoor::handle(http::ReceivedRequest request, std::shared_ptr<net::Respo
                  std::move(responder));
   } else {
     const std::string reason = "no endpoint has the path " + soap::excerpt(path);
-    responder->respond(is_post ? fault_response(404, reason, soap_version_in(request.headers))
+    responder->respond(is_post ? channel::refusal(404, reason, channel::soap_version_in(request.headers))
                                : plain_text(404, reason));
   }
 }
@@ -166,7 +154,7 @@ std::optional<http::Response> FrontDoor::screen(http::ReceivedRequest head) cons
   const std::shared_ptr<const Routes> known = routes();
   const auto found = known->by_path.find(path_of(head.target));
   if (found == known->by_path.end()) return std::nullopt;
-  known->forwarding.apply(head);
+  known->settings->forwarding.apply(head);
   return refusal_by_head(*found->second.endpoint, found->second.side, head);
 }
 
@@ -193,9 +181,9 @@ void FrontDoor::take(Posting&& posting) {
   if (const std::size_t ahead = awaiting_workers_.fetch_add(size);
       ahead > 0 && ahead + size > max_awaiting_workers) {
     awaiting_workers_ -= size;
-    posting.responder->respond(fault_response(
+    posting.responder->respond(channel::refusal(
         503, "not delivered: too many large messages are arriving at once; send it again later",
-        soap_version_in(request.headers)));
+        channel::soap_version_in(request.headers)));
     return;
   }
   loop_.offload([this, size, posting = std::move(posting)]() mutable {
@@ -206,59 +194,33 @@ void FrontDoor::take(Posting&& posting) {
 
 void FrontDoor::take_bare_login(Posting&& posting) {
   const core::EndpointSettings& endpoint = *posting.route->endpoint;
-  if (const auto peer = doorkeeper_.admit(endpoint, posting.request, nullptr); !peer) {
-    return posting.responder->respond(turn_away(endpoint, posting.request, peer.error()));
+  if (const auto peer = channel_.authenticator.admit(endpoint, posting.request, nullptr, calendar_time()); !peer) {
+    return posting.responder->respond(channel::turn_away(endpoint, posting.request, peer.error()));
   }
   loop_.dispatch([this, responder = std::move(posting.responder),
                   request = bare_login_to_target(endpoint, std::move(posting.request.headers))] {
-    runner_.client().send(request, [responder](net::Exchanged exchanged) {
+    runner_.wire().client().send(request, [responder](net::Exchanged exchanged) {
       responder->respond(challenge_in(std::move(exchanged)));
     });
   });
 }
 
 void FrontDoor::take_message(Posting&& posting) {
-  const Routes& routes = *posting.routes;
   const Route& route = *posting.route;
-  http::ReceivedRequest& request = posting.request;
-  auto decoded =
-      core::decode(request.headers, request.body, soap::Role::request, routes.limits.message);
-  request.body = {};
-  if (!decoded) {
-    posting.responder->respond(core::refusal(decoded.error(), routes.public_url));
-    return;
-  }
-  Result<core::Peer, soap::Fault> peer =
-      route.side == core::Side::caller ? doorkeeper_.admit(*route.endpoint, request, &*decoded)
-                                       : unchecked_peer(request);
-  if (!peer) {
-    posting.responder->respond(
-        turn_away(*route.endpoint, request, peer.error(), &decoded->message));
-    return;
-  }
-  Caller caller{.responder = std::move(posting.responder),
-                .version = decoded->message.payload.version,
-                .wants_gzip = wants_gzip(*route.endpoint, request.headers),
-                .takes_mtom = route.side == core::Side::target ||
-                              soap::is_mtom(decoded->message.payload.multipart_type)};
-  note_timestamps(caller, *route.endpoint, decoded->message);
-  if (!net::has_address_space_for(decoded->message.payload.size())) {
+  core::Arrival arrival{.endpoint = route.endpoint->name, .side = route.side, .from_target = posting.from_target};
+  auto back = channel::receive(channel_, *posting.routes->settings, *route.endpoint, std::move(posting.request), arrival, calendar_time());
+  if (!back) return posting.responder->respond(back.error());
+  Caller caller{std::move(posting.responder), std::move(*back)};
+  if (!net::has_address_space_for(arrival.decoded.message.payload.size())) {
     caller.refuse(503,
                   "not delivered, unless it was accepted before: there is no memory for it now; "
                   "send it again later");
     return;
   }
-  if (!spool(folder_, *decoded)) {
+  if (!spool(folder_, arrival.decoded)) {
     caller.refuse(503, "not delivered: the proxy cannot write to its disk; send it again later");
     return;
   }
-  core::Arrival arrival{.endpoint = route.endpoint->name,
-                        .side = route.side,
-                        .peer = std::move(*peer),
-                        .from_target = posting.from_target,
-                        .headers = std::move(request.headers),
-                        .decoded = std::move(*decoded)};
-  core::read_properties(*route.endpoint, arrival);
   loop_.dispatch(std::bind_front(&Runner::on_arrival, &runner_), std::move(arrival),
                  std::move(caller));
 }
@@ -268,34 +230,35 @@ Result<core::Peer, soap::Fault> FrontDoor::ticket_holder(const std::string& endp
   const std::shared_ptr<const Routes> known = routes();
   const auto found = known->by_path.find(core::callback_path(endpoint));
   if (found == known->by_path.end() || !found->second.endpoint->gate)
-    return unchecked_peer(request);
+    return channel::unchecked_peer(request);
   const core::EndpointSettings& settings = *found->second.endpoint;
 
   // A question to the tracking service may carry a UsernameToken.
   const Bytes envelope = request.method == "POST" ? request.body : Bytes();
   auto decoded =
-      core::decode(request.headers, envelope, soap::Role::request, known->limits.message);
-  auto peer = doorkeeper_.admit(settings, request, decoded ? &*decoded : nullptr);
-  if (!peer) log_refusal(settings, request, peer.error());
+      channel::unpack(request.headers, envelope, soap::Role::request, known->settings->limits.message);
+  auto peer = channel_.authenticator.admit(settings, request, decoded ? &*decoded : nullptr, calendar_time());
+  if (!peer) channel::log_refusal(settings, request, peer.error());
   return peer;
 }
 
 void FrontDoor::look_up_ticket(std::string ticket, const http::ReceivedRequest& request,
                                bool collects_reply, std::function<void(TicketResult)> use) {
   loop_.dispatch([this, ticket = std::move(ticket), request, collects_reply, use = std::move(use)] {
-    const bool is_up = runner_.with_core([&](core::Context& context) {
-      const auto tell = [this, &context, request, collects_reply,
+    const bool is_up = runner_.with_core([&](core::Core& core) {
+      const core::Tickets& tickets = core.tickets();
+      const auto tell = [this, &tickets, request, collects_reply,
                          use](std::optional<core::TicketStatus> status) {
         if (status) {
           const Result<core::Peer, soap::Fault> peer = ticket_holder(status->endpoint, request);
           if (!peer) return use(peer.error());
-          if (!core::may_be_same_caller(status->caller, context.ids.caller_of(*peer)))
+          if (!tickets.is_for(*status, *peer))
             status.reset();
         }
-        if (status && collects_reply) core::note_collected(context, *status);
+        if (status && collects_reply) tickets.note_collected(*status);
         use(std::move(status));
       };
-      core::look_up_ticket(context, ticket, tell);
+      tickets.look_up(ticket, tell);
     });
     if (is_up) return;
     use(soap::Fault{.code = soap::FaultCode::receiver,
@@ -308,20 +271,13 @@ void FrontDoor::serve_ticket(std::string ticket, const http::ReceivedRequest& re
                              std::shared_ptr<net::Responder> responder) {
   look_up_ticket(std::move(ticket), request, request.method == "GET",
                  [this, responder = std::move(responder)](TicketResult result) {
-                   const Caller holder{
-                       .responder = responder,
-                       .takes_mtom = !(result && *result && (*result)->wants_inlining)};
-                   http::Response response;
-                   if (!result) {
-                     response = plain_text(result.error().http_status, result.error().reason);
-                     add_challenge(response);
-                   } else if (!*result) {
-                     response = plain_text(404, std::string(core::unknown_ticket));
-                   } else {
-                     response = ticket_response(std::move(**result));
-                   }
-                   response.headers.push_back({"Cache-Control", "no-store"});
-                   holder.respond(loop_, runner_.budget(), std::move(response));
+                   const bool has_reply = result && *result && (*result)->response;
+                   const std::size_t size = has_reply ? (*result)->response->size() : 0;
+                   runner_.wire().respond(responder, size, [result = std::move(result)] {
+                     http::Response response = ticket_response(result);
+                     response.headers.push_back({"Cache-Control", "no-store"});
+                     return response;
+                   });
                  });
 }
 

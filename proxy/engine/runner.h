@@ -5,7 +5,6 @@
 // Threads: the main loop.
 #pragma once
 
-#include <array>
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -14,12 +13,11 @@
 #include <vector>
 
 #include "proxy/core/core.h"
-#include "proxy/engine/bodies.h"
 #include "proxy/engine/commit_pace.h"
 #include "proxy/engine/disk_gauge.h"
 #include "proxy/engine/registrar.h"
 #include "proxy/engine/tenancy.h"
-#include "proxy/net/client.h"
+#include "proxy/engine/wire.h"
 #include "proxy/net/loop.h"
 #include "store/folder.h"
 #include "store/writer.h"
@@ -32,7 +30,7 @@ struct StoreHealth {
   std::uint64_t commits = 0;
 };
 
-class Runner final : private core::Shell {
+class Runner final : private core::Shell, private Wire::Owner {
  public:
   // Without a `tenancy`, the store is SQLite in `folder`, and all of it is ours.
   Runner(net::Loop& loop, std::shared_ptr<store::Folder> folder,
@@ -41,9 +39,12 @@ class Runner final : private core::Shell {
 
   Result<> start(core::Settings settings);
 
-  void on_arrival(core::Arrival&& arrival, Caller caller);
-  // Runs `work` on the core's parts; false if the store is down.
-  bool with_core(const std::function<void(core::Context&)>& work);
+  void on_arrival(core::Arrival&& arrival, Caller&& caller);
+  // Runs `work` on the core; false if the store is down.
+  bool with_core(const std::function<void(core::Core&)>& work);
+  bool with_console(const std::function<void(const core::Console&)>& work) {
+    return with_core([&](core::Core& core) { work(core.console()); });
+  }
   // Runs `work` on the store's thread, between batches, unless the store is down.
   void with_database(std::function<void(store::Database&)> work);
   // On failure nothing changes.
@@ -55,7 +56,7 @@ class Runner final : private core::Shell {
   // These serve a tenancy.
   // After that time nothing more is let out.
   void lease_until(SteadyTime time) { lease_end_ = time; }
-  bool has_lease() const;
+  bool has_lease() const override;
   // Runs `load` on the store's thread and `done` here, and then adds what it loaded to the core.
   void load_more(std::function<store::Snapshot(store::Database&)> load, std::function<void()> done);
   // Keeps arrivals and answers from the core until it has no write or read outstanding, and then
@@ -65,28 +66,27 @@ class Runner final : private core::Shell {
   void drop_core();  // Once it has stopped.
   void fail(const std::string& cause);
 
-  const core::Settings& settings() const { return settings_; }  // Under the stored names.
-  net::Client& client() { return client_; }
-  net::Budget& budget() { return *budget_; }
+  const core::Settings& settings() const { return *settings_; }  // Under the stored names.
+  const std::shared_ptr<const core::Settings>& shared_settings() const { return settings_; }
+  Wire& wire() { return wire_; }
   const StoreHealth& health() const { return health_; }
   const store::Folder& folder() const { return *folder_; }
   Instant now() override;
 
  private:
-  Instant calendar() override { return calendar_time(); }
-  void fill_random(std::span<unsigned char> bytes) override;
-  void respond(core::ExchangeId exchange, http::Response response) override;
+  void fill_random(std::span<char> bytes) override;
+  void respond(core::ExchangeId exchange, core::Outgoing&& response) override;
   void watch(core::ExchangeId exchange) override;
-  void transmit(core::TransmissionId transmission, http::Request request) override;
+  void transmit(core::TransmissionId id, core::Transmission&& transmission) override;
+  void trace(const std::string& endpoint, bool on) override;
 
-  void transmit_inlined(core::TransmissionId transmission, http::Request request);
   Result<store::Snapshot> open_store();
   void on_opened(store::Snapshot snapshot);
   void adopt(store::Snapshot snapshot);
   Result<> take_settings(core::Settings settings);
   void apply_settings();
   core::Settings served_settings() const;
-  void on_answer(core::TransmissionId transmission, core::Answer&& answer);
+  void on_answer(core::TransmissionId transmission, core::Answer&& answer) override;
   void end_wait_for_quiet(bool is_quiet);
   void advance();
   void commit();
@@ -99,16 +99,14 @@ class Runner final : private core::Shell {
 
   net::Loop& loop_;
   std::shared_ptr<store::Folder> folder_;
-  std::shared_ptr<net::Budget> budget_;
-  core::Settings settings_;
+  std::shared_ptr<const core::Settings> settings_;
   Registrar registrar_;
   Tenancy* tenancy_;
   SteadyTime lease_end_ = SteadyTime::max();
   const Instant started_;
   const SteadyTime started_steady_;
   std::optional<Instant> event_time_;  // The clock is read once for each event.
-  std::array<unsigned char, 4096> random_{};
-  std::size_t random_used_ = random_.size();
+  std::string random_;  // Fetched ahead.
 
   std::unique_ptr<core::Core> core_;  // Null while the store is down.
   std::uint64_t generation_ = 0;      // Tells an answer that is meant for an earlier core.
@@ -121,7 +119,7 @@ class Runner final : private core::Shell {
   std::function<void(bool)> on_quiet_;
   std::vector<std::function<void()>> kept_back_;  // Until then.
 
-  net::Client client_;
+  Wire wire_;
   net::Timer timer_;
   net::Timer pace_timer_;
   net::Timer housekeeping_;

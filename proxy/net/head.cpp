@@ -31,7 +31,7 @@ void write_field(std::string& out, std::string_view name, std::string_view value
 
 void write_fields(std::string& out, const http::Headers& headers, std::string_view except) {
   for (const auto& [name, value] : headers) {
-    if (!is_hop_by_hop(name) && !equal_ignoring_case(name, except)) write_field(out, name, value);
+    if (!http::is_hop_by_hop(name) && !equal_ignoring_case(name, except)) write_field(out, name, value);
   }
 }
 
@@ -45,15 +45,6 @@ void write_proxy_authorization(std::string& out, const http::Transport& transpor
 }
 
 }  // namespace
-
-bool is_hop_by_hop(std::string_view name) {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"Connection", "Content-Length", "Expect", "Keep-Alive", "Proxy-Authenticate",
-       "Proxy-Authorization", "Proxy-Connection", "TE", "Trailer", "Transfer-Encoding", "Upgrade",
-       http::tie_header});
-  return std::ranges::any_of(
-      names, [&](std::string_view known) { return equal_ignoring_case(name, known); });
-}
 
 bool may_have_body(int status) { return status != 204 && status != 304; }
 

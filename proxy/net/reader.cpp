@@ -193,7 +193,7 @@ class Parser final : public beast::http::basic_parser<is_request> {
     if (field == beast::http::field::host && std::exchange(has_host_, true)) {
       return refuse({400, "the message has more than one Host header"}, error);
     }
-    if (is_hop_by_hop(name)) return on_hop_by_hop_field(field, value, error);
+    if (http::is_hop_by_hop(name)) return on_hop_by_hop_field(field, value, error);
 
     const std::size_t most =
         std::max(limits_.header / header_bytes_per_field, fields_always_allowed);

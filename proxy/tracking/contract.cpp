@@ -7,7 +7,7 @@
 #include <memory>
 #include <sstream>
 
-#include "proxy/core/names.h"
+#include "proxy/core/runtime/names.h"
 #include "proxy/soap/escape.h"
 
 namespace rmproxy::tracking {
@@ -105,7 +105,7 @@ std::string write_answer(const Question& question, const core::TicketStatus& sta
   if (question.wants_reply) {
     _trk__GetReplyResponse answer;
     answer.status = to_contract(runtime, status);
-    if (status.response) answer.reply = to_contract(runtime, *status.response);
+    if (status.response) answer.reply = to_contract(runtime, channel::response_to_ticket(*status.response));
     soap_write__trk__GetReplyResponse(&runtime, &answer);
   } else {
     _trk__GetStatusResponse answer;
@@ -125,6 +125,7 @@ std::string wsdl_for(const std::string& address) {
   std::string wsdl =
 #include "proxy/soap/package.h"
 #include "tracking_wsdl.inc"
+#include "proxy/channel/receiving.h"
       ;
   return wsdl.replace(wsdl.find(example), example.size(), soap::escaped(address));
 }

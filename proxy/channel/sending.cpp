@@ -1,0 +1,114 @@
+#include "proxy/channel/sending.h"
+
+#include <fmt/core.h>
+
+#include "base/digests.h"
+#include "proxy/channel/classification.h"
+#include "proxy/channel/rendering.h"
+#include "proxy/secrets/echoes.h"
+#include "proxy/secrets/redaction.h"
+#include "proxy/security/login.h"
+#include "proxy/soap/compression.h"
+#include "proxy/soap/renewal.h"
+#include "proxy/soap/xop.h"
+
+namespace rmproxy::channel {
+
+Sending::Sending(Channel& channel, std::shared_ptr<const core::Settings> settings,
+                 core::Transmission&& transmission)
+    : channel_(channel),
+      settings_(std::move(settings)),
+      transmission_(std::move(transmission)),
+      endpoint_(*transmission_.endpoint) {
+  const std::string& address = transmission_.message.to.address;
+  const bool is_our_own = !transmission_.is_for_caller;
+  // The target may give its own name as an address, which need not lead to it from here.
+  is_to_target_ = address.empty() || (is_our_own && endpoint_.is_name_of_target(address));
+  if (is_to_target_) {
+    url_ = endpoint_.target;
+    if (url_) addressee_ = channel.addressees.choose(endpoint_);
+    logs_in_ = true;
+  } else if (Result<Url> url = Url::parse(address)) {
+    url_ = std::make_shared<const Url>(std::move(*url));
+    addressee_ = {url_->text};
+    // The target may name an address of its own, but no caller may name one for it.
+    logs_in_ = is_our_own && endpoint_.target && endpoint_.target->covers(*url_);
+  }
+}
+
+bool Sending::is_inlined() const {
+  const core::Outgoing& outgoing = transmission_.message;
+  return outgoing.marks && outgoing.marks->is_reply && core::needs_inlining(*outgoing.message) &&
+         !(is_to_target_ && endpoint_.policy.mtom);
+}
+
+std::size_t Sending::effort() const {
+  const bool is_repacked = is_inlined() || (is_to_target_ && (endpoint_.compress || endpoint_.policy.mtom));
+  return is_repacked ? transmission_.message.size() : effort_to_convert(transmission_.message);
+}
+
+Result<http::Request, http::Failure> Sending::request(Instant now) {
+  if (!url_) return http::Failure{.cause = "there is no usable address to send it to"};
+  const core::Outgoing& outgoing = transmission_.message;
+  http::Request request = to_request(outgoing, addressee_.to, is_to_target_ && endpoint_.policy.mtom);
+  request.url = url_;
+  request.transport = endpoint_.transport;
+  request.timeout = transmission_.timeout;
+  const security::Login* login = endpoint_.login.get();
+  if (outgoing.kind == core::Outgoing::Kind::probe) {
+    if (login != nullptr && logs_in_) login->authorize(request.headers);
+    return request;
+  }
+  if (channel_.tracer.is_on()) {
+    trace_ = channel_.tracer.begin(endpoint_.name, "out", "to " + url_->text, request.headers, request.body, settings_->secrecy);
+  }
+  if (login != nullptr && logs_in_) {
+    login->secure(request, now, login->is_in_envelope() ? random_bytes(16) : "");
+  } else if (login != nullptr && login->is_in_envelope()) {
+    soap::renew_credentials(request.headers, request.body, {});  // Its Timestamp was for us.
+  }
+  if (is_inlined()) soap::inline_parts(request.headers, request.body);
+  if (is_to_target_ && endpoint_.compress) {
+    request.headers.push_back({"Content-Encoding", "gzip"});
+    request.headers.push_back({"Accept-Encoding", "gzip"});
+    request.body = {soap::gzip(request.body)};
+  }
+  return request;
+}
+
+// The reason becomes causes, stories and lines of the log. The fault's own bytes stay as they are.
+void Sending::hide_echoes(soap::Fault& fault) const {
+  constexpr std::size_t longest_reason = 64 << 10;  // Far more than any of those has room for.
+  core::Outgoing unconverted = transmission_.message;
+  if (unconverted.message) unconverted.dialect.soap = soap::Version{unconverted.message->format};
+  const http::Request sent = to_request(unconverted, addressee_.to);
+  fault.reason = secrets::redacted_text(std::string_view(fault.reason).substr(0, longest_reason),
+                                        secrets::with_secrets_of(sent.headers, sent.body, settings_->secrecy));
+}
+
+std::optional<core::Answer> Sending::read(Exchanged exchanged, Instant now) {
+  Unpacked answer = unpack(std::move(exchanged), settings_->limits.message);
+  if (trace_) {
+    trace_->log(answer.failure ? "failed: " + answer.failure->cause : fmt::format("response {}", answer.response.status),
+                answer.response.headers,
+                {answer.decoded ? answer.decoded->message.envelope.outline.source : answer.response.body});
+  }
+  const bool is_guess = is_to_target_ && !endpoint_.other_to.empty() &&
+                        transmission_.message.kind != core::Outgoing::Kind::probe;
+  if (is_guess && !channel_.addressees.learn(endpoint_.name, addressee_.to, answer) &&
+      !addressee_.other.empty()) {
+    addressee_ = {addressee_.other};
+    return std::nullopt;
+  }
+  if (answer.decoded && answer.decoded->message.fault) {
+    soap::Fault& fault = *answer.decoded->message.fault;
+    hide_echoes(fault);
+    // Many services say with an ordinary Sender fault that they did not like our credentials. That
+    // is no fault of the message, so it must not become a dead letter.
+    const bool had_our_token = logs_in_ && endpoint_.login && endpoint_.login->is_in_envelope();
+    if (had_our_token && security::is_about_security(fault)) answer.response.status = 403;
+  }
+  return classify(std::move(answer), endpoint_.success, transmission_.message.message_id, now);
+}
+
+}  // namespace rmproxy::channel

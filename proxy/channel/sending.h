@@ -1,0 +1,40 @@
+// The stages of a request of ours, and of the answer to it.
+//
+//     out:  address -> render -> log in -> inline -> compress
+//     back: unpack -> hide echoes -> classify
+//
+// Threads: one at a time.
+#pragma once
+
+#include "proxy/channel/channel.h"
+#include "proxy/core/runtime/shell.h"
+
+namespace rmproxy::channel {
+
+class Sending {
+ public:
+  Sending(Channel& channel, std::shared_ptr<const core::Settings> settings,
+          core::Transmission&& transmission);
+
+  // The bytes that request() has to go through.
+  std::size_t effort() const;
+  Result<http::Request, http::Failure> request(Instant now);
+  // Nothing if a further request() is needed first.
+  std::optional<core::Answer> read(Exchanged exchanged, Instant now);
+
+ private:
+  bool is_inlined() const;
+  void hide_echoes(soap::Fault& fault) const;
+
+  Channel& channel_;
+  std::shared_ptr<const core::Settings> settings_;
+  core::Transmission transmission_;
+  const core::EndpointSettings& endpoint_;
+  bool is_to_target_;
+  bool logs_in_ = false;
+  std::shared_ptr<const Url> url_;  // Null if there is none that can be used.
+  Addressees::Choice addressee_;
+  std::shared_ptr<const Trace> trace_;
+};
+
+}  // namespace rmproxy::channel

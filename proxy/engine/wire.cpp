@@ -1,0 +1,142 @@
+#include "proxy/engine/wire.h"
+
+#include "base/log.h"
+#include "proxy/channel/rendering.h"
+
+namespace rmproxy::engine {
+namespace {
+
+constexpr std::size_t heavy_effort = 32 << 10;
+constexpr std::size_t repacking_growth = 3;  // A copy of a package, and its parts in base64.
+constexpr std::size_t most_deflate_growth = 1032;
+
+// The result may have slices of a copy of what it was made from.
+Chunks kept(net::Budget& budget, Chunks body) {
+  const std::size_t size = 2 * size_of(body);
+  return budget.keep(std::move(body), size);
+}
+
+}  // namespace
+
+Instant calendar_time() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
+
+void Caller::refuse(int status, std::string reason) const {
+  responder->respond(channel::refusal(status, std::move(reason), back.version));
+}
+
+bool is_heavy(const http::Headers& headers, const Bytes& body) {
+  // Half, because another encoding may double as UTF-8; and a compressed body may hide any size.
+  return body.size() >= store::large_body_size / 2 ||
+         !http::find(headers, "Content-Encoding").empty();
+}
+
+Result<> spool(const store::Folder& folder, core::Decoded& decoded) {
+  soap::Payload& payload = decoded.message.payload;
+  if (payload.size() < store::large_body_size) return {};
+  Result<std::shared_ptr<store::BodyFile>> file = folder.write_body(payload.head, payload.tail);
+  if (!file) {
+    log::error({}, "{}", file.error().message);
+    return file.error();
+  }
+  decoded.file = std::move(*file);
+  payload.tail = decoded.file->content().slice(payload.head.size());
+  payload.head = decoded.file->content().slice(0, payload.head.size());
+  return {};
+}
+
+struct Wire::Job {
+  Job(Wire& wire, core::TransmissionId id, core::Transmission&& transmission,
+      std::shared_ptr<const core::Settings> settings)
+      : id(id), generation(wire.generation_), sending(wire.channel_, std::move(settings), std::move(transmission)) {}
+
+  core::TransmissionId id;
+  std::uint64_t generation;
+  channel::Sending sending;
+};
+
+Wire::Wire(net::Loop& loop, std::shared_ptr<store::Folder> folder,
+           std::shared_ptr<net::Budget> budget, const core::Limits& limits, Owner& owner)
+    : loop_(loop),
+      folder_(std::move(folder)),
+      budget_(std::move(budget)),
+      max_message_size_(limits.message.max_message_size),
+      owner_(owner),
+      client_(loop, {.max_header_size = limits.max_http_header_size,
+                     .max_body_size = max_message_size_,
+                     .budget = budget_}) {}
+
+void Wire::respond(Caller&& caller, core::Outgoing&& response) {
+  const std::size_t effort = caller.back.effort(response);
+  if (effort < heavy_effort) return caller.responder->respond(caller.back.response(response, calendar_time()));
+  respond(std::move(caller.responder), effort, [back = std::move(caller.back), response = std::move(response)] {
+    return back.response(response, calendar_time());
+  });
+}
+
+void Wire::respond(std::shared_ptr<net::Responder> responder, std::size_t effort, std::function<http::Response()> make) {
+  if (effort < heavy_effort) return responder->respond(make());
+  loop_.offload([this, effort, responder = std::move(responder), make = std::move(make)] {
+    budget_->run(repacking_growth * effort, [&] {
+      http::Response made = make();
+      made.body = kept(*budget_, std::move(made.body));
+      responder->respond(std::move(made));
+    });
+  });
+}
+
+void Wire::transmit(core::TransmissionId id, core::Transmission&& transmission,
+                    std::shared_ptr<const core::Settings> settings) {
+  prepare(std::make_shared<Job>(*this, id, std::move(transmission), std::move(settings)));
+}
+
+void Wire::prepare(const JobPtr& job) {
+  const std::size_t effort = job->sending.effort();
+  if (effort < heavy_effort) return send(job, job->sending.request(calendar_time()));
+  loop_.offload([this, job, effort] {
+    budget_->run(repacking_growth * effort, [&] {
+      auto request = job->sending.request(calendar_time());
+      if (request) request->body = kept(*budget_, std::move(request->body));
+      loop_.dispatch(std::bind_front(&Wire::send, this), job, std::move(request));
+    });
+  });
+}
+
+void Wire::send(const JobPtr& job, Result<http::Request, http::Failure>&& request) {
+  if (job->generation != generation_ || !owner_.has_lease()) return;
+  if (!request) return loop_.post([this, job, failure = request.error()] { read(job, failure, {}); });
+  client_.send_holding(std::move(*request), [this, job](net::Exchanged exchanged, net::Held held) {
+    on_exchanged(job, std::move(exchanged), std::move(held));
+  });
+}
+
+// On the connection's thread.
+void Wire::on_exchanged(const JobPtr& job, net::Exchanged&& exchanged, net::Held held) {
+  if (!exchanged || !is_heavy(exchanged->headers, exchanged->body)) {
+    return read(job, std::move(exchanged), {});
+  }
+  const bool is_compressed = !http::find(exchanged->headers, "Content-Encoding").empty();
+  const std::size_t room =
+      std::min(exchanged->body.size() * (is_compressed ? most_deflate_growth : 1), max_message_size_);
+  loop_.offload([this, job, room, exchanged = std::move(exchanged), held = std::move(held)]() mutable {
+    budget_->run(room, [&] { read(job, std::move(exchanged), std::move(held)); });
+  });
+}
+
+void Wire::read(const JobPtr& job, net::Exchanged&& exchanged, net::Held held) {
+  std::optional<core::Answer> answer = job->sending.read(std::move(exchanged), calendar_time());
+  if (!answer) return loop_.post([this, job] { prepare(job); });
+  // A reply is always taken: one that cannot have a file goes into its row.
+  if (answer->decoded) static_cast<void>(spool(*folder_, *answer->decoded));
+  Bytes& body = answer->decoded ? answer->decoded->message.payload.tail : answer->passed.body;
+  if (body.size() >= net::Budget::worth_counting && !(answer->decoded && answer->decoded->file)) {
+    body = budget_->keep({body}, body.size()).front();
+  }
+  // Its envelope is in memory, and so held, until the core has seen it.
+  loop_.dispatch(
+      [this, job, held = std::move(held)](core::Answer&& ready) {
+        if (job->generation == generation_) owner_.on_answer(job->id, std::move(ready));
+      },
+      std::move(*answer));
+}
+
+}  // namespace rmproxy::engine

@@ -1,0 +1,75 @@
+// Carries the core's messages through the channel and over the network. A small one passes its
+// stages on the thread that has it, and a large one on a worker, within the memory budget.
+//
+// Threads: the main loop, unless noted.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "proxy/channel/receiving.h"
+#include "proxy/channel/sending.h"
+#include "proxy/net/client.h"
+#include "proxy/net/server.h"
+#include "store/folder.h"
+
+namespace rmproxy::engine {
+
+// The way back to a request's sender.
+struct Caller {
+  void refuse(int status, std::string reason) const;
+
+  std::shared_ptr<net::Responder> responder;
+  channel::WayBack back;
+};
+
+// The wall clock, steps and all, for what other machines compare with theirs.
+Instant calendar_time();
+// Whether unpacking it would hold up the other connections of a thread.
+bool is_heavy(const http::Headers& headers, const Bytes& body);
+// Moves a large payload to a synced file; a small one is left as it is.
+Result<> spool(const store::Folder& folder, core::Decoded& decoded);
+
+class Wire {
+ public:
+  class Owner {
+   public:
+    virtual ~Owner() = default;
+    virtual bool has_lease() const = 0;
+    virtual void on_answer(core::TransmissionId id, core::Answer&& answer) = 0;
+  };
+
+  Wire(net::Loop& loop, std::shared_ptr<store::Folder> folder, std::shared_ptr<net::Budget> budget,
+       const core::Limits& limits, Owner& owner);
+
+  void respond(Caller&& caller, core::Outgoing&& response);
+  // With what `make` gives, which has to go through `effort` bytes.
+  void respond(std::shared_ptr<net::Responder> responder, std::size_t effort, std::function<http::Response()> make);
+  void transmit(core::TransmissionId id, core::Transmission&& transmission,
+                std::shared_ptr<const core::Settings> settings);
+  // Of what it was given so far, nothing more is sent and no answer is reported.
+  void abandon() { ++generation_; }
+
+  channel::Channel& channel() { return channel_; }  // Any thread.
+  net::Client& client() { return client_; }
+
+ private:
+  struct Job;
+  using JobPtr = std::shared_ptr<Job>;
+
+  void prepare(const JobPtr& job);
+  void send(const JobPtr& job, Result<http::Request, http::Failure>&& request);
+  void on_exchanged(const JobPtr& job, net::Exchanged&& exchanged, net::Held held);
+  void read(const JobPtr& job, net::Exchanged&& exchanged, net::Held held);
+
+  net::Loop& loop_;
+  std::shared_ptr<store::Folder> folder_;
+  std::shared_ptr<net::Budget> budget_;
+  std::size_t max_message_size_;
+  Owner& owner_;
+  channel::Channel channel_;
+  std::uint64_t generation_ = 0;
+  net::Client client_;
+};
+
+}  // namespace rmproxy::engine
