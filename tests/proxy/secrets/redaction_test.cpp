@@ -8,7 +8,7 @@
 
 #include "proxy/secrets/echoes.h"
 
-namespace rmproxy::core {
+namespace rmproxy::secrets {
 namespace {
 
 using testing::AllOf;
@@ -96,4 +96,4 @@ TEST(Redaction, TakesLinearTime) {
 }
 
 }  // namespace
-}  // namespace rmproxy::core
+}  // namespace rmproxy::secrets

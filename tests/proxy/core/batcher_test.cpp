@@ -15,57 +15,57 @@ struct Counter : Persistent, std::enable_shared_from_this<Counter> {
   int count = 0;
 };
 
-struct JournalTest : ::testing::Test {
-  void write() { journal.write(store::Fact{"a", "b"}); }
+struct BatcherTest : ::testing::Test {
+  void write() { batcher.write(store::Fact{"a", "b"}); }
   void let_out(int effect) {
-    journal.then([this, effect] { effects.push_back(effect); });
+    batcher.then([this, effect] { effects.push_back(effect); });
   }
 
-  Batcher journal{store::Epoch{1}};
+  Batcher batcher{store::Epoch{1}};
   std::vector<int> effects;
 };
 
-TEST_F(JournalTest, AnEffectThatFollowsNoWriteLeavesAtOnce) {
+TEST_F(BatcherTest, AnEffectThatFollowsNoWriteLeavesAtOnce) {
   let_out(1);
   EXPECT_THAT(effects, ElementsAre(1));
 }
 
-TEST_F(JournalTest, AnEffectWaitsForEveryWriteBeforeItAndForNoLaterOne) {
+TEST_F(BatcherTest, AnEffectWaitsForEveryWriteBeforeItAndForNoLaterOne) {
   write();
   let_out(1);
-  journal.seal();
+  batcher.seal();
   let_out(2);
   write();
   let_out(3);
   EXPECT_THAT(effects, IsEmpty());
 
-  journal.committed();
+  batcher.committed();
   EXPECT_THAT(effects, ElementsAre(1, 2));
-  journal.seal();
-  journal.committed();
+  batcher.seal();
+  batcher.committed();
   EXPECT_THAT(effects, ElementsAre(1, 2, 3));
 }
 
-TEST_F(JournalTest, AnEffectMaySealTheNextBatch) {
+TEST_F(BatcherTest, AnEffectMaySealTheNextBatch) {
   write();
-  journal.then([this] {
+  batcher.then([this] {
     write();
     let_out(2);
-    journal.seal();
+    batcher.seal();
   });
   let_out(1);
-  journal.seal();
-  journal.committed();
+  batcher.seal();
+  batcher.committed();
   EXPECT_THAT(effects, ElementsAre(1));
-  journal.committed();
+  batcher.committed();
   EXPECT_THAT(effects, ElementsAre(1, 2));
 }
 
-TEST_F(JournalTest, AnObjectIsSavedOnceInItsLastStateEvenIfAllOthersHaveLetGoOfIt) {
+TEST_F(BatcherTest, AnObjectIsSavedOnceInItsLastStateEvenIfAllOthersHaveLetGoOfIt) {
   auto counter = std::make_shared<Counter>();
-  for (; counter->count < 3; ++counter->count) journal.touch(*counter);
+  for (; counter->count < 3; ++counter->count) batcher.touch(*counter);
   counter.reset();
-  const store::Batch batch = journal.seal();
+  const store::Batch batch = batcher.seal();
   ASSERT_EQ(batch.writes.size(), 1U);
   EXPECT_EQ(std::get<store::Fact>(batch.writes[0]).value, "3");
 }
