@@ -4,7 +4,7 @@ list(FILTER sources EXCLUDE REGEX "/(main|.*_test)\\.cpp$")
 add_library(simulation STATIC ${sources} ../store/memory_database.cpp)
 set_target_properties(simulation PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(simulation PUBLIC ${RMPROXY_WARNINGS} PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(simulation PUBLIC rmproxy::core)
+target_link_libraries(simulation PUBLIC rmproxy::channel)
 
 add_executable(simulate main.cpp)
 target_link_libraries(simulate PRIVATE simulation)

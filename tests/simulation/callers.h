@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "proxy/core/runtime/outgoing.h"
+#include "proxy/channel/rendering.h"
 #include "tests/simulation/node.h"
 
 namespace rmproxy::simulation {
@@ -25,8 +25,8 @@ struct Stage {
 std::unique_ptr<Caller> make_plain_caller(const Stage& stage, const CallerPlan& plan);
 std::unique_ptr<Caller> make_reliable_caller(const Stage& stage, const CallerPlan& plan);
 
-inline http::Request request_to(const std::string& address, core::Outgoing message) {
-  http::Request request = core::to_request(std::move(message), address);
+inline http::Request request_to(const std::string& address, const core::Outgoing& message) {
+  http::Request request = channel::to_request(message, address);
   request.url = url_of(address);
   return request;
 }

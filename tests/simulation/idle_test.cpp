@@ -26,8 +26,8 @@ bool outlasts(Duration silence, const core::Policy& policy) {
     core::Outgoing message = core::control_message({}, std::move(content));
     message.message_id = "urn:question";
     rm::Content answered;
-    world.send("caller", request_to(address_of("near"), std::move(message)),
-               [&](const core::Answer& answer) { answered = answer.decoded.value().content; });
+    world.send("caller", request_to(address_of("near"), message),
+               [&](const channel::Unpacked& answer) { answered = answer.decoded.value().content; });
     world.run_until(world.now() + 1s);
     return answered;
   };

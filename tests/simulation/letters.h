@@ -1,6 +1,7 @@
 // The simulation's application messages. Each carries its own number, wherever it goes.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -28,9 +29,10 @@ inline std::string body_of(std::string_view operation, int letter) {
 
 inline core::Outgoing letter_message(const rm::Dialect& dialect, std::string_view operation,
                                      int letter) {
-  return {.dialect = dialect,
-          .payload = soap::make_payload(dialect.soap, body_of(operation, letter)),
-          .action = action_of(operation)};
+  return core::stored_message(
+      dialect,
+      std::make_shared<const store::Message>(core::message_of(
+          soap::make_payload(dialect.soap, body_of(operation, letter)), action_of(operation))));
 }
 
 // 0 if there is none.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proxy/channel/rendering.h"
+
 namespace rmproxy::simulation {
 
 Node::Node(World& world, Ledger& ledger, std::string name, core::Settings settings,
@@ -9,7 +11,7 @@ Node::Node(World& world, Ledger& ledger, std::string name, core::Settings settin
     : world_(world),
       ledger_(ledger),
       name_(std::move(name)),
-      settings_(std::move(settings)),
+      settings_(std::make_shared<const core::Settings>(std::move(settings))),
       faults_(faults) {
   world_.add_host(name_, *this);
   world_.after(0ms, [this] { start(); });
@@ -20,7 +22,8 @@ void Node::start() {
   store::Snapshot snapshot = database_.load();
   check_doubts(snapshot);
   core::Shell& shell = *this;
-  core_ = std::make_unique<core::Core>(shell, present_settings(), std::move(snapshot));
+  channel_.emplace();
+  core_ = std::make_unique<OpenCore>(shell, present_settings(), std::move(snapshot));
   if (disk_is_full_) core_->on_free_disk(0);
   advance();
 }
@@ -31,7 +34,7 @@ void Node::check_doubts(const store::Snapshot& snapshot) const {
     const store::Progress& progress = loaded.delivery.progress;
     if (progress.state != store::State::sending) continue;
     require(!stopped_cleanly_, "a clean stop of {} left a message in doubt", name_);
-    const auto endpoint = std::ranges::find(settings_.endpoints, loaded.delivery.origin.endpoint,
+    const auto endpoint = std::ranges::find(settings_->endpoints, loaded.delivery.origin.endpoint,
                                             &core::EndpointSettings::name);
     const bool is_ordered =
         (*endpoint)->policy.in_order &&
@@ -47,27 +50,32 @@ void Node::later(Duration wait, std::function<void()> event) {
   });
 }
 
-void Node::serve(const ExchangePtr& exchange, core::Decoded message) {
+void Node::serve(const ExchangePtr& exchange, core::Decoded /*message*/) {
   if (!has_endpoint_) {
     exchange->respond({.status = 404});
     return;
   }
-  const core::ExchangeId id{++last_exchange_};
-  incoming_.emplace(id, exchange);
-  const bool is_callback = exchange->request.url->path() == core::callback_path(endpoint_name);
-  core_->on_arrival({.exchange = id,
-                     .endpoint = endpoint_name,
-                     .side = is_callback ? core::Side::target : core::Side::caller,
-                     .peer = {.address = exchange->from},
-                     .from_target = is_callback,
-                     .headers = exchange->request.headers,
-                     .decoded = std::move(message)});
+  const http::Request& request = exchange->request;
+  const bool is_callback = request.url->path() == core::callback_path(endpoint_name);
+  core::Arrival arrival{.exchange = core::ExchangeId{++last_exchange_},
+                        .endpoint = endpoint_name,
+                        .side = is_callback ? core::Side::target : core::Side::caller,
+                        .from_target = is_callback};
+  http::ReceivedRequest received{.method = request.method,
+                                 .headers = request.headers,
+                                 .body = Bytes(join(request.body)),
+                                 .peer_address = exchange->from};
+  auto back = channel::receive(*channel_, *settings_, *settings_->endpoints.front(),
+                               std::move(received), arrival, now());
+  require(static_cast<bool>(back), "the channel of {} refused a sound request", name_);
+  incoming_.emplace(arrival.exchange, Incoming{exchange, std::move(*back)});
+  core_->on_arrival(std::move(arrival));
   advance();
 }
 
-bool Node::with_core(const std::function<void(core::Context&)>& work) {
+bool Node::with_core(const std::function<void(core::Parts&)>& work) {
   if (!is_listening()) return false;
-  work(core_->context());
+  work(core_->parts());
   advance();
   return true;
 }
@@ -76,14 +84,14 @@ bool Node::is_at_rest() const {
   return is_listening() && !batch_ && core_->pending_work() == 0 && incoming_.empty();
 }
 
-void Node::fill_random(std::span<unsigned char> bytes) {
-  for (unsigned char& byte : bytes) byte = static_cast<unsigned char>(world_.chance.next());
+void Node::fill_random(std::span<char> bytes) {
+  for (char& byte : bytes) byte = static_cast<char>(world_.chance.next());
 }
 
-void Node::respond(core::ExchangeId exchange, http::Response response) {
+void Node::respond(core::ExchangeId exchange, core::Outgoing&& response) {
   const auto entry = incoming_.extract(exchange);
   require(!entry.empty(), "{} answered one request twice", name_);
-  entry.mapped()->respond(std::move(response));
+  entry.mapped().exchange->respond(entry.mapped().back.response(response, now()));
 }
 
 void Node::watch(core::ExchangeId exchange) {
@@ -92,7 +100,7 @@ void Node::watch(core::ExchangeId exchange) {
     core_->on_hangup(exchange);
     advance();
   };
-  Exchange& watched = *incoming_.at(exchange);
+  Exchange& watched = *incoming_.at(exchange).exchange;
   if (watched.is_over()) {
     world_.after(1ms, on_hangup);
   } else {
@@ -100,13 +108,25 @@ void Node::watch(core::ExchangeId exchange) {
   }
 }
 
-void Node::transmit(core::TransmissionId transmission, http::Request request) {
-  outgoing_[transmission] =
-      world_.send(name_, std::move(request), [this, transmission](core::Answer answer) {
-        outgoing_.erase(transmission);
-        core_->on_answer(transmission, std::move(answer));
-        advance();
-      });
+void Node::transmit(core::TransmissionId id, core::Transmission&& transmission) {
+  send(id, std::make_shared<channel::Sending>(*channel_, settings_, std::move(transmission)));
+}
+
+void Node::send(core::TransmissionId id, const SendingPtr& sending) {
+  auto done = std::bind_front(&Node::read, this, id, sending);
+  if (Result<http::Request, http::Failure> request = sending->request(now())) {
+    outgoing_[id] = world_.transmit(name_, std::move(*request), std::move(done));
+  } else {
+    later(0ms, [done, failure = request.error()] { done(failure); });
+  }
+}
+
+void Node::read(core::TransmissionId id, const SendingPtr& sending, channel::Exchanged outcome) {
+  outgoing_.erase(id);
+  std::optional<core::Answer> answer = sending->read(std::move(outcome), now());
+  if (!answer) return send(id, sending);
+  core_->on_answer(id, std::move(*answer));
+  advance();
 }
 
 void Node::advance() {
@@ -142,8 +162,8 @@ void Node::commit() {
 void Node::finish_commit() {
   if (world_.strikes(faults_.commit)) {
     world_.trace("{}: a commit fails", name_);
-    for (const auto& [id, exchange] : std::exchange(incoming_, {})) {
-      exchange->respond(core::outcome_unknown("the store failed", soap::Version::v1_1));
+    for (const auto& [id, open] : std::exchange(incoming_, {})) {
+      open.exchange->respond(channel::outcome_unknown("the store failed", open.back.version));
     }
     crash(1s);
     return;
@@ -175,8 +195,8 @@ void Node::go_down(Duration downtime) {
   will_commit_ = stopped_cleanly_ = false;
   timer_ = never;
   for (const auto& [id, exchange] : std::exchange(outgoing_, {})) exchange->hang_up();
-  for (const auto& [id, exchange] : std::exchange(incoming_, {})) {
-    exchange->fail(http::Failure::Kind::unanswered);
+  for (const auto& [id, open] : std::exchange(incoming_, {})) {
+    open.exchange->fail(http::Failure::Kind::unanswered);
   }
   world_.after(downtime, [this] { start(); });
 }
@@ -200,7 +220,7 @@ void Node::fill_disk(Duration time) {
     world_.trace("{}: disk full: {}", name_, is_full);
     disk_is_full_ = is_full;
     if (!core_) return;
-    core_->on_free_disk(is_full ? 0 : settings_.limits.ample_disk());
+    core_->on_free_disk(is_full ? 0 : settings_->limits.ample_disk());
     advance();
   };
   set(true);
@@ -218,12 +238,14 @@ void Node::drop_endpoint(Duration time) {
 }
 
 void Node::set_retention(const core::Retention& retention) {
-  settings_.retention = retention;
+  core::Settings changed = *settings_;
+  changed.retention = retention;
+  settings_ = std::make_shared<const core::Settings>(std::move(changed));
   reconfigure();
 }
 
 core::Settings Node::present_settings() const {
-  core::Settings settings = settings_;
+  core::Settings settings = *settings_;
   if (!has_endpoint_) {
     settings.endpoints.clear();
     settings.subscriptions.reset();

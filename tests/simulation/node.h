@@ -1,11 +1,15 @@
-// A proxy in the simulated world: the real core, in a shell that crashes and a store that fails.
+// A proxy in the simulated world: the real core and channel, in a shell that crashes and a store
+// that fails.
 #pragma once
 
 #include <map>
 #include <memory>
 #include <string>
 
+#include "proxy/channel/receiving.h"
+#include "proxy/channel/sending.h"
 #include "proxy/core/core.h"
+#include "proxy/core/parts.h"
 #include "tests/simulation/ledger.h"
 #include "tests/simulation/scenario.h"
 #include "tests/store/memory_database.h"
@@ -23,7 +27,7 @@ class Node final : public Host, private core::Shell {
   bool is_at_rest() const;
   void serve(const ExchangePtr& exchange, core::Decoded message) override;
   // False if it is down.
-  bool with_core(const std::function<void(core::Context&)>& work);
+  bool with_core(const std::function<void(core::Parts&)>& work);
 
   void crash(Duration downtime);
   void restart_cleanly(Duration downtime);
@@ -34,14 +38,26 @@ class Node final : public Host, private core::Shell {
   void set_retention(const core::Retention& retention);
 
  private:
+  struct OpenCore : core::Core {
+    using Core::Core;
+    core::Parts& parts() { return *parts_; }
+  };
+  struct Incoming {
+    ExchangePtr exchange;
+    channel::WayBack back;
+  };
+  using SendingPtr = std::shared_ptr<channel::Sending>;
+
   Instant now() override { return world_.now(); }
-  void fill_random(std::span<unsigned char> bytes) override;
-  void respond(core::ExchangeId exchange, http::Response response) override;
+  void fill_random(std::span<char> bytes) override;
+  void respond(core::ExchangeId exchange, core::Outgoing&& response) override;
   void watch(core::ExchangeId exchange) override;
-  void transmit(core::TransmissionId transmission, http::Request request) override;
+  void transmit(core::TransmissionId id, core::Transmission&& transmission) override;
 
   // An event that dies with the present core.
   void later(Duration wait, std::function<void()> event);
+  void send(core::TransmissionId id, const SendingPtr& sending);
+  void read(core::TransmissionId id, const SendingPtr& sending, channel::Exchanged outcome);
   void start();
   void check_doubts(const store::Snapshot& snapshot) const;
   core::Settings present_settings() const;
@@ -55,11 +71,12 @@ class Node final : public Host, private core::Shell {
   World& world_;
   Ledger& ledger_;
   std::string name_;
-  core::Settings settings_;
+  std::shared_ptr<const core::Settings> settings_;
   const Faults& faults_;
   store::MemoryDatabase database_;
 
-  std::unique_ptr<core::Core> core_;
+  std::optional<channel::Channel> channel_;
+  std::unique_ptr<OpenCore> core_;
   unsigned life_ = 0;
   std::optional<store::Batch> batch_;
   bool will_commit_ = false;
@@ -69,7 +86,7 @@ class Node final : public Host, private core::Shell {
   bool disk_is_full_ = false;
   bool has_endpoint_ = true;
   std::uint64_t last_exchange_ = 0;
-  std::map<core::ExchangeId, ExchangePtr> incoming_;
+  std::map<core::ExchangeId, Incoming> incoming_;
   std::map<core::TransmissionId, ExchangePtr> outgoing_;
 };
 

@@ -19,7 +19,7 @@ Behaviour answering(int status, const std::string& body = {}) {
 void drop(const ExchangePtr& exchange) { exchange->fail(http::Failure::Kind::unanswered); }
 
 void fault(const ExchangePtr& exchange) {
-  exchange->respond(core::to_response(
+  exchange->respond(channel::to_response(
       core::fault_message({}, {.code = soap::FaultCode::receiver, .reason = "no"}, {})));
 }
 
@@ -49,7 +49,7 @@ class Outage : public testing::Test, public Host {
     free_at = std::max(free_at, world.now()) + work;
     world.at(free_at, [this, exchange] {
       --at_once;
-      exchange->respond(core::accepted());
+      exchange->respond(accepted());
     });
   }
 
@@ -71,8 +71,8 @@ class Outage : public testing::Test, public Host {
         letter.is_poison = is_poison && is_poison(letter.number);
         core::Outgoing message = letter_message({}, tell, letter.number);
         message.addressed = false;
-        world.send(letter.caller, request_to(address_of("near"), std::move(message)),
-                   [](const core::Answer&) {});
+        world.send(letter.caller, request_to(address_of("near"), message),
+                   [](const channel::Unpacked&) {});
       }
       pass(20ms);
     }

@@ -1,6 +1,7 @@
 // Sends its letters one after another, and sends one again only where that is said to be safe.
 #include <set>
 
+#include "proxy/channel/receiving.h"
 #include "proxy/core/destination/tickets.h"
 #include "tests/simulation/callers.h"
 #include "tests/simulation/letters.h"
@@ -30,7 +31,7 @@ class PlainCaller final : public Caller, public Host, private Stage {
             "{} was called back about a letter that is not its own", plan_.name);
     ledger.on_outcome(ledger.letter(number), &callback.message);
     expected_.erase(number);
-    exchange->respond(core::accepted());
+    exchange->respond(accepted());
   }
 
  private:
@@ -47,17 +48,17 @@ class PlainCaller final : public Caller, public Host, private Stage {
     const std::string key = fmt::format("urn:key:~{}~", letter.number);
     message.addressed = plan_.key == Key::message_id;
     message.message_id = key;
-    if (plan_.key == Key::idempotency_key) message.http_headers.push_back({"Idempotency-Key", key});
-    if (plan_.reply == Reply::ticket) message.http_headers.push_back({"Prefer", "respond-async"});
     if (plan_.reply == Reply::callback && letter.is_ask) message.reply_to = address_of(plan_.name);
 
-    http::Request request = request_to(address_of(proxy.name()), std::move(message));
+    http::Request request = request_to(address_of(proxy.name()), message);
+    if (plan_.key == Key::idempotency_key) request.headers.push_back({"Idempotency-Key", key});
+    if (plan_.reply == Reply::ticket) request.headers.push_back({"Prefer", "respond-async"});
     if (world.strikes(scenario.faults.caller)) request.timeout = world.chance.between(5ms, 300ms);
     world.send(plan_.name, std::move(request),
-               [this, &letter](const core::Answer& answer) { on_answer(letter, answer); });
+               [this, &letter](const channel::Unpacked& answer) { on_answer(letter, answer); });
   }
 
-  void on_answer(Letter& letter, const core::Answer& answer) {
+  void on_answer(Letter& letter, const channel::Unpacked& answer) {
     const int status = answer.response.status;
     const soap::Message* message = answer.decoded ? &answer.decoded->message : nullptr;
     const std::string reason = message != nullptr && message->fault ? message->fault->reason : "";
@@ -107,8 +108,8 @@ class PlainCaller final : public Caller, public Host, private Stage {
   void follow(Letter& letter, const std::string& ticket) {
     if (answered_.contains(letter.number)) return;
     world.after(700ms, [this, &letter, ticket] { follow(letter, ticket); });
-    proxy.with_core([&](core::Context& context) {
-      core::look_up_ticket(context, ticket, [this, &letter](const auto& status) {
+    proxy.with_core([&](core::Parts& parts) {
+      parts.tickets.look_up(ticket, [this, &letter](const auto& status) {
         if (status && status->outcome == core::TicketStatus::Outcome::pending) return;
         if (!answered_.insert(letter.number).second) return;
         --tickets_;
@@ -132,12 +133,10 @@ class PlainCaller final : public Caller, public Host, private Stage {
       ledger.on_outcome(letter, nullptr);
       return;
     }
-    const core::Answer answer =
-        core::decode(http::ReceivedResponse{status.response->status, status.response->headers,
-                                            Bytes(join(status.response->body))},
-                     soap::Limits{});
+    const channel::Unpacked answer =
+        channel::unpack(as_received(channel::response_to_ticket(*status.response)), soap::Limits{});
     if (answer.decoded) ledger.on_outcome(letter, &answer.decoded->message);
-    letter.told_failure = letter.told_failure || status.response->status >= 400;
+    letter.told_failure = letter.told_failure || answer.response.status >= 400;
   }
 
   static constexpr int max_tries = 20;  // A key brings the same refusal each time.

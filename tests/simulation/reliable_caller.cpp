@@ -26,12 +26,11 @@ class ReliableCaller final : public Caller, private Stage {
     rm::MessageNumber reply_number = 0;
   };
 
-  void post(core::Outgoing message, Exchange::Done done) {
+  void post(core::Outgoing message, World::Answered done) {
     message.reply_to = soap::anonymous_address(plan_.dialect.addressing);
     if (message.message_id.empty()) message.message_id = "urn:control";
     if (!replies_.empty()) message.content.acknowledgements.push_back({offered_, replies_});
-    world.send(plan_.name, request_to(address_of(proxy.name()), std::move(message)),
-               std::move(done));
+    world.send(plan_.name, request_to(address_of(proxy.name()), message), std::move(done));
   }
 
   void again(std::function<void()> step) {
@@ -44,7 +43,7 @@ class ReliableCaller final : public Caller, private Stage {
     rm::CreateSequence request{.acks_to = anonymous};
     if (scenario.asks > 0) request.offer = rm::Offer{offered_, anonymous};
     post(core::control_message(plan_.dialect, {.body = request}),
-         [this](const core::Answer& answer) {
+         [this](const channel::Unpacked& answer) {
            const auto* made =
                answer.decoded
                    ? std::get_if<rm::CreateSequenceResponse>(&answer.decoded->content.body)
@@ -79,7 +78,7 @@ class ReliableCaller final : public Caller, private Stage {
         letter_message(plan_.dialect, slot.letter->is_ask ? ask : tell, slot.letter->number);
     message.message_id = fmt::format("urn:key:~{}~", slot.letter->number);
     message.content.sequence = {identifier_, number};
-    post(std::move(message), [this, number, insists, &slot](const core::Answer& answer) {
+    post(std::move(message), [this, number, insists, &slot](const channel::Unpacked& answer) {
       if (answer.decoded) read(slot, *answer.decoded);
       if (has_gap_) settle(slot);  // What waits behind the gap would wait for ever.
       if (insists && !slot.is_settled) again([this, number] { send(number, true); });
@@ -123,7 +122,7 @@ class ReliableCaller final : public Caller, private Stage {
     const rm::Body farewell = plan_.dialect.rm == rm::Version::v1_1 && world.chance.percent(50)
                                   ? rm::Body(rm::CloseSequence{identifier_, slots_.size()})
                                   : rm::Body(rm::TerminateSequence{identifier_, slots_.size()});
-    post(core::control_message(plan_.dialect, {.body = farewell}), [](const core::Answer&) {});
+    post(core::control_message(plan_.dialect, {.body = farewell}), [](const channel::Unpacked&) {});
   }
 
   const CallerPlan& plan_;

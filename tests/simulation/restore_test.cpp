@@ -45,7 +45,7 @@ TEST(Restore, EveryLetterThatIsAcceptedAfterwardsRuns) {
         Letter& letter = ledger.write_letter("caller");
         world.send("caller",
                    request_to(address_of("near"), letter_message({}, tell, letter.number)),
-                   [](const core::Answer&) {});
+                   [](const channel::Unpacked&) {});
         pass(world.chance.between(1ms, 30ms));
       }
     };
@@ -117,8 +117,8 @@ class Asker {
     message.reply_to = soap::anonymous_address(dialect_.addressing);
     message.message_id = fmt::format("urn:asked:{}", ++exchanges_);
     const auto content = std::make_shared<rm::Content>();
-    world_.send("caller", request_to(address_of("near"), std::move(message)),
-                [content](const core::Answer& answer) {
+    world_.send("caller", request_to(address_of("near"), message),
+                [content](const channel::Unpacked& answer) {
                   if (answer.decoded) *content = answer.decoded->content;
                 });
     world_.run_until(world_.now() + 1s);

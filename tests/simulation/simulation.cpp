@@ -5,7 +5,6 @@
 #include "proxy/core/deliveries/deliveries.h"
 #include "proxy/core/deliveries/history.h"
 #include "proxy/core/runtime/names.h"
-#include "proxy/core/console_actions.h"
 #include "tests/simulation/callers.h"
 #include "tests/simulation/letters.h"
 #include "tests/simulation/subscribers.h"
@@ -22,7 +21,7 @@ constexpr Duration time_to_forget = 200s;
 
 bool needs_operator(State state) { return core::is_concluded(state) && !core::is_final(state); }
 
-void ignore(const core::Outcome& /*outcome*/) {}
+void ignore(const core::ActionResult& /*result*/) {}
 
 class Simulation {
  public:
@@ -97,7 +96,7 @@ class Simulation {
     const auto action =
         world_.chance.pick({core::SequenceAction::close, core::SequenceAction::terminate});
     world_.trace("an operator ends sequence {} of {}", core::to_string(id), node.name());
-    node.with_core([&](core::Context& context) { core::act_on(context, id, action, ignore); });
+    node.with_core([&](core::Parts& parts) { core::Console(parts).act_on(id, action, ignore); });
   }
 
   void drain() {
@@ -131,11 +130,11 @@ class Simulation {
     }
     if (world_.now() > world_.calm_at + operators_patience) discard_poison(node);
     for (const store::DeliveryId id : kept) {
-      node.with_core([&](core::Context& context) {
-        context.deliveries->with(id, core::Deliveries::Need::message,
-                                 [this, &context](const core::DeliveryPtr& delivery) {
-                                   if (delivery) decide(context, *delivery);
-                                 });
+      node.with_core([&](core::Parts& parts) {
+        parts.deliveries.with(id, core::Deliveries::Need::message,
+                              [this, &parts](const core::DeliveryPtr& delivery) {
+                                if (delivery) decide(parts, *delivery);
+                              });
       });
     }
   }
@@ -159,22 +158,22 @@ class Simulation {
       return ledger_of(*delivery).letter(letter_in(message->tail.view()));
     };
     const auto is_poison = [&](const auto* delivery) { return letter_of(delivery).blames_itself; };
-    node.with_core([&](core::Context& context) {
+    node.with_core([&](core::Parts& parts) {
       for (const auto& [queue, waiting] : lanes) {
         const core::EndpointSettings& settings =
-            context.endpoint(waiting[0]->origin.endpoint).settings();
+            parts.runtime.endpoint(waiting[0]->origin.endpoint).settings();
         if (!settings.stop_on_failure && !std::ranges::all_of(waiting, is_poison)) continue;
         for (const store::Delivery* delivery : waiting) {
           if (!is_poison(delivery)) continue;
           world_.trace("an operator discards letter {}", letter_of(delivery).number);
           letter_of(delivery).seen_by_operator = true;
-          core::act_on(context, delivery->progress.id, core::MessageAction::discard, ignore);
+          core::Console(parts).act_on(delivery->progress.id, core::MessageAction::discard, ignore);
         }
       }
     });
   }
 
-  void decide(core::Context& context, core::Delivery& delivery) {
+  void decide(core::Parts& parts, core::Delivery& delivery) {
     if (!needs_operator(delivery.state())) return;
     require(delivery.message() != nullptr, "a message was set aside without its body");
     const store::Message& message = *delivery.message();
@@ -185,14 +184,14 @@ class Simulation {
                           world_.now() > world_.calm_at + operators_patience;
     const bool retries =
         world_.chance.percent(50) && !is_tired &&
-        core::obstacle_to(core::MessageAction::retry, delivery, context.now()).empty();
+        core::obstacle_to(core::MessageAction::retry, delivery, parts.runtime.now()).empty();
     if (subscribers_) {
       subscribers_->on_operator_saw(delivery, number, retries);
     } else {
       ledger_.on_operator_saw(delivery, number, retries);
     }
-    core::act_on(context, delivery.id(),
-                 retries ? core::MessageAction::retry : core::MessageAction::discard, ignore);
+    core::Console(parts).act_on(
+        delivery.id(), retries ? core::MessageAction::retry : core::MessageAction::discard, ignore);
   }
 
   static void check_counters(Node& node) {
@@ -200,14 +199,14 @@ class Simulation {
     for (const auto& [id, delivery] : node.database().all_deliveries()) {
       ++resting[delivery.progress.queue];
     }
-    node.with_core([&](core::Context& context) {
-      for (const auto& [name, endpoint] : context.endpoints) {
+    node.with_core([&](core::Parts& parts) {
+      for (const auto& [name, endpoint] : parts.runtime.endpoints) {
         require(endpoint.counts == store::StateCounts{}, "{} counts messages that it does not have",
                 node.name());
       }
       for (const auto queue : {store::QueueId::history, store::QueueId::outcomes,
                                store::QueueId::discarded, store::QueueId::awaiting}) {
-        require(context.history->count(queue) == resting[queue], "{} miscounts its history",
+        require(parts.history->count(queue) == resting[queue], "{} miscounts its history",
                 node.name());
       }
     });

@@ -1,13 +1,14 @@
 // What the simulation's targets have in common: how they answer, and when they refuse a letter.
 #pragma once
 
+#include "proxy/channel/rendering.h"
 #include "proxy/rm/codec.h"
 #include "tests/simulation/ledger.h"
 #include "tests/simulation/letters.h"
 
 namespace rmproxy::simulation {
 
-inline core::CallerDialect voice_in(const core::Decoded& request) {
+inline core::CallerDialect dialect_spoken_in(const core::Decoded& request) {
   const soap::Addressing& addressing = request.message.addressing;
   return {{request.content.version.value_or(rm::Version::v1_1), request.message.payload.version,
            addressing.version.value_or(soap::AddressingVersion::v2005_08)},
@@ -16,14 +17,14 @@ inline core::CallerDialect voice_in(const core::Decoded& request) {
 }
 
 inline http::Response fault_for(const core::Decoded& request, const soap::Fault& fault) {
-  return core::to_response(core::fault_message(voice_in(request), fault, {}));
+  return channel::to_response(core::fault_message(dialect_spoken_in(request), fault, {}));
 }
 
 inline core::Outgoing reply_to(const core::Decoded& request) {
-  const core::CallerDialect voice = voice_in(request);
-  core::Outgoing reply = letter_message(voice.dialect, answer_to_ask, letter_in(request.message));
-  reply.addressed = voice.addressed;
-  reply.relates_to = voice.message_id;
+  const core::CallerDialect spoken = dialect_spoken_in(request);
+  core::Outgoing reply = letter_message(spoken.dialect, answer_to_ask, letter_in(request.message));
+  reply.addressed = spoken.addressed;
+  reply.relates_to = spoken.message_id;
   return reply;
 }
 
@@ -37,13 +38,14 @@ inline std::string identifier_in(const rm::Content& content) {
 }
 
 inline http::Response control(const core::Decoded& request, rm::Content content) {
-  core::Outgoing response = core::control_message(voice_in(request).dialect, std::move(content));
+  core::Outgoing response =
+      core::control_message(dialect_spoken_in(request).dialect, std::move(content));
   response.relates_to = request.message.addressing.message_id;
-  return core::to_response(std::move(response));
+  return channel::to_response(response);
 }
 
 inline http::Response rm_fault(const core::Decoded& request, rm::FaultKind kind) {
-  return fault_for(request, rm::make_fault(voice_in(request).dialect,
+  return fault_for(request, rm::make_fault(dialect_spoken_in(request).dialect,
                                            {kind, identifier_in(request.content)}, "no"));
 }
 

@@ -28,7 +28,7 @@ class PlainTarget final : public Target {
         world_.chance.between(0ms, world_.strikes(scenario_.faults.service) ? 2000ms : 20ms);
     const std::optional<soap::EndpointReference>& address = request.message.addressing.reply_to;
     free_at_ = std::max(free_at_, world_.now()) + work;
-    http::Response response = core::accepted();
+    http::Response response = accepted();
     if (world_.strikes(scenario_.faults.service / 6)) {
       world_.at(free_at_, [exchange] { exchange->fail(http::Failure::Kind::unanswered); });
       return;
@@ -40,7 +40,7 @@ class PlainTarget final : public Target {
     } else if (address && soap::kind_of(address->address) == soap::AddressKind::url) {
       call_back(request_to(address->address, reply_to(request)));
     } else {
-      response = core::to_response(reply_to(request));
+      response = channel::to_response(reply_to(request));
     }
     world_.at(free_at_, [exchange, response] { exchange->respond(response); });
   }
@@ -65,7 +65,7 @@ class PlainTarget final : public Target {
 
   void call_back(const http::Request& reply) {
     world_.after(world_.chance.between(1ms, 300ms), [this, reply] {
-      world_.send("target", reply, [this, reply](const core::Answer& answer) {
+      world_.send("target", reply, [this, reply](const channel::Unpacked& answer) {
         if (answer.response.status != 202) call_back(reply);
       });
     });
@@ -140,7 +140,7 @@ class ReliableTarget final : public Target {
 
   http::Response answer(const http::Headers& headers, const core::Decoded& request) {
     const rm::Content& content = request.content;
-    if (content.fault) return core::accepted();
+    if (content.fault) return accepted();
     if (const auto* wish = std::get_if<rm::CreateSequence>(&content.body)) {
       return create(request, *wish);
     }
@@ -163,7 +163,7 @@ class ReliableTarget final : public Target {
     if (habits().version == rm::Version::v1_1) {
       response.body = rm::TerminateSequenceResponse{identifier};
     } else if (!habits().acknowledges_only_at_end) {
-      return core::accepted();
+      return accepted();
     }
     return control(request, std::move(response));
   }
@@ -178,7 +178,7 @@ class ReliableTarget final : public Target {
     }
     if (admission == fresh) {
       if (habits().early == Early::drops && sequence.destination.is_early(header.number)) {
-        return core::accepted();
+        return accepted();
       }
       if (letter_in(request.message) != 0) {
         if (std::optional<http::Response> refusal = refusal_of(request)) return *refusal;
@@ -189,11 +189,11 @@ class ReliableTarget final : public Target {
     }
     if (request.message.body_element.name != ask) return acknowledge(sequence, request);
     const auto reply = sequence.replies.find(header.number);
-    if (reply == sequence.replies.end()) return core::accepted();
-    if (admission == duplicate && !habits().replays) return core::accepted();
+    if (reply == sequence.replies.end()) return accepted();
+    if (admission == duplicate && !habits().replays) return accepted();
     core::Outgoing numbered = reply->second;
     numbered.content.acknowledgements.push_back(acknowledgement(sequence, request));
-    return core::to_response(std::move(numbered));
+    return channel::to_response(numbered);
   }
 
   static rm::Acknowledgement acknowledgement(const Sequence& sequence,
@@ -204,7 +204,7 @@ class ReliableTarget final : public Target {
   }
 
   http::Response acknowledge(const Sequence& sequence, const core::Decoded& request) {
-    if (habits().acknowledges_only_at_end) return core::accepted();
+    if (habits().acknowledges_only_at_end) return accepted();
     rm::Acknowledgement ack = acknowledgement(sequence, request);
     if (world_.strikes(scenario_.faults.amnesia / 2)) ack.ranges.add({1, 1000});
     if (world_.strikes(scenario_.faults.amnesia)) ack.buffer_remaining = 0;

@@ -15,7 +15,7 @@ class WcfModel final : public Target {
 
   void serve(const ExchangePtr& exchange, core::Decoded request) override {
     const rm::Content& content = request.content;
-    if (content.fault) return exchange->respond(core::accepted());
+    if (content.fault) return exchange->respond(accepted());
     if (const auto* wish = std::get_if<rm::CreateSequence>(&content.body)) {
       return exchange->respond(create(request, *wish));
     }
@@ -95,7 +95,7 @@ class WcfModel final : public Target {
     const bool fits = is_early ? is_one_way() && header.number <= next_out(*session) + window() - 1
                                : has_room || !is_letter;
     if (admission == fresh && !fits) {
-      return exchange->respond(is_one_way() ? acknowledge(*session, request) : core::accepted());
+      return exchange->respond(is_one_way() ? acknowledge(*session, request) : accepted());
     }
     if (admission == fresh) {
       session->destination.record(header);
@@ -137,7 +137,7 @@ class WcfModel final : public Target {
   void finish(Session& session, const core::Decoded& request) {
     const rm::MessageNumber number = std::exchange(session.running, 0);
     core::Outgoing outcome =
-        core::control_message(voice_in(request).dialect, {.body = rm::HeadersOnly{}});
+        core::control_message(dialect_spoken_in(request).dialect, {.body = rm::HeadersOnly{}});
     if (request.message.body_element.name == ask) {
       outcome = reply_to(request);
       outcome.content.sequence = {session.offered, ++session.replies_numbered};
@@ -180,7 +180,7 @@ class WcfModel final : public Target {
     if (is_close) return control(request, std::move(response));
     response.body = rm::TerminateSequenceResponse{session.identifier};
     sessions_.erase(std::string(session.identifier));
-    return is_rm10 ? core::accepted() : control(request, std::move(response));
+    return is_rm10 ? accepted() : control(request, std::move(response));
   }
 
   rm::Acknowledgement acknowledgement(const Session& session) const {
@@ -192,7 +192,7 @@ class WcfModel final : public Target {
 
   http::Response with_acknowledgement(const Session& session, core::Outgoing message) const {
     message.content.acknowledgements.push_back(acknowledgement(session));
-    return core::to_response(std::move(message));
+    return channel::to_response(message);
   }
 
   http::Response acknowledge(const Session& session, const core::Decoded& request) const {

@@ -50,8 +50,7 @@ void Exchange::respond(http::Response response) {
     return;
   }
   world_.after(world_.latency(), [self = shared_from_this(), response = std::move(response)] {
-    self->finish(
-        http::ReceivedResponse{response.status, response.headers, Bytes(join(response.body))});
+    self->finish(as_received(response));
   });
 }
 
@@ -78,21 +77,20 @@ void Exchange::hang_up_server() {
   if (on_hangup) world_.after(world_.latency(), std::exchange(on_hangup, {}));
 }
 
-void Exchange::finish(Result<http::ReceivedResponse, http::Failure> outcome) {
+void Exchange::finish(channel::Exchanged outcome) {
   if (is_over()) return;
-  core::Answer answer = core::decode(std::move(outcome), soap::Limits{});
-  const bool is_refused = answer.failure && answer.failure->kind == Failure::not_sent;
-  if (request.method == "GET" && (is_refused || answer.response.status == 502)) {
-    ++world_.times_found_down[request.url->host];
-  }
-  if (world_.is_tracing()) {
-    world_.trace("{} <- {}: {} {}", from, request.url->host,
-                 !answer.failure ? std::to_string(answer.response.status)
-                 : answer.failure->kind == Failure::not_sent ? "not sent"
-                                                             : "unanswered",
-                 answer.decoded ? describe(*answer.decoded) : "");
-  }
-  std::exchange(done_, {})(std::move(answer));
+  const bool is_down = outcome ? outcome->status == 502 : outcome.error().kind == Failure::not_sent;
+  if (request.method == "GET" && is_down) ++world_.times_found_down[request.url->host];
+  if (world_.is_tracing()) trace(channel::unpack(outcome, soap::Limits{}));
+  std::exchange(done_, {})(std::move(outcome));
+}
+
+void Exchange::trace(const channel::Unpacked& answer) const {
+  world_.trace("{} <- {}: {} {}", from, request.url->host,
+               !answer.failure                             ? std::to_string(answer.response.status)
+               : answer.failure->kind == Failure::not_sent ? "not sent"
+                                                           : "unanswered",
+               answer.decoded ? describe(*answer.decoded) : "");
 }
 
 void World::at(Instant time, std::function<void()> event) {
@@ -112,13 +110,19 @@ void World::run_until(Instant time) {
 
 Duration World::latency() { return chance.between(1ms, strikes(network_faults) ? 400ms : 6ms); }
 
-ExchangePtr World::send(const std::string& from, http::Request request, Exchange::Done done) {
+ExchangePtr World::transmit(const std::string& from, http::Request request, Exchange::Done done) {
   auto exchange = std::make_shared<Exchange>(*this, from, std::move(request), std::move(done));
   after(latency(), [this, exchange] { arrive(exchange); });
   after(exchange->request.timeout, [waiting = std::weak_ptr(exchange)] {
     if (const ExchangePtr late = waiting.lock()) late->fail(Failure::timed_out);
   });
   return exchange;
+}
+
+void World::send(const std::string& from, http::Request request, Answered done) {
+  transmit(from, std::move(request), [done = std::move(done)](channel::Exchanged outcome) {
+    done(channel::unpack(std::move(outcome), soap::Limits{}));
+  });
 }
 
 void World::arrive(const ExchangePtr& exchange) {
@@ -139,8 +143,8 @@ void World::arrive(const ExchangePtr& exchange) {
     host.serve_probe(exchange);
     return;
   }
-  auto decoded =
-      core::decode(request.headers, Bytes(join(request.body)), soap::Role::request, soap::Limits{});
+  auto decoded = channel::unpack(request.headers, Bytes(join(request.body)), soap::Role::request,
+                                 soap::Limits{});
   require(static_cast<bool>(decoded), "{} sent a message that cannot be read", exchange->from);
   const bool can_straggle = decoded->content.version.has_value();
   if (can_straggle && !exchange->is_over() && strikes(network_faults)) {
@@ -167,6 +171,10 @@ void World::arrive(const ExchangePtr& exchange) {
 
 std::shared_ptr<const Url> url_of(const std::string& text) {
   return std::make_shared<const Url>(*Url::parse(text));
+}
+
+http::ReceivedResponse as_received(const http::Response& response) {
+  return {response.status, response.headers, Bytes(join(response.body))};
 }
 
 }  // namespace rmproxy::simulation

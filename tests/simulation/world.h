@@ -10,7 +10,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "proxy/core/runtime/shell.h"
+#include "proxy/channel/unpacking.h"
 
 namespace rmproxy::simulation {
 
@@ -51,7 +51,7 @@ class World;
 // One HTTP request and its response.
 class Exchange : public std::enable_shared_from_this<Exchange> {
  public:
-  using Done = std::function<void(core::Answer)>;
+  using Done = std::function<void(channel::Exchanged)>;
   Exchange(World& world, std::string from, http::Request request, Done done);
 
   void respond(http::Response response);
@@ -65,7 +65,8 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
  private:
   friend class World;
-  void finish(Result<http::ReceivedResponse, http::Failure> outcome);
+  void finish(channel::Exchanged outcome);
+  void trace(const channel::Unpacked& answer) const;
   void break_later();
   void hang_up_server();
 
@@ -99,7 +100,10 @@ class World {
 
   void add_host(const std::string& name, Host& host) { hosts_[name] = &host; }
   void cut_off(const std::string& host, Duration time) { cut_until_[host] = now_ + time; }
-  ExchangePtr send(const std::string& from, http::Request request, Exchange::Done done);
+  ExchangePtr transmit(const std::string& from, http::Request request, Exchange::Done done);
+  // The same, for a party that wants its answer unpacked.
+  using Answered = std::function<void(const channel::Unpacked&)>;
+  void send(const std::string& from, http::Request request, Answered done);
 
   bool is_tracing() const { return tracing_; }
   template <typename... Args>
@@ -131,5 +135,7 @@ class World {
 };
 
 std::shared_ptr<const Url> url_of(const std::string& text);
+http::ReceivedResponse as_received(const http::Response& response);
+inline http::Response accepted() { return {.status = 202}; }
 
 }  // namespace rmproxy::simulation
