@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/text.h"
 #include <algorithm>
+#include "base/text.h"
 
 namespace rmproxy::http {
 
@@ -47,9 +47,9 @@ inline constexpr std::string_view tie_header = "Rmproxy-Connection";
 
 // The network layer takes these off what it receives, and writes its own.
 inline bool is_hop_by_hop(std::string_view name) {
-  return is_one_of(name, {"Connection", "Content-Length", "Expect", "Keep-Alive", "Proxy-Authenticate",
-                          "Proxy-Authorization", "Proxy-Connection", "TE", "Trailer",
-                          "Transfer-Encoding", "Upgrade", "HTTP2-Settings", tie_header});
+  return is_one_of(name, {"Connection", "Content-Length", "Expect", "Keep-Alive",
+                          "Proxy-Authenticate", "Proxy-Authorization", "Proxy-Connection", "TE",
+                          "Trailer", "Transfer-Encoding", "Upgrade", "HTTP2-Settings", tie_header});
 }
 
 // These describe a body as it came, and so are written anew for each hop.

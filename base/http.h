@@ -37,7 +37,7 @@ struct Request {
   std::shared_ptr<const Transport> transport;  // Null: the defaults.
   Headers headers;
   Chunks body;
-  Duration timeout{60'000};     // For the whole exchange.
+  Duration timeout{60'000};  // For the whole exchange.
 };
 
 struct ReceivedResponse {

@@ -15,8 +15,8 @@
 #include <fstream>
 #include <system_error>
 
-#include "base/log.h"
 #include "base/digests.h"
+#include "base/log.h"
 #include "proxy/soap/escape.h"
 #include "store/folder.h"
 

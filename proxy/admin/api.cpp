@@ -284,7 +284,8 @@ void Api::get_messages(const Call& call) {
                          .newest_first = choice_of<int>(call.text("order"), orders, 400) == 2,
                          .after = store::DeliveryId{call.number("after", 0, 0, any_id)}};
   const std::size_t limit = page_size_in(call);
-  with_console([&](const core::Console& console) { endpoint_called(console, scan.filter.endpoint); });
+  with_console(
+      [&](const core::Console& console) { endpoint_called(console, scan.filter.endpoint); });
   continue_listing(
       std::make_shared<Listing>(Listing{call, scan, limit, runner_.now() + listing_time}));
 }
@@ -348,7 +349,8 @@ void Api::act_on_messages(const Call& call) {
       .action = choice_of<core::MessageAction>(call.path.back(), message_actions, 404),
       .filter = filter_in(call, aliases())};
   if (!sweep.filter.state) throw Refusal(400, "say which messages: 'state' is required");
-  with_console([&](const core::Console& console) { endpoint_called(console, sweep.filter.endpoint); });
+  with_console(
+      [&](const core::Console& console) { endpoint_called(console, sweep.filter.endpoint); });
   std::string title = call.path.back() + " messages";
   for (const char* name : {"state", "endpoint", "sequence", "cause"}) {
     if (!call.text(name).empty()) title += fmt::format(", {} {}", name, call.text(name));

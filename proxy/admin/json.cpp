@@ -7,10 +7,10 @@
 #include <sstream>
 
 #include "proxy/core/runtime/callers.h"
-#include "proxy/secrets/echoes.h"
 #include "proxy/core/runtime/names.h"
 #include "proxy/core/runtime/outgoing.h"
 #include "proxy/core/runtime/passed_headers.h"
+#include "proxy/secrets/echoes.h"
 #include "proxy/secrets/redaction.h"
 #include "proxy/soap/package.h"
 

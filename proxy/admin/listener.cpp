@@ -103,7 +103,7 @@ Result<> Listener::reconfigure(const Options& options, const std::function<Resul
 http::Response Listener::health() {
   const Status status = api_.status(core::Depth::counters);
   const std::string problem = !status.store_failure.empty() ? "the store is unavailable\n"
-                              : status.core.stopping             ? "stopping\n"
+                              : status.core.stopping        ? "stopping\n"
                                                             : "";
   return text_response(problem.empty() ? 200 : 503, "text/plain",
                        Bytes(problem.empty() ? "ok\n" : problem));

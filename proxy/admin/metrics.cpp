@@ -103,7 +103,8 @@ std::string metrics_of(const Status& status) {
   out.single("reload_failed", "Whether the last reload was refused.",
              !status.reload_failure.empty());
   out.single("connections", "Open connections from partners.", status.connections);
-  out.single("inbound_sequences", "Sequences that come to the proxy.", status.core.inbound_sequences);
+  out.single("inbound_sequences", "Sequences that come to the proxy.",
+             status.core.inbound_sequences);
   out.single("outbound_sequences", "Sequences that it sends on.", status.core.outbound_sequences);
 
   out.total("accepted_total", "Messages accepted.", &Totals::accepted);

@@ -4,9 +4,9 @@
 
 #include "base/connection_login.h"
 #include "base/log.h"
-#include "proxy/core/runtime/passed_headers.h"
 #include "proxy/channel/rendering.h"
 #include "proxy/channel/unpacking.h"
+#include "proxy/core/runtime/passed_headers.h"
 #include "proxy/security/digests.h"
 #include "proxy/security/gate.h"
 #include "proxy/security/jwt.h"
@@ -51,8 +51,8 @@ const soap::UsernameToken* token_with_nonce(const soap::Message& message,
 }  // namespace
 
 Result<core::Peer, soap::Fault> Authenticator::admit(const core::EndpointSettings& endpoint,
-                                                  http::ReceivedRequest& request,
-                                                  core::Decoded* decoded, Instant now) {
+                                                     http::ReceivedRequest& request,
+                                                     core::Decoded* decoded, Instant now) {
   if (!endpoint.gate) return unchecked_peer(request);
   soap::Message* message = decoded == nullptr ? nullptr : &decoded->message;
   const security::Verdict verdict = endpoint.gate->check(request, message, now);

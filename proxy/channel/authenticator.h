@@ -14,7 +14,8 @@ class Authenticator {
  public:
   // The request and its message, if it has one, lose the credentials that were meant for us.
   Result<core::Peer, soap::Fault> admit(const core::EndpointSettings& endpoint,
-                                        http::ReceivedRequest& request, core::Decoded* decoded, Instant now);
+                                        http::ReceivedRequest& request, core::Decoded* decoded,
+                                        Instant now);
 
  private:
   security::Nonces nonces_;

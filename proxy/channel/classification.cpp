@@ -140,7 +140,8 @@ Outcome judge(const Unpacked& answer, core::Success success) {
     return outcome_of(*answer.decoded->message.fault, response);
   }
   if (response.status / 100 != 2) return described(judge_status(response), response, {});
-  if (answer.decoded || success == core::Success::any_2xx || is_word_for_success(response.body.view())) {
+  if (answer.decoded || success == core::Success::any_2xx ||
+      is_word_for_success(response.body.view())) {
     return {};
   }
   if (is_web_page(response)) return described({not_taken}, response, " with a web page");
@@ -191,7 +192,8 @@ core::Answer::Passed passed_in(http::ReceivedResponse&& response, bool is_soap) 
   core::Answer::Passed passed{.status = response.status, .body = std::move(response.body)};
   http::Headers& headers = response.headers;
   for (http::Header& header : headers) {
-    if (equal_ignoring_case(header.name, "Set-Cookie")) passed.cookies.push_back(std::move(header.value));
+    if (equal_ignoring_case(header.name, "Set-Cookie"))
+      passed.cookies.push_back(std::move(header.value));
   }
   if (!passed.cookies.empty()) http::erase(headers, "Set-Cookie");
   passed.headers = passed_headers(headers);
@@ -206,25 +208,29 @@ core::Answer::Passed passed_in(http::ReceivedResponse&& response, bool is_soap) 
 }  // namespace
 
 Outcome outcome_of(const soap::Fault& fault, const http::ReceivedResponse& response) {
-  return described(judge_fault(fault, response), response,
-                   fmt::format(" with a {} fault: {}", fault.code == soap::FaultCode::receiver ? "Receiver" : "Sender", fault.reason));
+  return described(
+      judge_fault(fault, response), response,
+      fmt::format(" with a {} fault: {}",
+                  fault.code == soap::FaultCode::receiver ? "Receiver" : "Sender", fault.reason));
 }
 
-core::Answer classify(Unpacked&& unpacked, core::Success success, std::string_view request_id, Instant now) {
+core::Answer classify(Unpacked&& unpacked, core::Success success, std::string_view request_id,
+                      Instant now) {
   auto& [failure, response, decoded] = unpacked;
   const int status = response.status;
   const core::Contact contact = contact_in(unpacked);
-  return {.contact = contact,
-          .outcome = judge(unpacked, success),
-          .presence = presence_in(unpacked),
-          .is_empty = decoded ? status == 202 && decoded->message.body_element.name.empty()
-                              : status == 202 || response.body.empty(),
-          .is_reply = decoded && is_reply(*decoded, status, request_id),
-          .suggests_overload = contact == core::Contact::timed_out || is_among(status, {429, 503, 504}),
-          .refuses_soap_version = status == 415,
-          .retry_after = retry_after(unpacked, now),
-          .decoded = std::move(decoded),
-          .passed = passed_in(std::move(response), decoded.has_value())};
+  return {
+      .contact = contact,
+      .outcome = judge(unpacked, success),
+      .presence = presence_in(unpacked),
+      .is_empty = decoded ? status == 202 && decoded->message.body_element.name.empty()
+                          : status == 202 || response.body.empty(),
+      .is_reply = decoded && is_reply(*decoded, status, request_id),
+      .suggests_overload = contact == core::Contact::timed_out || is_among(status, {429, 503, 504}),
+      .refuses_soap_version = status == 415,
+      .retry_after = retry_after(unpacked, now),
+      .decoded = std::move(decoded),
+      .passed = passed_in(std::move(response), decoded.has_value())};
 }
 
 }  // namespace rmproxy::channel

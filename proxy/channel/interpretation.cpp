@@ -16,7 +16,8 @@ bool invites_binary_xml(std::string_view name, std::string_view value) {
 
 bool asks_for_ticket(const http::Header& header) {
   return equal_ignoring_case(header.name, "Prefer") &&
-         !std::ranges::search(header.value, std::string_view("respond-async"), {}, to_lower).empty();
+         !std::ranges::search(header.value, std::string_view("respond-async"), {}, to_lower)
+              .empty();
 }
 
 // Of its Action, Body and attachments. A repeat may have other headers and another MIME boundary.
@@ -40,7 +41,8 @@ std::string content_digest(const soap::Message& message) {
 std::string further_credentials(const core::Arrival& arrival, const http::Headers& headers) {
   std::string all;
   for (const auto& [name, value] : headers) {
-    if (!equal_ignoring_case(name, core::idempotency_header) && secrets::is_named_like_a_secret(name) &&
+    if (!equal_ignoring_case(name, core::idempotency_header) &&
+        secrets::is_named_like_a_secret(name) &&
         !(equal_ignoring_case(name, "Authorization") && arrival.peer.name.empty())) {
       core::append_header(all, name, value);
     }
@@ -69,16 +71,19 @@ std::string passed_headers(const http::Headers& headers) {
   for (const auto& [name, value] : headers) {
     // Many servers take an underscore in a name for a hyphen.
     if (!http::is_rewritten(name) && !invites_binary_xml(name, value) &&
-        !http::is_one_of(name, {"Date", "Digest", "Prefer", "Preference-Applied", core::caller_header, "Rmproxy_Caller", "Rmproxy.Caller"})) {
+        !http::is_one_of(name, {"Date", "Digest", "Prefer", "Preference-Applied",
+                                core::caller_header, "Rmproxy_Caller", "Rmproxy.Caller"})) {
       core::append_header(lines, name, value);
     }
   }
   return lines;
 }
 
-void interpret(core::Arrival& arrival, const core::EndpointSettings& endpoint, http::Headers headers) {
+void interpret(core::Arrival& arrival, const core::EndpointSettings& endpoint,
+               http::Headers headers) {
   const soap::Message& message = arrival.decoded.message;
-  if (endpoint.properties) arrival.reading = endpoint.properties->read(message.body_element, message.payload);
+  if (endpoint.properties)
+    arrival.reading = endpoint.properties->read(message.body_element, message.payload);
   if (arrival.side == core::Side::target) return;  // Its headers are for us, and may hold secrets.
   if (endpoint.publishes) {
     for (const auto& [name, value] : headers) {

@@ -12,6 +12,7 @@ namespace rmproxy::channel {
 std::string passed_headers(const http::Headers& headers);
 
 // Completes an arrival that has its side, its peer and its message.
-void interpret(core::Arrival& arrival, const core::EndpointSettings& endpoint, http::Headers headers);
+void interpret(core::Arrival& arrival, const core::EndpointSettings& endpoint,
+               http::Headers headers);
 
 }  // namespace rmproxy::channel

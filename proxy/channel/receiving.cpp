@@ -20,13 +20,15 @@ WayBack way_back(const core::EndpointSettings& endpoint, const http::Headers& he
   const soap::Message& message = arrival.decoded.message;
   const bool wants_timestamp = message.security && message.security->timestamp;
   const bool has_callers = endpoint.gate && !endpoint.gate->accounts.empty();
-  return {.version = message.payload.version,
-          .wants_gzip = (endpoint.compress || !http::find(headers, "Content-Encoding").empty()) &&
-                        http::find(headers, "Accept-Encoding").find("gzip") != std::string_view::npos,
-          .takes_mtom = arrival.side == core::Side::target || soap::is_mtom(message.payload.multipart_type),
-          .hides_timestamp = (has_callers && wants_timestamp) ||
-                             (endpoint.login && endpoint.login->is_in_envelope()),
-          .wants_timestamp = wants_timestamp};
+  return {
+      .version = message.payload.version,
+      .wants_gzip = (endpoint.compress || !http::find(headers, "Content-Encoding").empty()) &&
+                    http::find(headers, "Accept-Encoding").find("gzip") != std::string_view::npos,
+      .takes_mtom =
+          arrival.side == core::Side::target || soap::is_mtom(message.payload.multipart_type),
+      .hides_timestamp =
+          (has_callers && wants_timestamp) || (endpoint.login && endpoint.login->is_in_envelope()),
+      .wants_timestamp = wants_timestamp};
 }
 
 }  // namespace
@@ -48,8 +50,9 @@ Result<WayBack, http::Response> receive(Channel& channel, const core::Settings& 
   soap::Message& message = arrival.decoded.message;
   WayBack back = way_back(endpoint, request.headers, arrival);
   if (channel.tracer.is_on()) {
-    back.trace = channel.tracer.begin(endpoint.name, "in", "from " + request.peer_address, request.headers,
-                                      {message.envelope.outline.source}, settings.secrecy);
+    back.trace =
+        channel.tracer.begin(endpoint.name, "in", "from " + request.peer_address, request.headers,
+                             {message.envelope.outline.source}, settings.secrecy);
   }
   if (message.fault) {
     message.fault->reason = secrets::redacted_text(message.fault->reason, settings.secrecy);
@@ -61,7 +64,8 @@ Result<WayBack, http::Response> receive(Channel& channel, const core::Settings& 
 }
 
 std::size_t WayBack::effort(const core::Outgoing& outgoing) const {
-  const bool is_inlined = !takes_mtom && outgoing.message && soap::is_mtom(outgoing.message->content_type);
+  const bool is_inlined =
+      !takes_mtom && outgoing.message && soap::is_mtom(outgoing.message->content_type);
   return wants_gzip || is_inlined ? outgoing.size() : effort_to_convert(outgoing);
 }
 
@@ -77,7 +81,8 @@ http::Response WayBack::response(const core::Outgoing& outgoing, Instant now) co
     soap::inline_parts(headers, body);
   }
   if (hides_timestamp) {
-    soap::renew_credentials(headers, body, {.timestamp = wants_timestamp ? security::write_timestamp(now) : ""});
+    soap::renew_credentials(headers, body,
+                            {.timestamp = wants_timestamp ? security::write_timestamp(now) : ""});
   }
   if (wants_gzip && http::find(headers, "Content-Encoding").empty()) {
     headers.push_back({"Content-Encoding", "gzip"});

@@ -33,7 +33,8 @@ Result<WayBack, http::Response> receive(Channel& channel, const core::Settings& 
 
 // In the form that the ticket's request had.
 inline http::Response response_to_ticket(const core::Outgoing& reply) {
-  return WayBack{.takes_mtom = !reply.message || !core::needs_inlining(*reply.message)}.response(reply, {});
+  return WayBack{.takes_mtom = !reply.message || !core::needs_inlining(*reply.message)}.response(
+      reply, {});
 }
 
 }  // namespace rmproxy::channel

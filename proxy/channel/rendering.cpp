@@ -20,13 +20,15 @@ struct Draft {
 
 Draft draft_of(const Outgoing& outgoing, std::string_view to) {
   rm::Dialect dialect = outgoing.dialect;
-  Draft draft = outgoing.message ? Draft{core::payload_of(*outgoing.message), outgoing.message->action}
-                                 : Draft{rm::make_payload(dialect, outgoing.content.body),
-                                         rm::action_of(dialect, outgoing.content)};
+  Draft draft = outgoing.message
+                    ? Draft{core::payload_of(*outgoing.message), outgoing.message->action}
+                    : Draft{rm::make_payload(dialect, outgoing.content.body),
+                            rm::action_of(dialect, outgoing.content)};
   if (draft.action.empty() && outgoing.content.sequence) draft.action = "urn:rmproxy:message";
   if (draft.payload.version != dialect.soap) {
     // One that cannot be converted goes as it is, and its receiver's fault will say why.
-    if (auto converted = soap::convert(draft.payload, dialect.soap)) draft.payload = std::move(*converted);
+    if (auto converted = soap::convert(draft.payload, dialect.soap))
+      draft.payload = std::move(*converted);
     dialect.soap = draft.payload.version;
   }
   draft.header_blocks.reserve(1000);
@@ -45,9 +47,11 @@ Draft draft_of(const Outgoing& outgoing, std::string_view to) {
   return draft;
 }
 
-void add_marks(http::Headers& headers, const Outgoing::Marks& marks, const std::string& message_id) {
+void add_marks(http::Headers& headers, const Outgoing::Marks& marks,
+               const std::string& message_id) {
   if (!marks.keeps_callers_key) http::erase(headers, core::idempotency_header);
-  if (std::string& key = http::value_of(headers, core::idempotency_header); key.empty()) key = message_id;
+  if (std::string& key = http::value_of(headers, core::idempotency_header); key.empty())
+    key = message_id;
   if (!marks.trail.empty()) {
     http::erase(headers, core::addressee_header);
     headers.push_back({std::string(core::trail_header), marks.trail});
@@ -62,7 +66,8 @@ void add_marks(http::Headers& headers, const Outgoing::Marks& marks, const std::
 http::Headers headers_of(const Outgoing& outgoing) {
   http::Headers headers;
   if (outgoing.headers || outgoing.message) {
-    headers = core::to_headers(outgoing.headers ? *outgoing.headers : outgoing.message->http_headers);
+    headers =
+        core::to_headers(outgoing.headers ? *outgoing.headers : outgoing.message->http_headers);
   }
   if (outgoing.marks) add_marks(headers, *outgoing.marks, outgoing.message_id);
   if (!outgoing.cookies.empty()) {
@@ -80,7 +85,8 @@ int status_of(const Outgoing& outgoing) {
   // Under any other status, RM clients take a reply's fault for a failure of the transport.
   const bool is_reply_on_sequence = !outgoing.message_id.empty();
   if (message.http_status >= 400 && is_reply_on_sequence) return 500;
-  const bool is_converted = core::is_soap(message) && soap::Version{message.format} != outgoing.dialect.soap;
+  const bool is_converted =
+      core::is_soap(message) && soap::Version{message.format} != outgoing.dialect.soap;
   // SOAP 1.1 has no other status for a fault.
   return message.http_status == 400 && is_converted ? 500 : message.http_status;
 }
@@ -91,7 +97,8 @@ http::Response to_response(const Outgoing& outgoing) {
   if (outgoing.kind == Outgoing::Kind::receipt) return {202, headers_of(outgoing)};
   http::Response response{status_of(outgoing), headers_of(outgoing)};
   if (const core::MessagePtr& page = outgoing.message; page && !core::is_soap(*page)) {
-    if (!page->content_type.empty()) response.headers.push_back({"Content-Type", page->content_type});
+    if (!page->content_type.empty())
+      response.headers.push_back({"Content-Type", page->content_type});
     response.body = {page->tail};
     return response;
   }
@@ -101,7 +108,8 @@ http::Response to_response(const Outgoing& outgoing) {
 }
 
 http::Request to_request(const Outgoing& outgoing, std::string_view to, bool as_mtom) {
-  if (outgoing.kind == Outgoing::Kind::probe) return {.method = "GET", .headers = headers_of(outgoing)};
+  if (outgoing.kind == Outgoing::Kind::probe)
+    return {.method = "GET", .headers = headers_of(outgoing)};
   http::Request request{.headers = headers_of(outgoing)};
   Draft draft = draft_of(outgoing, to);
   if (as_mtom) draft.payload = soap::as_mtom(std::move(draft.payload));

@@ -43,14 +43,16 @@ bool Sending::is_inlined() const {
 }
 
 std::size_t Sending::effort() const {
-  const bool is_repacked = is_inlined() || (is_to_target_ && (endpoint_.compress || endpoint_.policy.mtom));
+  const bool is_repacked =
+      is_inlined() || (is_to_target_ && (endpoint_.compress || endpoint_.policy.mtom));
   return is_repacked ? transmission_.message.size() : effort_to_convert(transmission_.message);
 }
 
 Result<http::Request, http::Failure> Sending::request(Instant now) {
   if (!url_) return http::Failure{.cause = "there is no usable address to send it to"};
   const core::Outgoing& outgoing = transmission_.message;
-  http::Request request = to_request(outgoing, addressee_.to, is_to_target_ && endpoint_.policy.mtom);
+  http::Request request =
+      to_request(outgoing, addressee_.to, is_to_target_ && endpoint_.policy.mtom);
   request.url = url_;
   request.transport = endpoint_.transport;
   request.timeout = transmission_.timeout;
@@ -60,7 +62,8 @@ Result<http::Request, http::Failure> Sending::request(Instant now) {
     return request;
   }
   if (channel_.tracer.is_on()) {
-    trace_ = channel_.tracer.begin(endpoint_.name, "out", "to " + url_->text, request.headers, request.body, settings_->secrecy);
+    trace_ = channel_.tracer.begin(endpoint_.name, "out", "to " + url_->text, request.headers,
+                                   request.body, settings_->secrecy);
   }
   if (login != nullptr && logs_in_) {
     login->secure(request, now, login->is_in_envelope() ? random_bytes(16) : "");
@@ -82,16 +85,19 @@ void Sending::hide_echoes(soap::Fault& fault) const {
   core::Outgoing unconverted = transmission_.message;
   if (unconverted.message) unconverted.dialect.soap = soap::Version{unconverted.message->format};
   const http::Request sent = to_request(unconverted, addressee_.to);
-  fault.reason = secrets::redacted_text(std::string_view(fault.reason).substr(0, longest_reason),
-                                        secrets::with_secrets_of(sent.headers, sent.body, settings_->secrecy));
+  fault.reason =
+      secrets::redacted_text(std::string_view(fault.reason).substr(0, longest_reason),
+                             secrets::with_secrets_of(sent.headers, sent.body, settings_->secrecy));
 }
 
 std::optional<core::Answer> Sending::read(Exchanged exchanged, Instant now) {
   Unpacked answer = unpack(std::move(exchanged), settings_->limits.message);
   if (trace_) {
-    trace_->log(answer.failure ? "failed: " + answer.failure->cause : fmt::format("response {}", answer.response.status),
-                answer.response.headers,
-                {answer.decoded ? answer.decoded->message.envelope.outline.source : answer.response.body});
+    trace_->log(
+        answer.failure ? "failed: " + answer.failure->cause
+                       : fmt::format("response {}", answer.response.status),
+        answer.response.headers,
+        {answer.decoded ? answer.decoded->message.envelope.outline.source : answer.response.body});
   }
   const bool is_guess = is_to_target_ && !endpoint_.other_to.empty() &&
                         transmission_.message.kind != core::Outgoing::Kind::probe;

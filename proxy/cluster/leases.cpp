@@ -224,8 +224,8 @@ EndpointNames Leases::wound_down() {
 void Leases::give_up(const EndpointNames& names) {
   bool is_forgotten = false;
   const bool is_up = runner_->with_core([&](core::Core& core) {
-    is_forgotten = std::ranges::all_of(
-        names, [&](const auto& name) { return core.handover().forget(name); });
+    is_forgotten =
+        std::ranges::all_of(names, [&](const auto& name) { return core.handover().forget(name); });
   });
   if (!is_up || yielding_.empty()) return;
   if (!is_forgotten) return runner_->fail("an endpoint that should move was still in use");

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "proxy/channel/rendering.h"
 #include "proxy/core/runtime/identifiers.h"
 #include "store/sqlite/database.h"
-#include "proxy/channel/rendering.h"
 
 namespace rmproxy::cluster {
 namespace {
@@ -183,9 +183,9 @@ void Node::relay(const JourneyPtr& journey, const store::Member& owner) {
                   journey->request, longest_exchange_, [this, journey](Relayed relayed) {
                     if (relayed) return journey->responder->respond(std::move(*relayed));
                     if (relayed.error() == Miss::not_taken) return park(journey);
-                    journey->responder->respond(
-                        channel::outcome_unknown("the node that serves this endpoint was lost",
-                                              channel::soap_version_in(journey->request.headers)));
+                    journey->responder->respond(channel::outcome_unknown(
+                        "the node that serves this endpoint was lost",
+                        channel::soap_version_in(journey->request.headers)));
                   });
   headers.pop_back();
   journey->responder->on_hangup([this, serial] { relay_.pass_on_hangup(serial); });

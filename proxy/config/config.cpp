@@ -138,8 +138,8 @@ void note_own_secrets(core::Settings& settings) {
       for (std::string& secret : endpoint->login->secrets()) values.insert(std::move(secret));
     }
     if (!endpoint->target) continue;
-    for (const std::string_view secret :
-         secrets::find_secrets(endpoint->target->text, settings.secrecy, secrets::Labels::in_queries)) {
+    for (const std::string_view secret : secrets::find_secrets(
+             endpoint->target->text, settings.secrecy, secrets::Labels::in_queries)) {
       values.emplace(secret);
     }
   }
@@ -174,8 +174,8 @@ Result<Configuration> load_text(std::string_view text, const std::filesystem::pa
   note_own_secrets(settings);
 
   if (!findings.errors.empty()) {
-    return Error{
-        secrets::redacted_urls(fmt::format("{}", fmt::join(findings.errors, "\n")), settings.secrecy)};
+    return Error{secrets::redacted_urls(fmt::format("{}", fmt::join(findings.errors, "\n")),
+                                        settings.secrecy)};
   }
   if (settings.endpoints.empty()) {
     findings.warnings.push_back(file.string() + ": there is no [endpoint.NAME] to serve");

@@ -11,8 +11,8 @@
 #include "proxy/config/contract.h"
 #include "proxy/config/publication.h"
 #include "proxy/config/units.h"
-#include "proxy/secrets/redaction.h"
 #include "proxy/net/client.h"
+#include "proxy/secrets/redaction.h"
 
 namespace rmproxy::config {
 namespace {
@@ -275,7 +275,8 @@ class EndpointReader {
 }  // namespace
 
 std::shared_ptr<const http::Transport> Transports::like(const http::Transport& transport) {
-  const auto& [ca_file, certificate_file, key_file, proxy, proxy_authorization] = transport;
+  const auto& [ca_file, certificate_file, key_file, proxy, proxy_authorization, shared_key] =
+      transport;
   std::shared_ptr<const http::Transport>& known =
       known_[{ca_file, certificate_file, key_file, proxy ? proxy->text : "", proxy_authorization}];
   if (!known) known = std::make_shared<const http::Transport>(transport);

@@ -9,9 +9,9 @@
 #include <map>
 #include <utility>
 
+#include "base/digests.h"
 #include "proxy/config/files.h"
 #include "proxy/net/client.h"
-#include "base/digests.h"
 
 namespace rmproxy::config {
 namespace {

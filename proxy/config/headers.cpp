@@ -13,7 +13,8 @@ namespace rmproxy::config::field {
 namespace {
 
 // One that ends in a hyphen stands for all that start so.
-constexpr auto reserved_headers = std::to_array<std::string_view>({"Forwarded", "Idempotency-Key", "Proxy-", "Rmproxy-", "Via", "X-Forwarded-"});
+constexpr auto reserved_headers = std::to_array<std::string_view>(
+    {"Forwarded", "Idempotency-Key", "Proxy-", "Rmproxy-", "Via", "X-Forwarded-"});
 
 Result<> check_header_name(std::string_view name) {
   const auto is_allowed = [](unsigned char c) {
@@ -27,7 +28,8 @@ Result<> check_header_name(std::string_view name) {
   };
   std::string hyphenated(name);
   std::ranges::replace(hyphenated, '_', '-');
-  if (http::is_hop_by_hop(hyphenated) || http::is_rewritten(hyphenated) || std::ranges::any_of(reserved_headers, is_reserved)) {
+  if (http::is_hop_by_hop(hyphenated) || http::is_rewritten(hyphenated) ||
+      std::ranges::any_of(reserved_headers, is_reserved)) {
     return Error{fmt::format("{} frames the request or is the proxy's own; leave it out", name)};
   }
   return {};

@@ -24,7 +24,6 @@ bool is_reply_without_address(const store::Delivery& delivery);
 // Why it cannot be done; empty if it can.
 std::string obstacle_to(MessageAction action, const store::Delivery& delivery, Instant now);
 
-
 // A bulk action, which goes from the oldest message to the newest that there was at its start.
 struct Sweep {
   MessageAction action = MessageAction::retry;
@@ -35,6 +34,5 @@ struct Sweep {
   std::uint64_t skipped = 0;  // They matched, but the action does not apply to them.
   bool finished = false;
 };
-
 
 }  // namespace rmproxy::core

@@ -24,7 +24,8 @@ class Console {
   RoutingView view_routing(const std::string& after, std::size_t limit) const;
   // One step of a search; `scan.filter.value` may also be any identifier that the proxy knows.
   void find_messages(store::Scan scan, std::function<void(store::Scanned)> use) const;
-  void view_message(store::DeliveryId id, std::function<void(std::optional<MessageView>)> use) const;
+  void view_message(store::DeliveryId id,
+                    std::function<void(std::optional<MessageView>)> use) const;
   // Why messages wait for an operator, the commonest cause first. Only the oldest are counted.
   void view_causes(std::function<void(std::vector<store::CauseCount>)> use) const;
 

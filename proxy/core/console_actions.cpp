@@ -7,7 +7,8 @@ namespace rmproxy::core {
 namespace {
 
 constexpr std::size_t messages_per_sweep_step = 200;
-void report_durably(Parts& parts, const log::Subject& subject, ActionResult outcome, Report report) {
+void report_durably(Parts& parts, const log::Subject& subject, ActionResult outcome,
+                    Report report) {
   if (outcome.kind == ActionResult::Kind::done) log::info(subject, "operator: {}", outcome.text);
   parts.runtime.batcher.then(
       [outcome = std::move(outcome), report = std::move(report)] { report(outcome); });
@@ -126,7 +127,8 @@ ActionResult perform(InboundSequence& sequence, SequenceAction action) {
   if (action == SequenceAction::retry) {
     return {ActionResult::Kind::refused, name + " is inbound; only its sender can resend"};
   }
-  if (sequence.is_terminated()) return {ActionResult::Kind::refused, name + " is already terminated"};
+  if (sequence.is_terminated())
+    return {ActionResult::Kind::refused, name + " is already terminated"};
   const std::string held = fmt::format("; {} held past a gap are released", sequence.held());
   if (action == SequenceAction::close) {
     sequence.close();
@@ -167,7 +169,8 @@ void sweep_over(Parts& parts, store::Delivery row, Sweep& sweep) {
 }  // namespace
 
 void Console::act_on(DeliveryId id, MessageAction action, Report report) const {
-  auto act = [&parts = parts_, id, action, report = std::move(report)](const DeliveryPtr& delivery) {
+  auto act = [&parts = parts_, id, action,
+              report = std::move(report)](const DeliveryPtr& delivery) {
     const std::string number = to_string(id);
     if (!delivery) {
       report({ActionResult::Kind::not_found, "there is no message " + number});
@@ -175,7 +178,7 @@ void Console::act_on(DeliveryId id, MessageAction action, Report report) const {
     }
     const std::string obstacle = obstacle_to(action, *delivery, parts.runtime.now());
     ActionResult outcome{ActionResult::Kind::refused,
-                    fmt::format("message {} is left as it is: {}", number, obstacle)};
+                         fmt::format("message {} is left as it is: {}", number, obstacle)};
     if (obstacle.empty()) {
       outcome = {.text = fmt::format("message {} {}", number, perform(parts, *delivery, action))};
     }

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "base/lookup.h"
 #include "base/text.h"
 #include "proxy/core/parts.h"
 #include "proxy/soap/escape.h"
-#include "base/lookup.h"
 
 namespace rmproxy::core {
 namespace {
@@ -138,7 +138,8 @@ std::vector<EndpointView> Console::view_endpoints(Depth depth) const {
     }
   }
   std::map<std::string_view, std::shared_ptr<const EndpointSettings>> configured;
-  for (const auto& settings : parts_.runtime.settings.endpoints) configured[settings->name] = settings;
+  for (const auto& settings : parts_.runtime.settings.endpoints)
+    configured[settings->name] = settings;
 
   std::vector<EndpointView> views;
   for (const auto& [name, endpoint] : parts_.runtime.endpoints) {
@@ -161,8 +162,8 @@ std::vector<EndpointView> Console::view_endpoints(Depth depth) const {
   return views;
 }
 
-std::vector<SequenceView> Console::view_sequences(const std::string& endpoint,
-                                         SequenceId after, std::size_t limit) const {
+std::vector<SequenceView> Console::view_sequences(const std::string& endpoint, SequenceId after,
+                                                  std::size_t limit) const {
   std::set<SequenceId> first;
   const auto consider = [&](const auto& sequences) {
     for (const auto& [id, sequence] : sequences) {
@@ -206,9 +207,10 @@ void Console::find_messages(store::Scan scan, std::function<void(store::Scanned)
 }
 
 void Console::view_message(DeliveryId id,
-                  std::function<void(std::optional<MessageView>)> use) const {
+                           std::function<void(std::optional<MessageView>)> use) const {
   parts_.deliveries.with(
-      id, Deliveries::Need::message, [&parts = parts_, use = std::move(use)](const DeliveryPtr& delivery) {
+      id, Deliveries::Need::message,
+      [&parts = parts_, use = std::move(use)](const DeliveryPtr& delivery) {
         if (!delivery) {
           use(std::nullopt);
           return;
@@ -217,8 +219,7 @@ void Console::view_message(DeliveryId id,
         if (const InboundSequence* inbound = parts.inbound.find(delivery->origin.inbound)) {
           view.inbound_identifier = inbound->record().identifier;
         }
-        if (const OutboundSequence* outbound =
-                parts.outbound.find(delivery->progress.outbound)) {
+        if (const OutboundSequence* outbound = parts.outbound.find(delivery->progress.outbound)) {
           view.outbound_identifier = outbound->record().identifier;
           if (delivery->state() == State::unacknowledged) {
             view.next_attempt = view_of(*outbound, parts.runtime.now()).next_resend;

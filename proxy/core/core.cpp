@@ -15,9 +15,7 @@ Core::Core(Shell& shell, Settings settings, store::Snapshot snapshot)
 
 Core::~Core() = default;
 
-void Core::on_arrival(Arrival&& arrival) {
-  receive(parts_->recipients, std::move(arrival));
-}
+void Core::on_arrival(Arrival&& arrival) { receive(parts_->recipients, std::move(arrival)); }
 
 void Core::on_hangup(ExchangeId exchange) { parts_->waiters.on_hangup(exchange); }
 

@@ -37,7 +37,8 @@ bool Handover::forget(std::string_view name) {
   parts_.lanes.forget(endpoint);
   if (parts_.deliveries.has_any_in_memory(endpoint)) return false;
 
-  std::erase_if(parts_.runtime.settings.endpoints, [&](const auto& each) { return each->name == name; });
+  std::erase_if(parts_.runtime.settings.endpoints,
+                [&](const auto& each) { return each->name == name; });
   parts_.runtime.endpoints_by_name.erase(name);
   parts_.runtime.endpoints.erase(parts_.runtime.endpoints.find(name));
   return true;

@@ -21,7 +21,8 @@ class Handover {
   // All that were winding down go on. Reconfigure afterwards, to wake them.
   void call_off();
   // Drops all that the core holds of an endpoint that has wound down, and writes nothing. No write
-  // or read may be outstanding. If it is false, something is left, and the core must be thrown away.
+  // or read may be outstanding. If it is false, something is left, and the core must be thrown
+  // away.
   [[nodiscard]] bool forget(std::string_view name);
   // What rested in the history for the endpoints that have gone.
   void subtract(const std::map<store::QueueId, store::QueueTotals>& resting);

@@ -13,28 +13,36 @@ Parts::Parts(Shell& shell, const store::Snapshot& snapshot)
                    history->on_move(delivery.progress.queue, to, delivery.origin.size,
                                     delivery.origin.kind);
                  }),
-      history(std::make_shared<History>(runtime, deliveries, [this](Delivery& request) {
-        settlement.fail_in_doubt(request, "the target took it, but no reply came within correlation_timeout");
-      })),
-      response_queues(runtime,
-          {[this](const auto& key) { return std::ranges::any_of(lanes.filling(key), &Lane::has_waiting); },
-           [this](const auto& key, const std::string& cause) {
-             for (Lane* lane : lanes.filling(key)) lane->expire(cause);
-           }}),
+      history(std::make_shared<History>(
+          runtime, deliveries,
+          [this](Delivery& request) {
+            settlement.fail_in_doubt(
+                request, "the target took it, but no reply came within correlation_timeout");
+          })),
+      response_queues(runtime, {[this](const auto& key) {
+                                  return std::ranges::any_of(lanes.filling(key),
+                                                             &Lane::has_waiting);
+                                },
+                                [this](const auto& key, const std::string& cause) {
+                                  for (Lane* lane : lanes.filling(key)) lane->expire(cause);
+                                }}),
       settlement(runtime, deliveries,
                  {[this](QueueId id) { return lanes.find(id); },
                   [this](SequenceId id) { return outbound.find(id); },
-                  [this](Delivery& request, auto reply) { replies.tell_caller(request, std::move(reply)); }}),
+                  [this](Delivery& request, auto reply) {
+                    replies.tell_caller(request, std::move(reply));
+                  }}),
       order(runtime.scheduler, [this](QueueId id) { lanes.wake(id); }),
       lanes({runtime, deliveries, targets, settlement, order,
-             [this](QueueId id) { return lanes.find(id); }, std::bind_front(&Parts::receiver_for, this),
+             [this](QueueId id) { return lanes.find(id); },
+             std::bind_front(&Parts::receiver_for, this),
              [this](const Lane& lane) {
                reliable.on_retired(lane);
                lanes.remove(lane);
              }}),
       outbound({runtime, deliveries, outbox, targets, polls, settlement, lanes,
                 Pairing{[this](SequenceId id) { return inbound.find(id); },
-                 [this](store::Inbound record) { inbound.open(std::move(record)); }}}) {}
+                        [this](store::Inbound record) { inbound.open(std::move(record)); }}}) {}
 
 Parts::~Parts() {
   runtime.scheduler.clear();

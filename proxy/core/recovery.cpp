@@ -26,11 +26,13 @@ void restore_counts(Parts& parts, const store::Snapshot& snapshot) {
 
 void resume(Parts& parts, const DeliveryPtr& delivery) {
   if (delivery->state() == State::sending) {
-    parts.settlement.resolve_doubt(*delivery, Blame::our_crash, "the proxy stopped while sending it");
+    parts.settlement.resolve_doubt(*delivery, Blame::our_crash,
+                                   "the proxy stopped while sending it");
   } else if (delivery->state() == State::unacknowledged) {
     OutboundSequence* sequence = parts.outbound.find(delivery->progress.outbound);
     if (sequence == nullptr) {
-      parts.settlement.resolve_doubt(*delivery, Blame::our_crash, "the record of its sequence is missing");
+      parts.settlement.resolve_doubt(*delivery, Blame::our_crash,
+                                     "the record of its sequence is missing");
       return;
     }
     sequence->restore(delivery);
@@ -46,14 +48,14 @@ void resume(Parts& parts, const DeliveryPtr& delivery) {
 void set_aside_strays(Parts& parts, QueueId queue, std::size_t count) {
   const store::Span span{.queue = queue, .limit = count};
   parts.runtime.batcher.read([span](store::Reader& reader) { return reader.deliveries(span); },
-                       [&parts, queue](std::vector<store::Delivery> rows) {
-                         for (store::Delivery& row : rows) {
-                           const DeliveryPtr stray = parts.deliveries.adopt({std::move(row)});
-                           if (stray->progress.queue != queue) continue;
-                           parts.deliveries.set_aside(*stray, State::dead,
-                                                         "the record of its lane is missing");
-                         }
-                       });
+                             [&parts, queue](std::vector<store::Delivery> rows) {
+                               for (store::Delivery& row : rows) {
+                                 const DeliveryPtr stray = parts.deliveries.adopt({std::move(row)});
+                                 if (stray->progress.queue != queue) continue;
+                                 parts.deliveries.set_aside(*stray, State::dead,
+                                                            "the record of its lane is missing");
+                               }
+                             });
 }
 
 // Its number can never be sent, so its sequence must not wait for it.

@@ -63,16 +63,12 @@ struct SequenceView {
   Instant last_heard = never;
 };
 
-
-
 struct MessageView {
   store::Loaded loaded;
   std::string inbound_identifier;  // Of its sequences, while they last.
   std::string outbound_identifier;
   Instant next_attempt = never;
 };
-
-
 
 struct SubscriptionView {
   std::string subscriber;

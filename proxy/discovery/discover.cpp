@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/digests.h"
 #include "base/text.h"
 #include "policy/choice.h"
 #include "proxy/config/access.h"
@@ -16,9 +17,8 @@
 #include "proxy/config/fetch.h"
 #include "proxy/config/safeguards.h"
 #include "proxy/config/table.h"
-#include "base/digests.h"
-#include "proxy/secrets/redaction.h"
 #include "proxy/discovery/probe.h"
+#include "proxy/secrets/redaction.h"
 
 namespace rmproxy::discovery {
 namespace {

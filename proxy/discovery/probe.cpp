@@ -9,9 +9,9 @@
 #include <thread>
 #include <utility>
 
-#include "proxy/secrets/redaction.h"
 #include "proxy/net/client.h"
 #include "proxy/rm/codec.h"
+#include "proxy/secrets/redaction.h"
 #include "proxy/soap/filling.h"
 
 namespace rmproxy::discovery {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "proxy/net/tls.h"
 #include "proxy/channel/rendering.h"
+#include "proxy/net/tls.h"
 
 namespace rmproxy::engine {
 namespace {
@@ -29,16 +29,14 @@ net::ServerOptions server_options(const Options& options, Engine& engine) {
 
 }  // namespace
 
-Engine::Engine(net::Loop& loop, const std::shared_ptr<store::Folder>& folder)
-    : loop_(loop), folder_(folder) {}
-
 Result<std::unique_ptr<Engine>> Engine::start(net::Loop& loop, const Options& options,
                                               std::unique_ptr<Tenancy> tenancy) {
   // A node keeps only passing files, and those well away from a SQLite store's.
   Result<std::shared_ptr<store::Folder>> folder =
       store::Folder::open(tenancy ? options.store_path / "node" : options.store_path);
   if (!folder) return folder.error();
-  auto engine = std::make_unique<Engine>(loop, *folder);
+  auto engine = std::make_unique<Engine>();
+  engine->folder_ = *folder;
   engine->tenancy_ = std::move(tenancy);
 
   net::ServerOptions listening = server_options(options, *engine);

@@ -16,7 +16,6 @@ class Engine {
   // Opens the store and listens. Nothing is served until the loop runs, with Runner::on_idle().
   static Result<std::unique_ptr<Engine>> start(net::Loop& loop, const Options& options,
                                                std::unique_ptr<Tenancy> tenancy = nullptr);
-  Engine(net::Loop& loop, const std::shared_ptr<store::Folder>& folder);
 
   Runner& runner() { return *runner_; }
   FrontDoor& front_door() { return *front_door_; }
@@ -31,7 +30,6 @@ class Engine {
  private:
   core::Settings settings_in(const Options& options) const;
 
-  net::Loop& loop_;
   std::shared_ptr<store::Folder> folder_;
   std::string url_;
   std::unique_ptr<Tenancy> tenancy_;  // Null unless the store is shared.

@@ -145,8 +145,9 @@ void FrontDoor::handle(http::ReceivedRequest request, std::shared_ptr<net::Respo
                  std::move(responder));
   } else {
     const std::string reason = "no endpoint has the path " + soap::excerpt(path);
-    responder->respond(is_post ? channel::refusal(404, reason, channel::soap_version_in(request.headers))
-                               : plain_text(404, reason));
+    responder->respond(
+        is_post ? channel::refusal(404, reason, channel::soap_version_in(request.headers))
+                : plain_text(404, reason));
   }
 }
 
@@ -194,7 +195,9 @@ void FrontDoor::take(Posting&& posting) {
 
 void FrontDoor::take_bare_login(Posting&& posting) {
   const core::EndpointSettings& endpoint = *posting.route->endpoint;
-  if (const auto peer = channel_.authenticator.admit(endpoint, posting.request, nullptr, calendar_time()); !peer) {
+  if (const auto peer =
+          channel_.authenticator.admit(endpoint, posting.request, nullptr, calendar_time());
+      !peer) {
     return posting.responder->respond(channel::turn_away(endpoint, posting.request, peer.error()));
   }
   loop_.dispatch([this, responder = std::move(posting.responder),
@@ -207,8 +210,10 @@ void FrontDoor::take_bare_login(Posting&& posting) {
 
 void FrontDoor::take_message(Posting&& posting) {
   const Route& route = *posting.route;
-  core::Arrival arrival{.endpoint = route.endpoint->name, .side = route.side, .from_target = posting.from_target};
-  auto back = channel::receive(channel_, *posting.routes->settings, *route.endpoint, std::move(posting.request), arrival, calendar_time());
+  core::Arrival arrival{
+      .endpoint = route.endpoint->name, .side = route.side, .from_target = posting.from_target};
+  auto back = channel::receive(channel_, *posting.routes->settings, *route.endpoint,
+                               std::move(posting.request), arrival, calendar_time());
   if (!back) return posting.responder->respond(back.error());
   Caller caller{std::move(posting.responder), std::move(*back)};
   if (!net::has_address_space_for(arrival.decoded.message.payload.size())) {
@@ -235,9 +240,10 @@ Result<core::Peer, soap::Fault> FrontDoor::ticket_holder(const std::string& endp
 
   // A question to the tracking service may carry a UsernameToken.
   const Bytes envelope = request.method == "POST" ? request.body : Bytes();
-  auto decoded =
-      channel::unpack(request.headers, envelope, soap::Role::request, known->settings->limits.message);
-  auto peer = channel_.authenticator.admit(settings, request, decoded ? &*decoded : nullptr, calendar_time());
+  auto decoded = channel::unpack(request.headers, envelope, soap::Role::request,
+                                 known->settings->limits.message);
+  auto peer = channel_.authenticator.admit(settings, request, decoded ? &*decoded : nullptr,
+                                           calendar_time());
   if (!peer) channel::log_refusal(settings, request, peer.error());
   return peer;
 }
@@ -252,8 +258,7 @@ void FrontDoor::look_up_ticket(std::string ticket, const http::ReceivedRequest& 
         if (status) {
           const Result<core::Peer, soap::Fault> peer = ticket_holder(status->endpoint, request);
           if (!peer) return use(peer.error());
-          if (!tickets.is_for(*status, *peer))
-            status.reset();
+          if (!tickets.is_for(*status, *peer)) status.reset();
         }
         if (status && collects_reply) tickets.note_collected(*status);
         use(std::move(status));

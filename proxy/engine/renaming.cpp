@@ -6,8 +6,8 @@
 #include <set>
 #include <vector>
 
-#include "base/url_path.h"
 #include "base/digests.h"
+#include "base/url_path.h"
 
 namespace rmproxy::engine {
 namespace {
@@ -191,8 +191,7 @@ std::shared_ptr<const EndpointSettings> with_stored_name(EndpointSettings endpoi
 Registration registration_of(const EndpointSettings& endpoint) {
   std::string path = endpoint.path;
   if (path.size() > 1 && path.ends_with('/')) path.pop_back();
-  return {endpoint.name, std::move(path),
-          endpoint.target ? digest_of(endpoint.target->text) : ""};
+  return {endpoint.name, std::move(path), endpoint.target ? digest_of(endpoint.target->text) : ""};
 }
 
 Result<Register> register_endpoints(const Register& before, const core::Settings& settings) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/log.h"
 #include "base/digests.h"
+#include "base/log.h"
 #include "proxy/channel/rendering.h"
 #include "proxy/engine/stored_ranges.h"
 #include "store/damage.h"
@@ -178,9 +178,7 @@ void Runner::shrink(store::Database& database) {
   try {
     database.shrink();
   } catch (const store::Failure&) {
-    loop_.post([this] {
-      with_core([](core::Core& core) { core.record({}); });
-    });
+    loop_.post([this] { with_core([](core::Core& core) { core.record({}); }); });
     throw;
   }
 }
@@ -195,7 +193,8 @@ Instant Runner::now() {
 
 void Runner::fill_random(std::span<char> bytes) {
   if (random_.size() < bytes.size()) random_ = random_bytes(4096);
-  random_.resize(random_.size() - random_.copy(bytes.data(), bytes.size(), random_.size() - bytes.size()));
+  random_.resize(random_.size() -
+                 random_.copy(bytes.data(), bytes.size(), random_.size() - bytes.size()));
 }
 
 void Runner::on_arrival(core::Arrival&& arrival, Caller&& caller) {
@@ -252,7 +251,8 @@ void Runner::apply_settings() {
 void Runner::respond(core::ExchangeId exchange, core::Outgoing&& response) {
   if (!has_lease()) return;
   pace_.on_output();
-  if (auto entry = callers_.extract(exchange)) wire_.respond(std::move(entry.mapped()), std::move(response));
+  if (auto entry = callers_.extract(exchange))
+    wire_.respond(std::move(entry.mapped()), std::move(response));
 }
 
 void Runner::transmit(core::TransmissionId id, core::Transmission&& transmission) {
@@ -260,7 +260,9 @@ void Runner::transmit(core::TransmissionId id, core::Transmission&& transmission
   wire_.transmit(id, std::move(transmission), settings_);
 }
 
-void Runner::trace(const std::string& endpoint, bool on) { wire_.channel().tracer.set(endpoint, on); }
+void Runner::trace(const std::string& endpoint, bool on) {
+  wire_.channel().tracer.set(endpoint, on);
+}
 
 void Runner::watch(core::ExchangeId exchange) {
   callers_.at(exchange).responder->on_hangup([this, exchange] {
@@ -357,7 +359,8 @@ void Runner::drop_core() {
   wire_.channel().tracer.clear();
   disk_ = {};
   for (auto& [exchange, caller] : std::exchange(callers_, {})) {
-    caller.responder->respond(channel::outcome_unknown("the proxy's store failed", caller.back.version));
+    caller.responder->respond(
+        channel::outcome_unknown("the proxy's store failed", caller.back.version));
   }
 }
 

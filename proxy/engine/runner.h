@@ -106,7 +106,7 @@ class Runner final : private core::Shell, private Wire::Owner {
   const Instant started_;
   const SteadyTime started_steady_;
   std::optional<Instant> event_time_;  // The clock is read once for each event.
-  std::string random_;  // Fetched ahead.
+  std::string random_;                 // Fetched ahead.
 
   std::unique_ptr<core::Core> core_;  // Null while the store is down.
   std::uint64_t generation_ = 0;      // Tells an answer that is meant for an earlier core.

@@ -47,7 +47,9 @@ Result<> spool(const store::Folder& folder, core::Decoded& decoded) {
 struct Wire::Job {
   Job(Wire& wire, core::TransmissionId id, core::Transmission&& transmission,
       std::shared_ptr<const core::Settings> settings)
-      : id(id), generation(wire.generation_), sending(wire.channel_, std::move(settings), std::move(transmission)) {}
+      : id(id),
+        generation(wire.generation_),
+        sending(wire.channel_, std::move(settings), std::move(transmission)) {}
 
   core::TransmissionId id;
   std::uint64_t generation;
@@ -67,13 +69,16 @@ Wire::Wire(net::Loop& loop, std::shared_ptr<store::Folder> folder,
 
 void Wire::respond(Caller&& caller, core::Outgoing&& response) {
   const std::size_t effort = caller.back.effort(response);
-  if (effort < heavy_effort) return caller.responder->respond(caller.back.response(response, calendar_time()));
-  respond(std::move(caller.responder), effort, [back = std::move(caller.back), response = std::move(response)] {
-    return back.response(response, calendar_time());
-  });
+  if (effort < heavy_effort)
+    return caller.responder->respond(caller.back.response(response, calendar_time()));
+  respond(std::move(caller.responder), effort,
+          [back = std::move(caller.back), response = std::move(response)] {
+            return back.response(response, calendar_time());
+          });
 }
 
-void Wire::respond(std::shared_ptr<net::Responder> responder, std::size_t effort, std::function<http::Response()> make) {
+void Wire::respond(std::shared_ptr<net::Responder> responder, std::size_t effort,
+                   std::function<http::Response()> make) {
   if (effort < heavy_effort) return responder->respond(make());
   loop_.offload([this, effort, responder = std::move(responder), make = std::move(make)] {
     budget_->run(repacking_growth * effort, [&] {
@@ -103,7 +108,8 @@ void Wire::prepare(const JobPtr& job) {
 
 void Wire::send(const JobPtr& job, Result<http::Request, http::Failure>&& request) {
   if (job->generation != generation_ || !owner_.has_lease()) return;
-  if (!request) return loop_.post([this, job, failure = request.error()] { read(job, failure, {}); });
+  if (!request)
+    return loop_.post([this, job, failure = request.error()] { read(job, failure, {}); });
   client_.send_holding(std::move(*request), [this, job](net::Exchanged exchanged, net::Held held) {
     on_exchanged(job, std::move(exchanged), std::move(held));
   });
@@ -115,11 +121,12 @@ void Wire::on_exchanged(const JobPtr& job, net::Exchanged&& exchanged, net::Held
     return read(job, std::move(exchanged), {});
   }
   const bool is_compressed = !http::find(exchanged->headers, "Content-Encoding").empty();
-  const std::size_t room =
-      std::min(exchanged->body.size() * (is_compressed ? most_deflate_growth : 1), max_message_size_);
-  loop_.offload([this, job, room, exchanged = std::move(exchanged), held = std::move(held)]() mutable {
-    budget_->run(room, [&] { read(job, std::move(exchanged), std::move(held)); });
-  });
+  const std::size_t room = std::min(
+      exchanged->body.size() * (is_compressed ? most_deflate_growth : 1), max_message_size_);
+  loop_.offload(
+      [this, job, room, exchanged = std::move(exchanged), held = std::move(held)]() mutable {
+        budget_->run(room, [&] { read(job, std::move(exchanged), std::move(held)); });
+      });
 }
 
 void Wire::read(const JobPtr& job, net::Exchanged&& exchanged, net::Held held) {

@@ -44,7 +44,8 @@ class Wire {
 
   void respond(Caller&& caller, core::Outgoing&& response);
   // With what `make` gives, which has to go through `effort` bytes.
-  void respond(std::shared_ptr<net::Responder> responder, std::size_t effort, std::function<http::Response()> make);
+  void respond(std::shared_ptr<net::Responder> responder, std::size_t effort,
+               std::function<http::Response()> make);
   void transmit(core::TransmissionId id, core::Transmission&& transmission,
                 std::shared_ptr<const core::Settings> settings);
   // Of what it was given so far, nothing more is sent and no answer is reported.

@@ -31,7 +31,8 @@ void write_field(std::string& out, std::string_view name, std::string_view value
 
 void write_fields(std::string& out, const http::Headers& headers, std::string_view except) {
   for (const auto& [name, value] : headers) {
-    if (!http::is_hop_by_hop(name) && !equal_ignoring_case(name, except)) write_field(out, name, value);
+    if (!http::is_hop_by_hop(name) && !equal_ignoring_case(name, except))
+      write_field(out, name, value);
   }
 }
 

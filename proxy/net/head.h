@@ -10,7 +10,6 @@
 
 namespace rmproxy::net {
 
-
 bool may_have_body(int status);
 
 // How every response starts.

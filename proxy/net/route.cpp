@@ -6,7 +6,8 @@ namespace rmproxy::net {
 Route::Route(const Url& target, const Url* proxy, TlsContext tls)
     : name_(host_and_port(target.host, target.port) +
             (proxy ? " through the proxy " + host_and_port(proxy->host, proxy->port) : "")),
-      first_hop_(std::make_shared<Host>(proxy ? proxy->host : target.host, proxy ? proxy->port : target.port)),
+      first_hop_(std::make_shared<Host>(proxy ? proxy->host : target.host,
+                                        proxy ? proxy->port : target.port)),
       needs_tunnel_(proxy != nullptr && target.tls),
       tls_(std::move(tls)) {}
 

@@ -12,6 +12,7 @@ Secrecy with_secrets_of(const http::Headers& headers, const Chunks& body, Secrec
 
 // A reply may outlive its request, so its story has this line, by which views know to hide it.
 inline constexpr std::string_view echo_note = "it repeats a secret of its request";
-bool repeats_a_secret(const Chunks& reply, const http::Headers& headers, const Chunks& body, Secrecy secrecy);
+bool repeats_a_secret(const Chunks& reply, const http::Headers& headers, const Chunks& body,
+                      Secrecy secrecy);
 
 }  // namespace rmproxy::secrets

@@ -1,7 +1,7 @@
 #include "proxy/security/forwarding.h"
 
-#include "base/text.h"
 #include "base/http.h"
+#include "base/text.h"
 
 namespace rmproxy::security {
 namespace {

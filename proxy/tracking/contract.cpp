@@ -7,8 +7,10 @@
 #include <memory>
 #include <sstream>
 
+#include "proxy/channel/receiving.h"
 #include "proxy/core/runtime/names.h"
 #include "proxy/soap/escape.h"
+#include "proxy/soap/package.h"
 
 namespace rmproxy::tracking {
 namespace {
@@ -105,7 +107,8 @@ std::string write_answer(const Question& question, const core::TicketStatus& sta
   if (question.wants_reply) {
     _trk__GetReplyResponse answer;
     answer.status = to_contract(runtime, status);
-    if (status.response) answer.reply = to_contract(runtime, channel::response_to_ticket(*status.response));
+    if (status.response)
+      answer.reply = to_contract(runtime, channel::response_to_ticket(*status.response));
     soap_write__trk__GetReplyResponse(&runtime, &answer);
   } else {
     _trk__GetStatusResponse answer;
@@ -123,9 +126,7 @@ std::string action_of_answer(const Question& question) {
 std::string wsdl_for(const std::string& address) {
   constexpr std::string_view example = "http://127.0.0.1:8080/rmproxy/tracking";
   std::string wsdl =
-#include "proxy/soap/package.h"
 #include "tracking_wsdl.inc"
-#include "proxy/channel/receiving.h"
       ;
   return wsdl.replace(wsdl.find(example), example.size(), soap::escaped(address));
 }

@@ -12,7 +12,7 @@ constexpr soap::Limits question_limits{.max_message_size = 64 << 10, .max_depth 
 
 core::CallerDialect dialect_spoken_in(const soap::Message& message) {
   core::CallerDialect spoken{.addressed = message.addressing.version.has_value(),
-                    .message_id = message.addressing.message_id};
+                             .message_id = message.addressing.message_id};
   spoken.dialect.soap = message.payload.version;
   if (spoken.addressed) spoken.dialect.addressing = *message.addressing.version;
   return spoken;
@@ -30,8 +30,11 @@ http::Response answer(const core::CallerDialect& spoken, const Question& questio
     return response;
   }
   if (!*result) return refusal(spoken, {.reason = std::string(core::unknown_ticket)});
-  const soap::Payload payload = soap::make_payload(spoken.dialect.soap, write_answer(question, **result));
-  return channel::to_response(core::response_in(spoken, std::make_shared<const store::Message>(core::message_of(payload, action_of_answer(question)))));
+  const soap::Payload payload =
+      soap::make_payload(spoken.dialect.soap, write_answer(question, **result));
+  return channel::to_response(
+      core::response_in(spoken, std::make_shared<const store::Message>(
+                                    core::message_of(payload, action_of_answer(question)))));
 }
 
 void take_question(engine::FrontDoor& door, net::Loop& loop, const http::ReceivedRequest& request,
@@ -49,14 +52,13 @@ void take_question(engine::FrontDoor& door, net::Loop& loop, const http::Receive
     responder->respond(refusal(spoken, {.reason = question.error().message}));
     return;
   }
-  door.look_up_ticket(
-      question->ticket, request, question->wants_reply,
-      [&loop, responder, spoken, question = *question](auto result) {
-        // A reply may be large, and the main loop has better things to do.
-        loop.offload([responder, spoken, question, result = std::move(result)] {
-          responder->respond(answer(spoken, question, result));
-        });
-      });
+  door.look_up_ticket(question->ticket, request, question->wants_reply,
+                      [&loop, responder, spoken, question = *question](auto result) {
+                        // A reply may be large, and the main loop has better things to do.
+                        loop.offload([responder, spoken, question, result = std::move(result)] {
+                          responder->respond(answer(spoken, question, result));
+                        });
+                      });
 }
 
 std::string ticket_in(const http::ReceivedRequest& request) {

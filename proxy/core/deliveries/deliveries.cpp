@@ -304,8 +304,7 @@ void Deliveries::note_setback(Delivery& delivery, std::string cause) {
 }
 
 bool Deliveries::has_room() const {
-  const std::size_t for_lanes =
-      std::min(lanes_ * bytes_for_a_lane, max_bytes_for_lanes);
+  const std::size_t for_lanes = std::min(lanes_ * bytes_for_a_lane, max_bytes_for_lanes);
   return for_lanes + bytes_in_memory_ + in_memory_.size() * bytes_beside_a_body <
          max_bytes_in_memory;
 }

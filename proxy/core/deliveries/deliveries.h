@@ -108,8 +108,8 @@ class Deliveries {
   DeliveryPtr adopt(store::Loaded loaded);
   DeliveryPtr in_memory(DeliveryId id) const;
   bool has_any_in_memory(const Endpoint& endpoint) const;
-  // The store is older than what a partner has seen. Tells the operator, and flags all that has been
-  // waiting since the start as a possible repeat.
+  // The store is older than what a partner has seen. Tells the operator, and flags all that has
+  // been waiting since the start as a possible repeat.
   void note_going_back(Endpoint& endpoint, std::string_view sequence, std::string_view sign);
 
   // `use` gets null if there is none. It may run at once.

@@ -207,10 +207,9 @@ void History::let_go_of_swept() {
 
 bool History::let_go(QueueId queue, const store::RetentionRow& resting) {
   if (queue == QueueId::awaiting) {
-    deliveries_.with(
-        resting.id, Deliveries::Need::record, [this](const DeliveryPtr& request) {
-          if (request && request->state() == State::awaiting_reply) on_overdue_(*request);
-        });
+    deliveries_.with(resting.id, Deliveries::Need::record, [this](const DeliveryPtr& request) {
+      if (request && request->state() == State::awaiting_reply) on_overdue_(*request);
+    });
     return true;
   }
   // One that is in use may have changed since it was read; a later sweep will find it again.

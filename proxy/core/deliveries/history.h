@@ -18,7 +18,10 @@ class History final : public Actor {
  public:
   // `on_overdue` is given each request whose reply has not come in time.
   History(Runtime& runtime, Deliveries& deliveries, std::function<void(Delivery&)> on_overdue)
-      : Actor(runtime.scheduler), runtime_(runtime), deliveries_(deliveries), on_overdue_(std::move(on_overdue)) {}
+      : Actor(runtime.scheduler),
+        runtime_(runtime),
+        deliveries_(deliveries),
+        on_overdue_(std::move(on_overdue)) {}
 
   void add(const std::map<store::QueueId, store::QueueTotals>& queues);
   void subtract(const std::map<store::QueueId, store::QueueTotals>& queues);

@@ -91,8 +91,9 @@ bool InboundSequence::has_forgotten_replies(const rm::Acknowledgement& ack) {
 
 void InboundSequence::on_replies_forgotten() {
   if (std::exchange(reply_numbers_, ReplyNumbers::forgotten) == ReplyNumbers::forgotten) return;
-  home_.deliveries.note_going_back(endpoint_, record_.identifier,
-                  "the store is older than the replies that a caller has received on its sequence");
+  home_.deliveries.note_going_back(
+      endpoint_, record_.identifier,
+      "the store is older than the replies that a caller has received on its sequence");
   terminate_with_offer();
 }
 
@@ -213,8 +214,7 @@ void InboundSequence::terminate() {
 
 void InboundSequence::terminate_with_offer() {
   terminate();
-  if (OutboundSequence* offered = home_.outbound.find(record_.reply_sequence))
-    offered->terminate();
+  if (OutboundSequence* offered = home_.outbound.find(record_.reply_sequence)) offered->terminate();
 }
 
 rm::Acknowledgement InboundSequence::acknowledgement() const {
@@ -290,17 +290,17 @@ void InboundSequence::send_acknowledgement() {
     message.reply_to = soap::none_address;
   }
   message.headers = record_.http_headers;
-  home_.outbox.send(
-      endpoint_, record_.caller,
-      {.message = std::move(message),
-       .on_answer = [this, self = share(this)](const Answer& answer) {
-         acknowledgement_in_flight_ = false;
-         if (!answer.outcome.is_taken()) {
-           log::warning({.endpoint = record_.endpoint, .sequence = record_.identifier},
-                        "an acknowledgement was not delivered: {}", answer.outcome.cause);
-         }
-         wake();
-       }});
+  home_.outbox.send(endpoint_, record_.caller,
+                    {.message = std::move(message),
+                     .on_answer = [this, self = share(this)](const Answer& answer) {
+                       acknowledgement_in_flight_ = false;
+                       if (!answer.outcome.is_taken()) {
+                         log::warning(
+                             {.endpoint = record_.endpoint, .sequence = record_.identifier},
+                             "an acknowledgement was not delivered: {}", answer.outcome.cause);
+                       }
+                       wake();
+                     }});
 }
 
 void InboundSequence::keep_for_replay(Delivery& reply) {
@@ -355,8 +355,7 @@ void InboundSequence::release_reply(Delivery& reply) {
     if (reply.progress.attempts > 0) {
       home_.deliveries.settle(reply, State::delivered);
     } else {
-      home_.deliveries.set_aside(reply, State::dead,
-                                     "its caller never came back for this reply");
+      home_.deliveries.set_aside(reply, State::dead, "its caller never came back for this reply");
     }
   }
 }
@@ -371,18 +370,18 @@ void InboundSequence::read_released_replies() {
     const DeliveryId id = released_on_disk_.back();
     released_on_disk_.pop_back();
     home_.deliveries.with(id, Deliveries::Need::record,
-                              [self = share(this)](const DeliveryPtr& reply) {
-                                if (reply) self->release_reply(*reply);
-                              });
+                          [self = share(this)](const DeliveryPtr& reply) {
+                            if (reply) self->release_reply(*reply);
+                          });
   }
   if (released_on_disk_.empty()) released_on_disk_ = std::vector<DeliveryId>();
   // Reads end in the order in which they were asked for.
   home_.runtime.batcher.read([](store::Reader&) { return true; },
-                        [this, self = share(this), &page_ins](bool) {
-                          is_reading_ = false;
-                          page_ins.on_ended();
-                          wake();
-                        });
+                             [this, self = share(this), &page_ins](bool) {
+                               is_reading_ = false;
+                               page_ins.on_ended();
+                               wake();
+                             });
 }
 
 rm::SequenceHeader InboundSequence::last_reply() {

@@ -65,7 +65,8 @@ bool is_certainly_undelivered(const Delivery& delivery) {
          delivery.progress.redeliveries == 0;
 }
 
-Outgoing notice_about(const Settings& settings, const CallerDialect& spoken, const Delivery& request) {
+Outgoing notice_about(const Settings& settings, const CallerDialect& spoken,
+                      const Delivery& request) {
   if (request.state() == State::delivered) return receipt();
   Outgoing fault = fault_message(spoken, fault_about(settings, request), settings.public_url);
   if (request.state() != State::withdrawn) fault.ticket_url = ticket_url(settings, request);

@@ -11,6 +11,7 @@ soap::Fault fault_about(const Settings& settings, const Delivery& request, std::
                         bool not_delivered);
 soap::Fault fault_about(const Settings& settings, const Delivery& request);
 // For a plain caller: word of what became of the request so far.
-Outgoing notice_about(const Settings& settings, const CallerDialect& spoken, const Delivery& request);
+Outgoing notice_about(const Settings& settings, const CallerDialect& spoken,
+                      const Delivery& request);
 
 }  // namespace rmproxy::core

@@ -16,13 +16,15 @@ std::optional<store::Message> as_soap(const Settings& settings, const Delivery& 
   if (reply ? is_soap(*reply) : request.state() == State::delivered) return reply;
   const soap::Fault fault =
       reply ? fault_about(settings, request,
-                          fmt::format("the target answered HTTP {} with no SOAP envelope", reply->http_status),
+                          fmt::format("the target answered HTTP {} with no SOAP envelope",
+                                      reply->http_status),
                           request.state() == State::withdrawn)
             : fault_about(settings, request);
   return message_of(fault, dialect_spoken_by(request.origin).dialect, settings.public_url);
 }
 
-bool repeats_a_secret(const store::Message& reply, const MessagePtr& request, const Settings& settings) {
+bool repeats_a_secret(const store::Message& reply, const MessagePtr& request,
+                      const Settings& settings) {
   return reply.http_status >= 400 && request &&
          secrets::repeats_a_secret({reply.head, reply.tail}, to_headers(request->http_headers),
                                    {request->head, request->tail}, settings.secrecy);
@@ -78,7 +80,7 @@ void start_back(const Replies& parts, Delivery& reply, bool is_late) {
     sequence->keep_for_replay(reply);
   } else {
     parts.deliveries.set_aside(reply, State::dead,
-                                  "its caller's sequence ended before this reply came");
+                               "its caller's sequence ended before this reply came");
   }
 }
 

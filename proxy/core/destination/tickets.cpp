@@ -33,7 +33,8 @@ TicketStatus status_of(const Settings& settings, const Delivery& delivery, const
 }
 
 // Of a one-way message's deliveries to several subscribers, the one that has got least far.
-DeliveryPtr least_settled(Deliveries& deliveries, DeliveryPtr least, std::vector<store::Delivery> rows) {
+DeliveryPtr least_settled(Deliveries& deliveries, DeliveryPtr least,
+                          std::vector<store::Delivery> rows) {
   const auto rank = [](const Delivery& delivery) {
     const TicketOutcome outcome = outcome_of(delivery);
     return outcome == TicketOutcome::pending ? 0 : outcome == TicketOutcome::delivered ? 2 : 1;
@@ -48,7 +49,7 @@ DeliveryPtr least_settled(Deliveries& deliveries, DeliveryPtr least, std::vector
 }  // namespace
 
 void Tickets::look_up(const std::string& ticket,
-                    std::function<void(std::optional<TicketStatus>)> use) const {
+                      std::function<void(std::optional<TicketStatus>)> use) const {
   const auto tell = [this, use = std::move(use)](std::optional<TicketStatus> status) {
     runtime.batcher.then([use, status = std::move(status)] { use(status); });
   };
@@ -59,19 +60,20 @@ void Tickets::look_up(const std::string& ticket,
       runtime.batcher.read(
           [body = delivery->origin.message](store::Reader& reader) { return reader.sharing(body); },
           [this, delivery, tell](std::vector<store::Delivery> rows) {
-            tell(status_of(runtime.settings, *least_settled(deliveries, delivery, std::move(rows)), nullptr));
+            tell(status_of(runtime.settings, *least_settled(deliveries, delivery, std::move(rows)),
+                           nullptr));
           });
     } else if (delivery->progress.reply == DeliveryId{}) {
       tell(status_of(runtime.settings, *delivery, nullptr));
     } else {
       deliveries.with(delivery->progress.reply, Deliveries::Need::message,
-                               [this, delivery, tell](const DeliveryPtr& reply) {
-                                 tell(status_of(runtime.settings, *delivery, reply.get()));
-                               });
+                      [this, delivery, tell](const DeliveryPtr& reply) {
+                        tell(status_of(runtime.settings, *delivery, reply.get()));
+                      });
     }
   };
   deliveries.with(id_in_ticket(ticket).value_or(DeliveryId{}), Deliveries::Need::record,
-                           on_delivery);
+                  on_delivery);
 }
 
 bool Tickets::is_for(const TicketStatus& status, const Peer& peer) const {
@@ -80,11 +82,9 @@ bool Tickets::is_for(const TicketStatus& status, const Peer& peer) const {
 
 void Tickets::note_collected(const TicketStatus& status) const {
   if (status.reply == DeliveryId{}) return;
-  deliveries.with(status.reply, Deliveries::Need::record,
-                           [this](const DeliveryPtr& reply) {
-                             if (reply && is_final(reply->state()))
-                               history.on_collected(*reply);
-                           });
+  deliveries.with(status.reply, Deliveries::Need::record, [this](const DeliveryPtr& reply) {
+    if (reply && is_final(reply->state())) history.on_collected(*reply);
+  });
 }
 
 }  // namespace rmproxy::core

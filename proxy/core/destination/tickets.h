@@ -31,15 +31,14 @@ struct TicketStatus {
   std::optional<Outgoing> response;
   store::DeliveryId reply{};
 };
-  bool wants_inlining = false;  // The response is MTOM, which is yet to be made plain.
-};
 
 inline constexpr std::string_view unknown_ticket =
     "This ticket is unknown, has expired, or is another caller's.";
 
 struct Tickets {
   // `use` gets nothing if the ticket is unknown or has expired.
-  void look_up(const std::string& ticket, std::function<void(std::optional<TicketStatus>)> use) const;
+  void look_up(const std::string& ticket,
+               std::function<void(std::optional<TicketStatus>)> use) const;
   bool is_for(const TicketStatus& status, const Peer& peer) const;
   // Its holder is being given the response.
   void note_collected(const TicketStatus& status) const;

@@ -54,12 +54,13 @@ void Waiters::serve(Waiting caller, const DeliveryPtr& delivery) {
   } else if (reply == DeliveryId{}) {
     respond(caller, *delivery, nullptr);
   } else {
-    parts_.deliveries.with(
-        reply, Deliveries::Need::message,
-        [this, caller = std::move(caller), delivery](const DeliveryPtr& found) {
-          respond(caller, *delivery, found && found->message() ? found.get() : nullptr);
-          if (found && found->state() == State::unconfirmed) found->set_message(nullptr);
-        });
+    parts_.deliveries.with(reply, Deliveries::Need::message,
+                           [this, caller = std::move(caller), delivery](const DeliveryPtr& found) {
+                             respond(caller, *delivery,
+                                     found && found->message() ? found.get() : nullptr);
+                             if (found && found->state() == State::unconfirmed)
+                               found->set_message(nullptr);
+                           });
   }
 }
 
@@ -77,7 +78,8 @@ void Waiters::respond(const Waiting& caller, const Delivery& request, Delivery* 
   if (caller.sequence != SequenceId{}) {
     respond_on_sequence(caller, request, reply);
   } else if (reply == nullptr) {
-    parts_.outbox.respond(caller.exchange, notice_about(parts_.runtime.settings, caller.spoken, request));
+    parts_.outbox.respond(caller.exchange,
+                          notice_about(parts_.runtime.settings, caller.spoken, request));
   } else if (soap::is_anonymous(reply->origin.reply_address)) {
     parts_.history.on_collected(*reply);
     parts_.outbox.respond(caller.exchange, response_in(caller.spoken, reply->message()));

@@ -16,7 +16,8 @@ void Outbox::answer_poll(const Endpoint& endpoint, const std::string& caller,
   Dispatch taken = queues_.take(endpoint, caller, address).value_or(Dispatch{receipt()});
   respond(exchange, std::move(taken.message));
   if (!taken.on_answer) return;
-  runtime_.batcher.then([on_answer = std::move(taken.on_answer)] { on_answer({.is_empty = true}); });
+  runtime_.batcher.then(
+      [on_answer = std::move(taken.on_answer)] { on_answer({.is_empty = true}); });
 }
 
 void Outbox::send(const Endpoint& endpoint, const std::string& caller, Dispatch&& dispatch) {

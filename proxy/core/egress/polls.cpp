@@ -15,7 +15,7 @@ class Polls::Poll final : public Actor {
   Poll(Polls& all, store::Poll record)
       : Actor(all.runtime_.scheduler),
         all_(all),
- runtime_(all.runtime_),
+        runtime_(all.runtime_),
         endpoint_(runtime_.endpoint(record.endpoint)),
         record_(std::move(record)) {}
 
@@ -63,11 +63,12 @@ class Polls::Poll final : public Actor {
     in_flight_ = true;
     const Turn turn =
         endpoint_.service ? endpoint_.service->begin(endpoint_, Errand::call, false) : Turn{};
-    all_.outbox_.send(endpoint_, record_.caller,
-                      {.message = std::move(poll), .on_answer = [self = share(this), turn](Answer&& answer) {
-                         turn.end(answer);
-                         self->on_answer(std::move(answer));
-                       }});
+    all_.outbox_.send(
+        endpoint_, record_.caller,
+        {.message = std::move(poll), .on_answer = [self = share(this), turn](Answer&& answer) {
+           turn.end(answer);
+           self->on_answer(std::move(answer));
+         }});
   }
 
   void on_answer(Answer&& answer) {
@@ -87,10 +88,10 @@ class Polls::Poll final : public Actor {
     const bool more = answer.decoded->content.message_pending.value_or(false);
     due_ = more ? runtime_.now() : pace_.retry_at(runtime_.now(), slowest_poll);
     runtime_.inbox.push_back({.endpoint = record_.endpoint,
-                       .side = Side::target,
-                       .from_target = true,
-                       .outcome = std::move(answer.outcome),
-                       .decoded = std::move(*answer.decoded)});
+                              .side = Side::target,
+                              .from_target = true,
+                              .outcome = std::move(answer.outcome),
+                              .decoded = std::move(*answer.decoded)});
   }
 
   Polls& all_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-
 namespace rmproxy::core {
 namespace {
 
@@ -43,12 +42,11 @@ void Probe::advance() {
   in_flight_ = true;
   asked_ = std::exchange(asking_, {});
   const bool is_on_trial = std::exchange(is_contradicted_, false);
-  outbox_.probe(question_.request,
-                             [self = share(this), is_on_trial](const Answer& answer) {
-                               const bool is_up = answer.presence == Presence::up;
-                               self->misleads_ = !is_up && (self->misleads_ || is_on_trial);
-                               self->on_answer(answer);
-                             });
+  outbox_.probe(question_.request, [self = share(this), is_on_trial](const Answer& answer) {
+    const bool is_up = answer.presence == Presence::up;
+    self->misleads_ = !is_up && (self->misleads_ || is_on_trial);
+    self->on_answer(answer);
+  });
 }
 
 void Probe::on_answer(const Answer& answer) {

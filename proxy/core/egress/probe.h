@@ -13,7 +13,10 @@ class Probe final : public Actor {
  public:
   // `on_news` is called after each answer.
   Probe(Runtime& runtime, Outbox& outbox, std::function<void(bool has_returned)> on_news)
-      : Actor(runtime.scheduler), runtime_(runtime), outbox_(outbox), on_news_(std::move(on_news)) {}
+      : Actor(runtime.scheduler),
+        runtime_(runtime),
+        outbox_(outbox),
+        on_news_(std::move(on_news)) {}
 
   Presence presence() const { return misleads_ ? Presence::up : presence_; }
   bool is_deciding() const { return !asking_.empty() || !asked_.empty(); }

@@ -136,8 +136,7 @@ void Service::on_failure(const Turn& turn, const Answer& answer) {
   const Outcome& outcome = answer.outcome;
   const Instant now = runtime_.now();
   const bool is_unreachable = answer.contact == Contact::not_sent;
-  const bool is_refusal =
-      outcome.kind == denied || outcome.check == Outcome::Check::other_messages;
+  const bool is_refusal = outcome.kind == denied || outcome.check == Outcome::Check::other_messages;
   // A call's answer is for its caller to make something of.
   const bool counts = turn.errand != Errand::call;
   // A lane that fails again says nothing new of the service.
@@ -169,12 +168,13 @@ Duration Service::longest_wait(const Turn& turn) const {
 
 void Service::ask_whether_down(Probe::Question question, std::function<void(bool)> use) {
   if (!probe_) {
-    probe_ = std::make_shared<Probe>(runtime_, outbox_, [weak = std::weak_ptr(share(this))](bool has_returned) {
-      const std::shared_ptr<Service> self = weak.lock();
-      if (!self) return;
-      if (has_returned) self->exposure_.on_return();
-      has_returned ? self->target_->retry_now() : self->target_->wake();
-    });
+    probe_ = std::make_shared<Probe>(
+        runtime_, outbox_, [weak = std::weak_ptr(share(this))](bool has_returned) {
+          const std::shared_ptr<Service> self = weak.lock();
+          if (!self) return;
+          if (has_returned) self->exposure_.on_return();
+          has_returned ? self->target_->retry_now() : self->target_->wake();
+        });
   }
   probe_->ask(std::move(question), std::move(use));
 }

@@ -1,8 +1,6 @@
 #include "proxy/core/egress/target.h"
 
-
 #include <algorithm>
-
 
 namespace rmproxy::core {
 namespace {

@@ -12,9 +12,9 @@
 #include <set>
 #include <string>
 
+#include <array>
 #include "base/backoff.h"
 #include "proxy/core/runtime/runtime.h"
-#include <array>
 
 namespace rmproxy::core {
 

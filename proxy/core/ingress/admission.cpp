@@ -85,7 +85,8 @@ DeliveryPtr store_message(Incoming& in, Plan& plan, store::Origin&& origin) {
   origin.caller = in.caller;
   origin.caller_message_id = in.spoken.message_id;
   origin.caller_format = static_cast<int>(in.spoken.dialect.soap);
-  origin.caller_addressing = in.spoken.addressed ? static_cast<int>(in.spoken.dialect.addressing) : 0;
+  origin.caller_addressing =
+      in.spoken.addressed ? static_cast<int>(in.spoken.dialect.addressing) : 0;
   origin.key = std::move(plan.keys.own);
   origin.digest = std::move(plan.keys.content);
   // A bare key is found as it is, which spares most callers a second index.
@@ -129,7 +130,8 @@ void answer_plain_caller(const Incoming& in, const DeliveryPtr& delivery) {
   if (in.arrival.wants_ticket && !std::exchange(delivery->progress.kept, true)) {
     in.parts().deliveries.touch(*delivery);
   }
-  if (delivery->is_request() && delivery->origin.reply_address.empty() && !in.arrival.wants_ticket) {
+  if (delivery->is_request() && delivery->origin.reply_address.empty() &&
+      !in.arrival.wants_ticket) {
     in.parts().waiters.serve({in.arrival.exchange, in.spoken}, delivery);
     return;
   }
@@ -296,7 +298,8 @@ void admit_with_trails_of(std::vector<std::string> message_ids, Incoming&& in) {
   if (message_ids.empty()) return admit_with_trail(std::move(in));
   const DeliveryId id = id_in_message_id(message_ids.back()).value_or(DeliveryId{});
   Deliveries& deliveries = in.parts().deliveries;
-  deliveries.with(id, Deliveries::Need::record,
+  deliveries.with(
+      id, Deliveries::Need::record,
       [message_ids = std::move(message_ids), in = std::move(in)](const DeliveryPtr& sent) mutable {
         if (sent && is_same_secret(message_id_of(*sent), message_ids.back())) {
           in.arrival.trail = merged_trails(sent->origin.trail, in.arrival.trail);

@@ -42,7 +42,7 @@ const InboundSequence* Incoming::sequence_named() const {
   if (named.acknowledgements.empty() || !std::holds_alternative<rm::HeadersOnly>(named.body))
     return nullptr;
   return parts_->inbound.find_by_offer(*endpoint_, std::string(place_of(caller)),
-                                          named.acknowledgements.front().identifier);
+                                       named.acknowledgements.front().identifier);
 }
 
 InboundSequence* Incoming::own_sequence(const std::string& identifier) const {

@@ -10,8 +10,7 @@ Keys keys_of(const Incoming& in) {
   const std::string& endpoint = in.endpoint().name();
   const Peer& peer = in.arrival.peer;
   const std::string& origin = peer.name.empty() ? peer.address : in.caller;
-  Keys keys{.own = digest_of(scoped(endpoint, in.caller, given)),
-            .content = content};
+  Keys keys{.own = digest_of(scoped(endpoint, in.caller, given)), .content = content};
   keys.twin = digest_of(scoped(endpoint, origin, given) + '\n' + keys.content);
   if (further.empty() && origin == in.caller) return keys;
   keys.bare = digest_of(scoped(endpoint, origin, given));

@@ -41,20 +41,18 @@ bool take_acknowledgements(const Incoming& in) {
 // The answer to a CreateSequence of ours, when it comes to our address.
 bool take_creation_answer(Incoming& in) {
   if (in.arrival.side != Side::target) return false;
-  OutboundSequence* sequence =
-      in.parts().outbound.find_asking(in.message().addressing.relates_to);
+  OutboundSequence* sequence = in.parts().outbound.find_asking(in.message().addressing.relates_to);
   if (sequence == nullptr || &sequence->endpoint() != &in.endpoint()) return false;
   const int status = in.message().fault ? 500 : 200;
-  sequence->on_creation_answer({.outcome = in.arrival.outcome, .decoded = in.arrival.decoded, .passed = {.status = status}});
+  sequence->on_creation_answer(
+      {.outcome = in.arrival.outcome, .decoded = in.arrival.decoded, .passed = {.status = status}});
   in.respond(receipt());
   return true;
 }
 
 void take_sequence_fault(const Incoming& in) {
   const rm::SequenceFault& fault = *in.content().fault;
-  const std::string reason =
-      in.message().fault ? in.message().fault->reason
-                         : std::string();
+  const std::string reason = in.message().fault ? in.message().fault->reason : std::string();
   const Recipients& parts = in.parts();
   OutboundSequence* outbound = own_outbound(in, fault.identifier);
   const std::string& relates_to = in.message().addressing.relates_to;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-
 namespace rmproxy::core {
 namespace {
 
@@ -116,10 +115,9 @@ void create_sequence(const Incoming& in, const rm::CreateSequence& request) {
     in.refuse(FaultKind::create_sequence_refused, {}, *reason);
     return;
   }
-  InboundSequence* sequence =
-      request.offer
-          ? parts.inbound.find_by_offer(in.endpoint(), in.caller, request.offer->identifier)
-          : nullptr;
+  InboundSequence* sequence = request.offer ? parts.inbound.find_by_offer(in.endpoint(), in.caller,
+                                                                          request.offer->identifier)
+                                            : nullptr;
   if (sequence == nullptr || sequence->is_terminated()) {
     if (!parts.inbound.has_room_for(in.caller)) {
       in.refuse(FaultKind::connection_limit_reached, {},
@@ -190,7 +188,7 @@ SequenceCheck check_sequence_header(const Incoming& in) {
   switch (sequence->destination().admit(header)) {
     case closed:
       return refuse(in.spoken.dialect.rm == rm::Version::v1_1 ? FaultKind::sequence_closed
-                                                             : FaultKind::sequence_terminated,
+                                                              : FaultKind::sequence_terminated,
                     "the sequence is closed");
     case past_last:
       return refuse(FaultKind::last_message_number_exceeded,
@@ -200,8 +198,7 @@ SequenceCheck check_sequence_header(const Incoming& in) {
     case duplicate:
       ++in.endpoint().totals.duplicates;
       // Its reply acknowledged it, so that reply has not got through.
-      if (OutboundSequence* replies =
-              in.parts().outbound.find(sequence->record().reply_sequence)) {
+      if (OutboundSequence* replies = in.parts().outbound.find(sequence->record().reply_sequence)) {
         replies->resend_reply_to(header.number);
       }
       return {sequence, true};
@@ -234,10 +231,9 @@ void accept_last_message(const Incoming& in) {
     sequence->acknowledge_one_way(in.arrival.exchange, in.spoken.dialect, true);
     return;
   }
-  in.respond(
-      control_message(in.spoken.dialect, {.sequence = sequence->last_reply(),
-                                         .acknowledgements = {sequence->acknowledgement()},
-                                         .body = rm::LastMessage{}}));
+  in.respond(control_message(in.spoken.dialect, {.sequence = sequence->last_reply(),
+                                                 .acknowledgements = {sequence->acknowledgement()},
+                                                 .body = rm::LastMessage{}}));
 }
 
 void answer_headers(const Incoming& in) {
@@ -246,8 +242,7 @@ void answer_headers(const Incoming& in) {
     for (const rm::Acknowledgement& ack : content.acknowledgements) {
       // A target's acknowledgement may cross our TerminateSequence, which is no fault of its own.
       if (in.arrival.side == Side::caller &&
-          in.parts().inbound.find_by_offer(in.endpoint(), in.caller, ack.identifier) ==
-              nullptr &&
+          in.parts().inbound.find_by_offer(in.endpoint(), in.caller, ack.identifier) == nullptr &&
           in.parts().outbound.find(in.endpoint(), in.caller, ack.identifier) == nullptr) {
         refuse_as_unknown(in, ack.identifier);
         return;

@@ -57,8 +57,8 @@ DeliveryPtr store_for_listener(Incoming& in, Endpoint& listener, InboundSequence
     }
   }
   ++listener.totals.accepted;
-  DeliveryPtr delivery = parts.deliveries.create(
-      listener, std::move(origin), to_stored(std::move(in.arrival.decoded), headers));
+  DeliveryPtr delivery = parts.deliveries.create(listener, std::move(origin),
+                                                 to_stored(std::move(in.arrival.decoded), headers));
   if (sequence == nullptr) parts.lanes.lane_for(*delivery).append(*delivery);
   return delivery;
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-
 namespace rmproxy::core {
 
 void Followers::hold(Follower follower, const std::string& values, Duration wait) {
@@ -62,13 +61,13 @@ void Followers::advance() {
     }
     const DeliveryPtr delivery = take(key).delivery;
     if (delivery->state() != State::waiting) continue;
-    keep_unrouted(*delivery,
-                  "no conversation with " + key.first + " started within follower_wait", {});
+    keep_unrouted(*delivery, "no conversation with " + key.first + " started within follower_wait",
+                  {});
   }
 }
 
 void Followers::keep_unrouted(Delivery& delivery, const std::string& cause,
-                   const std::string& details) {
+                              const std::string& details) {
   const std::string whole = details.empty() ? cause : cause + ": " + details;
   if (delivery.is_request()) {
     settlement_.give_up(delivery, whole);

@@ -19,15 +19,18 @@ class Followers final : public Actor {
     routing::Publication publication;
   };
 
-  Followers(Runtime& runtime, Deliveries& deliveries, Settlement& settlement) : Actor(runtime.scheduler), runtime_(runtime), deliveries_(deliveries), settlement_(settlement) {}
+  Followers(Runtime& runtime, Deliveries& deliveries, Settlement& settlement)
+      : Actor(runtime.scheduler),
+        runtime_(runtime),
+        deliveries_(deliveries),
+        settlement_(settlement) {}
 
   // One that has waited before keeps its deadline.
   void hold(Follower follower, const std::string& values, Duration wait);
   // Those that wait for these values, in the order in which they began to.
   std::vector<Follower> release(const std::string& values);
-// Keeps a published message for the operator, or tells a request's caller the cause.
-void keep_unrouted(Delivery& delivery, const std::string& cause,
-                   const std::string& details);
+  // Keeps a published message for the operator, or tells a request's caller the cause.
+  void keep_unrouted(Delivery& delivery, const std::string& cause, const std::string& details);
   void forget(const Endpoint& endpoint);
 
  private:

@@ -51,8 +51,12 @@ store::Origin origin_of_copy(const store::Origin& published) {
 
 }  // namespace
 
-MessageBox::MessageBox(Runtime& runtime, Deliveries& deliveries, Settlement& settlement, Lanes& lanes)
-    : runtime_(runtime), deliveries_(deliveries), settlement_(settlement), lanes_(lanes),
+MessageBox::MessageBox(Runtime& runtime, Deliveries& deliveries, Settlement& settlement,
+                       Lanes& lanes)
+    : runtime_(runtime),
+      deliveries_(deliveries),
+      settlement_(settlement),
+      lanes_(lanes),
       conversations_(std::make_shared<Conversations>(runtime)),
       followers_(std::make_shared<Followers>(runtime, deliveries, settlement)) {}
 
@@ -116,7 +120,7 @@ bool MessageBox::route(const DeliveryPtr& delivery, const Publication& publicati
     return route_request(delivery, publication, decision, clearance);
   } else if (decision.matches.empty() && decision.awaited.empty()) {
     followers_->keep_unrouted(*delivery, "no subscription takes it",
-                  subscriptions().why_unmatched(publication, is_open()));
+                              subscriptions().why_unmatched(publication, is_open()));
   } else if (decision.matches.empty() && decision.awaited.size() == 1) {
     hold(delivery, publication, decision.awaited.front());
   } else {

@@ -9,8 +9,8 @@
 // only what its caller also knows the secret of, such as a sequence or a ticket.
 #pragma once
 
-#include <string_view>
 #include <string>
+#include <string_view>
 #include "base/text.h"
 
 namespace rmproxy::core {

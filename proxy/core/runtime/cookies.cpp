@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "base/text.h"
-#include "proxy/secrets/redaction.h"
 #include "proxy/core/runtime/passed_headers.h"
+#include "proxy/secrets/redaction.h"
 
 namespace rmproxy::core {
 namespace {

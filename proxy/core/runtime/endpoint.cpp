@@ -119,7 +119,7 @@ bool Endpoint::may_be_request(const Operation* operation) const {
 }
 
 std::string Endpoint::action_to_store(const Operation* operation,
-                            const soap::Message& message) const {
+                                      const soap::Message& message) const {
   if (operation != nullptr) return operation->input_action;
   const bool needs_one =
       settings_->send == Send::reliable || settings_->publishes || replies_later();

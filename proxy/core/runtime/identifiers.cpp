@@ -1,6 +1,5 @@
 #include "proxy/core/runtime/identifiers.h"
 
-
 #include <algorithm>
 #include <array>
 

@@ -7,10 +7,10 @@
 #include <string>
 #include <string_view>
 
+#include "base/digests.h"
 #include "proxy/core/runtime/batcher.h"
 #include "proxy/core/runtime/shell.h"
 #include "store/records.h"
-#include "base/digests.h"
 
 namespace rmproxy::core {
 

@@ -1,8 +1,8 @@
 #include "proxy/core/runtime/outgoing.h"
 
 #include "proxy/core/runtime/passed_headers.h"
-#include "proxy/soap/xop.h"
 #include "proxy/soap/fault_xml.h"
+#include "proxy/soap/xop.h"
 
 namespace rmproxy::core {
 

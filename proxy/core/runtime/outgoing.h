@@ -42,7 +42,7 @@ struct Outgoing {
   rm::Content content;
   bool addressed = true;
   std::optional<std::string> soap_action;  // If it is not the message's Action.
-  soap::EndpointReference to;              // No address: the endpoint's target, or the back channel.
+  soap::EndpointReference to;  // No address: the endpoint's target, or the back channel.
   std::string message_id;
   std::string relates_to;
   std::string reply_to;
@@ -62,7 +62,8 @@ Outgoing response_in(const CallerDialect& spoken, MessagePtr message);
 store::Message message_of(soap::Payload payload, std::string action, int status = 200);
 store::Message message_of(const soap::Fault& fault, const rm::Dialect& dialect,
                           std::string_view node);
-Outgoing fault_message(const CallerDialect& spoken, const soap::Fault& fault, std::string_view node);
+Outgoing fault_message(const CallerDialect& spoken, const soap::Fault& fault,
+                       std::string_view node);
 // Says "not delivered" in the detail, unless a specification prescribes that or it says otherwise.
 soap::Fault as_refusal(soap::Fault fault);
 

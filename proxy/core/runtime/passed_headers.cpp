@@ -25,8 +25,8 @@ void append_header(std::string& lines, std::string_view name, std::string_view v
 std::string sequence_headers(std::string_view passed) {
   std::string lines;
   for_each_header(passed, [&](std::string_view name, std::string_view value) {
-    if (!http::is_one_of(name,
-                   {idempotency_header, redelivery_header, caller_header, http::tie_header})) {
+    if (!http::is_one_of(
+            name, {idempotency_header, redelivery_header, caller_header, http::tie_header})) {
       append_header(lines, name, value);
     }
   });

@@ -13,8 +13,8 @@
 #include "base/time.h"
 #include "base/transport.h"
 #include "base/url.h"
-#include "proxy/secrets/secrecy.h"
 #include "proxy/rm/wire.h"
+#include "proxy/secrets/secrecy.h"
 #include "proxy/security/forwarding.h"
 #include "proxy/soap/message.h"
 

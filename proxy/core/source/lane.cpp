@@ -69,10 +69,10 @@ void Lane::note_waiting_caller() {
 
 void Lane::append(Delivery& delivery) {
   has_waiting_caller_ = delivery.origin.withdrawable || (has_waiting_caller_ && has_more_on_disk());
-  const bool stays_in_memory = !has_more_on_disk() && delivery.message() &&
-                               (waiting_.empty() ? !should_stay_on_disk()
-                                                 : waiting_.size() < max_waiting_in_memory &&
-                                                       home_.deliveries.has_room());
+  const bool stays_in_memory =
+      !has_more_on_disk() && delivery.message() &&
+      (waiting_.empty() ? !should_stay_on_disk()
+                        : waiting_.size() < max_waiting_in_memory && home_.deliveries.has_room());
   last_position_ = home_.runtime.ids.next();
   home_.deliveries.set_state(delivery, State::queued);
   home_.deliveries.place(delivery, id(), last_position_);
@@ -181,7 +181,9 @@ void Lane::advance() {
   }
   if (!endpoint_.is_sending() || home_.runtime.stopping) return;
   if (!trial_) {
-    if ((endpoint_.policy().in_order && home_.order.is_behind_ended(record_)) || is_behind_earlier_credentials()) return;
+    if ((endpoint_.policy().in_order && home_.order.is_behind_ended(record_)) ||
+        is_behind_earlier_credentials())
+      return;
     const Instant trial_at = next_trial_at();
     if (home_.now() < trial_at) wake_by(trial_at);
     if (home_.now() < std::min(retry_at_, trial_at) && !expired_because_) {
@@ -201,7 +203,8 @@ bool Lane::should_stay_on_disk() {
   // The sessions that wait may be waiting for this one to end.
   const bool has_session = endpoint_.settings().keeps_session && last_sequence != SequenceId{};
   if (!has_session && record_.kind != store::LaneKind::callbacks &&
-      home_.order.waiting_for_sequence(record_, endpoint_.settings().sequence) >= long_line_for_sequence) {
+      home_.order.waiting_for_sequence(record_, endpoint_.settings().sequence) >=
+          long_line_for_sequence) {
     return true;
   }
   return !endpoint_.is_sending() ||
@@ -223,16 +226,16 @@ void Lane::load_more() {
                          .up_to = last_position_,
                          .limit = home_.deliveries.has_room() ? page_deliveries : 1};
   home_.runtime.batcher.read([span](store::Reader& reader) { return read_page(reader, span); },
-                        [this, self = share(this), span](Page page) {
-                          loading_ = false;
-                          home_.order.page_ins(endpoint_).on_ended();
-                          for (store::Loaded& loaded : page.loaded) {
-                            loaded_to_ = loaded.delivery.progress.position;
-                            adopt(home_.deliveries.adopt(std::move(loaded)));
-                          }
-                          if (page.is_last) loaded_to_ = span.up_to;
-                          wake();
-                        });
+                             [this, self = share(this), span](Page page) {
+                               loading_ = false;
+                               home_.order.page_ins(endpoint_).on_ended();
+                               for (store::Loaded& loaded : page.loaded) {
+                                 loaded_to_ = loaded.delivery.progress.position;
+                                 adopt(home_.deliveries.adopt(std::move(loaded)));
+                               }
+                               if (page.is_last) loaded_to_ = span.up_to;
+                               wake();
+                             });
 }
 
 void Lane::retire_if_idle() {

@@ -27,8 +27,7 @@ bool LaneOrder::is_behind_ended(const store::Lane& record) {
     return false;
   }
   // The lane that holds it up may have been wanting another message for a trial.
-  if (found->second.waiting.insert(record.id).second)
-    wake_(found->second.ended_at.begin()->second);
+  if (found->second.waiting.insert(record.id).second) wake_(found->second.ended_at.begin()->second);
   return true;
 }
 
@@ -40,14 +39,16 @@ bool LaneOrder::is_far_behind(const store::Lane& record) {
   return first_far != waiting.end() && record.id >= *first_far;
 }
 
-QueueId LaneOrder::next_behind(const store::Lane& record, const std::vector<std::int64_t>& ended_at) const {
+QueueId LaneOrder::next_behind(const store::Lane& record,
+                               const std::vector<std::int64_t>& ended_at) const {
   if (record.ended_at == 0) return QueueId::none;
   const Succession& succession = successions_.at(caller_of(record));
   const auto next = succession.waiting.upper_bound(QueueId{record.ended_at});
   if (next == succession.waiting.end()) return QueueId::none;
   for (const auto& [when, lane] : succession.ended_at) {
     if (when > static_cast<std::int64_t>(*next)) break;
-    if (lane != record.id && std::ranges::find(ended_at, when) == ended_at.end()) return QueueId::none;
+    if (lane != record.id && std::ranges::find(ended_at, when) == ended_at.end())
+      return QueueId::none;
   }
   return *next;
 }
@@ -72,8 +73,7 @@ void LaneOrder::on_removed(const store::Lane& record) {
 
 const std::set<QueueId>& LaneOrder::busy_beside(const store::Lane& record) const {
   static const std::set<QueueId> none;
-  const auto found =
-      busy_by_place_.find({record.endpoint, std::string(place_of(record.caller))});
+  const auto found = busy_by_place_.find({record.endpoint, std::string(place_of(record.caller))});
   return found == busy_by_place_.end() ? none : found->second;
 }
 
@@ -99,8 +99,7 @@ std::size_t LaneOrder::waiting_for_sequence(const store::Lane& record, SequenceS
 
 // It counts for its caller and for its endpoint, as a reload may change which of them matters.
 void LaneOrder::note_waiting_for_sequence(const store::Lane& record, bool is_waiting) {
-  for (const Caller& key :
-       {caller_of(record), Caller{record.endpoint, all_callers}}) {
+  for (const Caller& key : {caller_of(record), Caller{record.endpoint, all_callers}}) {
     std::size_t& count = waiting_for_sequence_[key];
     count = is_waiting ? count + 1 : count - 1;
     if (count == 0) waiting_for_sequence_.erase(key);

@@ -130,9 +130,9 @@ void OutboundSequence::on_reply_to_another(const Step& step, Answer&& reply) {
   }
   reply.decoded->content = {};
   home_.runtime.inbox.push_back({.endpoint = record_.endpoint,
-                     .side = Side::target,
-                     .from_target = true,
-                     .decoded = std::move(*reply.decoded)});
+                                 .side = Side::target,
+                                 .from_target = true,
+                                 .decoded = std::move(*reply.decoded)});
 }
 
 void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
@@ -303,8 +303,8 @@ void OutboundSequence::apply(const rm::Source::Verdict& verdict) {
   }
   if (verdict.fate == reply_lost ||
       (verdict.fate == acknowledged_after_loss && expects_reply(delivery->message()->action))) {
-    home_.settlement.fail_in_doubt(*delivery,
-                  "the target received it, but its reply was lost and it does not send one again");
+    home_.settlement.fail_in_doubt(
+        *delivery, "the target received it, but its reply was lost and it does not send one again");
   } else if (verdict.fate == acknowledged || verdict.fate == acknowledged_after_loss) {
     endpoint_.note_success();
     home_.settlement.conclude_taken(*delivery);
@@ -313,10 +313,11 @@ void OutboundSequence::apply(const rm::Source::Verdict& verdict) {
     if (verdict.fate == in_doubt) {
       raise(record_.is_broken);
       const bool was_queued = source_->acknowledged().contains(verdict.number);
-      home_.settlement.resolve_doubt(*delivery, Blame::receiver,
-                    was_queued ? "the partner acknowledged it, but may still have had it waiting "
-                                 "when its sequence ended"
-                               : why_it_ended_);
+      home_.settlement.resolve_doubt(
+          *delivery, Blame::receiver,
+          was_queued ? "the partner acknowledged it, but may still have had it waiting "
+                       "when its sequence ended"
+                     : why_it_ended_);
     } else {
       home_.lanes.find(delivery->progress.queue)->requeue(*delivery);
     }

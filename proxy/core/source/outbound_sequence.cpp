@@ -46,7 +46,8 @@ OutboundSequence::OutboundSequence(OutboundHome& home, store::Outbound record,
       home_(home),
       endpoint_(home.runtime.endpoint(record.endpoint)),
       record_(std::move(record)),
-      creation_(std::make_unique<SequenceCreation>(home.runtime, home.polls, home.inbound, endpoint_, record_, proposal)),
+      creation_(std::make_unique<SequenceCreation>(home.runtime, home.polls, home.inbound,
+                                                   endpoint_, record_, proposal)),
       last_request_(home.now()) {}
 
 void OutboundSequence::start(const store::OutboundProgress& progress) {
@@ -114,9 +115,10 @@ void OutboundSequence::wake_when_ready(QueueId lane) {
 
 void OutboundSequence::take(const DeliveryPtr& delivery) {
   if (awaits_reply(*delivery) && record_.paired == SequenceId{}) {
-    home_.settlement.give_up(*delivery,
-            "the target declined our Offer, so it has no way to reply; if its operations are "
-            "one-way, set exchange = \"one-way\"");
+    home_.settlement.give_up(
+        *delivery,
+        "the target declined our Offer, so it has no way to reply; if its operations are "
+        "one-way, set exchange = \"one-way\"");
     return;
   }
   store::Progress& progress = delivery->progress;
@@ -305,7 +307,8 @@ void OutboundSequence::advance_creation() {
   const std::string previous = creation_->message_id();
   Outgoing request = creation_->request();
   home_.on_asked(*this, previous, request.message_id);
-  auto on_answer = [this, self = share(this), id = request.message_id, turn = begin_turn(Errand::reliable, false)](const Answer& answer) {
+  auto on_answer = [this, self = share(this), id = request.message_id,
+                    turn = begin_turn(Errand::reliable, false)](const Answer& answer) {
     turn.end(answer);
     if (creation_ && creation_->is_awaiting(id)) {
       on_creation_answer(answer);
@@ -314,9 +317,9 @@ void OutboundSequence::advance_creation() {
     }
   };
   home_.outbox.send(endpoint_, record_.caller,
-                         {.message = std::move(request),
-                          .timeout = control_timeout(endpoint_.policy()),
-                          .on_answer = std::move(on_answer)});
+                    {.message = std::move(request),
+                     .timeout = control_timeout(endpoint_.policy()),
+                     .on_answer = std::move(on_answer)});
 }
 
 void OutboundSequence::wake_lanes() {
@@ -326,8 +329,7 @@ void OutboundSequence::wake_lanes() {
 // A service that has run out of sessions may grant one and leave it waiting, until another ends.
 void OutboundSequence::tend_spare() {
   if (!is_open() || (source_->made_progress() && open_calls() > 0)) return;
-  if (home_.now() < last_request_ + spare_patience)
-    return wake_by(last_request_ + spare_patience);
+  if (home_.now() < last_request_ + spare_patience) return wake_by(last_request_ + spare_patience);
   if (open_calls() == 0) return source_->retire();
   OutboundSequence* first = home_.first_beside(*this);
   if (first != nullptr && first->unsettled() + first->open_calls() == 0) first->close();
@@ -382,7 +384,7 @@ void OutboundSequence::transmit(const Step& step, Errand errand) {
   for (const std::string* address : {&record_.acks_to, &record_.reply_to}) {
     if (soap::kind_of(*address) != soap::AddressKind::mailbox) continue;
     home_.polls.return_address(endpoint_, {ReturnAddress::Kind::poll}, record_.caller,
-                                   dialect_of(record_), record_.http_headers);
+                               dialect_of(record_), record_.http_headers);
   }
   home_.outbox.send(
       endpoint_, record_.caller,
@@ -394,10 +396,12 @@ void OutboundSequence::transmit(const Step& step, Errand errand) {
              if (endpoint_.is_sending()) wake_by(source_->deadline());
              return step.kind != Step::Kind::message || numbered_.contains(step.number);
            },
-       .on_answer = [self = share(this), step, turn = begin_turn(errand, step.kind == Step::Kind::message)](Answer&& answer) {
- turn.end(answer);
- self->on_answer(step, std::move(answer));
- }});
+       .on_answer =
+           [self = share(this), step,
+            turn = begin_turn(errand, step.kind == Step::Kind::message)](Answer&& answer) {
+             turn.end(answer);
+             self->on_answer(step, std::move(answer));
+           }});
 }
 
 Lane* OutboundSequence::callers_lane(const Delivery& delivery) const {

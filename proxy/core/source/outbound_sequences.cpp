@@ -111,8 +111,7 @@ OutboundSequence& OutboundSequences::open(const Delivery& delivery, std::string 
   const OutboundSequence* before = pointer_in(by_scope_, record.scope);
   record.inherits_loss = before != nullptr && before->is_session() && before->owes_call_a_notice();
   const auto sequence = std::make_shared<OutboundSequence>(
-      *this, std::move(record),
-      first_proposal(delivery.endpoint(), soap::Version{message.format}));
+      *this, std::move(record), first_proposal(delivery.endpoint(), soap::Version{message.format}));
   sequences_.emplace(sequence->id(), sequence);
   enter_in_scope(*sequence);
   sequence->wake();

@@ -44,8 +44,8 @@ Outgoing PlainReceiver::compose(const Delivery& delivery) {
   // A service that knows Addressing would refuse a MessageID that comes with no Action.
   outgoing.addressed = !message.action.empty();
   if (delivery.is_request()) {
-    outgoing.reply_to = polls_.return_address(endpoint, policy.reply_address,
-                                              delivery.origin.caller, dialect, message.http_headers);
+    outgoing.reply_to = polls_.return_address(
+        endpoint, policy.reply_address, delivery.origin.caller, dialect, message.http_headers);
   }
   return outgoing;
 }

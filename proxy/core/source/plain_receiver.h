@@ -13,7 +13,11 @@ class PlainReceiver final : public Receiver {
  public:
   PlainReceiver(Runtime& runtime, Deliveries& deliveries, Outbox& outbox, Polls& polls,
                 Settlement& settlement)
-      : runtime_(runtime), deliveries_(deliveries), outbox_(outbox), polls_(polls), settlement_(settlement) {}
+      : runtime_(runtime),
+        deliveries_(deliveries),
+        outbox_(outbox),
+        polls_(polls),
+        settlement_(settlement) {}
 
   bool take(Lane& lane, const DeliveryPtr& delivery) override;
 

@@ -97,7 +97,8 @@ bool ReliableReceiver::hand_to_idle_sequence(Lane& lane, const DeliveryPtr& deli
   if (!has_first && (!is_full || !has_one_that_works)) {
     pool.push_back(&outbound_.open_for(*delivery));
   } else if (!is_full && has_one_that_works &&
-             being_created < std::min(max_creations_at_once, lane.is_ordered() ? 1 : lane.waiting().size())) {
+             being_created <
+                 std::min(max_creations_at_once, lane.is_ordered() ? 1 : lane.waiting().size())) {
     pool.push_back(&outbound_.open_spare_for(*delivery));
     lane.wake();
   }
@@ -107,7 +108,8 @@ bool ReliableReceiver::hand_to_idle_sequence(Lane& lane, const DeliveryPtr& deli
 
 // A partner with a backlog can keep two sequences in order only if the first has ended before the
 // second begins.
-OutboundSequence* ReliableReceiver::ending_predecessor(const Lane& lane, const Delivery& delivery) const {
+OutboundSequence* ReliableReceiver::ending_predecessor(const Lane& lane,
+                                                       const Delivery& delivery) const {
   using Phase = rm::Source::Phase;
   const bool is_known = lane.last_sequence != SequenceId{};
   OutboundSequence* previous =

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
 #include "proxy/core/runtime/passed_headers.h"
 #include "proxy/core/source/sequence_scope.h"
-#include <fmt/core.h>
 
 namespace rmproxy::core {
 namespace {
@@ -41,11 +41,12 @@ bool says_busy(const Answer& answer) {
 
 }  // namespace
 
-SequenceCreation::SequenceCreation(Runtime& runtime, Polls& polls, const Pairing& pairing, Endpoint& endpoint, store::Outbound& record,
+SequenceCreation::SequenceCreation(Runtime& runtime, Polls& polls, const Pairing& pairing,
+                                   Endpoint& endpoint, store::Outbound& record,
                                    const rm::Proposal& proposal)
     : runtime_(runtime),
- polls_(polls),
- pairing_(pairing),
+      polls_(polls),
+      pairing_(pairing),
       endpoint_(endpoint),
       record_(record),
       negotiation_(proposal, {.rm_version = !endpoint.policy().version,
@@ -63,8 +64,7 @@ Outgoing SequenceCreation::request() {
   const auto& [dialect, offer] = negotiation_.proposal();
   const Policy& policy = endpoint_.policy();
   const auto address_for = [&, &dialect = dialect](const ReturnAddress& wanted) {
-    return polls_.return_address(endpoint_, wanted, record_.caller, dialect,
-                                          record_.http_headers);
+    return polls_.return_address(endpoint_, wanted, record_.caller, dialect, record_.http_headers);
   };
   set_dialect(record_, dialect);
   record_.acks_to = address_for(policy.acknowledgement_address);
@@ -107,10 +107,10 @@ SequenceCreation::Step SequenceCreation::on_answer(const Answer& answer) {
       return {};
     }
     outcome = {.kind = bad_message,
-                 .cause = fmt::format("the receiver answered HTTP {} with no "
-                                      "CreateSequenceResponse; if it does not speak WS-RM, "
-                                      "set send = \"plain\"",
-                                      answer.passed.status)};
+               .cause = fmt::format("the receiver answered HTTP {} with no "
+                                    "CreateSequenceResponse; if it does not speak WS-RM, "
+                                    "set send = \"plain\"",
+                                    answer.passed.status)};
   }
   if (may_only_be_busy(answer)) return wait_for_room(outcome.cause);
   if (outcome.kind == denied) return retry(Step::Kind::refused, now + base, outcome.cause);
@@ -158,15 +158,14 @@ SequenceCreation::Step SequenceCreation::wait_for_room(const std::string& cause)
 }
 
 SequenceCreation::Step SequenceCreation::retry(Step::Kind kind, Instant time,
-                                                  const std::string& cause) {
+                                               const std::string& cause) {
   due_ = time;
   Step step{kind, "cannot create a sequence: " + cause};
   endpoint_.note_error(runtime_.now(), {}, step.cause);
   return step;
 }
 
-SequenceCreation::Step SequenceCreation::on_response(
-    const rm::CreateSequenceResponse& response) {
+SequenceCreation::Step SequenceCreation::on_response(const rm::CreateSequenceResponse& response) {
   record_.identifier = response.identifier;
   record_.created_at = runtime_.now();
   record_.after_gap = static_cast<int>(after_gap_under(response.incomplete_behavior));

@@ -24,8 +24,8 @@ class SequenceCreation {
     std::string cause;
   };
 
-  SequenceCreation(Runtime& runtime, Polls& polls, const Pairing& pairing, Endpoint& endpoint, store::Outbound& record,
-                   const rm::Proposal& proposal);
+  SequenceCreation(Runtime& runtime, Polls& polls, const Pairing& pairing, Endpoint& endpoint,
+                   store::Outbound& record, const rm::Proposal& proposal);
 
   Instant due() const { return due_; }
   void retry_now();

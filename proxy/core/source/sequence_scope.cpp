@@ -22,8 +22,9 @@ bool names_a_secret_session(const store::Message& message) {
 bool lends_credentials(const store::Outbound& record, const Endpoint& endpoint) {
   const bool is_shared = endpoint.settings().sequence == SequenceScope::shared;
   return std::ranges::any_of(to_headers(record.http_headers), [&](const http::Header& header) {
-    return equal_ignoring_case(header.name, "Authorization") ? is_shared
-                                                             : secrets::is_named_like_a_secret(header.name);
+    return equal_ignoring_case(header.name, "Authorization")
+               ? is_shared
+               : secrets::is_named_like_a_secret(header.name);
   });
 }
 

@@ -11,8 +11,7 @@ constexpr int max_repeats = 3;
 // A reply that comes after its caller has timed out is still kept for the ticket.
 constexpr Duration min_wait_for_reply = std::chrono::minutes(10);
 
-store::Message as_reply(Delivery& request, Decoded&& decoded, std::string headers,
-                        int status) {
+store::Message as_reply(Delivery& request, Decoded&& decoded, std::string headers, int status) {
   const std::optional<soap::Fault> fault = std::move(decoded.message.fault);
   const soap::Version version = decoded.message.payload.version;
   store::Message reply = to_stored(std::move(decoded), std::move(headers));
@@ -24,7 +23,8 @@ store::Message as_reply(Delivery& request, Decoded&& decoded, std::string header
   if (!reply.action.empty() && reply.action != asked) return reply;
   const Operation* operation = request.endpoint().operation_for(asked);
   if (fault) {
-    reply.action = soap::action_of(soap::Fault{}, dialect_spoken_by(request.origin).dialect.addressing);
+    reply.action =
+        soap::action_of(soap::Fault{}, dialect_spoken_by(request.origin).dialect.addressing);
   } else if (operation != nullptr && !operation->output_action.empty()) {
     reply.action = operation->output_action;
   } else {
@@ -42,7 +42,8 @@ store::Message reply_in(const Settings& settings, Delivery& request, Answer&& an
   if (answer.decoded) {
     return as_reply(request, std::move(*answer.decoded), std::move(headers), status);
   }
-  return {.content_type = content_type, .tail = body, .http_headers = headers, .http_status = status};
+  return {
+      .content_type = content_type, .tail = body, .http_headers = headers, .http_status = status};
 }
 
 InDoubt remedy_for(const Delivery& delivery) {
@@ -65,7 +66,7 @@ InDoubt remedy_for(const Delivery& delivery) {
 
 // Every request ends here. `reply` is unset if the target gave none.
 void Settlement::conclude(Delivery& request, State state, const std::string& cause,
-              std::optional<store::Message> reply) {
+                          std::optional<store::Message> reply) {
   const bool was_open = !is_concluded(request.state());
   if (Carrier* carrier = was_open ? listeners_.carrier(request.progress.outbound) : nullptr) {
     carrier->on_concluded(request, state);
@@ -76,7 +77,8 @@ void Settlement::conclude(Delivery& request, State state, const std::string& cau
   } else {
     deliveries_.set_aside(request, state, cause);
   }
-  if (request.is_request() && (was_open || reply)) listeners_.tell_caller(request, std::move(reply));
+  if (request.is_request() && (was_open || reply))
+    listeners_.tell_caller(request, std::move(reply));
 }
 
 void Settlement::conclude_taken(Delivery& delivery) {
@@ -117,9 +119,10 @@ void Settlement::conclude_replied(Delivery& request, Decoded&& reply) {
 }
 
 void Settlement::conclude_refused(Delivery& request, const Answer& answer,
-                      const std::string& cause) {
+                                  const std::string& cause) {
   if (answer.outcome.kind == Outcome::Kind::denied && request.progress.redeliveries == 0) {
-    conclude(request, State::withdrawn, cause, reply_in(runtime_.settings, request, Answer(answer)));
+    conclude(request, State::withdrawn, cause,
+             reply_in(runtime_.settings, request, Answer(answer)));
   } else {
     give_up(request, cause);
   }
