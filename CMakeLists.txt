@@ -20,7 +20,7 @@ rmproxy_component(store/redo HOT USES rmproxy::store PRIVATELY SQLite::SQLite3)
 rmproxy_component(store/sqlite HOT USES rmproxy::sql rmproxy::redo PRIVATELY SQLite::SQLite3)
 rmproxy_component(store/postgres HOT USES rmproxy::sqlite PRIVATELY PostgreSQL::PostgreSQL)
 rmproxy_component(proxy/soap HOT USES rmproxy::base
-                  PRIVATELY Boost::url ICU::uc LibXml2::LibXml2 ZLIB::ZLIB)
+                  PRIVATELY Boost::url ICU::uc LibXml2::LibXml2 Poco::Net ZLIB::ZLIB)
 rmproxy_component(proxy/rm HOT USES rmproxy::soap)
 rmproxy_component(proxy/routing USES rmproxy::soap PRIVATELY LibXml2::LibXml2)
 rmproxy_component(proxy/security USES rmproxy::soap

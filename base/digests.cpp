@@ -45,6 +45,12 @@ std::string digest_of(std::string_view bytes) {
   return to_hex(std::string_view(sha256(bytes)).substr(0, 16));
 }
 
+std::string fingerprint(std::initializer_list<std::string_view> pieces) {
+  std::string digests;
+  for (const std::string_view piece : pieces) digests += sha256(piece);
+  return sha256(digests);
+}
+
 // By their hashes, so that the length stays secret too.
 bool is_same_secret(std::string_view guess, std::string_view secret) {
   const std::string expected = sha256(secret);

@@ -11,6 +11,8 @@ std::string sha256(std::string_view bytes);
 std::string to_hex(std::string_view bytes);
 // Half of a SHA-256, in hex.
 std::string digest_of(std::string_view bytes);
+// SHA-256 of these pieces and of where each one ends.
+std::string fingerprint(std::initializer_list<std::string_view> pieces);
 // The time that it takes tells nothing of how much of `guess` is right.
 bool is_same_secret(std::string_view guess, std::string_view secret);
 std::string random_bytes(std::size_t count);

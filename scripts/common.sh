@@ -30,8 +30,8 @@ install_packages() {
 install_build_packages() {
   install_packages g++ cmake ninja-build pkg-config gsoap libgsoap-dev \
     libboost{,-json,-url}1.81-dev libcli11-dev libfmt-dev libspdlog-dev libsqlite3-dev \
-    libicu-dev libmimalloc-dev libpq-dev libssl-dev libtomlplusplus-dev libxml2-dev \
-    libxxhash-dev zlib1g-dev "$@"
+    libicu-dev libmimalloc-dev libpoco-dev libpq-dev libssl-dev libtomlplusplus-dev \
+    libxml2-dev libxxhash-dev zlib1g-dev "$@"
 }
 
 # Debian may start the services of PostgreSQL, HAProxy and nginx. The tests run their own instead.

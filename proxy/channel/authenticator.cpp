@@ -2,12 +2,13 @@
 
 #include <limits>
 
+#include "base/base64.h"
 #include "base/connection_login.h"
+#include "base/digests.h"
 #include "base/log.h"
 #include "proxy/channel/rendering.h"
 #include "proxy/channel/unpacking.h"
 #include "proxy/core/runtime/passed_headers.h"
-#include "proxy/security/digests.h"
 #include "proxy/security/gate.h"
 #include "proxy/security/jwt.h"
 
@@ -34,7 +35,7 @@ std::string fingerprint_of(const std::string& endpoint, const http::Headers& hea
   const soap::Message& message = decoded.message;
   const std::optional<rm::SequenceHeader>& sequence = decoded.content.sequence;
   const std::optional<soap::EndpointReference>& reply_to = message.addressing.reply_to;
-  return security::fingerprint(
+  return fingerprint(
       {endpoint, message.action, message.addressing.message_id,
        reply_to ? reply_to->address : std::string(), http::find(headers, core::idempotency_header),
        sequence ? fmt::format("{} {}", sequence->identifier, sequence->number) : std::string(),
@@ -65,7 +66,7 @@ Result<core::Peer, soap::Fault> Authenticator::admit(const core::EndpointSetting
       const Instant created = security::parse_date_time(token->created).value_or(now);
       const security::NonceUse use{
           .user = account.name,
-          .nonce = security::from_base64(token->nonce).value_or(token->nonce),
+          .nonce = from_base64(token->nonce).value_or(token->nonce),
           .message = fingerprint_of(endpoint.name, request.headers, *decoded),
           .repeats = harmless_repeats(request.headers, *decoded),
           .good_until = created + endpoint.gate->clock_tolerance};

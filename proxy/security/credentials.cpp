@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
+#include "base/base64.h"
+#include "base/digests.h"
 #include "base/text.h"
-#include "proxy/security/digests.h"
 #include "proxy/soap/escape.h"
 #include "proxy/soap/namespaces.h"
 

@@ -4,7 +4,8 @@
 
 #include <algorithm>
 
-#include "proxy/security/digests.h"
+#include "base/base64.h"
+#include "base/digests.h"
 #include "proxy/soap/escape.h"
 #include "proxy/soap/namespaces.h"
 

@@ -4,7 +4,7 @@
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 
-#include "proxy/security/digests.h"
+#include "base/base64.h"
 
 namespace rmproxy::security {
 

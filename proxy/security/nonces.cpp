@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "proxy/security/digests.h"
+#include "base/digests.h"
 #include "proxy/security/gate.h"
 
 namespace rmproxy::security {

@@ -1,34 +1,20 @@
 #include "proxy/soap/media_type.h"
 
+#include <Poco/Net/MessageHeader.h>
 #include <fmt/core.h>
+
+#include <algorithm>
 
 #include "base/text.h"
 
 namespace rmproxy::soap {
 namespace {
 
+constexpr int max_parameters = 256;  // Poco takes their number squared.
 constexpr ByteSet needing_backslash([](char c) { return c == '"' || c == '\\'; });
 constexpr ByteSet unsafe_in_action([](unsigned char c) {
   return c < ' ' || c > '~' || needing_backslash.has(static_cast<char>(c));
 });
-
-// Takes a parameter's value off the front of `text`. Senders leave URIs and media types unquoted,
-// at which a strict reader, such as Beast's param_list, stops.
-std::string take_value(std::string_view& text) {
-  const auto take = [&](std::size_t length) {
-    const std::string_view taken = text.substr(0, length);
-    text.remove_prefix(taken.size());
-    return taken;
-  };
-  if (!text.starts_with('"')) return std::string(trim(take(text.find(';'))));
-  take(1);
-  std::string value(take(needing_backslash.first_in(text)));
-  while (take(1) == "\\") {
-    value += take(1);
-    value += take(needing_backslash.first_in(text));
-  }
-  return value;
-}
 
 }  // namespace
 
@@ -37,14 +23,18 @@ std::string_view media_type_in(std::string_view content_type) {
 }
 
 std::string parameter_in(std::string_view content_type, std::string_view name) {
-  std::string_view rest = content_type;
-  for (std::size_t equals = 0; (equals = rest.find('=')) != std::string_view::npos;) {
-    const std::string_view before = rest.substr(0, equals);
-    const std::string_view key = trim(before.substr(before.rfind(';') + 1));
-    rest = trim(rest.substr(equals + 1));
-    if (std::string value = take_value(rest); equal_ignoring_case(key, name)) return value;
+  // A sender's messages mostly have the same type, so it is read once.
+  thread_local std::string last;
+  thread_local Poco::Net::NameValueCollection parameters;
+  if (content_type != last) {
+    last = content_type;
+    parameters.clear();
+    std::string type;
+    if (std::ranges::count(last, ';') > max_parameters) return {};
+    Poco::Net::MessageHeader::splitParameters(last, type, parameters);
   }
-  return {};
+  const auto found = parameters.find(std::string(name));
+  return found == parameters.end() ? std::string() : found->second;
 }
 
 void append_parameter(std::string& content_type, std::string_view name, std::string_view value) {

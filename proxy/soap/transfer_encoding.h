@@ -11,6 +11,4 @@ namespace rmproxy::soap {
 // The part's own bytes. They are copied only for base64 and quoted-printable.
 Result<Bytes> decode_part(const Bytes& content, std::string_view transfer_encoding);
 
-Bytes encode_base64(std::string_view bytes);  // In one line.
-
 }  // namespace rmproxy::soap

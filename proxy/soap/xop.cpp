@@ -6,6 +6,7 @@
 #include <optional>
 #include <unordered_map>
 
+#include "base/base64.h"
 #include "proxy/soap/limits.h"
 #include "proxy/soap/media_type.h"
 #include "proxy/soap/package.h"
@@ -85,7 +86,7 @@ class Inliner {
   static bool encode(Attachment& attachment) {
     if (attachment.base64) return true;
     const Result<Bytes> content = decode_part(attachment.part->content, attachment.part->encoding);
-    if (content) attachment.base64 = encode_base64(content->view());
+    if (content) attachment.base64 = Bytes(to_base64(content->view()));
     return static_cast<bool>(content);
   }
 

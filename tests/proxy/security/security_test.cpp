@@ -2,7 +2,6 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "proxy/security/digests.h"
 #include "proxy/security/forwarding.h"
 #include "proxy/security/gate.h"
 #include "proxy/security/login.h"
