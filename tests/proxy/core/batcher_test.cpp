@@ -1,12 +1,9 @@
 #include "proxy/core/runtime/batcher.h"
 
-#include <gmock/gmock.h>
+#include <gtest/gtest.h>
 
 namespace rmproxy::core {
 namespace {
-
-using ::testing::ElementsAre;
-using ::testing::IsEmpty;
 
 struct Counter : Persistent, std::enable_shared_from_this<Counter> {
   void save(std::vector<store::Write>& writes) override {
@@ -27,7 +24,7 @@ struct BatcherTest : ::testing::Test {
 
 TEST_F(BatcherTest, AnEffectThatFollowsNoWriteLeavesAtOnce) {
   let_out(1);
-  EXPECT_THAT(effects, ElementsAre(1));
+  EXPECT_EQ(effects, (std::vector{1}));
 }
 
 TEST_F(BatcherTest, AnEffectWaitsForEveryWriteBeforeItAndForNoLaterOne) {
@@ -37,13 +34,13 @@ TEST_F(BatcherTest, AnEffectWaitsForEveryWriteBeforeItAndForNoLaterOne) {
   let_out(2);
   write();
   let_out(3);
-  EXPECT_THAT(effects, IsEmpty());
+  EXPECT_TRUE(effects.empty());
 
   batcher.committed();
-  EXPECT_THAT(effects, ElementsAre(1, 2));
+  EXPECT_EQ(effects, (std::vector{1, 2}));
   batcher.seal();
   batcher.committed();
-  EXPECT_THAT(effects, ElementsAre(1, 2, 3));
+  EXPECT_EQ(effects, (std::vector{1, 2, 3}));
 }
 
 TEST_F(BatcherTest, AnEffectMaySealTheNextBatch) {
@@ -56,9 +53,9 @@ TEST_F(BatcherTest, AnEffectMaySealTheNextBatch) {
   let_out(1);
   batcher.seal();
   batcher.committed();
-  EXPECT_THAT(effects, ElementsAre(1));
+  EXPECT_EQ(effects, (std::vector{1}));
   batcher.committed();
-  EXPECT_THAT(effects, ElementsAre(1, 2));
+  EXPECT_EQ(effects, (std::vector{1, 2}));
 }
 
 TEST_F(BatcherTest, AnObjectIsSavedOnceInItsLastStateEvenIfAllOthersHaveLetGoOfIt) {
