@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "proxy/rm/codec.h"
+#include "proxy/soap/fault_xml.h"
 #include "proxy/soap/filling.h"
 
 namespace rmproxy::rm {
