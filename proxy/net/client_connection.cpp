@@ -33,10 +33,10 @@ bool take_notice_of_login(http::Headers& response) {
          }) > 0;
 }
 
-std::shared_ptr<ClientConnection> take_idle_for(const Exchange& exchange, Route& route) {
+std::shared_ptr<Connection> take_idle_for(const Exchange& exchange, Route& route) {
   if (!exchange.is_private) return route.take_idle();
   const std::shared_ptr<Tie> tie = exchange.tie.lock();
-  return tie ? std::static_pointer_cast<ClientConnection>(tie->take_idle(route)) : nullptr;
+  return tie ? tie->take_idle(route) : nullptr;
 }
 
 bool is_success(int status) { return status / 100 == 2; }
@@ -45,7 +45,7 @@ bool is_success(int status) { return status / 100 == 2; }
 
 void ClientConnection::send(const std::shared_ptr<Connections>& owner, const ClientOptions& options,
                             const std::shared_ptr<Route>& route, Exchange exchange) {
-  std::shared_ptr<ClientConnection> connection = take_idle_for(exchange, *route);
+  auto connection = std::static_pointer_cast<ClientConnection>(take_idle_for(exchange, *route));
   if (!connection) {
     connection = std::make_shared<ClientConnection>(owner, options, route);
     if (!owner->add(connection)) return;

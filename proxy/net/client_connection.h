@@ -9,8 +9,9 @@
 #include <optional>
 #include <string>
 
-#include "proxy/net/client.h"
+#include "proxy/net/client_options.h"
 #include "proxy/net/connection.h"
+#include "proxy/net/exchanged.h"
 #include "proxy/net/route.h"
 #include "proxy/net/tie.h"
 

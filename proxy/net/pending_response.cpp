@@ -1,17 +1,16 @@
 // The hand-over between a handler's thread and its connection's.
 #include "proxy/net/pending_response.h"
 
-#include "proxy/net/server_connection.h"
-
 namespace rmproxy::net {
 
 http::Response plain_text_response(int status, const std::string& text) {
   return {status, {{"Content-Type", "text/plain; charset=utf-8"}}, {Bytes(text + "\n")}};
 }
 
-PendingResponse::PendingResponse(const std::shared_ptr<ServerConnection>& connection,
+PendingResponse::PendingResponse(std::weak_ptr<ResponseWriter> writer,
+                                 std::shared_ptr<Reactor> reactor,
                                  std::shared_ptr<Connections> owner)
-    : connection_(connection), reactor_(connection->reactor()), owner_(std::move(owner)) {}
+    : writer_(std::move(writer)), reactor_(std::move(reactor)), owner_(std::move(owner)) {}
 
 PendingResponse::~PendingResponse() {
   if (!responded_) respond(plain_text_response(500, "the request was left without a response"));
@@ -24,8 +23,8 @@ void PendingResponse::respond(http::Response response) {
     if (std::exchange(responded_, true)) return;
     unused_handler = std::exchange(hangup_handler_, nullptr);
   }
-  auto deliver = [weak = connection_, response = std::move(response)]() mutable {
-    if (const auto connection = weak.lock()) connection->respond(std::move(response));
+  auto deliver = [weak = writer_, response = std::move(response)]() mutable {
+    if (const auto writer = weak.lock()) writer->respond(std::move(response));
   };
   if (reactor_->is_current()) return deliver();
   reactor_->post(std::move(deliver));

@@ -7,16 +7,21 @@
 #include <mutex>
 
 #include "proxy/net/connection.h"
-#include "proxy/net/server.h"
+#include "proxy/net/responder.h"
 
 namespace rmproxy::net {
 
-class ServerConnection;
+// Where a response ends up. Called only on the connection's thread.
+class ResponseWriter {
+ public:
+  virtual ~ResponseWriter() = default;
+  virtual void respond(http::Response response) = 0;
+};
 
 class PendingResponse final : public Responder,
                               public std::enable_shared_from_this<PendingResponse> {
  public:
-  PendingResponse(const std::shared_ptr<ServerConnection>& connection,
+  PendingResponse(std::weak_ptr<ResponseWriter> writer, std::shared_ptr<Reactor> reactor,
                   std::shared_ptr<Connections> owner);
   // Answers 500 if nobody has responded, so that no caller waits for ever.
   ~PendingResponse() override;
@@ -28,7 +33,7 @@ class PendingResponse final : public Responder,
  private:
   void post_hangup_handler();
 
-  const std::weak_ptr<ServerConnection> connection_;
+  const std::weak_ptr<ResponseWriter> writer_;
   const std::shared_ptr<Reactor> reactor_;
   const std::shared_ptr<Connections> owner_;
   std::mutex mutex_;

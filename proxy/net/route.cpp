@@ -11,20 +11,20 @@ Route::Route(const Url& target, const Url* proxy, TlsContext tls)
       needs_tunnel_(proxy != nullptr && target.tls),
       tls_(std::move(tls)) {}
 
-std::shared_ptr<ClientConnection> Route::take_idle() {
+std::shared_ptr<Connection> Route::take_idle() {
   const std::lock_guard lock(mutex_);
   if (idle_.empty()) return nullptr;
-  std::shared_ptr<ClientConnection> connection = idle_.back().lock();
+  std::shared_ptr<Connection> connection = idle_.back().lock();
   idle_.pop_back();
   return connection;
 }
 
-void Route::add_idle(std::weak_ptr<ClientConnection> connection) {
+void Route::add_idle(std::weak_ptr<Connection> connection) {
   const std::lock_guard lock(mutex_);
   idle_.push_back(std::move(connection));
 }
 
-void Route::remove_idle(const std::weak_ptr<ClientConnection>& connection) {
+void Route::remove_idle(const std::weak_ptr<Connection>& connection) {
   const std::lock_guard lock(mutex_);
   const auto found = std::ranges::find_if(idle_, [&](const auto& idle) {
     return !idle.owner_before(connection) && !connection.owner_before(idle);

@@ -9,13 +9,12 @@
 #include <string>
 
 #include "base/http.h"
+#include "proxy/net/connection.h"
 #include "proxy/net/resolver.h"
 #include "proxy/net/reuse.h"
 #include "proxy/net/tls.h"
 
 namespace rmproxy::net {
-
-class ClientConnection;
 
 class Route {
  public:
@@ -30,9 +29,9 @@ class Route {
   Host& first_hop() { return *first_hop_; }
 
   // The most recently used, so that the others can retire.
-  std::shared_ptr<ClientConnection> take_idle();
-  void add_idle(std::weak_ptr<ClientConnection> connection);
-  void remove_idle(const std::weak_ptr<ClientConnection>& connection);
+  std::shared_ptr<Connection> take_idle();
+  void add_idle(std::weak_ptr<Connection> connection);
+  void remove_idle(const std::weak_ptr<Connection>& connection);
 
   TlsSession session() const;
   void set_session(TlsSession session);
@@ -45,7 +44,7 @@ class Route {
   Reuse reuse_;
 
   mutable std::mutex mutex_;
-  std::deque<std::weak_ptr<ClientConnection>> idle_;
+  std::deque<std::weak_ptr<Connection>> idle_;
   TlsSession session_;
 };
 

@@ -7,8 +7,6 @@
 #include "base/connection_login.h"
 #include "base/log.h"
 #include "proxy/net/head.h"
-#include "proxy/net/pending_response.h"
-#include "proxy/net/tie.h"
 
 namespace rmproxy::net {
 namespace {
@@ -201,7 +199,7 @@ void ServerConnection::call_handler() {
   http::ReceivedRequest request = request_with(std::move(message));
   mark_if_logged_in(request.headers);
   auto responder = std::make_shared<PendingResponse>(
-      std::static_pointer_cast<ServerConnection>(shared_from_this()), site_->connections);
+      std::static_pointer_cast<ServerConnection>(shared_from_this()), reactor(), owner());
   pending_ = responder;
   try {
     owner()->call(*reactor(), [&] { site_->handler(std::move(request), std::move(responder)); });

@@ -8,14 +8,16 @@
 
 #include "proxy/net/budget.h"
 #include "proxy/net/connection.h"
-#include "proxy/net/server.h"
+#include "proxy/net/pending_response.h"
+#include "proxy/net/server_options.h"
+#include "proxy/net/tie.h"
 
 namespace rmproxy::net {
 
 // What a server's connections share.
 struct Site {
   const ServerOptions options;
-  const Server::Handler handler;
+  const RequestHandler handler;
   const std::shared_ptr<Connections> connections;
   const std::string no_seat_cause;
   // A connection with a seat counts toward the limit; one without stays only to be told so.
@@ -23,17 +25,14 @@ struct Site {
   std::atomic<bool> draining = false;
 };
 
-class PendingResponse;
-class Tie;
-
-class ServerConnection final : public Connection {
+class ServerConnection final : public Connection, public ResponseWriter {
  public:
   ServerConnection(const std::shared_ptr<Site>& site, Socket socket, const Address& peer,
                    TlsContext tls, bool seated);
   ~ServerConnection() override;
 
   void start();
-  void respond(http::Response response);
+  void respond(http::Response response) override;
   void close_if_idle();
   // Follows a successful unseat().
   void evict();

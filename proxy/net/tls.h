@@ -10,7 +10,7 @@
 #include "base/http.h"
 #include "base/result.h"
 #include "proxy/net/progress.h"
-#include "proxy/net/server.h"
+#include "proxy/net/server_options.h"
 
 struct bio_st;
 struct ssl_ctx_st;
