@@ -22,8 +22,7 @@ Draft draft_of(const Outgoing& outgoing, std::string_view to) {
   rm::Dialect dialect = outgoing.dialect;
   Draft draft = outgoing.message
                     ? Draft{core::payload_of(*outgoing.message), outgoing.message->action}
-                    : Draft{rm::make_payload(dialect, outgoing.content.body),
-                            rm::action_of(dialect, outgoing.content)};
+                    : Draft{rm::make_payload(dialect, outgoing.content.body), outgoing.action};
   if (draft.action.empty() && outgoing.content.sequence) draft.action = "urn:rmproxy:message";
   if (draft.payload.version != dialect.soap) {
     // One that cannot be converted goes as it is, and its receiver's fault will say why.

@@ -114,6 +114,7 @@ TlsContext shared_key_context(const SSL_METHOD* method, const std::string& key) 
   SSL_CTX_clear_options(raw, SSL_OP_ALLOW_NO_DHE_KEX);
   SSL_CTX_set_num_tickets(raw, 0);
   SSL_CTX_set_verify(raw, SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_session_id_context(raw, reinterpret_cast<const unsigned char*>("node"), 4);
   SSL_CTX_set_psk_server_callback(raw, copy_key);
   SSL_CTX_set_psk_client_callback(raw, offer_key);
   return context;

@@ -1,13 +1,15 @@
 #include "proxy/core/runtime/outgoing.h"
 
 #include "proxy/core/runtime/passed_headers.h"
+#include "proxy/rm/codec.h"
 #include "proxy/soap/fault_xml.h"
 #include "proxy/soap/xop.h"
 
 namespace rmproxy::core {
 
 Outgoing control_message(const rm::Dialect& dialect, rm::Content&& content) {
-  return {.kind = Outgoing::Kind::control, .dialect = dialect, .content = std::move(content)};
+  std::string action = rm::action_of(dialect, content);
+  return {Outgoing::Kind::control, dialect, nullptr, std::move(content), std::move(action)};
 }
 
 Outgoing stored_message(const rm::Dialect& dialect, MessagePtr message) {

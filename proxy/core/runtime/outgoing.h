@@ -40,6 +40,7 @@ struct Outgoing {
   rm::Dialect dialect;
   MessagePtr message;
   rm::Content content;
+  std::string action;  // Of a control message, whatever headers then ride on it.
   bool addressed = true;
   std::optional<std::string> soap_action;  // If it is not the message's Action.
   soap::EndpointReference to;  // No address: the endpoint's target, or the back channel.
