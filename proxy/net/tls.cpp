@@ -113,8 +113,7 @@ TlsContext shared_key_context(const SSL_METHOD* method, const std::string& key) 
   SSL_CTX_set_ciphersuites(raw, "TLS_AES_128_GCM_SHA256");  // The key is bound to SHA-256.
   SSL_CTX_clear_options(raw, SSL_OP_ALLOW_NO_DHE_KEX);
   SSL_CTX_set_num_tickets(raw, 0);
-  SSL_CTX_set_verify(raw, SSL_VERIFY_PEER, nullptr);
-  SSL_CTX_set_session_id_context(raw, reinterpret_cast<const unsigned char*>("node"), 4);
+  if (method == TLS_client_method()) SSL_CTX_set_verify(raw, SSL_VERIFY_PEER, nullptr);
   SSL_CTX_set_psk_server_callback(raw, copy_key);
   SSL_CTX_set_psk_client_callback(raw, offer_key);
   return context;
