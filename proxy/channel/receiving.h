@@ -32,9 +32,11 @@ Result<WayBack, http::Response> receive(Channel& channel, const core::Settings& 
                                         Instant now);
 
 // In the form that the ticket's request had.
+inline WayBack way_back_to_ticket(const core::Outgoing& reply) {
+  return {.takes_mtom = !reply.message || !core::needs_inlining(*reply.message)};
+}
 inline http::Response response_to_ticket(const core::Outgoing& reply) {
-  return WayBack{.takes_mtom = !reply.message || !core::needs_inlining(*reply.message)}.response(
-      reply, {});
+  return way_back_to_ticket(reply).response(reply, {});
 }
 
 }  // namespace rmproxy::channel

@@ -38,13 +38,12 @@ Sending::Sending(Channel& channel, std::shared_ptr<const core::Settings> setting
 
 bool Sending::is_inlined() const {
   const core::Outgoing& outgoing = transmission_.message;
-  return outgoing.marks && outgoing.marks->is_reply && core::needs_inlining(*outgoing.message) &&
+  return outgoing.is_reply && core::needs_inlining(*outgoing.message) &&
          !(is_to_target_ && endpoint_.policy.mtom);
 }
 
 std::size_t Sending::effort() const {
-  const bool is_repacked =
-      is_inlined() || (is_to_target_ && (endpoint_.compress || endpoint_.policy.mtom));
+  const bool is_repacked = is_inlined() || (is_to_target_ && endpoint_.compress);
   return is_repacked ? transmission_.message.size() : effort_to_convert(transmission_.message);
 }
 
@@ -70,6 +69,8 @@ Result<http::Request, http::Failure> Sending::request(Instant now) {
   } else if (login != nullptr && login->is_in_envelope()) {
     soap::renew_credentials(request.headers, request.body, {});  // Its Timestamp was for us.
   }
+  sent_headers_ = request.headers;
+  sent_body_ = request.body;
   if (is_inlined()) soap::inline_parts(request.headers, request.body);
   if (is_to_target_ && endpoint_.compress) {
     request.headers.push_back({"Content-Encoding", "gzip"});
@@ -82,12 +83,9 @@ Result<http::Request, http::Failure> Sending::request(Instant now) {
 // The reason becomes causes, stories and lines of the log. The fault's own bytes stay as they are.
 void Sending::hide_echoes(soap::Fault& fault) const {
   constexpr std::size_t longest_reason = 64 << 10;  // Far more than any of those has room for.
-  core::Outgoing unconverted = transmission_.message;
-  if (unconverted.message) unconverted.dialect.soap = soap::Version{unconverted.message->format};
-  const http::Request sent = to_request(unconverted, addressee_.to);
-  fault.reason =
-      secrets::redacted_text(std::string_view(fault.reason).substr(0, longest_reason),
-                             secrets::with_secrets_of(sent.headers, sent.body, settings_->secrecy));
+  fault.reason = secrets::redacted_text(
+      std::string_view(fault.reason).substr(0, longest_reason),
+      secrets::with_secrets_of(sent_headers_, sent_body_, settings_->secrecy));
 }
 
 std::optional<core::Answer> Sending::read(Exchanged exchanged, Instant now) {
@@ -113,6 +111,7 @@ std::optional<core::Answer> Sending::read(Exchanged exchanged, Instant now) {
     // is no fault of the message, so it must not become a dead letter.
     const bool had_our_token = logs_in_ && endpoint_.login && endpoint_.login->is_in_envelope();
     if (had_our_token && security::is_about_security(fault)) answer.response.status = 403;
+    if (answer.decoded->content.message_pending) answer.response.status = 500;  // Not the poll's.
   }
   return classify(std::move(answer), endpoint_.success, transmission_.message.message_id, now);
 }

@@ -11,6 +11,7 @@ constexpr std::size_t max_traced_body = 3000;  // What fits in a line of the log
 
 // Of a MIME package, only the first part is shown.
 Bytes start_of_envelope(const Chunks& body) {
+  if (body.size() == 1 && body.front().view().starts_with('<')) return body.front();
   std::string start;
   for (const Bytes& chunk : body) start += chunk.view().substr(0, max_traced_body + 1);
   const std::size_t blank_line = start.find("\r\n\r\n");

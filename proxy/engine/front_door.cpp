@@ -276,8 +276,10 @@ void FrontDoor::serve_ticket(std::string ticket, const http::ReceivedRequest& re
                              std::shared_ptr<net::Responder> responder) {
   look_up_ticket(std::move(ticket), request, request.method == "GET",
                  [this, responder = std::move(responder)](TicketResult result) {
-                   const bool has_reply = result && *result && (*result)->response;
-                   const std::size_t size = has_reply ? (*result)->response->size() : 0;
+                   const core::Outgoing* reply =
+                       result && *result && (*result)->response ? &*(*result)->response : nullptr;
+                   const std::size_t size =
+                       reply != nullptr ? channel::way_back_to_ticket(*reply).effort(*reply) : 0;
                    runner_.wire().respond(responder, size, [result = std::move(result)] {
                      http::Response response = ticket_response(result);
                      response.headers.push_back({"Cache-Control", "no-store"});

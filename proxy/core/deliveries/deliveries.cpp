@@ -64,8 +64,8 @@ Outgoing Delivery::as_outgoing(const rm::Dialect& dialect) const {
   Outgoing outgoing = stored_message(dialect, message_);
   outgoing.message_id = message_id_of(*this);
   // A plain caller's key is unique only for that caller, whom the receiver may not tell apart.
-  outgoing.marks = {.is_reply = origin.kind == Kind::reply,
-                    .keeps_callers_key = origin.inbound != SequenceId{},
+  outgoing.is_reply = origin.kind == Kind::reply;
+  outgoing.marks = {.keeps_callers_key = origin.inbound != SequenceId{},
                     .redeliveries = progress.redeliveries,
                     .trail = origin.source.empty() ? std::string() : origin.trail};
   if (origin.kind == Kind::reply) {

@@ -28,7 +28,6 @@ struct Outgoing {
   };
   // What a receiver is told of a delivery.
   struct Marks {
-    bool is_reply = false;
     bool keeps_callers_key = false;  // Else its Idempotency-Key is our MessageID.
     int redeliveries = 0;
     std::string trail;  // Of one that goes to a subscriber.
@@ -41,6 +40,7 @@ struct Outgoing {
   MessagePtr message;
   rm::Content content;
   std::string action;  // Of a control message, whatever headers then ride on it.
+  bool is_reply = false;
   bool addressed = true;
   std::optional<std::string> soap_action;  // If it is not the message's Action.
   soap::EndpointReference to;  // No address: the endpoint's target, or the back channel.

@@ -421,6 +421,7 @@ Outgoing OutboundSequence::compose(const Step& step) {
     if (delivery.origin.kind == Kind::reply && !is_offered()) {
       outgoing.to.address.clear();  // It answers the target, within this sequence's session.
       outgoing.headers = record_.http_headers;
+      outgoing.marks.reset();
     }
     // A one-way message names none: given the none address, Metro discards its acknowledgement.
     if (delivery.is_request()) outgoing.reply_to = record_.reply_to;
