@@ -43,8 +43,7 @@ Result<BackupFolder> BackupFolder::create(const Folder& store, const std::string
                              size >> 20)};
   }
   BackupFolder backup;
-  backup.partial_ = database.parent_path() / "backups" / (name + ".partial");
-  backup.database_name_ = database.filename();
+  backup.partial_ = store.path() / "backups" / (name + ".partial");
   if (const auto made = Folder::open(backup.partial_); !made) return made.error();
   return backup;
 }
@@ -52,7 +51,7 @@ Result<BackupFolder> BackupFolder::create(const Folder& store, const std::string
 Result<std::filesystem::path> BackupFolder::complete(const Folder& store) const {
   std::filesystem::path whole = std::filesystem::path(partial_).replace_extension();
   try {
-    for (const auto& folder : {store.bodies(), store.bodies().replace_filename("wsdl")}) {
+    for (const auto& folder : {store.bodies(), store.path() / "wsdl"}) {
       link_files(folder, partial_ / folder.filename());
     }
     for (const auto& path : {database_file(), partial_}) sync_or_throw(path);

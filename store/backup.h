@@ -19,7 +19,7 @@ class BackupFolder {
   static Result<BackupFolder> create(const Folder& store, const std::string& name,
                                      std::uint64_t reserve);
 
-  std::filesystem::path database_file() const { return partial_ / database_name_; }
+  std::filesystem::path database_file() const { return Folder::database_file_in(partial_); }
   // Links the body files and kept WSDLs, syncs everything and returns the folder's final path.
   // Slow.
   Result<std::filesystem::path> complete(const Folder& store) const;
@@ -27,7 +27,6 @@ class BackupFolder {
 
  private:
   std::filesystem::path partial_;
-  std::filesystem::path database_name_;
 };
 
 }  // namespace rmproxy::store

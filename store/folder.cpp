@@ -53,6 +53,11 @@ bool sync_path(const fs::path& path) {
   return file && ::fsync(file.get()) == 0;
 }
 
+bool has_content(const fs::path& path) {
+  std::error_code absent;
+  return !fs::is_empty(path, absent) && !absent;
+}
+
 BodyFile::~BodyFile() {
   if (!claimed_) ::unlink(path_.c_str());
 }

@@ -36,6 +36,9 @@ class FileDescriptor {
 // Of a file or a folder. If false, errno says why.
 bool sync_path(const std::filesystem::path& path);
 
+// False for a file or a folder that is empty or missing.
+bool has_content(const std::filesystem::path& path);
+
 // A large body on disk. The file goes with this object unless a message has claimed it.
 class BodyFile {
  public:
@@ -67,6 +70,7 @@ class Folder {
   static std::filesystem::path database_file_in(const std::filesystem::path& folder) {
     return folder / "rmproxy.db";
   }
+  const std::filesystem::path& path() const { return path_; }
   std::filesystem::path database_file() const { return database_file_in(path_); }
   std::filesystem::path bodies() const { return path_ / "bodies"; }
   std::uint64_t free_space() const;

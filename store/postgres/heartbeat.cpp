@@ -1,8 +1,7 @@
 // Keeps a node's lease, learns who else is there, and evicts those who have fallen silent.
 #include <fmt/format.h>
 
-#include <sstream>
-
+#include "base/text.h"
 #include "store/postgres/schema.h"
 #include "store/shared_database.h"
 
@@ -43,8 +42,7 @@ std::vector<std::string> spell_shares(const Member& member) {
 
 void add_share(Member& member, const std::string& spelt) {
   EndpointNames& share = member.shares.emplace_back();
-  std::istringstream names(spelt);
-  for (std::string name; names >> name;) share.insert(name);
+  for_each_piece(spelt, ' ', [&](std::string_view name) { share.emplace(name); });
   member.configured.insert(share.begin(), share.end());
 }
 

@@ -60,7 +60,7 @@ std::shared_ptr<const Message> read_message(sqlite::Connection& tables, const Fo
 
 void set_bodies_aside(const Folder& folder, const std::vector<std::filesystem::path>& files) {
   if (files.empty()) return;
-  const std::filesystem::path place = folder.bodies().parent_path() / unclaimed_name;
+  const std::filesystem::path place = folder.path() / unclaimed_name;
   ::mkdir(place.c_str(), S_IRWXU);
   std::error_code left_for_next_start;
   for (const std::filesystem::path& file : files) {

@@ -154,7 +154,7 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
   // A crash leaves files that were not yet claimed, or not yet removed. But if anything is amiss,
   // one of those may be all that is left of a message.
   bool explains_unclaimed_bodies(std::int64_t claimed) {
-    return has_crashed_ && reported_damage(folder_->database_file().parent_path()).empty() &&
+    return has_crashed_ && reported_damage(folder_->path()).empty() &&
            connection().integer("SELECT count(*) FROM messages WHERE file <> ''") == claimed;
   }
 
@@ -258,8 +258,7 @@ Result<std::unique_ptr<Database>> open_sqlite(std::shared_ptr<const Folder> fold
 }
 
 bool has_sqlite_store(const std::filesystem::path& folder) {
-  std::error_code absent;
-  return std::filesystem::file_size(Folder::database_file_in(folder), absent) > 0 && !absent;
+  return has_content(Folder::database_file_in(folder));
 }
 
 void remove_unclaimed_bodies(const Folder& folder, Reader& reader) {

@@ -54,7 +54,7 @@ class Salvage {
     for_each_sound<Conversation>([&](const Conversation& each) { add_shared(each); });
     copy_facts();
     list_unclaimed_bodies();
-    for (const std::string& finding : reported_damage(from_.database_file().parent_path())) {
+    for (const std::string& finding : reported_damage(from_.path())) {
       lose("whatever this has cost: " + finding);
     }
     flush();
@@ -265,7 +265,7 @@ Result<Salvaged> salvage(const Folder& from, const std::filesystem::path& to,
     const WorkingCopy copy(from, to);
     const Result<std::unique_ptr<Database>> target = open_sqlite(*folder);
     if (!target) return target.error();
-    copy_belongings(from.database_file().parent_path(), to);
+    copy_belongings(from.path(), to);
     return Salvage(*copy.folder(), **folder, **target, is_readable).run();
   } catch (const std::runtime_error& failure) {
     return Error{fmt::format("the salvage failed: {}; remove {} before you try again",

@@ -5,14 +5,6 @@
 #include "store/sqlite/wal.h"
 
 namespace rmproxy::store {
-namespace {
-
-bool has_content(const std::filesystem::path& path) {
-  std::error_code absent;
-  return !std::filesystem::is_empty(path, absent) && !absent;
-}
-
-}  // namespace
 
 void refuse_mismatched_files(const std::filesystem::path& database) {
   const std::string name = database;

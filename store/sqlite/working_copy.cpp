@@ -64,7 +64,7 @@ WorkingCopy::WorkingCopy(const Folder& original, const fs::path& place) {
   path_ = name;
   remover_.reset(&path_);
 
-  copy_what_is_readable(original.database_file().parent_path() / damage_report_name, path_);
+  copy_what_is_readable(original.path() / damage_report_name, path_);
   for (const char* suffix : {"", "-wal", "-journal", redo_suffix, witness_suffix}) {
     copy_what_is_readable(original.database_file().string() + suffix, path_);
   }
