@@ -163,11 +163,8 @@ Result<Configuration> load_text(std::string_view text, const std::filesystem::pa
   Transports transports;
   const Surroundings around{folder, configuration.options, vocabulary, transports,
                             how.keep_fetched};
-  if (how.with_endpoints) {
-    read_endpoints((*root)["endpoint"], around, configuration.options.core, findings);
-  }
-
   core::Settings& settings = configuration.options.core;
+  if (how.with_endpoints) read_endpoints((*root)["endpoint"], around, settings, findings);
   if (!Listener(configuration.options.listen).on_loopback()) {
     check_strangers((*root)["endpoint"], settings, findings);
   }

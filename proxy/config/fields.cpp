@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <system_error>
@@ -12,9 +11,7 @@
 #include "base/text.h"
 #include "proxy/config/units.h"
 
-namespace rmproxy::config {
-
-namespace field {
+namespace rmproxy::config::field {
 namespace {
 
 // "ExactlyOnce", "exactly-once" and "exactly_once" are one word.
@@ -26,28 +23,7 @@ std::string bare_word(std::string_view word) {
   return bare;
 }
 
-// A lone value counts as a list of one.
-Field list_of(const Field& item) {
-  const auto read = [item](const Node& node) -> Result<> {
-    if (node.kind != Node::Kind::list) return item.read(node);
-    for (const Node& child : node.children) {
-      if (Result<> done = item.read(child); !done) return done;
-    }
-    return {};
-  };
-  return {read, item.show};
-}
-
-Field parsed_text(std::string& value,
-                  std::function<Result<std::string>(const std::string&)> parse) {
-  const auto read = [&value, parse = std::move(parse)](const std::string& given) -> Result<> {
-    Result<std::string> parsed = parse(given);
-    if (!parsed) return parsed.error();
-    value = std::move(*parsed);
-    return {};
-  };
-  return scalar(read, [&value] { return value; });
-}
+Result<std::string> as_given(const std::string& text) { return text; }
 
 Result<std::string> readable_file(const std::filesystem::path& file) {
   std::error_code error;
@@ -61,15 +37,15 @@ Result<std::string> readable_file(const std::filesystem::path& file) {
   return file.string();
 }
 
-Field time_span(Duration& value, Duration least, Result<Duration> (*parse)(std::string_view)) {
-  const auto read = [&value, least, parse](const std::string& given) -> Result<> {
-    const Result<Duration> parsed = parse(given);
-    if (!parsed) return parsed.error();
-    if (*parsed < least) return Error{"must be at least " + format_duration(least)};
-    value = *parsed;
-    return {};
+template <typename Amount>
+Field quantity(Amount& value, Amount least, Result<Amount> (*parse)(std::string_view),
+               std::string (*format)(Amount)) {
+  const auto parse_enough = [=](const std::string& given) -> Result<Amount> {
+    Result<Amount> amount = parse(given);
+    if (amount && *amount < least) return Error{"must be at least " + format(least)};
+    return amount;
   };
-  return scalar(read, [&value] { return format_duration(value); });
+  return parsed(value, parse_enough, format);
 }
 
 }  // namespace
@@ -96,94 +72,81 @@ Result<std::uint64_t> parse_count(std::string_view text, std::uint64_t least, st
   return Error{fmt::format("\"{}\" is not a whole number from {} to {}", text, least, most)};
 }
 
-Field text(std::string& value) {
-  return parsed_text(value, [](const std::string& given) { return given; });
-}
+Result<Url> parse_url(const std::string& text) { return Url::parse(encode_path(text)); }
 
-Field texts(std::vector<std::string>& values) {
-  const auto read = [&values](const std::string& given) -> Result<> {
-    values.push_back(given);
+Field list_of(const Field& item) {
+  const auto read = [item](const Node& node) -> Result<> {
+    if (node.kind != Node::Kind::list) return item.read(node);
+    for (const Node& child : node.children) {
+      if (Result<> done = item.read(child); !done) return done;
+    }
     return {};
   };
-  return list_of(scalar(read, [&values] { return fmt::format("{}", fmt::join(values, ", ")); }));
+  return {read, item.show};
 }
+
+Field text(std::string& value) { return parsed(value, as_given); }
+
+Field texts(std::vector<std::string>& values) { return parsed_list(values, as_given); }
 
 Field flag(bool& value) { return one_of(value, {{"true", true}, {"false", false}}); }
 
 Field rate(double& value) {
-  const auto read = [&value](std::string_view given) -> Result<> {
+  const auto parse = [](std::string_view given) -> Result<double> {
     double number = 0;
     const auto [end, error] = std::from_chars(given.begin(), given.end(), number);
     if (error != std::errc{} || end != given.end() || !(number >= 0.001 && number <= 1e6)) {
       return Error{fmt::format("\"{}\" is not a number from 0.001 to 1000000", given)};
     }
-    value = number;
-    return {};
+    return number;
   };
-  return scalar(read, [&value] { return value == 0 ? "" : fmt::format("{}", value); });
+  return parsed(value, parse, [](double rate) { return rate == 0 ? "" : fmt::format("{}", rate); });
 }
 
-Field duration(Duration& value, Duration least) { return time_span(value, least, parse_duration); }
+Field duration(Duration& value, Duration least) {
+  return quantity(value, least, parse_duration, format_duration);
+}
 
-Field timer(Duration& value, Duration least) { return time_span(value, least, parse_timer); }
+Field timer(Duration& value, Duration least) {
+  return quantity(value, least, parse_timer, format_duration);
+}
 
 Field size(std::uint64_t& value, std::uint64_t least) {
-  const auto read = [&value, least](const std::string& given) -> Result<> {
-    const Result<std::uint64_t> parsed = parse_size(given);
-    if (!parsed) return parsed.error();
-    if (*parsed < least) return Error{"must be at least " + format_size(least)};
-    value = *parsed;
-    return {};
-  };
-  return scalar(read, [&value] { return format_size(value); });
+  return quantity(value, least, parse_size, format_size);
 }
 
 Field url(std::shared_ptr<const Url>& value) {
-  const auto read = [&value](const std::string& given) -> Result<> {
-    Result<Url> parsed = Url::parse(encode_path(given));
-    if (!parsed) return parsed.error();
-    value = std::make_shared<const Url>(std::move(*parsed));
-    return {};
+  const auto parse = [](const std::string& given) -> Result<std::shared_ptr<const Url>> {
+    Result<Url> url = parse_url(given);
+    if (!url) return url.error();
+    return std::make_shared<const Url>(std::move(*url));
   };
-  return scalar(read, [&value] { return value ? value->text : ""; });
+  return parsed(value, parse, [](const auto& url) { return url ? url->text : ""; });
 }
 
-Field urls(std::vector<Url>& values) {
-  const auto read = [&values](const std::string& given) -> Result<> {
-    Result<Url> parsed = Url::parse(encode_path(given));
-    if (!parsed) return parsed.error();
-    values.push_back(std::move(*parsed));
-    return {};
-  };
-  const auto show = [&values] {
-    std::string all;
-    for (const Url& each : values) all += (all.empty() ? "" : ", ") + each.text;
-    return all;
-  };
-  return list_of(scalar(read, show));
-}
+Field urls(std::vector<Url>& values) { return parsed_list(values, parse_url, &Url::text); }
 
 Field base_url(std::string& value) {
-  return parsed_text(value, [](const std::string& given) -> Result<std::string> {
-    const Result<Url> parsed = Url::parse(encode_path(given));
-    if (!parsed) return parsed.error();
+  return parsed(value, [](const std::string& given) -> Result<std::string> {
+    const Result<Url> url = parse_url(given);
+    if (!url) return url.error();
     if (given.find_first_of("?#") != std::string::npos) return Error{"cannot have a query"};
-    return parsed->text.substr(0, parsed->text.find_last_not_of('/') + 1);
+    return url->text.substr(0, url->text.find_last_not_of('/') + 1);
   });
 }
 
 Field url_path(std::string& value) {
-  return parsed_text(value, [](const std::string& given) -> Result<std::string> {
-    const Result<Url> parsed = Url::parse("http://localhost" + encode_path(given));
-    if (!given.starts_with('/') || given.find_first_of("?#") != std::string::npos || !parsed) {
+  return parsed(value, [](const std::string& given) -> Result<std::string> {
+    const Result<Url> url = parse_url("http://localhost" + given);
+    if (!given.starts_with('/') || given.find_first_of("?#") != std::string::npos || !url) {
       return Error{fmt::format(R"("{}" is not a URL's path, such as "/orders")", given)};
     }
-    return parsed->target;
+    return url->target;
   });
 }
 
 Field listen_address(std::string& value) {
-  return parsed_text(value, [](const std::string& given) -> Result<std::string> {
+  return parsed(value, [](const std::string& given) -> Result<std::string> {
     if (parse_integer<std::uint16_t>(given)) return "127.0.0.1:" + given;
     const std::size_t colon = given.rfind(':');
     if (colon == std::string::npos || given.find_first_of("/?#") != std::string::npos ||
@@ -197,26 +160,22 @@ Field listen_address(std::string& value) {
 }
 
 Field path(std::filesystem::path& value, const std::filesystem::path& folder) {
-  const auto read = [&value, folder](const std::string& given) -> Result<> {
-    value = folder / given;
-    return {};
-  };
-  return scalar(read, [&value] { return value.string(); });
+  const auto parse = [folder](const std::string& given) { return as_given(folder / given); };
+  return parsed(value, parse, [](const std::filesystem::path& path) { return path.string(); });
 }
 
 Field existing_file(std::string& value, const std::filesystem::path& folder) {
-  return parsed_text(value,
-                     [folder](const std::string& given) { return readable_file(folder / given); });
+  return parsed(value,
+                [folder](const std::string& given) { return readable_file(folder / given); });
 }
 
 Field file_or_url(std::string& value, const std::filesystem::path& folder) {
-  return parsed_text(value, [folder](const std::string& given) -> Result<std::string> {
+  return parsed(value, [folder](const std::string& given) -> Result<std::string> {
     if (given.find("://") == std::string::npos) return readable_file(folder / given);
-    const Result<Url> parsed = Url::parse(encode_path(given));
-    if (!parsed) return parsed.error();
-    return parsed->text;
+    const Result<Url> url = parse_url(given);
+    if (!url) return url.error();
+    return url->text;
   });
 }
 
-}  // namespace field
-}  // namespace rmproxy::config
+}  // namespace rmproxy::config::field

@@ -7,7 +7,6 @@
 #include <functional>
 #include <limits>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -33,6 +32,36 @@ namespace field {
 Field scalar(std::function<Result<>(const std::string&)> read, std::function<std::string()> show);
 Result<std::size_t> index_of(std::string_view word, std::span<const std::string_view> words);
 Result<std::uint64_t> parse_count(std::string_view text, std::uint64_t least, std::uint64_t most);
+Result<Url> parse_url(const std::string& text);  // It may hold spaces and what is not ASCII.
+Field list_of(const Field& item);                // A lone value counts as a list of one.
+
+// `parse` makes a Result of the given text, and `show` makes text of the value.
+template <typename Value, typename Parse, typename Show = std::identity>
+Field parsed(Value& value, Parse parse, Show show = {}) {
+  const auto read = [&value, parse](const std::string& given) -> Result<> {
+    auto result = parse(given);
+    if (!result) return result.error();
+    value = static_cast<Value>(std::move(*result));
+    return {};
+  };
+  return scalar(read, [&value, show] { return std::invoke(show, value); });
+}
+
+// Likewise for each item of a list.
+template <typename Item, typename Parse, typename Show = std::identity>
+Field parsed_list(std::vector<Item>& values, Parse parse, Show show = {}) {
+  const auto read = [&values, parse](const std::string& given) -> Result<> {
+    Result<Item> item = parse(given);
+    if (!item) return item.error();
+    values.push_back(std::move(*item));
+    return {};
+  };
+  return list_of(scalar(read, [&values, show] {
+    std::string all;
+    for (const Item& item : values) all += (all.empty() ? "" : ", ") + std::invoke(show, item);
+    return all;
+  }));
+}
 
 Field text(std::string& value);
 Field texts(std::vector<std::string>& values);
@@ -55,13 +84,8 @@ Field file_or_url(std::string& value, const std::filesystem::path& folder);
 template <typename Count>
 Field count(Count& value, std::uint64_t least = 1,
             std::uint64_t most = std::numeric_limits<std::uint32_t>::max()) {
-  const auto read = [&value, least, most](const std::string& given) -> Result<> {
-    const Result<std::uint64_t> number = parse_count(given, least, most);
-    if (!number) return number.error();
-    value = static_cast<Count>(*number);
-    return {};
-  };
-  return scalar(read, [&value] { return std::to_string(value); });
+  const auto parse = [=](const std::string& given) { return parse_count(given, least, most); };
+  return parsed(value, parse, [](Count number) { return std::to_string(number); });
 }
 
 template <typename Meaning>
@@ -76,16 +100,18 @@ std::string word_for(const Meaning& value, const Words<Meaning>& words) {
 }
 
 template <typename Meaning>
+Result<Meaning> meaning_of(std::string_view word, const Words<Meaning>& words) {
+  std::vector<std::string_view> names(words.size());
+  for (std::size_t i = 0; i < words.size(); ++i) names[i] = words[i].first;
+  const Result<std::size_t> index = index_of(word, names);
+  if (!index) return index.error();
+  return words[*index].second;
+}
+
+template <typename Meaning>
 Field one_of(Meaning& value, const Words<Meaning>& words) {
-  const auto read = [&value, words](const std::string& given) -> Result<> {
-    std::vector<std::string_view> names(words.size());
-    for (std::size_t i = 0; i < words.size(); ++i) names[i] = words[i].first;
-    const Result<std::size_t> index = index_of(given, names);
-    if (!index) return index.error();
-    value = words[*index].second;
-    return {};
-  };
-  return scalar(read, [&value, words] { return word_for(value, words); });
+  const auto parse = [words](const std::string& given) { return meaning_of(given, words); };
+  return parsed(value, parse, [words](const Meaning& meant) { return word_for(meant, words); });
 }
 
 }  // namespace field

@@ -166,9 +166,7 @@ class BoxReader {
   }
 
   void note_used(const std::vector<std::string>& names) {
-    for (const std::string& name : names) {
-      if (std::ranges::count(used_properties_, name) == 0) used_properties_.push_back(name);
-    }
+    used_properties_.insert(used_properties_.end(), names.begin(), names.end());
   }
 
   std::shared_ptr<const core::EndpointSettings> as_publisher(

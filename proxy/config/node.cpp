@@ -23,9 +23,8 @@ Node to_node(std::string_view key, const toml::node& source, const std::string& 
     node.kind = Node::Kind::table;
     std::vector<std::pair<std::string_view, const toml::node*>> entries;
     for (const auto& [name, value] : *table) entries.emplace_back(name.str(), &value);
-    std::ranges::sort(entries, [](const auto& a, const auto& b) {
-      return a.second->source().begin < b.second->source().begin;
-    });
+    std::ranges::sort(entries, std::less(),
+                      [](const auto& entry) { return entry.second->source().begin; });
     for (const auto& [name, value] : entries) {
       node.children.push_back(to_node(name, *value, file_name));
     }

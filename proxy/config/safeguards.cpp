@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "proxy/config/fetch.h"
 
 namespace rmproxy::config {

@@ -28,36 +28,18 @@ const Words<Scheme> password_schemes{{"basic", Scheme::basic},
                                      {"username-digest", Scheme::token_digest}};
 
 // An empty list is refused, since it could be meant as "nobody" and would mean "anybody".
-template <typename Item, typename Parse, typename Show>
-Field items(std::vector<Item>& values, Parse parse, Show show_one) {
-  const auto read = [&values, parse](const Node& node) -> Result<> {
-    std::vector<std::string> texts;
-    if (Result<> read_texts = field::texts(texts).read(node); !read_texts) return read_texts;
-    if (texts.empty()) return Error{"is empty; give it a value or leave it out"};
-    for (const std::string& text : texts) {
-      Result<Item> item = parse(text);
-      if (!item) return item.error();
-      values.push_back(std::move(*item));
-    }
-    return {};
+Field not_empty(const Field& list) {
+  const auto read = [list](const Node& node) -> Result<> {
+    if (node.kind != Node::Kind::list || !node.children.empty()) return list.read(node);
+    return Error{"is empty; give it a value or leave it out"};
   };
-  const auto show = [&values, show_one] {
-    std::string all;
-    for (const Item& item : values) all += (all.empty() ? "" : ", ") + show_one(item);
-    return all;
-  };
-  return {read, show};
+  return {read, list.show};
 }
 
 Field schemes(std::vector<Scheme>& values) {
-  const auto parse = [](const std::string& text) -> Result<Scheme> {
-    Scheme scheme{};
-    const Result<> read =
-        one_of(scheme, password_schemes).read({.kind = Node::Kind::scalar, .text = text});
-    if (!read) return read.error();
-    return scheme;
-  };
-  return items(values, parse, [](Scheme scheme) { return word_for(scheme, password_schemes); });
+  const auto parse = [](const std::string& given) { return meaning_of(given, password_schemes); };
+  const auto show = [](Scheme scheme) { return word_for(scheme, password_schemes); };
+  return not_empty(parsed_list(values, parse, show));
 }
 
 Field login_scheme(std::optional<Scheme>& value) {
@@ -67,18 +49,19 @@ Field login_scheme(std::optional<Scheme>& value) {
 }
 
 Field address_ranges(std::vector<security::AddressRange>& values) {
-  return items(values, security::AddressRange::parse,
-               [](const security::AddressRange& range) { return range.text(); });
+  return not_empty(
+      parsed_list(values, security::AddressRange::parse, &security::AddressRange::text));
 }
 
 // It is shown without its password.
 Field database_url(std::string& value) {
-  const auto read = [&value](const std::string& given) -> Result<> {
+  const auto parse = [](const std::string& given) -> Result<std::string> {
     if (const auto shown = store::describe_database(given); !shown) return shown.error();
-    value = given;
-    return {};
+    return given;
   };
-  return scalar(read, [&value] { return value.empty() ? "" : *store::describe_database(value); });
+  return parsed(value, parse, [](const std::string& url) {
+    return url.empty() ? "" : *store::describe_database(url);
+  });
 }
 
 // Any absolute URI will do, as it is never dialled.
@@ -114,9 +97,9 @@ Field return_address(core::ReturnAddress& value) {
     if (kind != soap::AddressKind::url) {
       return Error{R"(nothing can be sent to that address; use "anonymous" or "poll")"};
     }
-    const Result<Url> parsed = Url::parse(encode_path(given));
-    if (!parsed) return parsed.error();
-    value = {Kind::callback, parsed->text};
+    const Result<Url> url = parse_url(given);
+    if (!url) return url.error();
+    value = {Kind::callback, url->text};
     return {};
   };
   return scalar(read, [&value, by_name] { return value.url.empty() ? by_name.show() : value.url; });

@@ -1,7 +1,6 @@
 // Reads [namespaces] and [property.NAME]: the words that correlation and routing are written in.
 #pragma once
 
-#include <memory>
 #include <string>
 #include <vector>
 
