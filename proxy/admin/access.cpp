@@ -1,14 +1,11 @@
 #include "proxy/admin/access.h"
 
-#include <arpa/inet.h>
 #include <fcntl.h>
-#include <fmt/format.h>
-#include <openssl/rand.h>
+#include <fmt/core.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <boost/url/encode.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
 #include <cerrno>
@@ -17,6 +14,7 @@
 
 #include "base/digests.h"
 #include "base/log.h"
+#include "proxy/security/addresses.h"
 #include "proxy/soap/escape.h"
 #include "store/folder.h"
 
@@ -30,10 +28,7 @@ Error token_error(std::string_view action, const std::filesystem::path& file) {
 
 // It appears whole or not at all.
 Result<> make_token_file(const std::filesystem::path& file) {
-  std::array<unsigned char, 24> random{};
-  if (RAND_bytes(random.data(), random.size()) != 1) return Error{"there is no random source"};
-  const std::string line = fmt::format("{:02x}\n", fmt::join(random, ""));
-
+  const std::string line = to_hex(random_bytes(24)) + '\n';
   std::string draft = file.string() + ".XXXXXX";
   const store::FileDescriptor out(::mkostemp(draft.data(), O_CLOEXEC));
   if (!out || ::write(out.get(), line.data(), line.size()) != std::ssize(line) ||
@@ -51,12 +46,6 @@ void keep_private(const std::filesystem::path& file) {
   const bool mended = ::chmod(file.c_str(), S_IRUSR | S_IWUSR) == 0;
   log::warning({}, "the admin token {} was open to other users{}", file.string(),
                mended ? "; it no longer is" : ", and still is; give it mode 600");
-}
-
-bool is_ip_address(const std::string& host) {
-  in6_addr parsed{};
-  return ::inet_pton(AF_INET, host.c_str(), &parsed) == 1 ||
-         ::inet_pton(AF_INET6, host.c_str(), &parsed) == 1;
 }
 
 }  // namespace
@@ -120,7 +109,7 @@ bool Access::is_named(std::string_view host) const {
 Result<> Access::check_site(const http::Headers& headers) const {
   const std::string_view authority = http::find(headers, "Host");
   const Result<Url> asked = Url::parse(fmt::format("http://{}", authority));
-  if (!asked || !(is_ip_address(asked->host) || is_named(asked->host))) {
+  if (!asked || !(security::IpAddress::parse(asked->host) || is_named(asked->host))) {
     return Error{fmt::format("{} is not known as a name of this proxy; add it to [admin] hosts",
                              soap::excerpt(asked ? asked->host : authority))};
   }

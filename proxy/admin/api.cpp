@@ -27,10 +27,7 @@ constexpr std::string_view store_is_down = "the store is unavailable; see /api/s
 
 std::vector<std::string_view> pieces_of(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
-  while (!text.empty()) {
-    pieces.push_back(text.substr(0, text.find(separator)));
-    text.remove_prefix(std::min(text.size(), pieces.back().size() + 1));
-  }
+  for_each_piece(text, separator, [&](std::string_view piece) { pieces.push_back(piece); });
   return pieces;
 }
 
@@ -95,11 +92,6 @@ core::Report report_to(const Call& call) {
       call.refuse(outcome.kind == not_found ? 404 : 409, outcome.text);
     }
   };
-}
-
-void report_start(const Call& call, const Result<Job>& job) {
-  if (!job) throw Refusal(409, job.error().message);
-  call.reply(to_json(*job), 202);
 }
 
 Job& job_in(const Call& call, const Jobs& jobs) {
@@ -178,16 +170,15 @@ void Api::with_console(const std::function<void(const core::Console&)>& work) {
 
 Status Api::status(core::Depth depth) {
   const engine::StoreHealth& store = runner_.health();
-  Status status{
-      .now = runner_.now(),
-      .started_at = started_at_,
-      .url = engine_.url(),
-      .store_failure = store.failure,
-      .store_damage = store::reported_damage(runner_.folder().database_file().parent_path()),
-      .reload_failure = reload_failure_,
-      .free_disk = store.free_disk,
-      .commits = store.commits,
-      .connections = engine_.server().connections()};
+  Status status{.now = runner_.now(),
+                .started_at = started_at_,
+                .url = engine_.url(),
+                .store_failure = store.failure,
+                .store_damage = store::reported_damage(runner_.folder().path()),
+                .reload_failure = reload_failure_,
+                .free_disk = store.free_disk,
+                .commits = store.commits,
+                .connections = engine_.server().connections()};
   runner_.with_console([&](const core::Console& console) {
     status.core = console.summary();
     status.endpoints = console.view_endpoints(depth);
@@ -215,9 +206,8 @@ void Api::get_routes(const Call& call) {
 
 void Api::get_status(const Call& call) {
   object body = to_json(status(core::Depth::lanes), trends_);
-  boost::json::array jobs;
+  boost::json::array& jobs = body["jobs"].emplace_array();
   for (const auto& job : jobs_.all()) jobs.push_back(to_json(*job));
-  body["jobs"] = std::move(jobs);
   body["read_only"] = call.role != Role::administrator;
   call.reply(std::move(body));
 }
@@ -264,7 +254,7 @@ void Api::get_sequences(const Call& call) {
 }
 
 void Api::get_routing(const Call& call) {
-  const std::size_t limit = call.number("limit", default_page_size, 1, max_page_size);
+  const std::size_t limit = page_size_in(call);
   with_console([&](const core::Console& console) {
     call.reply(to_json(console.view_routing(call.text("after"), limit)));
   });
@@ -355,7 +345,7 @@ void Api::act_on_messages(const Call& call) {
   for (const char* name : {"state", "endpoint", "sequence", "cause"}) {
     if (!call.text(name).empty()) title += fmt::format(", {} {}", name, call.text(name));
   }
-  report_start(call, jobs_.start_sweep(std::move(title), std::move(sweep)));
+  call.reply(to_json(jobs_.start_sweep(std::move(title), std::move(sweep))), 202);
 }
 
 void Api::act_on_endpoint(const Call& call) {
@@ -373,7 +363,7 @@ void Api::act_on_sequence(const Call& call) {
 
 void Api::start_backup(const Call& call) {
   if (!runner_.health().failure.empty()) throw Refusal(503, std::string(store_is_down));
-  report_start(call, jobs_.start_backup(runner_.settings().limits.min_free_disk));
+  call.reply(to_json(jobs_.start_backup(runner_.settings().limits.min_free_disk)), 202);
 }
 
 void Api::get_job(const Call& call) { call.reply(to_json(job_in(call, jobs_))); }

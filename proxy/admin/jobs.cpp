@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "proxy/admin/call.h"
 
 namespace rmproxy::admin {
 namespace {
@@ -32,9 +33,9 @@ Job* Jobs::find(std::uint64_t id) const {
   return found == jobs_.end() ? nullptr : found->get();
 }
 
-Result<Jobs::JobPtr> Jobs::add(std::string title) {
+Jobs::JobPtr Jobs::add(std::string title) {
   if (std::ranges::count_if(jobs_, is_running) >= max_running_jobs) {
-    return Error{fmt::format("{} jobs are running; wait for one to end", max_running_jobs)};
+    throw Refusal(409, fmt::format("{} jobs are running; wait for one to end", max_running_jobs));
   }
   if (jobs_.size() >= max_remembered_jobs) jobs_.erase(std::ranges::find_if_not(jobs_, is_running));
   log::info({}, "operator: job {} begins: {}", ++last_id_, title);
@@ -58,11 +59,10 @@ void Jobs::fail_abandoned() {
   }
 }
 
-Result<Job> Jobs::start_sweep(std::string title, core::Sweep sweep) {
-  const Result<JobPtr> job = add(std::move(title));
-  if (!job) return job.error();
-  this->sweep(*job, std::move(sweep), {});
-  return **job;
+Job Jobs::start_sweep(std::string title, core::Sweep sweep) {
+  const JobPtr job = add(std::move(title));
+  this->sweep(job, std::move(sweep), {});
+  return *job;
 }
 
 void Jobs::sweep(const JobPtr& job, core::Sweep sweep, store::DeliveryId first) {
@@ -85,23 +85,22 @@ void Jobs::sweep(const JobPtr& job, core::Sweep sweep, store::DeliveryId first) 
   });
 }
 
-Result<Job> Jobs::start_backup(std::uint64_t reserve) {
+Job Jobs::start_backup(std::uint64_t reserve) {
   if (const JobPtr earlier = backup_.lock(); earlier && is_running(earlier)) {
-    return Error{"a backup is being made; wait for it to end"};
+    throw Refusal(409, "a backup is being made; wait for it to end");
   }
-  const Result<JobPtr> job = add("back up the store");
-  if (!job) return job.error();
-  backup_ = *job;
+  const JobPtr job = add("back up the store");
+  backup_ = job;
   const std::string name =
       fmt::format("{:%Y%m%dT%H%M%SZ}-{}",
-                  fmt::gmtime(std::chrono::system_clock::to_time_t(runner_.now())), (*job)->id);
+                  fmt::gmtime(std::chrono::system_clock::to_time_t(runner_.now())), job->id);
   const auto backup = store::BackupFolder::create(runner_.folder(), name, reserve);
   if (backup) {
-    copy(*job, *backup, true);
+    copy(job, *backup, true);
   } else {
-    end(**job, Job::State::failed, backup.error().message);
+    end(*job, Job::State::failed, backup.error().message);
   }
-  return **job;
+  return *job;
 }
 
 void Jobs::copy(const JobPtr& job, const store::BackupFolder& backup, bool is_first_step) {

@@ -34,8 +34,9 @@ class Jobs {
  public:
   Jobs(net::Loop& loop, engine::Runner& runner) : loop_(loop), runner_(runner) {}
 
-  Result<Job> start_sweep(std::string title, core::Sweep sweep);
-  Result<Job> start_backup(std::uint64_t reserve);
+  // Each throws a Refusal if it cannot start now.
+  Job start_sweep(std::string title, core::Sweep sweep);
+  Job start_backup(std::uint64_t reserve);
 
   // Those that run and the latest of the others, oldest first.
   const std::deque<std::shared_ptr<Job>>& all() const { return jobs_; }
@@ -46,7 +47,7 @@ class Jobs {
  private:
   using JobPtr = std::shared_ptr<Job>;
 
-  Result<JobPtr> add(std::string title);
+  JobPtr add(std::string title);
   void end(Job& job, Job::State state, std::string outcome);
   void sweep(const JobPtr& job, core::Sweep sweep, store::DeliveryId first);
   void copy(const JobPtr& job, const store::BackupFolder& backup, bool is_first_step);

@@ -1,6 +1,6 @@
 #include "proxy/admin/json.h"
 
-#include <fmt/chrono.h>
+#include <fmt/core.h>
 
 #include <boost/json/serialize.hpp>
 #include <boost/nowide/utf/convert.hpp>
@@ -12,6 +12,7 @@
 #include "proxy/core/runtime/passed_headers.h"
 #include "proxy/secrets/echoes.h"
 #include "proxy/secrets/redaction.h"
+#include "proxy/security/credentials.h"
 #include "proxy/soap/package.h"
 
 namespace rmproxy::admin {
@@ -23,9 +24,7 @@ constexpr std::size_t max_shown_ranges = 64;
 
 json::value time_or_null(Instant time) {
   if (time == never || time == Instant{}) return nullptr;
-  return json::string(fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}Z",
-                                  fmt::gmtime(std::chrono::system_clock::to_time_t(time)),
-                                  time.time_since_epoch().count() % 1000));
+  return json::string(security::format_date_time(time));
 }
 
 json::value text_or_null(std::string_view text) {
@@ -35,17 +34,6 @@ json::value text_or_null(std::string_view text) {
 template <typename Id>
 json::value id_or_null(Id id) {
   return text_or_null(id == Id{} ? std::string() : core::to_string(id));
-}
-
-// Partners' text need not be UTF-8, as JSON must be.
-void mend_text(json::value& value) {
-  if (json::string* text = value.if_string()) {
-    *text = boost::nowide::utf::convert_string<char>(text->begin(), text->end());
-  } else if (json::array* items = value.if_array()) {
-    for (json::value& item : *items) mend_text(item);
-  } else if (json::object* members = value.if_object()) {
-    for (auto& member : *members) mend_text(member.value());
-  }
 }
 
 // As `check` shows it, without the secrets in its query.
@@ -307,6 +295,16 @@ json::object to_json(const core::MessageView& message, Instant now, const Disclo
     add_content(out, *content, is_echo ? without_its_words(disclosure, *content) : disclosure);
   }
   return out;
+}
+
+void mend_text(json::value& value) {
+  if (json::string* text = value.if_string()) {
+    *text = boost::nowide::utf::convert_string<char>(text->begin(), text->end());
+  } else if (json::array* items = value.if_array()) {
+    for (json::value& item : *items) mend_text(item);
+  } else if (json::object* members = value.if_object()) {
+    for (auto& member : *members) mend_text(member.value());
+  }
 }
 
 http::Response json_response(int status, json::value body) {

@@ -39,13 +39,15 @@ struct Disclosure {
 boost::json::object to_json(const core::MessageView& message, Instant now,
                             const Disclosure& disclosure);
 
-template <typename Items, typename... Arguments>
-boost::json::array to_json_array(const Items& items, const Arguments&... arguments) {
+template <typename Items>
+boost::json::array to_json_array(const Items& items) {
   boost::json::array array;
-  for (const auto& item : items) array.push_back(to_json(item, arguments...));
+  for (const auto& item : items) array.push_back(to_json(item));
   return array;
 }
 
+// Partners' text need not be UTF-8, as JSON must be. A response is always mended.
+void mend_text(boost::json::value& value);
 http::Response json_response(int status, boost::json::value body);
 http::Response error_response(int status, std::string_view cause);
 

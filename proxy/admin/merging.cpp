@@ -214,15 +214,13 @@ object merge_status(const NodeAnswers& answers) {
 
 std::map<store::Epoch, std::uint64_t> parts_of_job(std::string_view id) {
   std::map<store::Epoch, std::uint64_t> parts;
-  do {
-    const std::string_view part = id.substr(0, id.find('-'));
+  for_each_piece(id, '-', [&](std::string_view part) {
     const std::size_t dot = part.find('.');
     const auto epoch = parse_integer<std::int64_t>(part.substr(0, dot));
     const auto job = parse_integer<std::uint64_t>(part.substr(dot + 1));
     if (dot == std::string_view::npos || !epoch || !job) throw Refusal(404, "there is no such job");
     parts.emplace(store::Epoch{*epoch}, *job);
-    id.remove_prefix(std::min(id.size(), part.size() + 1));
-  } while (!id.empty());
+  });
   return parts;
 }
 

@@ -5,6 +5,7 @@
 
 #include "proxy/admin/status.h"
 #include "proxy/core/runtime/names.h"
+#include "proxy/routing/properties.h"
 
 namespace rmproxy::admin {
 namespace {
@@ -13,13 +14,9 @@ using core::EndpointView;
 
 double seconds_in(Duration duration) { return static_cast<double>(duration.count()) / 1000; }
 
+// Prometheus quotes a label's value just as routing does a property's.
 std::string label_of(const EndpointView& endpoint) {
-  std::string label = "endpoint=\"";
-  for (const char c : endpoint.name) {
-    if (c == '\\' || c == '"' || c == '\n') label += '\\';
-    label += c == '\n' ? 'n' : c;
-  }
-  return label + '"';
+  return routing::assignment("endpoint", endpoint.name);
 }
 
 class Exposition {
@@ -36,7 +33,7 @@ class Exposition {
   void per_endpoint(std::string_view name, std::string_view help, Read read) {
     describe(name, help);
     for (const EndpointView& endpoint : status_.endpoints) {
-      sample(name, label_of(endpoint), static_cast<double>(read(endpoint)));
+      sample(name, label_of(endpoint), static_cast<double>(std::invoke(read, endpoint)));
     }
   }
 
@@ -119,13 +116,12 @@ std::string metrics_of(const Status& status) {
                      return endpoint.oldest == never ? 0 : seconds_in(status.now - endpoint.oldest);
                    });
   out.per_endpoint("blocked_lanes", "Lanes that wait for an operator.",
-                   std::mem_fn(&EndpointView::stopped_lanes));
+                   &EndpointView::stopped_lanes);
   out.per_endpoint("endpoint_failing", "Whether the last exchange with the target failed.",
-                   std::mem_fn(&EndpointView::failing));
+                   &EndpointView::failing);
   out.per_endpoint("endpoint_slow", "Whether the target is slow to answer a message.",
                    [](const EndpointView& endpoint) { return endpoint.slow_since != never; });
-  out.per_endpoint("endpoint_paused", "Whether an operator has paused it.",
-                   std::mem_fn(&EndpointView::paused));
+  out.per_endpoint("endpoint_paused", "Whether an operator has paused it.", &EndpointView::paused);
   out.per_endpoint("endpoint_removed", "Whether it has messages but is no longer configured.",
                    [](const EndpointView& endpoint) { return !endpoint.settings; });
   out.latencies();
