@@ -1,8 +1,7 @@
 // Prints a configuration as the proxy would run it.
 #include "proxy/cli/check.h"
 
-#include <fmt/core.h>
-
+#include "proxy/cli/order.h"
 #include "proxy/cli/output.h"
 #include "proxy/config/config.h"
 
@@ -21,14 +20,12 @@ void print_settings(std::string_view title, const std::vector<core::ShownSetting
 }  // namespace
 
 int check(const std::string& file) {
-  const Result<config::Configuration> configuration = config::load_file(file);
-  if (!configuration) return fail(configuration.error());
-
-  print_settings("proxy", configuration->shown);
-  for (const auto& endpoint : configuration->options.core.endpoints) {
+  const config::Configuration configuration = or_stop(config::load_file(file));
+  print_settings("proxy", configuration.shown);
+  for (const auto& endpoint : configuration.options.core.endpoints) {
     print_settings("endpoint " + endpoint->name, endpoint->shown);
   }
-  print_warnings(configuration->warnings);
+  print_warnings(configuration.warnings);
   print_line(file + " is valid");
   return 0;
 }

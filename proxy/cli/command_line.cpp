@@ -15,7 +15,7 @@
 #include "proxy/cli/output.h"
 #include "proxy/cli/quick_start.h"
 #include "proxy/cli/route.h"
-#include "proxy/cli/run.h"
+#include "proxy/cli/serve.h"
 #include "proxy/cli/show_policy.h"
 #include "proxy/cli/stopped_store.h"
 
@@ -110,7 +110,7 @@ std::shared_ptr<Order> add_order(CLI::App& command, int (*perform)(const Order&)
   command.add_option("--token-file", where.token_file, "The file that holds the token");
   command.add_option("--ca", where.ca_file, "The certificate authority to trust");
   command.add_flag("--json", order->json, "Print JSON");
-  command.callback([=, &exit_code] { exit_code = carry_out(perform, *order); });
+  command.callback([=, &exit_code] { exit_code = perform(*order); });
   return order;
 }
 
@@ -185,7 +185,7 @@ void add_store_commands(CLI::App& store, int& exit_code) {
   const auto folders = std::make_shared<Order>();
   salvage.add_option("FROM", folders->where.store, "The damaged store's folder")->required();
   salvage.add_option("TO", folders->subjects, "A new folder")->required()->expected(1);
-  salvage.callback([=, &exit_code] { exit_code = carry_out(salvage_store, *folders); });
+  salvage.callback([=, &exit_code] { exit_code = salvage_store(*folders); });
   CLI::App& dump = *store.add_subcommand("export", "Print messages as JSON lines");
   const auto order = add_order(dump, export_store, exit_code);
   add_filters(dump, order, true);
@@ -231,6 +231,9 @@ int parse_and_run(int argc, const char* const* argv) {
 int run_command_line(int argc, const char* const* argv) {
   try {
     return parse_and_run(argc, argv);
+  } catch (const Stop& stop) {
+    fail({stop.what()});
+    return stop.exit_code;
   } catch (const std::exception& error) {
     return fail({error.what()});
   }

@@ -152,11 +152,10 @@ int migrate_store(const Order& order) {
   if (options.store_url.empty()) {
     throw Stop(exit_usage, "first set [store] url in the configuration, to say where it goes");
   }
-  const auto count = store::migrate_to_postgres(options.store_path, options.store_url);
-  if (!count) throw Stop(exit_failed, count.error().message);
+  const auto count = or_stop(store::migrate_to_postgres(options.store_path, options.store_url));
   print_outcome(order,
-                {{"messages", *count},
-                 {"outcome", fmt::format("moved {} messages with their sequences to {}", *count,
+                {{"messages", count},
+                 {"outcome", fmt::format("moved {} messages with their sequences to {}", count,
                                          *store::describe_database(options.store_url))}});
   return 0;
 }
@@ -182,15 +181,6 @@ int export_store(const Order& order) {
       {fmt::format("messages left out because they hold secrets: {}; add --with-secrets to export "
                    "them as they are, or --hide-secrets for a copy that is only to be read",
                    left_out)});
-}
-
-int carry_out(int (*command)(const Order&), const Order& order) {
-  try {
-    return command(order);
-  } catch (const Stop& stop) {
-    fail({stop.what()});
-    return stop.exit_code;
-  }
 }
 
 }  // namespace rmproxy::cli

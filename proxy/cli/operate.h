@@ -15,7 +15,4 @@ int migrate_store(const Order& order);
 int back_up_store(const Order& order);
 int export_store(const Order& order);
 
-// Performs one of them, and turns a Stop into its message and exit code.
-int carry_out(int (*command)(const Order&), const Order& order);
-
 }  // namespace rmproxy::cli

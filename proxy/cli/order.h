@@ -3,8 +3,11 @@
 
 #include <cstddef>
 #include <map>
+#include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "base/result.h"
 
 namespace rmproxy::cli {
 
@@ -12,6 +15,18 @@ inline constexpr int exit_failed = 1;
 inline constexpr int exit_usage = 2;
 inline constexpr int exit_unreachable = 3;
 inline constexpr int exit_unwell = 4;  // From status or a salvage: something needs attention.
+
+// Ends a command with this text and exit code.
+struct Stop : std::runtime_error {
+  Stop(int exit_code, const std::string& cause) : std::runtime_error(cause), exit_code(exit_code) {}
+  int exit_code;
+};
+
+template <typename T>
+T or_stop(Result<T> result, int exit_code = exit_failed) {
+  if (!result) throw Stop(exit_code, result.error().message);
+  return std::move(*result);
+}
 
 using Parameters = std::map<std::string, std::string>;
 

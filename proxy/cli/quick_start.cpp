@@ -7,8 +7,9 @@
 #include <cctype>
 #include <filesystem>
 
+#include "proxy/cli/order.h"
 #include "proxy/cli/output.h"
-#include "proxy/cli/run.h"
+#include "proxy/cli/serve.h"
 #include "proxy/config/files.h"
 
 namespace rmproxy::cli {
@@ -44,12 +45,11 @@ void announce_endpoint(const std::string& url, const core::EndpointSettings& end
 
 int quick_start(const discovery::Request& request, const std::string& write_to) {
   if (std::filesystem::exists(write_to)) return fail({write_to + " exists; name a new file"});
-  const Result<discovery::Discovery> found = discovery::discover(request);
-  if (!found) return fail(found.error());
-  for (const std::string& note : found->notes) print_line(note);
+  const discovery::Discovery found = or_stop(discovery::discover(request));
+  for (const std::string& note : found.notes) print_line(note);
 
   const Load load = [&](const config::LoadOptions& how) {
-    Result<config::Configuration> loaded = config::load_text(found->configuration, "", how);
+    Result<config::Configuration> loaded = config::load_text(found.configuration, "", how);
     if (loaded) loaded->options.names_are_made_up = true;
     return loaded;
   };
@@ -59,11 +59,8 @@ int quick_start(const discovery::Request& request, const std::string& write_to) 
     });
   }
 
-  const Result<config::Configuration> configuration = load({});
-  if (!configuration) return fail(configuration.error());
-  print_warnings(configuration->warnings);
-  const Result<> written = config::replace_file(write_to, found->configuration);
-  if (!written) return fail(written.error());
+  print_warnings(or_stop(load({})).warnings);
+  or_stop(config::replace_file(write_to, found.configuration));
   print_line(fmt::format("Wrote {}. Try:\n  rmproxy run {}", write_to, shell_word(write_to)));
   return 0;
 }

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <boost/json/parse.hpp>
-#include <cstdlib>
 
 #include "proxy/admin/access.h"
 #include "proxy/config/config.h"
@@ -23,9 +22,7 @@ Options options_beside(const std::filesystem::path& store) {
 }
 
 Options options_in(const std::string& file) {
-  Result<config::Configuration> loaded = config::load_file(file, {.with_endpoints = false});
-  if (!loaded) throw Stop(exit_unreachable, loaded.error().message);
-  return std::move(loaded->options);
+  return or_stop(config::load_file(file, {.with_endpoints = false}), exit_unreachable).options;
 }
 
 }  // namespace
@@ -42,13 +39,10 @@ Options locate(const Whereabouts& where) {
              "no proxy was found: run this in its folder, or name its configuration with --config");
 }
 
-std::filesystem::path store_of(const Whereabouts& where) { return locate(where).store_path; }
-
 std::string token_of(const Whereabouts& where) {
-  const Result<std::string> token = admin::read_token(
-      where.token_file.empty() ? locate(where).admin_token_file.string() : where.token_file);
-  if (!token) throw Stop(exit_unreachable, token.error().message);
-  return *token;
+  const std::string file =
+      where.token_file.empty() ? locate(where).admin_token_file.string() : where.token_file;
+  return or_stop(admin::read_token(file), exit_unreachable);
 }
 
 Remote::Remote(const Whereabouts& where) : url_(where.admin), ca_file_(where.ca_file) {
@@ -70,16 +64,6 @@ Remote::Remote(const Whereabouts& where) : url_(where.admin), ca_file_(where.ca_
 
 std::string Remote::login_link() const { return admin::login_link(url_, token_); }
 
-boost::json::object Remote::get(const std::vector<std::string>& path,
-                                const Parameters& query) const {
-  return exchange("GET", path, query);
-}
-
-boost::json::object Remote::post(const std::vector<std::string>& path,
-                                 const Parameters& query) const {
-  return exchange("POST", path, query);
-}
-
 boost::json::object Remote::exchange(const std::string& method,
                                      const std::vector<std::string>& path,
                                      const Parameters& query) const {
@@ -90,12 +74,10 @@ boost::json::object Remote::exchange(const std::string& method,
     if (!value.empty())
       address += std::exchange(separator, '&') + name + '=' + admin::percent_encoded(value);
   }
-  const Result<Url> url = Url::parse(address);
-  if (!url) throw Stop(exit_unreachable, url.error().message);
 
   const net::Exchanged response =
       net::fetch({.method = method,
-                  .url = std::make_shared<Url>(*url),
+                  .url = std::make_shared<Url>(or_stop(Url::parse(address), exit_unreachable)),
                   .transport = std::make_shared<http::Transport>(http::Transport{ca_file_}),
                   .headers = {{"Authorization", "Bearer " + token_}}},
                  {.max_body_size = max_answer_size});

@@ -2,20 +2,12 @@
 #pragma once
 
 #include <boost/json/object.hpp>
-#include <filesystem>
-#include <stdexcept>
 #include <string>
 
 #include "proxy/cli/order.h"
 #include "proxy/options/options.h"
 
 namespace rmproxy::cli {
-
-// Ends a command with this text and exit code.
-struct Stop : std::runtime_error {
-  Stop(int exit_code, const std::string& cause) : std::runtime_error(cause), exit_code(exit_code) {}
-  int exit_code;
-};
 
 // The API refused a call.
 struct Refused : Stop {
@@ -26,7 +18,6 @@ struct Refused : Stop {
 
 // Each reads no more of the configuration than it needs, so it works while a partner is down.
 Options locate(const Whereabouts& where);
-std::filesystem::path store_of(const Whereabouts& where);
 std::string token_of(const Whereabouts& where);
 
 class Remote {
@@ -34,9 +25,14 @@ class Remote {
   explicit Remote(const Whereabouts& where);
 
   // `path` is below /api/ and need not be encoded. Empty parameters are left out.
-  boost::json::object get(const std::vector<std::string>& path, const Parameters& query = {}) const;
+  boost::json::object get(const std::vector<std::string>& path,
+                          const Parameters& query = {}) const {
+    return exchange("GET", path, query);
+  }
   boost::json::object post(const std::vector<std::string>& path,
-                           const Parameters& query = {}) const;
+                           const Parameters& query = {}) const {
+    return exchange("POST", path, query);
+  }
   const std::string& url() const { return url_; }
   std::string login_link() const;  // It holds the token.
 

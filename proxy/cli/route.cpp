@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
+#include "proxy/cli/order.h"
 #include "proxy/cli/output.h"
 #include "proxy/config/config.h"
 #include "proxy/config/files.h"
@@ -15,23 +14,23 @@ namespace {
 
 using routing::Subscription;
 
-Result<std::shared_ptr<const core::EndpointSettings>> publisher_for(
-    const RouteRequest& request, const core::Settings& settings) {
+std::shared_ptr<const core::EndpointSettings> publisher_for(const RouteRequest& request,
+                                                            const core::Settings& settings) {
   for (const auto& endpoint : settings.endpoints) {
     if (endpoint->publishes && (request.source.empty() || request.source == endpoint->name)) {
       return endpoint;
     }
   }
-  return Error{fmt::format("{} has no [endpoint.{}] that publishes, with a path and no target",
-                           request.config_file, request.source.empty() ? "NAME" : request.source)};
+  throw Stop(exit_failed,
+             fmt::format("{} has no [endpoint.{}] that publishes, with a path and no target",
+                         request.config_file, request.source.empty() ? "NAME" : request.source));
 }
 
-Result<soap::Message> message_in(const std::string& file, const soap::Limits& limits) {
-  Result<std::string> text = config::read_file(file);
-  if (!text) return text.error();
-  auto message = soap::read_message({{"Content-Type", "text/xml"}}, Bytes(std::move(*text)),
-                                    soap::Role::response, limits);
-  if (!message) return Error{fmt::format("{}: {}", file, message.error().fault.reason)};
+soap::Message message_in(const std::string& file, const soap::Limits& limits) {
+  const Bytes text(or_stop(config::read_file(file)));
+  auto message =
+      soap::read_message({{"Content-Type", "text/xml"}}, text, soap::Role::response, limits);
+  if (!message) throw Stop(exit_failed, fmt::format("{}: {}", file, message.error().fault.reason));
   return std::move(*message);
 }
 
@@ -47,17 +46,9 @@ void print_facts(const routing::Publication& publication) {
   print_columns(rows);
 }
 
-// The store is not opened, so no conversation counts as open.
-bool is_never_open(const std::string& /*subscriber*/, const std::string& /*values*/) {
-  return false;
-}
-
-bool is_always_open(const std::string& /*subscriber*/, const std::string& /*values*/) {
-  return true;
-}
-
 void print_verdicts(const routing::Subscriptions& subscriptions,
                     const routing::Publication& publication) {
+  const auto is_always_open = [](const auto&...) { return true; };
   std::vector<Row> rows;
   for (const Subscription& each : subscriptions.all()) {
     if (const std::string no = refusal_of(each, publication, is_always_open); !no.empty()) {
@@ -93,22 +84,19 @@ std::string conclusion(const routing::Decision& decision, bool is_request) {
 }  // namespace
 
 int route(const RouteRequest& request) {
-  const Result<config::Configuration> configuration = config::load_file(request.config_file);
-  if (!configuration) return fail(configuration.error());
-  const core::Settings& settings = configuration->options.core;
+  const config::Configuration configuration = or_stop(config::load_file(request.config_file));
+  const core::Settings& settings = configuration.options.core;
   const auto publisher = publisher_for(request, settings);
-  if (!publisher) return fail(publisher.error());
-  Result<soap::Message> message = message_in(request.message_file, settings.limits.message);
-  if (!message) return fail(message.error());
-  if (message->action.empty()) message->action = request.action;
+  soap::Message message = message_in(request.message_file, settings.limits.message);
+  if (message.action.empty()) message.action = request.action;
 
-  core::Endpoint endpoint((*publisher)->name, {});
-  endpoint.configure(*publisher);
-  const core::Operation* operation = endpoint.operation_for(*message);
-  const std::string& addressee = (*publisher)->deliver_to;
+  core::Endpoint endpoint(publisher->name, {});
+  endpoint.configure(publisher);
+  const core::Operation* operation = endpoint.operation_for(message);
+  const std::string& addressee = publisher->deliver_to;
   const routing::Publication publication{
-      .reading = configuration->properties->read(message->body_element, message->payload),
-      .action = endpoint.action_to_store(operation, *message),
+      .reading = configuration.properties->read(message.body_element, message.payload),
+      .action = endpoint.action_to_store(operation, message),
       .source = endpoint.name(),
       .caller = request.caller,
       .addressee = addressee.empty() ? request.addressee : addressee};
@@ -118,6 +106,8 @@ int route(const RouteRequest& request) {
       settings.subscriptions ? *settings.subscriptions : none;
   print_facts(publication);
   print_verdicts(subscriptions, publication);
+  // The store is not opened, so no conversation counts as open.
+  const auto is_never_open = [](const auto&...) { return false; };
   print_line(conclusion(subscriptions.decide(publication, is_never_open),
                         endpoint.may_be_request(operation)));
   return 0;

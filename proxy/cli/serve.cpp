@@ -7,7 +7,9 @@
 
 #include "base/log.h"
 #include "proxy/admin/listener.h"
+#include "proxy/cli/order.h"
 #include "proxy/engine/engine.h"
+#include "proxy/net/address_space.h"
 #include "proxy/tracking/service.h"
 
 namespace rmproxy::cli {
@@ -40,11 +42,21 @@ void warn_of_fixed_settings(const Options& running, const Options& fresh) {
   });
 }
 
+Result<Options> load_options(const Load& load, const config::LoadOptions& how) {
+  Result<config::Configuration> configuration = load(how);
+  if (!configuration) return configuration.error();
+  Options& options = configuration->options;
+  log::configure(options.log_level, options.log_format);
+  for (const std::string& warning : configuration->warnings) log::warning({}, "{}", warning);
+  return std::move(options);
+}
+
 }  // namespace
 
-int run_proxy(Options options, const std::function<Result<Options>()>& reload,
-              const std::function<void(const std::string& url)>& on_ready) {
-  log::configure(options.log_level, options.log_format);
+int serve(const Load& load, const Announce& announce) {
+  net::adapt_to_address_space_cap();
+  config::LoadOptions how{.keep_fetched = true};
+  const Options options = or_stop(load_options(load, how));
   net::Loop loop(options.threads);
   Result<std::unique_ptr<cluster::Node>> joining = cluster::Node::create(loop, options);
   cluster::Node* node = joining ? joining->get() : nullptr;
@@ -100,19 +112,31 @@ int run_proxy(Options options, const std::function<Result<Options>()>& reload,
   };
   read_settings = [&] {
     reloads_wanted = 1;
-    loop.offload([&] { loop.post([&apply, fresh = reload()] { apply(fresh); }); });
+    loop.offload([&] { loop.post([&apply, fresh = load_options(load, how)] { apply(fresh); }); });
   };
   loop.on_signal(SIGHUP, [&] {
     if (reloads_wanted++ == 0) read_settings();
   });
 
   log::info({}, "listening on {}; the status page is at {}", engine.url(), admin.url());
-  if (on_ready) on_ready(engine.url());
+  how.bound_url = engine.url();
+  announce(engine.url(), options.core);
   if (::isatty(STDOUT_FILENO) != 0) {
     fmt::print("Status page: {}\n", admin::login_link(admin.url(), admin.token()));
   }
   loop.run([&] { engine.runner().on_idle(); });
   return 0;
+}
+
+int run(const std::string& file) {
+  return serve([&](const config::LoadOptions& how) { return config::load_file(file, how); },
+               [](const std::string& url, const core::Settings& settings) {
+                 for (const auto& endpoint : settings.endpoints) {
+                   log::info({.endpoint = endpoint->stored_as.empty() ? endpoint->name
+                                                                      : endpoint->stored_as},
+                             "serving {}{}", url, endpoint->path);
+                 }
+               });
 }
 
 }  // namespace rmproxy::cli

@@ -4,13 +4,16 @@
 #include <functional>
 #include <string>
 
-#include "base/result.h"
-#include "proxy/options/options.h"
+#include "proxy/config/config.h"
 
 namespace rmproxy::cli {
 
-// `reload` reads the settings again, on SIGHUP. Returns the process's exit code.
-int run_proxy(Options options, const std::function<Result<Options>()>& reload,
-              const std::function<void(const std::string& url)>& on_ready);
+using Load = std::function<Result<config::Configuration>(const config::LoadOptions&)>;
+using Announce = std::function<void(const std::string& url, const core::Settings&)>;
+
+// Calls `load` at the start and for each reload, and `announce` once the listener is open.
+int serve(const Load& load, const Announce& announce);
+
+int run(const std::string& file);  // rmproxy run.
 
 }  // namespace rmproxy::cli

@@ -3,10 +3,11 @@
 
 #include <set>
 
+#include "base/url_path.h"
 #include "policy/report.h"
+#include "proxy/cli/order.h"
 #include "proxy/cli/output.h"
 #include "proxy/config/fetch.h"
-#include "proxy/config/fields.h"
 #include "proxy/secrets/redaction.h"
 
 namespace rmproxy::cli {
@@ -15,15 +16,11 @@ int show_policy(const PolicyRequest& request) {
   config::FetchOptions options{
       .transport = std::make_shared<const http::Transport>(http::Transport{request.ca_file})};
   for (const std::string& place : request.allow_imports) {
-    const Result<Url> url = Url::parse(place);
-    if (!url) return fail(url.error());
-    options.allow_imports.push_back(*url);
+    options.allow_imports.push_back(or_stop(Url::parse(place)));
   }
   const std::string& given = request.location;
-  const Result<config::Fetched> fetched =
-      config::fetch_description(policy::is_remote(given) ? encode_path(given) : given, options);
-  if (!fetched) return fail(fetched.error());
-  const policy::Description& description = fetched->description;
+  const auto [description, warnings] = or_stop(
+      config::fetch_description(policy::is_remote(given) ? encode_path(given) : given, options));
 
   std::set<std::string> errors;
   if (request.json) print_line(policy::to_json(description));
@@ -37,7 +34,7 @@ int show_policy(const PolicyRequest& request) {
     print_line(port.label);
     print_columns(rows);
   }
-  print_warnings(fetched->warnings);
+  print_warnings(warnings);
   if (description.ports.empty()) print_warnings({given + " has no binding and no policy"});
   print_warnings({errors.begin(), errors.end()});
   // What a missing import leaves undefined is no mistake in the file.

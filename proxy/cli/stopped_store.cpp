@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 
 #include "proxy/admin/json.h"
@@ -26,18 +25,14 @@ namespace {
 constexpr std::size_t rows_per_export_step = 200;
 
 bool has_redo_log(const std::filesystem::path& path) {
-  std::error_code absent;
-  const auto file = store::Folder::database_file_in(path).concat(store::redo_suffix);
-  return !std::filesystem::is_empty(file, absent) && !absent;
+  return store::has_content(store::Folder::database_file_in(path).concat(store::redo_suffix));
 }
 
 std::shared_ptr<const store::Folder> lock_stopped_store(const std::filesystem::path& path) {
   if (!std::filesystem::exists(store::Folder::database_file_in(path)) && !has_redo_log(path)) {
     throw Stop(exit_failed, "there is no store in " + path.string());
   }
-  const auto folder = store::lock_for_reading(path);
-  if (!folder) throw Stop(exit_failed, folder.error().message);
-  return *folder;
+  return or_stop(store::lock_for_reading(path));
 }
 
 // An error names the original, which is the one that the operator knows.
@@ -46,21 +41,17 @@ Result<std::unique_ptr<store::Database>> open_copy(const store::WorkingCopy& cop
   auto database = store::open_sqlite(copy.folder());
   if (database) return database;
   std::string cause = database.error().message;
-  const std::string place = copy.folder()->database_file().parent_path();
+  const std::string place = copy.folder()->path();
   if (const std::size_t at = cause.find(place); at != std::string::npos) {
-    cause.replace(at, place.size(), original.database_file().parent_path());
+    cause.replace(at, place.size(), original.path());
   }
   return Error{cause};
-}
-
-std::vector<std::string> reported_in(const store::WorkingCopy& copy) {
-  return store::reported_damage(copy.folder()->database_file().parent_path());
 }
 
 std::vector<std::string> damage_in(const store::Folder& original) {
   const store::WorkingCopy copy(original, std::filesystem::temp_directory_path());
   const auto database = open_copy(copy, original);
-  std::vector<std::string> damage = reported_in(copy);
+  std::vector<std::string> damage = store::reported_damage(copy.folder()->path());
   try {
     if (!database) throw store::Failure(database.error().message);
     std::ranges::move((*database)->inspection().find_damage(), std::back_inserter(damage));
@@ -102,18 +93,10 @@ store::Scan scan_for(Parameters filter) {
           .limit = rows_per_export_step};
 }
 
-boost::json::object as_the_api_shows(const core::MessageView& view,
-                                     const admin::Disclosure& disclosure) {
-  // Only a response has its text mended to valid UTF-8.
-  const http::Response response =
-      admin::json_response(200, admin::to_json(view, engine::calendar_time(), disclosure));
-  return boost::json::parse(response.body.front().view()).as_object();
-}
-
 }  // namespace
 
 int check_store(const Order& order) {
-  const std::filesystem::path path = store_of(order.where);
+  const std::filesystem::path path = locate(order.where).store_path;
   const std::vector<std::string> damage = damage_in(*lock_stopped_store(path));
   if (order.json) {
     print_line(boost::json::serialize(boost::json::object{
@@ -128,18 +111,17 @@ int check_store(const Order& order) {
 
 int salvage_store(const Order& order) {
   const std::string& to = order.subjects.at(0);
-  const auto salvaged =
-      store::salvage(*lock_stopped_store(order.where.store), to, engine::has_readable_ranges);
-  if (!salvaged) throw Stop(exit_failed, salvaged.error().message);
-  for (const std::string& loss : salvaged->losses) print_line("not salvaged: " + loss);
-  print_line(fmt::format("the new store {} has {} messages", to, salvaged->messages));
-  return salvaged->losses.empty() ? 0 : exit_unwell;
+  const auto salvaged = or_stop(
+      store::salvage(*lock_stopped_store(order.where.store), to, engine::has_readable_ranges));
+  for (const std::string& loss : salvaged.losses) print_line("not salvaged: " + loss);
+  print_line(fmt::format("the new store {} has {} messages", to, salvaged.messages));
+  return salvaged.losses.empty() ? 0 : exit_unwell;
 }
 
 std::optional<int> export_stopped_store(
     const Order& order, const std::function<void(const boost::json::object&)>& use) {
   if (!order.where.admin.empty()) return std::nullopt;
-  const std::filesystem::path path = store_of(order.where);
+  const std::filesystem::path path = locate(order.where).store_path;
   if (!store::has_sqlite_store(path) && !has_redo_log(path)) return std::nullopt;
   const auto original = store::lock_for_reading(path);
   if (!original) return std::nullopt;
@@ -149,15 +131,14 @@ std::optional<int> export_stopped_store(
                                      .secrecy = locate(order.where).core.secrecy};
   store::Scan scan = scan_for(order.filter);
   const store::WorkingCopy copy(**original, std::filesystem::temp_directory_path());
-  const auto database = open_copy(copy, **original);
-  if (!database) throw Stop(exit_failed, database.error().message);
-  std::vector<std::string> damage = reported_in(copy);
+  const auto database = or_stop(open_copy(copy, **original));
+  std::vector<std::string> damage = store::reported_damage(copy.folder()->path());
   for (std::optional next = scan.after; next;) {
     scan.after = *next;
-    const store::Scanned scanned = (*database)->inspection().scan(scan);
+    const store::Scanned scanned = database->inspection().scan(scan);
     for (const store::Delivery& delivery : scanned.matches) {
       const core::MessageView view{
-          .loaded = {delivery, (*database)->message(delivery.origin.message)}};
+          .loaded = {delivery, database->message(delivery.origin.message)}};
       const bool lacks_body =
           !view.loaded.message && delivery.progress.queue != store::QueueId::outcomes;
       if (lacks_body || store::is_damaged(delivery)) {
@@ -165,7 +146,9 @@ std::optional<int> export_stopped_store(
             fmt::format("message {}: its {}", static_cast<std::int64_t>(delivery.progress.id),
                         lacks_body ? "body is damaged or missing" : "record is damaged"));
       }
-      use(as_the_api_shows(view, disclosure));
+      boost::json::value shown = admin::to_json(view, engine::calendar_time(), disclosure);
+      admin::mend_text(shown);
+      use(shown.as_object());
     }
     next = scanned.next;
   }

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <boost/json/serialize.hpp>
-#include <ctime>
 
 #include "proxy/cli/output.h"
+#include "proxy/security/credentials.h"
 
 namespace rmproxy::cli {
 namespace {
@@ -13,9 +13,11 @@ namespace {
 using boost::json::value;
 
 std::time_t seconds_of(const std::string& time) {
-  std::tm parts{};
-  ::strptime(time.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
-  return ::timegm(&parts);
+  return std::chrono::system_clock::to_time_t(security::parse_date_time(time).value_or(Instant{}));
+}
+
+void add_cells(Row& row, const value& object, std::initializer_list<const char*> members) {
+  for (const char* member : members) row.push_back(cell(object, member));
 }
 
 std::string age_of(const value& object, std::string_view member, std::time_t now) {
@@ -95,13 +97,9 @@ void print_status(const boost::json::object& status) {
                          "AWAITING", "IN DOUBT", "DEAD", "OLDEST"}};
   for (const value& endpoint : status.at("endpoints").as_array()) {
     Row& row = rows.emplace_back();
-    for (const char* member : {"name", "health", "accepted_per_second", "delivered_per_second"}) {
-      row.push_back(cell(endpoint, member));
-    }
-    for (const char* state :
-         {"queued", "unacknowledged", "held", "awaiting_reply", "in_doubt", "dead"}) {
-      row.push_back(cell(endpoint.at("counts"), state));
-    }
+    add_cells(row, endpoint, {"name", "health", "accepted_per_second", "delivered_per_second"});
+    add_cells(row, endpoint.at("counts"),
+              {"queued", "unacknowledged", "held", "awaiting_reply", "in_doubt", "dead"});
     row.push_back(age_of(endpoint, "oldest_at", now));
   }
   print_columns(rows);
@@ -113,11 +111,8 @@ void print_messages(const boost::json::array& messages) {
   std::vector<Row> rows{
       {"ID", "STATE", "KIND", "ENDPOINT", "ACCEPTED", "ATTEMPTS", "BYTES", "LAST SETBACK"}};
   for (const value& message : messages) {
-    Row& row = rows.emplace_back();
-    for (const char* member :
-         {"id", "state", "kind", "endpoint", "accepted_at", "attempts", "size", "cause"}) {
-      row.push_back(cell(message, member));
-    }
+    add_cells(rows.emplace_back(), message,
+              {"id", "state", "kind", "endpoint", "accepted_at", "attempts", "size", "cause"});
   }
   messages.empty() ? print_line("There are none.") : print_columns(rows);
 }
