@@ -14,17 +14,11 @@
 namespace rmproxy::policy {
 namespace {
 
-using XmlText = std::unique_ptr<void, xmlFreeFunc>;
-
-std::string owned(void* text) {
-  const XmlText owner(text, xmlFree);
-  return std::string(xml::view(static_cast<const xmlChar*>(text)));
-}
-
 std::string resolve_url(const std::string& base, const std::string& reference) {
   const std::string escaped =
-      owned(xmlURIEscapeStr(xml::chars(reference.c_str()), xml::chars("%/:?&=;+,$[]#")));
-  const std::string url = owned(xmlBuildURI(xml::chars(escaped.c_str()), xml::chars(base.c_str())));
+      xml::take(xmlURIEscapeStr(xml::chars(reference.c_str()), xml::chars("%/:?&=;+,$[]#")));
+  const std::string url =
+      xml::take(xmlBuildURI(xml::chars(escaped.c_str()), xml::chars(base.c_str())));
   // Whatever a remote document names must not pass for a local file.
   return is_remote(url) ? url : "unusable://" + escaped;
 }
@@ -32,7 +26,7 @@ std::string resolve_url(const std::string& base, const std::string& reference) {
 std::string resolve_file(const std::string& base, std::string reference) {
   if (reference.starts_with("file:")) reference.erase(0, reference.starts_with("file://") ? 7 : 5);
   std::ranges::replace(reference, '\\', '/');
-  const std::string path = owned(xmlURIUnescapeString(reference.c_str(), 0, nullptr));
+  const std::string path = xml::take(xmlURIUnescapeString(reference.c_str(), 0, nullptr));
   return (std::filesystem::path(base).parent_path() / path).lexically_normal().string();
 }
 

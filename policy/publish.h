@@ -3,7 +3,6 @@
 
 #include <map>
 #include <string>
-#include <vector>
 
 #include "policy/description.h"
 #include "policy/policy_writer.h"

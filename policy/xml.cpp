@@ -12,12 +12,6 @@
 namespace rmproxy::policy::xml {
 namespace {
 
-std::string take(xmlChar* text) {
-  std::string copy(view(text));
-  xmlFree(text);
-  return copy;
-}
-
 std::string_view first_text(const xmlNode* first) {
   for (const xmlNode* node = first; node != nullptr; node = node->next) {
     if (node->type != XML_TEXT_NODE) continue;
@@ -69,6 +63,11 @@ std::string serialise(xmlDoc* document) {
 
 std::string_view view(const xmlChar* text) {
   return text == nullptr ? "" : reinterpret_cast<const char*>(text);
+}
+
+std::string take(void* text) {
+  const std::unique_ptr<void, xmlFreeFunc> owner(text, xmlFree);
+  return std::string(view(static_cast<const xmlChar*>(text)));
 }
 
 const xmlChar* chars(const char* text) { return reinterpret_cast<const xmlChar*>(text); }

@@ -24,6 +24,7 @@ Result<Document> parse(std::string_view bytes, const std::string& location);
 std::string serialise(xmlDoc* document);  // As UTF-8.
 
 std::string_view view(const xmlChar* text);
+std::string take(void* text);  // Copies and frees what libxml2 has allocated.
 const xmlChar* chars(const char* text);
 
 std::string location_of(const xmlNode* node);

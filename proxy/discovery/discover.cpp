@@ -138,11 +138,10 @@ class Discoverer {
     std::string location = base == origin_of(*url_) + url_->target ? base + "?wsdl" : url_->text;
     Result<Fetched> found = fetch(location);
     if (found && !found->description.missing.empty()) {
-      if (Result<Fetched> single = fetch(base + "?singleWsdl")) {
-        if (single->description.missing.empty()) {
-          found = std::move(single);
-          location = base + "?singleWsdl";
-        }
+      Result<Fetched> single = fetch(base + "?singleWsdl");
+      if (single && single->description.missing.empty()) {
+        found = std::move(single);
+        location = base + "?singleWsdl";
       }
     }
     if (!found) return notes_.push_back(fmt::format("No WSDL ({}).", found.error().message));

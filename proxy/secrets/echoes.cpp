@@ -35,14 +35,12 @@ class SecretLearner {
   void read_header(const http::Header& header) {
     if (!secrecy_.covers(header.name)) return;
     if (const auto basic = security::read_basic(header.value)) learn(basic->password);
-    for (std::string_view rest = header.value; !rest.empty();) {
-      const std::string_view part = rest.substr(0, rest.find(';'));
-      rest.remove_prefix(std::min(rest.size(), part.size() + 1));
+    for_each_piece(header.value, ';', [&](std::string_view part) {
       // Less a scheme or a cookie's name, but not base64's padding.
       const std::string_view whole = trim(part);
       const std::string_view unpadded = whole.substr(0, whole.find_last_not_of('=') + 1);
       learn(whole.substr(unpadded.find_first_of(" =") + 1));
-    }
+    });
   }
 
   // Of a secret with structure, such as a Security header, only the labelled parts are learnt: a

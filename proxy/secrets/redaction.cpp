@@ -135,8 +135,7 @@ std::string redacted_text(std::string_view text, const Secrecy& secrecy) {
   for (const std::string& value : secrecy.values) {
     if (value.size() < shortest_echo) continue;
     blackout.strike_each(value);
-    std::string escaped;
-    soap::append_escaped(escaped, value);
+    const std::string escaped = soap::escaped(value);
     if (escaped != value) blackout.strike_each(escaped);
   }
   return blackout.shown();
