@@ -1,8 +1,6 @@
 // Finds an object in a map of pointers.
 #pragma once
 
-#include <memory>
-
 namespace rmproxy {
 
 // Null if the map does not have the key.

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "proxy/admin/access.h"
-#include "proxy/net/server.h"
 
 namespace rmproxy::admin {
 

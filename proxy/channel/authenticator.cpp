@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "base/base64.h"
-#include "base/connection_login.h"
 #include "base/digests.h"
 #include "base/log.h"
 #include "proxy/channel/rendering.h"

@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/connection_login.h"
 #include "base/log.h"
 
 namespace rmproxy::cluster {

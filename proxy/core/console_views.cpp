@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/lookup.h"
-#include "base/text.h"
 #include "proxy/core/parts.h"
 #include "proxy/soap/escape.h"
 
@@ -120,7 +118,8 @@ Summary Console::summary() const {
 }
 
 const Endpoint* Console::endpoint(const std::string& stored_name) const {
-  return pointer_in(parts_.runtime.endpoints_by_name, stored_name);
+  const auto found = parts_.runtime.endpoints.find(stored_name);
+  return found == parts_.runtime.endpoints.end() ? nullptr : &found->second;
 }
 
 std::vector<EndpointView> Console::view_endpoints(Depth depth) const {

@@ -39,7 +39,6 @@ bool Handover::forget(std::string_view name) {
 
   std::erase_if(parts_.runtime.settings.endpoints,
                 [&](const auto& each) { return each->name == name; });
-  parts_.runtime.endpoints_by_name.erase(name);
   parts_.runtime.endpoints.erase(parts_.runtime.endpoints.find(name));
   return true;
 }

@@ -1,9 +1,7 @@
 // What an operator sees of the core, as plain values that outlive it.
 #pragma once
 
-#include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 

@@ -7,10 +7,7 @@ namespace rmproxy::engine {
 namespace {
 
 http::Headers only_headers(http::Headers headers, std::initializer_list<std::string_view> names) {
-  std::erase_if(headers, [&](const http::Header& header) {
-    return std::ranges::none_of(
-        names, [&](std::string_view name) { return equal_ignoring_case(header.name, name); });
-  });
+  std::erase_if(headers, [&](const auto& header) { return !http::is_one_of(header.name, names); });
   return headers;
 }
 

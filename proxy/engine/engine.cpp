@@ -41,8 +41,8 @@ Result<std::unique_ptr<Engine>> Engine::start(net::Loop& loop, const Options& op
 
   net::ServerOptions listening = server_options(options, *engine);
   listening.budget = std::make_shared<net::Budget>(
-      net::budget_size(listening), net::Overflow::Place{(*folder)->database_file().parent_path(),
-                                                        options.core.limits.ample_disk()});
+      net::budget_size(listening),
+      net::Overflow::Place{(*folder)->path(), options.core.limits.ample_disk()});
   auto server = net::Server::listen(
       loop, listening,
       [self = engine.get()](http::ReceivedRequest request,

@@ -5,7 +5,6 @@
 // Threads: the main loop.
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <memory>
 #include <string>

@@ -2,7 +2,6 @@
 #include "proxy/net/client.h"
 
 #include <map>
-#include <optional>
 #include <tuple>
 
 #include "base/connection_login.h"

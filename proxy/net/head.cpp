@@ -1,11 +1,8 @@
 // Start lines and header fields as text.
 #include "proxy/net/head.h"
 
-#include <algorithm>
-#include <array>
 #include <boost/beast/http/status.hpp>
 
-#include "base/connection_login.h"
 #include "base/log.h"
 #include "proxy/net/socket.h"
 

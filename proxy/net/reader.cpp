@@ -12,7 +12,6 @@
 #include <utility>
 
 #include "proxy/net/address_space.h"
-#include "proxy/net/head.h"
 
 namespace rmproxy::net {
 namespace {
@@ -225,9 +224,7 @@ class Parser final : public beast::http::basic_parser<is_request> {
   void on_header_impl(Error& error) override {
     message.keep_alive = this->keep_alive();
     for (const Text option : beast::http::opt_token_list(connection_options_)) {
-      std::erase_if(message.headers, [&](const http::Header& header) {
-        return equal_ignoring_case(header.name, option) && !equal_ignoring_case(option, "Host");
-      });
+      if (!equal_ignoring_case(option, "Host")) http::erase(message.headers, option);
     }
     if (is_request && !message.target.starts_with('/')) use_absolute_target(error);
   }
@@ -236,9 +233,7 @@ class Parser final : public beast::http::basic_parser<is_request> {
     Result<Url> url = Url::parse(message.target);
     if (!url) return refuse({400, "the request's target is neither a path nor a URL"}, error);
     message.target = std::move(url->target);
-    std::erase_if(message.headers, [](const http::Header& header) {
-      return equal_ignoring_case(header.name, "Host");
-    });
+    http::erase(message.headers, "Host");
     message.headers.push_back({"Host", std::move(url->authority)});
   }
 

@@ -4,7 +4,6 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <string_view>
 
 #include "base/result.h"
 #include "proxy/soap/addressing.h"

@@ -1,8 +1,6 @@
 // A scanned SOAP envelope, and what SOAP says about whom a header block is for.
 #pragma once
 
-#include <cstddef>
-#include <optional>
 #include <string_view>
 
 #include "proxy/soap/outline.h"

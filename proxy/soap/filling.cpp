@@ -1,6 +1,5 @@
 #include "proxy/soap/filling.h"
 
-#include "proxy/soap/escape.h"
 #include "proxy/soap/media_type.h"
 #include "proxy/soap/namespaces.h"
 #include "proxy/soap/package.h"
@@ -26,8 +25,8 @@ Chunks spliced(const Payload& payload, std::string header_blocks) {
 void describe_body(http::Headers& headers, const Payload& payload,
                    std::string_view action_parameter) {
   std::erase_if(headers, [](const http::Header& header) {
-    const auto is = [&](std::string_view name) { return equal_ignoring_case(header.name, name); };
-    return is("Content-Type") || is("Content-Encoding") || is("SOAPAction") || is("MIME-Version");
+    return http::is_one_of(header.name,
+                           {"Content-Type", "Content-Encoding", "SOAPAction", "MIME-Version"});
   });
   std::string type;
   if (payload.multipart_type.empty()) {

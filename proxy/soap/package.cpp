@@ -76,10 +76,8 @@ std::string_view bare_content_id(std::string_view id) {
 
 // Headers that stop being true when the root part is edited.
 bool describes_root_bytes(const http::Header& header) {
-  return std::ranges::any_of(
-      std::initializer_list<std::string_view>{"Content-Type", "Content-Transfer-Encoding",
-                                              "Content-Length", "Content-MD5"},
-      [&](std::string_view name) { return equal_ignoring_case(header.name, name); });
+  return http::is_one_of(
+      header.name, {"Content-Type", "Content-Transfer-Encoding", "Content-Length", "Content-MD5"});
 }
 
 // CXF resends an MTOM message as its envelope alone, still labelled multipart. If that refers to a

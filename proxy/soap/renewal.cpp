@@ -1,7 +1,6 @@
 #include "proxy/soap/renewal.h"
 
 #include "proxy/soap/envelope_scanner.h"
-#include "proxy/soap/escape.h"
 #include "proxy/soap/media_type.h"
 #include "proxy/soap/namespaces.h"
 #include "proxy/soap/security.h"

@@ -4,7 +4,6 @@
 #include <libxml/catalog.h>
 #include <libxml/parser.h>
 
-#include <cstring>
 #include <new>
 
 #include "proxy/soap/escape.h"

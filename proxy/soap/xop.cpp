@@ -149,10 +149,8 @@ void inline_parts(http::Headers& headers, Chunks& body) {
   std::string type = remaining.empty() ? soap_type + "; charset=utf-8"
                                        : repackage(*inlined, remaining, old_type, soap_type);
   append_parameter(type, "action", parameter_in(old_type, "action"));
-  std::erase_if(headers, [&](const http::Header& header) {
-    return equal_ignoring_case(header.name, "Content-Type") ||
-           (remaining.empty() && equal_ignoring_case(header.name, "MIME-Version"));
-  });
+  http::erase(headers, "Content-Type");
+  if (remaining.empty()) http::erase(headers, "MIME-Version");
   headers.push_back({"Content-Type", std::move(type)});
   body = std::move(*inlined);
 }

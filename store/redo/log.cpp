@@ -1,6 +1,5 @@
 #include "store/redo/log.h"
 
-#include <algorithm>
 #include <boost/endian/arithmetic.hpp>
 #include <cstring>
 #include <map>

@@ -1,7 +1,5 @@
 #include "store/sqlite/write_behind.h"
 
-#include <algorithm>
-
 #include "store/damage.h"
 #include "store/sqlite/vouching.h"
 

@@ -2,7 +2,6 @@
 // so one that fails holds up no other.
 #pragma once
 
-#include <array>
 #include <functional>
 #include <memory>
 

@@ -6,11 +6,9 @@
 
 #include <deque>
 #include <list>
-#include <map>
 #include <memory>
 #include <optional>
 #include <set>
-#include <string>
 
 #include <array>
 #include "base/backoff.h"

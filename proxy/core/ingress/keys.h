@@ -5,8 +5,6 @@
 //          again.
 #pragma once
 
-#include <string>
-
 #include "proxy/core/deliveries/deliveries.h"
 #include "proxy/core/ingress/incoming.h"
 

@@ -3,8 +3,6 @@
 // Promise: a reply that matches nothing is kept, with what was looked for.
 #pragma once
 
-#include <string>
-
 #include "proxy/core/ingress/incoming.h"
 
 namespace rmproxy::core {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "proxy/core/ingress/incoming.h"
-#include "proxy/rm/destination.h"
 
 namespace rmproxy::core {
 

@@ -5,7 +5,6 @@
 //          the others get copies that point to the same body.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 #include <unordered_map>

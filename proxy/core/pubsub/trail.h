@@ -3,7 +3,6 @@
 // name.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -1,7 +1,6 @@
 #include "proxy/core/runtime/passed_headers.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.h"
 

@@ -1,16 +1,12 @@
 #include "proxy/core/runtime/runtime.h"
 
-#include "base/lookup.h"
-
 namespace rmproxy::core {
 
 Endpoint& Runtime::endpoint(std::string_view name) {
-  if (Endpoint* known = pointer_in(endpoints_by_name, name)) return *known;
+  if (const auto known = endpoints.find(name); known != endpoints.end()) return known->second;
   const std::string key(name);
   const std::string via = "rmproxy-" + ids.pseudonym("via " + key).substr(0, 10);
-  Endpoint& made = endpoints.try_emplace(key, key, via).first->second;
-  endpoints_by_name.emplace(made.name(), &made);
-  return made;
+  return endpoints.try_emplace(key, key, via).first->second;
 }
 
 void Runtime::configure(Settings new_settings) {

@@ -1,7 +1,6 @@
 // What every part of the core stands on: the time, the settings, timers, writes and ids.
 #pragma once
 
-#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -29,8 +28,7 @@ struct Runtime {
   bool disk_is_low = false;
 
   Scheduler scheduler;
-  std::map<std::string, Endpoint, std::less<>> endpoints;
-  std::unordered_map<std::string_view, Endpoint*> endpoints_by_name;  // Quicker, but in no order.
+  std::unordered_map<std::string, Endpoint, TextHash, std::equal_to<>> endpoints;
   Batcher batcher;
   Identifiers ids;
   // A target's messages that came inside an answer. They are received as soon as it is dealt with.

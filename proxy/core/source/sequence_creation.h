@@ -1,7 +1,6 @@
 // Asks a target for a sequence until it grants one, in whichever dialect it turns out to speak.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "base/backoff.h"
