@@ -373,7 +373,7 @@ bool ClientConnection::rest(Duration allowance, const std::shared_ptr<Tie>& tie)
   trial_ends_ = after(options_.reuse_trial, now);
   retire_at_ = after(allowance, now);
   set_deadline(retire_at_);
-  stream().await_input();
+  stream().await_input();  // No system call: the socket is still registered.
   is_private_ ? tie->add_idle(*route_, self()) : route_->add_idle(self());
   return true;
 }

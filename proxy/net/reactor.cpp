@@ -13,12 +13,13 @@
 #include <thread>
 #include <utility>
 
+#include "proxy/net/readiness.h"
+
 namespace rmproxy::net {
 namespace {
 
 namespace asio = boost::asio;
 using Executor = asio::io_context::executor_type;
-using Descriptor = asio::posix::basic_stream_descriptor<Executor>;
 using ErrorCode = boost::system::error_code;
 
 // How long a loop that never runs out of work goes without calling on_idle.
@@ -91,14 +92,23 @@ class Workers {
 struct Reactor::Impl {
   SingleThreadContext context;
   asio::executor_work_guard<Executor> keep_running{context.get_executor()};
-  // Makes Asio open its own descriptors now, and not at first use, when there may be none left.
-  Descriptor unused{context.get_executor()};
+  asio::posix::basic_stream_descriptor<Executor> sockets{context.get_executor(),
+                                                         ::epoll_create1(EPOLL_CLOEXEC)};
+  Readiness readiness{sockets.native_handle()};
   std::mutex running;
   std::mutex posting;
   bool accepts_work = true;
+
+  void await_sockets() {
+    sockets.async_wait(asio::posix::descriptor_base::wait_read, [this](ErrorCode error) {
+      if (error) return;
+      readiness.report_ready_members();
+      await_sockets();
+    });
+  }
 };
 
-Reactor::Reactor() : impl_(std::make_unique<Impl>()) {}
+Reactor::Reactor() : impl_(std::make_unique<Impl>()) { impl_->await_sockets(); }
 Reactor::~Reactor() = default;
 
 void Reactor::run(const std::function<void()>& on_idle) {
@@ -250,56 +260,46 @@ void Timer::set(Duration delay, std::function<void()> handler) {
   impl_->alarm.set(impl_->handler ? after(delay) : no_deadline);
 }
 
-struct Watch::Impl : std::enable_shared_from_this<Impl> {
-  Descriptor descriptor;
+struct Watch::Impl final : Readiness::Member, std::enable_shared_from_this<Impl> {
   std::function<void()> ready;
-  bool awaits_readable = false;
-  bool awaits_writable = false;
   bool awaits_turn = false;
   bool abandoned = false;
 
-  Impl(const Executor& executor, std::function<void()> handler)
-      : descriptor(executor), ready(std::move(handler)) {}
+  Impl(Readiness& set, int descriptor, std::function<void()> handler)
+      : Member(set, descriptor), ready(std::move(handler)) {}
 
-  void await(Descriptor::wait_type event, bool& under_way) {
-    if (std::exchange(under_way, true)) return;
-    descriptor.async_wait(
-        event, [self = shared_from_this(), &under_way](ErrorCode) { self->end_wait(under_way); });
-  }
-
-  void end_wait(bool& under_way) {
-    under_way = false;
-    if (!abandoned) ready();
+  void on_ready() override {
+    const std::shared_ptr<Impl> outlives_the_call = shared_from_this();
+    ready();
   }
 };
 
 Watch::Watch(std::shared_ptr<Reactor> reactor, Socket socket, std::function<void()> ready)
     : reactor_(std::move(reactor)),
       socket_(std::move(socket)),
-      impl_(std::make_shared<Impl>(reactor_->impl_->context.get_executor(), std::move(ready))) {
-  ErrorCode no_room;
-  impl_->descriptor.assign(descriptor(), no_room);
-  if (no_room) retry_.emplace(reactor_, impl_->ready);
-}
+      impl_(std::make_shared<Impl>(reactor_->impl_->readiness, descriptor(), std::move(ready))) {}
 
 Watch::~Watch() {
   impl_->abandoned = true;
-  impl_->descriptor.release();
+  impl_->leave();
 }
 
-void Watch::await_readable() {
-  if (retry_) return retry_->set(after(unwatched_retry_delay));
-  impl_->await(Descriptor::wait_read, impl_->awaits_readable);
-}
+void Watch::await_readable() { await(EPOLLIN); }
+void Watch::await_writable() { await(EPOLLOUT); }
 
-void Watch::await_writable() {
-  if (retry_) return retry_->set(after(unwatched_retry_delay));
-  impl_->await(Descriptor::wait_write, impl_->awaits_writable);
+// While the system has no room to watch the socket, it is tried now and then.
+void Watch::await(std::uint32_t events) {
+  if (impl_->await(events)) return;
+  if (!retry_) retry_.emplace(reactor_, [impl = impl_.get()] { impl->on_ready(); });
+  retry_->set(after(unwatched_retry_delay));
 }
 
 void Watch::await_next_turn() {
   if (std::exchange(impl_->awaits_turn, true)) return;
-  reactor_->post([self = impl_] { self->end_wait(self->awaits_turn); });
+  reactor_->post([self = impl_] {
+    self->awaits_turn = false;
+    if (!self->abandoned) self->ready();
+  });
 }
 
 }  // namespace rmproxy::net

@@ -89,10 +89,11 @@ class Watch {
 
  private:
   struct Impl;
+  void await(std::uint32_t events);
+
   std::shared_ptr<Reactor> reactor_;
   Socket socket_;
   std::shared_ptr<Impl> impl_;
-  // If the system had no room to watch the socket, it is tried now and then.
   std::optional<Alarm> retry_;
 };
 
