@@ -4,6 +4,7 @@
 #include <openssl/evp.h>
 #include <openssl/rand.h>
 
+#include <boost/algorithm/hex.hpp>
 #include <cstdlib>
 
 namespace rmproxy {
@@ -32,12 +33,8 @@ std::string sha256(std::string_view bytes) {
 }
 
 std::string to_hex(std::string_view bytes) {
-  constexpr std::string_view digits = "0123456789abcdef";
   std::string hex(bytes.size() * 2, '0');
-  for (std::size_t i = 0; i < bytes.size(); ++i) {
-    hex[2 * i] = digits[bytes[i] >> 4 & 15];
-    hex[2 * i + 1] = digits[bytes[i] & 15];
-  }
+  boost::algorithm::hex_lower(bytes.begin(), bytes.end(), hex.begin());
   return hex;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/bytes.h"
 #include "base/headers.h"
+#include "base/result.h"
 #include "base/time.h"
 #include "base/transport.h"
 #include "base/url.h"
@@ -56,5 +57,17 @@ struct Failure {
   Kind kind = Kind::not_sent;
   std::string cause;
 };
+
+using Exchanged = Result<ReceivedResponse, Failure>;
+
+// Whether its login belongs to the connection rather than to the request, as NTLM's does.
+inline bool logs_connection_in(const Headers& request) {
+  return std::ranges::any_of(request, [](const Header& header) {
+    const std::string_view value = header.value;
+    return equal_ignoring_case(header.name, "Authorization") &&
+           is_one_of(value.substr(0, value.find_first_of(" \t")),
+                     {"NTLM", "Negotiate", "Kerberos", "Nego2"});
+  });
+}
 
 }  // namespace rmproxy::http

@@ -69,6 +69,13 @@ template <typename... Parts>
   (put(parts), ...);
 }
 
+// Text as libxml2 holds it, in which null is empty.
+inline std::string_view view(const unsigned char* text) {
+  return text == nullptr ? "" : reinterpret_cast<const char*>(text);
+}
+
+constexpr bool is_true(std::string_view boolean) { return boolean == "1" || boolean == "true"; }
+
 // Lets a hash map whose keys are strings be searched by a view.
 struct TextHash : std::hash<std::string_view> {
   using is_transparent = void;

@@ -121,7 +121,7 @@ class AlternativeReader {
     if (name_ == "HttpBasicAuthentication") security.http_basic = true;
     if (name_ == "HttpDigestAuthentication") refuse();
     if (name_ == "RequireClientCertificate" ||
-        xml::is_true(xml::attribute(element_, "RequireClientCertificate"))) {
+        is_true(xml::attribute(element_, "RequireClientCertificate"))) {
       security.client_certificate = true;
     }
     return true;
@@ -154,8 +154,8 @@ class AlternativeReader {
     if (name_ == "RMAssertion") terms_.reliable = true;
     if (name_ == "AcknowledgementInterval") terms_.acknowledgement_interval = duration(text(), 1);
     if (name_ == "RetransmissionInterval") resend_ = duration(text(), 1);
-    if (name_ == "ExponentialBackoff") terms_.exponential_backoff = xml::is_true(text());
-    if (name_ == "InvokeInOrder") terms_.in_order = xml::is_true(text());
+    if (name_ == "ExponentialBackoff") terms_.exponential_backoff = is_true(text());
+    if (name_ == "InvokeInOrder") terms_.in_order = is_true(text());
     if (name_ == "InactivityTimeout") {
       const std::string_view measure =
           xml::text_of(xml::child(element_->parent, ns_, "InactivityTimeoutMeasure"));
@@ -173,7 +173,7 @@ class AlternativeReader {
     if (is_microsofts && name_ == "CompositeDuplex") return terms_.needs_callback = true;
     if (is_microsofts && name_ == "BasicAuthentication") return terms_.security.http_basic = true;
     if (name_ == "OptimizedMimeSerialization" || name_ == "MTOM") return terms_.mtom = true;
-    if (name_ == "enableWSRM") terms_.enable_wsrm = xml::is_true(text());
+    if (name_ == "enableWSRM") terms_.enable_wsrm = is_true(text());
     if (name_ == "OptimizedXMLTransfer") return false;  // SAP's binary XML.
     return std::ranges::any_of(undemanding, [&](auto start) { return ns_.starts_with(start); });
   }
@@ -181,7 +181,7 @@ class AlternativeReader {
   void refuse() { refuse(terms_.unsupported); }
 
   void refuse(std::vector<std::string>& names) {
-    if (xml::is_true(xml::attribute(outermost_, "Ignorable")) ||
+    if (is_true(xml::attribute(outermost_, "Ignorable")) ||
         xml::attribute(outermost_, "visibility") == "private") {
       return;
     }

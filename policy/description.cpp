@@ -60,7 +60,7 @@ QName qname_attribute(const xmlNode* element, std::string_view attribute) {
   const std::string prefix(colon == std::string_view::npos ? "" : value.substr(0, colon));
   const xmlNs* bound = xmlSearchNs(element->doc, const_cast<xmlNode*>(element),
                                    prefix.empty() ? nullptr : xml::chars(prefix.c_str()));
-  return {std::string(bound == nullptr ? "" : xml::view(bound->href)),
+  return {std::string(bound == nullptr ? "" : view(bound->href)),
           std::string(value.substr(colon + 1))};
 }
 
@@ -201,7 +201,7 @@ class DescriptionReader {
     }
 
     const xmlNode* port_type = find("portType", binding, "type");
-    port.uses_session = xml::is_true(xml::attribute(port_type, "usingSession"));
+    port.uses_session = is_true(xml::attribute(port_type, "usingSession"));
     subjects.insert(subjects.end(), {binding, port_type});
     for (const std::string& name : {port.address, "wsdl11.port(" + port.label + ")",
                                     "wsdl11.service(" + port.service.name + ")",
@@ -264,7 +264,7 @@ class DescriptionReader {
     Operation& operation = (port.*direction.list).emplace_back();
     operation.name = name_attribute(abstract);
     operation.one_way = output == nullptr;
-    operation.ends_session = xml::is_true(xml::attribute(abstract, "isTerminating"));
+    operation.ends_session = is_true(xml::attribute(abstract, "isTerminating"));
     operation.soap_action = xml::attribute(soap, "soapAction");
     operation.input_action = action_of(
         input, operation.soap_action, operation.name + (operation.one_way ? "" : direction.suffix));

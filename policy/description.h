@@ -8,7 +8,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/result.h"
@@ -16,15 +15,6 @@
 #include "policy/terms.h"
 
 namespace rmproxy::policy {
-
-enum class SoapVersion { v1_1, v1_2 };
-enum class BindingStyle { rpc_encoded, rpc_literal, document_literal };
-
-struct QName {
-  std::string ns;
-  std::string name;
-  bool operator==(const QName&) const = default;
-};
 
 struct Operation {
   std::string name;
@@ -66,14 +56,5 @@ struct Description {
 };
 
 Result<Description> read_description(const std::string& location, Sources sources);
-
-constexpr std::string_view to_text(SoapVersion version) {
-  return version == SoapVersion::v1_1 ? "1.1" : "1.2";
-}
-
-constexpr std::string_view to_text(BindingStyle style) {
-  if (style == BindingStyle::document_literal) return "document-literal";
-  return style == BindingStyle::rpc_encoded ? "rpc-encoded" : "rpc-literal";
-}
 
 }  // namespace rmproxy::policy

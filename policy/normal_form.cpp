@@ -105,7 +105,7 @@ NormalForm Normaliser::expand(const xmlNode* element, std::size_t depth) {
   } else {
     form = all_of({{{element, depth}}}, element, depth + 1);
   }
-  if (xml::is_true(xml::attribute(element, "Optional"))) form.emplace_back();
+  if (is_true(xml::attribute(element, "Optional"))) form.emplace_back();
   if (form.size() > max_alternatives) form = too_many();
   path_.pop_back();
   return form;

@@ -55,7 +55,7 @@ void insert_extension(xmlNode* parent, const std::string& markup) {
 void remove_policies(xmlNode* element) {
   for (xmlAttr* attribute = element->properties; attribute != nullptr;) {
     xmlAttr* current = std::exchange(attribute, attribute->next);
-    if (xml::view(current->name) == "PolicyURIs") xmlRemoveProp(current);
+    if (view(current->name) == "PolicyURIs") xmlRemoveProp(current);
   }
   for (xmlNode* child : xml::children(element)) {
     const std::string_view uri = xml::namespace_of(child);
@@ -70,7 +70,7 @@ void remove_policies(xmlNode* element) {
 void remove_session_attributes(xmlNode* element) {
   for (xmlAttr* attribute = element->properties; attribute != nullptr;) {
     xmlAttr* current = std::exchange(attribute, attribute->next);
-    if (current->ns != nullptr && xml::view(current->ns->href) == ns::msc) xmlRemoveProp(current);
+    if (current->ns != nullptr && view(current->ns->href) == ns::msc) xmlRemoveProp(current);
   }
 }
 

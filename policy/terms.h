@@ -3,16 +3,13 @@
 
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "base/dialects.h"
 #include "base/time.h"
 
 namespace rmproxy::policy {
 
-enum class RmVersion { v1_0, v1_1 };
-enum class AddressingVersion { v2004_08, v2005_08 };
-enum class Assurance { exactly_once, at_least_once, at_most_once };
 enum class UsernameToken { none, text, digest };
 
 struct Security {
@@ -47,18 +44,5 @@ struct Terms {
 
   bool operator==(const Terms&) const = default;
 };
-
-constexpr std::string_view to_text(RmVersion version) {
-  return version == RmVersion::v1_0 ? "1.0" : "1.1";
-}
-
-constexpr std::string_view to_text(AddressingVersion version) {
-  return version == AddressingVersion::v2004_08 ? "2004/08" : "2005/08";
-}
-
-constexpr std::string_view to_text(Assurance assurance) {
-  if (assurance == Assurance::exactly_once) return "ExactlyOnce";
-  return assurance == Assurance::at_least_once ? "AtLeastOnce" : "AtMostOnce";
-}
 
 }  // namespace rmproxy::policy

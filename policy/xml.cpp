@@ -7,8 +7,6 @@
 
 #include <limits>
 
-#include "base/text.h"
-
 namespace rmproxy::policy::xml {
 namespace {
 
@@ -59,10 +57,6 @@ std::string serialise(xmlDoc* document) {
   int size = 0;
   xmlDocDumpMemoryEnc(document, &text, &size, "UTF-8");
   return take(text);
-}
-
-std::string_view view(const xmlChar* text) {
-  return text == nullptr ? "" : reinterpret_cast<const char*>(text);
 }
 
 std::string take(void* text) {
@@ -127,8 +121,6 @@ std::vector<xmlNode*> descendants(const xmlNode* element) {
   collect_descendants(element, found);
   return found;
 }
-
-bool is_true(std::string_view boolean) { return boolean == "true" || boolean == "1"; }
 
 std::string escape(const std::string& text) {
   return take(xmlEncodeSpecialChars(nullptr, chars(text.c_str())));

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "base/text.h"
 
 namespace rmproxy::policy::xml {
 
@@ -23,7 +24,6 @@ using Document = std::unique_ptr<xmlDoc, FreeDocument>;
 Result<Document> parse(std::string_view bytes, const std::string& location);
 std::string serialise(xmlDoc* document);  // As UTF-8.
 
-std::string_view view(const xmlChar* text);
 std::string take(void* text);  // Copies and frees what libxml2 has allocated.
 const xmlChar* chars(const char* text);
 
@@ -41,7 +41,6 @@ std::vector<xmlNode*> children(const xmlNode* element, std::string_view ns, std:
 xmlNode* child(const xmlNode* element, std::string_view ns, std::string_view name);
 std::vector<xmlNode*> descendants(const xmlNode* element);  // In document order.
 
-bool is_true(std::string_view boolean);
 std::string escape(const std::string& text);  // For content, or a value in double quotes.
 
 }  // namespace rmproxy::policy::xml

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,15 +22,6 @@ Error system_error(std::string_view action, const fs::path& path) {
                       std::generic_category().message(errno))};
 }
 
-bool write_all(const FileDescriptor& file, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(file.get(), bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) return false;
-    if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
-  }
-  return true;
-}
-
 // Makes each missing folder of `path`, durably.
 Result<> make_folders(const fs::path& path) {
   if (::access(path.c_str(), F_OK) == 0) return {};
@@ -43,10 +33,6 @@ Result<> make_folders(const fs::path& path) {
 }
 
 }  // namespace
-
-FileDescriptor::~FileDescriptor() {
-  if (descriptor_ >= 0) ::close(descriptor_);
-}
 
 bool sync_path(const fs::path& path) {
   const FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -117,13 +103,8 @@ Result<Bytes> Folder::read_body(std::string_view name) const {
   if (!file && errno == ENOENT) return Bytes();
   struct stat status {};
   if (!file || ::fstat(file.get(), &status) != 0) return system_error("read", path);
-  const auto size = static_cast<std::size_t>(status.st_size);
-  if (size == 0) return Bytes();
-
-  void* address = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file.get(), 0);
-  if (address == MAP_FAILED) return system_error("map", path);
-  const std::shared_ptr<void> mapping(address, [size](void* start) { ::munmap(start, size); });
-  return Bytes(mapping, {static_cast<const char*>(address), size});
+  const std::optional<Bytes> content = map_file(file, static_cast<std::size_t>(status.st_size));
+  return content ? Result<Bytes>(*content) : system_error("map", path);
 }
 
 }  // namespace rmproxy::store

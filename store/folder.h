@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "base/bytes.h"
+#include "base/files.h"
 #include "base/result.h"
 
 namespace rmproxy::store {
@@ -17,21 +17,6 @@ inline constexpr std::size_t large_body_size = 256 << 10;
 
 // After the name of the database, that of its redo log.
 inline constexpr const char* redo_suffix = "-redo";
-
-class FileDescriptor {
- public:
-  explicit FileDescriptor(int descriptor) : descriptor_(descriptor) {}
-  FileDescriptor(FileDescriptor&& other) noexcept
-      : descriptor_(std::exchange(other.descriptor_, -1)) {}
-  FileDescriptor& operator=(FileDescriptor&&) = delete;
-  ~FileDescriptor();
-
-  explicit operator bool() const { return descriptor_ >= 0; }
-  int get() const { return descriptor_; }
-
- private:
-  int descriptor_;
-};
 
 // Of a file or a folder. If false, errno says why.
 bool sync_path(const std::filesystem::path& path);

@@ -16,7 +16,6 @@
 #include "base/log.h"
 #include "proxy/security/addresses.h"
 #include "proxy/soap/escape.h"
-#include "store/folder.h"
 
 namespace rmproxy::admin {
 namespace {
@@ -30,7 +29,7 @@ Error token_error(std::string_view action, const std::filesystem::path& file) {
 Result<> make_token_file(const std::filesystem::path& file) {
   const std::string line = to_hex(random_bytes(24)) + '\n';
   std::string draft = file.string() + ".XXXXXX";
-  const store::FileDescriptor out(::mkostemp(draft.data(), O_CLOEXEC));
+  const FileDescriptor out(::mkostemp(draft.data(), O_CLOEXEC));
   if (!out || ::write(out.get(), line.data(), line.size()) != std::ssize(line) ||
       ::fsync(out.get()) != 0 || ::rename(draft.c_str(), file.c_str()) != 0) {
     Error error = token_error("create", file);

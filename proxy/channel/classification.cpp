@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <ctime>
 
 #include "base/text.h"
@@ -47,14 +46,13 @@ bool is_web_page(const http::ReceivedResponse& response) {
 }
 
 bool is_word_for_success(std::string_view body) {
-  constexpr std::array words = {"",         "ok",      "200 ok", "accepted", "202 accepted",
-                                "received", "success", "done",   "true",     "ack"};
   body = trim(body.starts_with("\xEF\xBB\xBF") ? body.substr(3) : body);
   if (body.ends_with('.') || body.ends_with('!')) body.remove_suffix(1);
   if (body.size() > 2 && body.starts_with('"') && body.ends_with('"')) {
     body = body.substr(1, body.size() - 2);
   }
-  return std::ranges::any_of(words, [&](auto word) { return equal_ignoring_case(body, word); });
+  return http::is_one_of(body, {"", "ok", "200 ok", "accepted", "202 accepted", "received",
+                                "success", "done", "true", "ack"});
 }
 
 // Envoy, Varnish (and so Fastly) and Heroku's router say 503 where others say 502, also when the
@@ -99,7 +97,7 @@ Outcome judge_status(const http::ReceivedResponse& response) {
 
 // Such a Sender fault is about the way to the service, and may meet every message.
 bool is_about_the_address(const soap::Fault& fault) {
-  return std::ranges::any_of(fault.subcodes, [](const soap::QName& code) {
+  return std::ranges::any_of(fault.subcodes, [](const QName& code) {
     return soap::ns::is_addressing(code.ns) && code.name == "DestinationUnreachable";
   });
 }

@@ -128,7 +128,7 @@ http::Response refusal(const soap::Unreadable& unreadable, std::string_view node
   core::CallerDialect spoken{.addressed = unreadable.addressing.has_value(),
                              .message_id = unreadable.message_id};
   spoken.dialect.soap = unreadable.version;
-  spoken.dialect.addressing = unreadable.addressing.value_or(soap::AddressingVersion::v2005_08);
+  spoken.dialect.addressing = unreadable.addressing.value_or(AddressingVersion::v2005_08);
   return to_response(core::fault_message(spoken, core::as_refusal(unreadable.fault), node));
 }
 

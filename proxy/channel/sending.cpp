@@ -88,7 +88,7 @@ void Sending::hide_echoes(soap::Fault& fault) const {
       secrets::with_secrets_of(sent_headers_, sent_body_, settings_->secrecy));
 }
 
-std::optional<core::Answer> Sending::read(Exchanged exchanged, Instant now) {
+std::optional<core::Answer> Sending::read(http::Exchanged exchanged, Instant now) {
   Unpacked answer = unpack(std::move(exchanged), settings_->limits.message);
   if (trace_) {
     trace_->log(

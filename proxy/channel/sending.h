@@ -20,7 +20,7 @@ class Sending {
   std::size_t effort() const;
   Result<http::Request, http::Failure> request(Instant now);
   // Nothing if a further request() is needed first.
-  std::optional<core::Answer> read(Exchanged exchanged, Instant now);
+  std::optional<core::Answer> read(http::Exchanged exchanged, Instant now);
 
  private:
   bool is_inlined() const;

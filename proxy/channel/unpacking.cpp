@@ -16,7 +16,7 @@ Result<core::Decoded, soap::Unreadable> unpack(const http::Headers& headers, con
   return core::Decoded{std::move(*message), std::move(*content)};
 }
 
-Unpacked unpack(Exchanged exchanged, const soap::Limits& limits) {
+Unpacked unpack(http::Exchanged exchanged, const soap::Limits& limits) {
   if (!exchanged) return {.failure = exchanged.error()};
   Unpacked answer{.response = std::move(*exchanged)};
   auto& [status, headers, body] = answer.response;

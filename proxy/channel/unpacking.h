@@ -6,8 +6,6 @@
 
 namespace rmproxy::channel {
 
-using Exchanged = Result<http::ReceivedResponse, http::Failure>;
-
 Result<core::Decoded, soap::Unreadable> unpack(const http::Headers& headers, const Bytes& body,
                                                soap::Role role, const soap::Limits& limits);
 
@@ -17,7 +15,7 @@ struct Unpacked {
   std::optional<core::Decoded> decoded;  // Unset if the body is empty or is not SOAP.
 };
 
-Unpacked unpack(Exchanged exchanged, const soap::Limits& limits);
+Unpacked unpack(http::Exchanged exchanged, const soap::Limits& limits);
 
 // For answering a request that cannot be unpacked.
 soap::Version soap_version_in(const http::Headers& headers);

@@ -75,7 +75,7 @@ boost::json::object Remote::exchange(const std::string& method,
       address += std::exchange(separator, '&') + name + '=' + admin::percent_encoded(value);
   }
 
-  const net::Exchanged response =
+  const http::Exchanged response =
       net::fetch({.method = method,
                   .url = std::make_shared<Url>(or_stop(Url::parse(address), exit_unreachable)),
                   .transport = std::make_shared<http::Transport>(http::Transport{ca_file_}),

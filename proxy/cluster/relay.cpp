@@ -65,7 +65,7 @@ http::ReceivedRequest request_in(const http::ReceivedRequest& outer) {
           .client_certificate = subject.substr(0, subject.size() - 1)};
 }
 
-Relayed outcome_of(const net::Exchanged& exchanged) {
+Relayed outcome_of(const http::Exchanged& exchanged) {
   if (!exchanged) {
     log::warning({}, "another node is out of reach: {}", exchanged.error().cause);
     const bool was_sent = exchanged.error().kind != http::Failure::Kind::not_sent;
@@ -210,7 +210,7 @@ Relay::Serial Relay::send(const store::Member& to, Sender sender,
                 .headers = head_of(request),
                 .body = {request.body},
                 .timeout = timeout},
-               [this, serial](const net::Exchanged& exchanged) {
+               [this, serial](const http::Exchanged& exchanged) {
                  loop_.dispatch(
                      [this, serial, outcome = outcome_of(exchanged)] { finish(serial, outcome); });
                });

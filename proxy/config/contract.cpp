@@ -35,7 +35,7 @@ bool narrow(Ports& ports, Test fits) {
 
 core::Operation as_setting(const policy::Operation& operation) {
   return {.name = operation.name,
-          .input = {operation.input.ns, operation.input.name},
+          .input = operation.input,
           .soap_action = operation.soap_action,
           .input_action = operation.input_action,
           .output_action = operation.output_action,
@@ -178,17 +178,10 @@ class ContractReader {
 
   bool choose(Contract& contract, Table& table, std::string_view key) const {
     policy::Wishes wishes{.reliable = uses_rm(),
+                          .rm_version = settings_.policy.version,
                           .client_certificate = endpoint_.has("client_certificate"),
                           .ignored = draft_.ignore_assertions};
-    if (const auto version = settings_.policy.version) {
-      wishes.rm_version =
-          version == rm::Version::v1_0 ? policy::RmVersion::v1_0 : policy::RmVersion::v1_1;
-    }
-    if (policy_.has("addressing")) {
-      wishes.addressing = settings_.policy.addressing == soap::AddressingVersion::v2004_08
-                              ? policy::AddressingVersion::v2004_08
-                              : policy::AddressingVersion::v2005_08;
-    }
+    if (policy_.has("addressing")) wishes.addressing = settings_.policy.addressing;
     const Result<policy::Terms> terms = policy::choose(contract.port, wishes);
     if (terms) {
       contract.terms = *terms;

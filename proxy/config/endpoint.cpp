@@ -106,7 +106,7 @@ class EndpointReader {
 
   void settle_versions() {
     for (const std::string key : {"acknowledgement_address", "reply_address"}) {
-      if (policy_.text_of(key) != soap::anonymous_address(soap::AddressingVersion::v2004_08)) {
+      if (policy_.text_of(key) != soap::anonymous_address(AddressingVersion::v2004_08)) {
         continue;
       }
       policy_.imply("addressing", "2004/08", key);

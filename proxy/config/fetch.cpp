@@ -42,7 +42,7 @@ class Downloads {
     const FetchLogin& login = options_.login;
     const bool is_trusted = login.origin && have_same_origin(*url, *login.origin);
     if (is_trusted) request.headers = login.headers;
-    net::Exchanged answer = net::fetch(request);
+    http::Exchanged answer = net::fetch(request);
     if (answer && answer->status == 401 && is_trusted && !login.authorization.empty()) {
       request.headers.push_back({"Authorization", login.authorization});
       answer = net::fetch(request);

@@ -34,15 +34,14 @@ bool has_one_way_plain_hop(const core::EndpointSettings& endpoint) {
 }
 
 // What holds all the way to the service, whatever becomes of a message in doubt.
-std::optional<policy::Assurance> assurance_given_by(const core::EndpointSettings& endpoint) {
+std::optional<Assurance> assurance_given_by(const core::EndpointSettings& endpoint) {
   if (endpoint.publishes) return std::nullopt;  // Each subscriber has its own.
   const core::InDoubt remedy = endpoint.remedy_for_doubt();
-  if (remedy == core::InDoubt::repeat) return policy::Assurance::at_least_once;
+  if (remedy == core::InDoubt::repeat) return Assurance::at_least_once;
   // It repeats nothing on a guess, but does after a gateway's 502 for a service that went down.
   if (remedy == core::InDoubt::set_aside && has_one_way_plain_hop(endpoint)) return std::nullopt;
-  return endpoint.policy.delivery_assurance == core::Assurance::at_most_once
-             ? policy::Assurance::at_most_once
-             : policy::Assurance::exactly_once;
+  return endpoint.policy.delivery_assurance == Assurance::at_most_once ? Assurance::at_most_once
+                                                                       : Assurance::exactly_once;
 }
 
 std::vector<policy::Terms> reliable_alternatives(const core::EndpointSettings& endpoint,
@@ -53,23 +52,21 @@ std::vector<policy::Terms> reliable_alternatives(const core::EndpointSettings& e
   terms.acknowledgement_interval = own.acknowledgement_interval;
   terms.exponential_backoff = own.exponential_backoff;
   terms.assurance = assurance_given_by(endpoint);
-  terms.in_order = own.in_order && own.delivery_assurance != core::Assurance::at_most_once;
+  terms.in_order = own.in_order && own.delivery_assurance != Assurance::at_most_once;
 
   // We accept every version. One that is set speaks of callers unless it speaks of the target.
   const bool is_for_callers = !sends_reliably(endpoint);
   const std::optional<rm::Version> only = is_for_callers ? own.version : std::nullopt;
-  const auto addressing = is_for_callers && own.addressing == soap::AddressingVersion::v2004_08
-                              ? policy::AddressingVersion::v2004_08
-                              : policy::AddressingVersion::v2005_08;
+  const auto addressing = is_for_callers ? own.addressing : AddressingVersion::v2005_08;
   std::vector<policy::Terms> alternatives;
   if (only != rm::Version::v1_0) {
-    terms.rm_version = policy::RmVersion::v1_1;
+    terms.rm_version = RmVersion::v1_1;
     // CXF cannot speak RM 1.1 over the older Addressing, so that pair must be asked for.
-    terms.addressing = only ? addressing : policy::AddressingVersion::v2005_08;
+    terms.addressing = only ? addressing : AddressingVersion::v2005_08;
     alternatives.push_back(terms);
   }
   if (only != rm::Version::v1_1) {
-    terms.rm_version = policy::RmVersion::v1_0;
+    terms.rm_version = RmVersion::v1_0;
     terms.addressing = addressing;
     alternatives.push_back(terms);
   }
@@ -77,15 +74,10 @@ std::vector<policy::Terms> reliable_alternatives(const core::EndpointSettings& e
 }
 
 policy::OpenContract open_contract(const core::EndpointSettings& endpoint) {
-  policy::OpenContract contract{.target_namespace = "urn:rmproxy:endpoint",
-                                .one_way = endpoint.exchange == core::Exchange::one_way};
-  if (endpoint.policy.soap == soap::Version::v1_2) contract.soap = policy::SoapVersion::v1_2;
-  if (endpoint.policy.binding_style == core::BindingStyle::rpc_literal) {
-    contract.style = policy::BindingStyle::rpc_literal;
-  } else if (endpoint.policy.binding_style == core::BindingStyle::document_literal) {
-    contract.style = policy::BindingStyle::document_literal;
-  }
-  return contract;
+  return {.target_namespace = "urn:rmproxy:endpoint",
+          .soap = endpoint.policy.soap.value_or(SoapVersion::v1_1),
+          .style = endpoint.policy.binding_style,
+          .one_way = endpoint.exchange == core::Exchange::one_way};
 }
 
 }  // namespace

@@ -14,8 +14,8 @@ namespace {
 
 using namespace field;
 using enum core::Accept;
-using enum core::Assurance;
-using enum core::BindingStyle;
+using enum Assurance;
+using enum BindingStyle;
 using enum core::Exchange;
 using enum core::InDoubt;
 using enum core::SequenceScope;
@@ -265,9 +265,8 @@ Schema policy_schema(EndpointDraft& draft, const std::filesystem::path& folder) 
            one_of(policy.version, {{"1.0", rm::Version::v1_0}, {"1.1", rm::Version::v1_1}})},
           {"soap",
            one_of(policy.soap, {{"1.1", soap::Version::v1_1}, {"1.2", soap::Version::v1_2}})},
-          {"addressing",
-           one_of(policy.addressing, {{"2004/08", soap::AddressingVersion::v2004_08},
-                                      {"2005/08", soap::AddressingVersion::v2005_08}})},
+          {"addressing", one_of(policy.addressing, {{"2004/08", AddressingVersion::v2004_08},
+                                                    {"2005/08", AddressingVersion::v2005_08}})},
           {"acknowledgement_address", return_address(policy.acknowledgement_address)},
           {"reply_address", return_address(policy.reply_address)},
           {"acknowledgement_interval", timer(policy.acknowledgement_interval, Duration(0))},

@@ -227,9 +227,7 @@ class Discoverer {
       return;
     }
     std::optional<soap::Version> soap = draft_.settings.policy.soap;
-    if (!soap && port_ && port_->soap) {
-      soap = port_->soap == policy::SoapVersion::v1_1 ? soap::Version::v1_1 : soap::Version::v1_2;
-    }
+    if (!soap && port_) soap = port_->soap;
     // On a copy, since what is only worked out is not to be written down as if it were given.
     EndpointDraft asked = draft_;
     if (port_) settle_addressee(asked, port_->address);
@@ -253,7 +251,7 @@ class Discoverer {
     const std::string rm_text = rm == rm::Version::v1_0 ? "1.0" : "1.1";
     const std::string soap_text = soap == soap::Version::v1_1 ? "1.1" : "1.2";
     const std::string addressing_text =
-        addressing == soap::AddressingVersion::v2004_08 ? "2004/08" : "2005/08";
+        addressing == AddressingVersion::v2004_08 ? "2004/08" : "2005/08";
     policy_.imply("version", rm_text, command_line);
     policy_.imply("addressing", addressing_text, command_line);
     if (!probed.takes_either_soap) policy_.imply("soap", soap_text, command_line);

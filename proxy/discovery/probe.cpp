@@ -4,11 +4,11 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <boost/uuid/random_generator.hpp>
-#include <boost/uuid/uuid_io.hpp>
 #include <thread>
 #include <utility>
 
+#include "proxy/channel/unpacking.h"
+#include "proxy/core/runtime/identifiers.h"
 #include "proxy/net/client.h"
 #include "proxy/rm/codec.h"
 #include "proxy/secrets/redaction.h"
@@ -21,16 +21,14 @@ constexpr Duration probe_timeout{10'000};
 constexpr int tries_while_busy = 4;
 constexpr Duration pause_while_busy{500};
 
-constexpr std::array<std::pair<rm::Version, soap::AddressingVersion>, 4> protocols{{
-    {rm::Version::v1_1, soap::AddressingVersion::v2005_08},
-    {rm::Version::v1_0, soap::AddressingVersion::v2005_08},
-    {rm::Version::v1_0, soap::AddressingVersion::v2004_08},
-    {rm::Version::v1_1, soap::AddressingVersion::v2004_08},
+constexpr std::array<std::pair<rm::Version, AddressingVersion>, 4> protocols{{
+    {rm::Version::v1_1, AddressingVersion::v2005_08},
+    {rm::Version::v1_0, AddressingVersion::v2005_08},
+    {rm::Version::v1_0, AddressingVersion::v2004_08},
+    {rm::Version::v1_1, AddressingVersion::v2004_08},
 }};
 
-std::string new_identifier() {
-  return "urn:uuid:" + boost::uuids::to_string(boost::uuids::random_generator()());
-}
+std::string new_identifier() { return "urn:uuid:" + core::as_uuid(to_hex(random_bytes(16))); }
 
 class Prober {
  public:
@@ -78,7 +76,8 @@ class Prober {
   }
 
   Result<bool, ProbeFailure> create(bool offers) {
-    const soap::EndpointReference anonymous{std::string(anonymous_address(dialect_.addressing))};
+    const soap::EndpointReference anonymous{
+        std::string(soap::anonymous_address(dialect_.addressing))};
     rm::CreateSequence request{.acks_to = anonymous};
     if (offers) request.offer = rm::Offer{new_identifier(), anonymous};
     const Result<rm::Content, ProbeFailure> answer = exchange({.body = request});
@@ -110,36 +109,35 @@ class Prober {
 
   Result<rm::Content, ProbeFailure> exchange(const rm::Content& content) {
     refusal_ = Refusal::other;
-    const net::Exchanged response = net::fetch(request_for(content));
+    const http::Exchanged response = net::fetch(request_for(content));
     if (!response) {
       // Some servers hang up on a version that they do not know.
       return ProbeFailure{response.error().kind != http::Failure::Kind::unanswered,
                           response.error().cause};
     }
     const int status = response->status;
-    const auto message =
-        soap::read_message(response->headers, response->body, soap::Role::response, {});
-    if (!message) {
+    const auto decoded =
+        channel::unpack(response->headers, response->body, soap::Role::response, {});
+    if (!decoded) {
       return ProbeFailure{status == 401 || status == 403 || status == 429 || status > 501,
                           fmt::format("HTTP {} with no SOAP envelope", status)};
     }
-    const auto answer = rm::read_content(*message);
-    if (!answer) return ProbeFailure{false, answer.error().reason};
-    if (!message->fault) return *answer;
-    const auto is = [&](rm::FaultKind kind) {
-      return answer->fault && answer->fault->kind == kind;
+    const auto& [message, answer, file] = *decoded;
+    if (!message.fault) return answer;
+    const auto is = [&fault = answer.fault](rm::FaultKind kind) {
+      return fault && fault->kind == kind;
     };
     const std::string reason =
-        secrets::redacted_text(message->fault->reason, {.values = login_.secrets()});
+        secrets::redacted_text(message.fault->reason, {.values = login_.secrets()});
     std::string cause = fmt::format("the fault \"{:.300}\"", reason);
     if (is(rm::FaultKind::create_sequence_refused)) refusal_ = Refusal::sequence;
     if (is(rm::FaultKind::connection_limit_reached)) refusal_ = Refusal::busy;
-    if (soap::is_about_destination(*message->fault)) {
+    if (soap::is_about_destination(*message.fault)) {
       refusal_ = Refusal::addressee;
       cause += " (if it knows itself by another address, give that with --to)";
     }
     const bool is_denied =
-        status == 401 || status == 403 || security::is_about_security(*message->fault);
+        status == 401 || status == 403 || security::is_about_security(*message.fault);
     return ProbeFailure{is_denied || refusal_ == Refusal::busy, std::move(cause)};
   }
 

@@ -1,6 +1,5 @@
 #include "proxy/engine/bare_login.h"
 
-#include "base/connection_login.h"
 #include "proxy/security/login.h"
 
 namespace rmproxy::engine {
@@ -28,7 +27,7 @@ http::Request bare_login_to_target(const core::EndpointSettings& endpoint, http:
           .timeout = endpoint.reply_timeout};
 }
 
-http::Response challenge_in(net::Exchanged exchanged) {
+http::Response challenge_in(http::Exchanged exchanged) {
   if (!exchanged) {
     return {502,
             {{"Content-Type", "text/plain; charset=utf-8"}},

@@ -9,6 +9,6 @@ namespace rmproxy::engine {
 
 bool is_bare_login(const core::EndpointSettings& endpoint, const http::ReceivedRequest& request);
 http::Request bare_login_to_target(const core::EndpointSettings& endpoint, http::Headers headers);
-http::Response challenge_in(net::Exchanged exchanged);
+http::Response challenge_in(http::Exchanged exchanged);
 
 }  // namespace rmproxy::engine

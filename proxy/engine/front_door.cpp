@@ -202,7 +202,7 @@ void FrontDoor::take_bare_login(Posting&& posting) {
   }
   loop_.dispatch([this, responder = std::move(posting.responder),
                   request = bare_login_to_target(endpoint, std::move(posting.request.headers))] {
-    runner_.wire().client().send(request, [responder](net::Exchanged exchanged) {
+    runner_.wire().client().send(request, [responder](http::Exchanged exchanged) {
       responder->respond(challenge_in(std::move(exchanged)));
     });
   });

@@ -16,9 +16,9 @@ constexpr Duration housekeeping_period{1000};
 constexpr Duration reopening_delay{1000};
 constexpr Duration longest_wait_for_quiet{250};
 
-void leave_quietly(store::SharedDatabase& database) {
+void log_failure_of(const std::function<void()>& work) {
   try {
-    database.leave();
+    work();
   } catch (const store::Failure& failure) {
     log::warning({}, "the store reported: {}", failure.what());
   }
@@ -77,7 +77,7 @@ Result<> Runner::start(core::Settings settings) {
   if (Result<> taken = take_settings(std::move(settings)); !taken) {
     // Or the other nodes would wait for this one until its lease ran out.
     if (auto* shared = dynamic_cast<store::SharedDatabase*>(database_.get()))
-      leave_quietly(*shared);
+      log_failure_of([shared] { shared->leave(); });
     return taken;
   }
   on_opened(std::move(*snapshot));
@@ -228,11 +228,7 @@ bool Runner::with_core(const std::function<void(core::Core&)>& work) {
 
 void Runner::with_database(std::function<void(store::Database&)> work) {
   writer_.submit([this, work = std::move(work)] {
-    try {
-      if (database_) work(*database_);
-    } catch (const store::Failure& failure) {
-      log::warning({}, "the store reported: {}", failure.what());
-    }
+    if (database_) log_failure_of([&] { work(*database_); });
   });
 }
 

@@ -110,13 +110,13 @@ void Wire::send(const JobPtr& job, Result<http::Request, http::Failure>&& reques
   if (job->generation != generation_ || !owner_.has_lease()) return;
   if (!request)
     return loop_.post([this, job, failure = request.error()] { read(job, failure, {}); });
-  client_.send_holding(std::move(*request), [this, job](net::Exchanged exchanged, net::Held held) {
+  client_.send_holding(std::move(*request), [this, job](http::Exchanged exchanged, net::Held held) {
     on_exchanged(job, std::move(exchanged), std::move(held));
   });
 }
 
 // On the connection's thread.
-void Wire::on_exchanged(const JobPtr& job, net::Exchanged&& exchanged, net::Held held) {
+void Wire::on_exchanged(const JobPtr& job, http::Exchanged&& exchanged, net::Held held) {
   if (!exchanged || !is_heavy(exchanged->headers, exchanged->body)) {
     return read(job, std::move(exchanged), {});
   }
@@ -129,7 +129,7 @@ void Wire::on_exchanged(const JobPtr& job, net::Exchanged&& exchanged, net::Held
       });
 }
 
-void Wire::read(const JobPtr& job, net::Exchanged&& exchanged, net::Held held) {
+void Wire::read(const JobPtr& job, http::Exchanged&& exchanged, net::Held held) {
   std::optional<core::Answer> answer = job->sending.read(std::move(exchanged), calendar_time());
   if (!answer) return loop_.post([this, job] { prepare(job); });
   // A reply is always taken: one that cannot have a file goes into its row.

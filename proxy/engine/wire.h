@@ -60,8 +60,8 @@ class Wire {
 
   void prepare(const JobPtr& job);
   void send(const JobPtr& job, Result<http::Request, http::Failure>&& request);
-  void on_exchanged(const JobPtr& job, net::Exchanged&& exchanged, net::Held held);
-  void read(const JobPtr& job, net::Exchanged&& exchanged, net::Held held);
+  void on_exchanged(const JobPtr& job, http::Exchanged&& exchanged, net::Held held);
+  void read(const JobPtr& job, http::Exchanged&& exchanged, net::Held held);
 
   net::Loop& loop_;
   std::shared_ptr<store::Folder> folder_;

@@ -84,4 +84,8 @@ class Budget : public std::enable_shared_from_this<Budget> {
   std::array<Line, 3> lines_;
 };
 
+// An answer's part of the memory budget, or null. Other answers may be waiting for it to go, so
+// keep it only for work that waits for no peer.
+using Held = std::shared_ptr<Budget::Share>;
+
 }  // namespace rmproxy::net

@@ -4,7 +4,6 @@
 #include <map>
 #include <tuple>
 
-#include "base/connection_login.h"
 #include "proxy/net/client_connection.h"
 
 namespace rmproxy::net {
@@ -81,13 +80,14 @@ Client::Client(Loop& loop, ClientOptions options)
 
 Client::~Client() { impl_->connections->abandon(); }
 
-void Client::send(http::Request request, std::function<void(Exchanged)> done) {
-  send_holding(std::move(request), [done = std::move(done)](Exchanged exchanged, const Held&) {
-    done(std::move(exchanged));
-  });
+void Client::send(http::Request request, std::function<void(http::Exchanged)> done) {
+  send_holding(std::move(request),
+               [done = std::move(done)](http::Exchanged exchanged, const Held&) {
+                 done(std::move(exchanged));
+               });
 }
 
-void Client::send_holding(http::Request request, std::function<void(Exchanged, Held)> done) {
+void Client::send_holding(http::Request request, std::function<void(http::Exchanged, Held)> done) {
   const Moment now = Clock::now();
   const Result<std::shared_ptr<Route>> route = impl_->routes.find(request, now);
   if (!route) {
@@ -108,11 +108,11 @@ void Client::send_holding(http::Request request, std::function<void(Exchanged, H
                          {std::move(request), std::move(done), deadline, is_private, tie});
 }
 
-Exchanged fetch(http::Request request, ClientOptions options) {
+http::Exchanged fetch(http::Request request, ClientOptions options) {
   Loop loop;
   Client client(loop, std::move(options));
-  Exchanged outcome;
-  client.send(std::move(request), [&](Exchanged exchanged) {
+  http::Exchanged outcome;
+  client.send(std::move(request), [&](http::Exchanged exchanged) {
     outcome = std::move(exchanged);
     loop.stop();
   });

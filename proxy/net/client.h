@@ -9,8 +9,8 @@
 
 #include "base/http.h"
 #include "base/result.h"
+#include "proxy/net/budget.h"
 #include "proxy/net/client_options.h"
-#include "proxy/net/exchanged.h"
 #include "proxy/net/loop.h"
 
 namespace rmproxy::net {
@@ -22,8 +22,8 @@ class Client {
   ~Client();
 
   // Call on the main loop. `done` runs once, later, on the connection's thread.
-  void send(http::Request request, std::function<void(Exchanged)> done);
-  void send_holding(http::Request request, std::function<void(Exchanged, Held)> done);
+  void send(http::Request request, std::function<void(http::Exchanged)> done);
+  void send_holding(http::Request request, std::function<void(http::Exchanged, Held)> done);
 
  private:
   struct Impl;
@@ -31,7 +31,7 @@ class Client {
 };
 
 // One blocking exchange, for commands and start-up.
-Exchanged fetch(http::Request request, ClientOptions options = {});
+http::Exchanged fetch(http::Request request, ClientOptions options = {});
 
 // Whether the files that `transport` names can be used.
 Result<> check_transport(const http::Transport& transport);

@@ -349,7 +349,7 @@ void ClientConnection::succeed() {
   Incoming& message = reader().message();
   http::ReceivedResponse response{message.status, std::move(message.headers),
                                   std::move(message.body)};
-  const std::function<void(Exchanged, Held)> done = std::move(exchange_->done);
+  const std::function<void(http::Exchanged, Held)> done = std::move(exchange_->done);
   Held held = std::move(share_);
   const std::shared_ptr<Tie> tie = exchange_->tie.lock();
   exchange_.reset();

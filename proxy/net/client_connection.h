@@ -9,9 +9,10 @@
 #include <optional>
 #include <string>
 
+#include "base/http.h"
+#include "proxy/net/budget.h"
 #include "proxy/net/client_options.h"
 #include "proxy/net/connection.h"
-#include "proxy/net/exchanged.h"
 #include "proxy/net/route.h"
 #include "proxy/net/tie.h"
 
@@ -19,7 +20,7 @@ namespace rmproxy::net {
 
 struct Exchange {
   http::Request request;
-  std::function<void(Exchanged, Held)> done;
+  std::function<void(http::Exchanged, Held)> done;
   Moment deadline;
   bool is_private = false;  // It logs in or follows a login, so it shares no connection.
   std::weak_ptr<Tie> tie;   // Without one, a private connection serves this exchange alone.

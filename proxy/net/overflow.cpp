@@ -1,7 +1,6 @@
 #include "proxy/net/overflow.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -27,26 +26,14 @@ std::unique_ptr<Overflow> Overflow::open(const Place& place, std::size_t capacit
   return file;
 }
 
-Overflow::~Overflow() { ::close(descriptor_); }
-
 bool Overflow::append(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno == EINTR) continue;
-    if (written <= 0) return false;
-    bytes.remove_prefix(static_cast<std::size_t>(written));
-    size_ += static_cast<std::size_t>(written);
-  }
-  return true;
+  size_ += bytes.size();
+  return write_all(file_, bytes);
 }
 
 std::optional<Bytes> Overflow::take() const {
-  if (size_ == 0) return Bytes();
-  if (::ftruncate(descriptor_, static_cast<off_t>(size_)) != 0) return std::nullopt;
-  void* const address = ::mmap(nullptr, size_, PROT_READ, MAP_SHARED, descriptor_, 0);
-  if (address == MAP_FAILED) return std::nullopt;
-  const std::shared_ptr<void> mapping(address, [size = size_](void* at) { ::munmap(at, size); });
-  return Bytes(mapping, {static_cast<const char*>(address), size_});
+  const bool is_cut = ::ftruncate(file_.get(), static_cast<off_t>(size_)) == 0;
+  return is_cut ? map_file(file_, size_) : std::nullopt;
 }
 
 }  // namespace rmproxy::net

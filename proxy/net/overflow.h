@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/bytes.h"
+#include "base/files.h"
 
 namespace rmproxy::net {
 
@@ -21,17 +21,14 @@ class Overflow {
 
   // Null unless `capacity` bytes can be set aside, so that a full disk fails no later append().
   static std::unique_ptr<Overflow> open(const Place& place, std::size_t capacity);
-  explicit Overflow(int descriptor) : descriptor_(descriptor) {}
-  Overflow(const Overflow&) = delete;
-  Overflow& operator=(const Overflow&) = delete;
-  ~Overflow();
+  explicit Overflow(int descriptor) : file_(descriptor) {}
 
   bool append(std::string_view bytes);
   // Mapped, so it takes no heap.
   std::optional<Bytes> take() const;
 
  private:
-  int descriptor_;
+  FileDescriptor file_;
   std::size_t size_ = 0;
 };
 

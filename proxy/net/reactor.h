@@ -81,7 +81,7 @@ class Watch {
   Watch& operator=(const Watch&) = delete;
   ~Watch();
 
-  int descriptor() const { return socket_.descriptor(); }
+  int descriptor() const { return socket_.get(); }
   // Each does nothing if that wait is already under way.
   void await_readable();
   void await_writable();

@@ -132,7 +132,7 @@ class ListeningServer final : public Server {
   ListeningServer(std::shared_ptr<Site> site, std::shared_ptr<Acceptor> acceptor, Socket socket)
       : site_(std::move(site)),
         acceptor_(std::move(acceptor)),
-        port_(local_address(socket.descriptor()).port()) {
+        port_(local_address(socket.get()).port()) {
     main().tidy([acceptor = acceptor_, socket = std::make_shared<Socket>(std::move(socket))] {
       acceptor->start(std::move(*socket));
     });

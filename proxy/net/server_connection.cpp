@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <exception>
 
-#include "base/connection_login.h"
 #include "base/log.h"
 #include "proxy/net/head.h"
 

@@ -7,7 +7,6 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -21,7 +20,7 @@ namespace {
 constexpr int socket_flags = SOCK_NONBLOCK | SOCK_CLOEXEC;
 
 void set_option(const Socket& socket, int level, int name, int value) {
-  ::setsockopt(socket.descriptor(), level, name, &value, sizeof value);
+  ::setsockopt(socket.get(), level, name, &value, sizeof value);
 }
 
 Result<Address> listening_address(std::string_view text) {
@@ -92,13 +91,9 @@ std::string host_and_port(const std::string& host, std::uint16_t port) {
   return (ipv6 ? "[" + host + "]" : host) + ":" + std::to_string(port);
 }
 
-Socket::~Socket() {
-  if (descriptor_ >= 0) ::close(descriptor_);
-}
-
 Result<Socket, std::error_code> Socket::open(const Address& address) {
   Socket socket(::socket(address.storage.ss_family, SOCK_STREAM | socket_flags, 0));
-  if (socket.descriptor() < 0) return last_system_error();
+  if (!socket) return last_system_error();
   set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit it.
   return socket;
 }
@@ -112,8 +107,8 @@ Result<Socket> Socket::listen(std::string_view host_and_port) {
 
   set_option(*socket, SOL_SOCKET, SO_REUSEADDR, 1);
   if (address->storage.ss_family == AF_INET6) set_option(*socket, IPPROTO_IPV6, IPV6_V6ONLY, 0);
-  if (::bind(socket->descriptor(), address->raw(), address->size) != 0 ||
-      ::listen(socket->descriptor(), SOMAXCONN) != 0) {
+  if (::bind(socket->get(), address->raw(), address->size) != 0 ||
+      ::listen(socket->get(), SOMAXCONN) != 0) {
     const std::error_code error = last_system_error();
     const bool taken = error == std::errc::address_in_use;
     return Error{failure + error.message() +
@@ -124,7 +119,7 @@ Result<Socket> Socket::listen(std::string_view host_and_port) {
 
 Result<Socket, std::error_code> Socket::accept(int listener, Address& peer) {
   Socket socket(::accept4(listener, peer.raw(), &peer.size, socket_flags));
-  if (socket.descriptor() < 0) return last_system_error();
+  if (!socket) return last_system_error();
   return socket;
 }
 

@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 #include <system_error>
-#include <utility>
 #include <vector>
 
+#include "base/files.h"
 #include "base/result.h"
 
 namespace rmproxy::net {
@@ -31,21 +31,12 @@ Result<Addresses> resolve(const std::string& host, std::uint16_t port);
 bool is_ip_address(const std::string& host);
 std::string host_and_port(const std::string& host, std::uint16_t port);
 
-class Socket {
- public:
-  explicit Socket(int descriptor) : descriptor_(descriptor) {}
-  Socket(Socket&& other) noexcept : descriptor_(other.release()) {}
-  ~Socket();
+struct Socket : FileDescriptor {
+  using FileDescriptor::FileDescriptor;
 
   static Result<Socket, std::error_code> open(const Address& address);
   static Result<Socket> listen(std::string_view host_and_port);
   static Result<Socket, std::error_code> accept(int listener, Address& peer);
-
-  int descriptor() const { return descriptor_; }
-  int release() { return std::exchange(descriptor_, -1); }
-
- private:
-  int descriptor_;
 };
 
 Address local_address(int descriptor);

@@ -24,7 +24,7 @@ std::string action_of(const Dialect& dialect, const Content& content);
 soap::Fault make_fault(const Dialect& dialect, const SequenceFault& fault, std::string reason);
 soap::Fault invalid_acknowledgement(const Dialect& dialect, const Acknowledgement& ack);
 // For a MakeConnection that selects by something that the proxy cannot serve.
-soap::Fault unsupported_selection(const soap::QName& selector);
+soap::Fault unsupported_selection(const QName& selector);
 
 struct RecognisedFault {
   SequenceFault fault;

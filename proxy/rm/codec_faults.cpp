@@ -79,18 +79,17 @@ std::string_view identifier_within(soap::Element detail) {
 std::optional<RecognisedFault> recognise_fault(const soap::Message& message, soap::Element header) {
   if (!message.fault) return std::nullopt;
   const soap::Element detail = soap::detail_of(message.envelope.fault(), message.envelope.version);
-  std::vector<soap::QName> codes = message.fault->subcodes;
+  std::vector<QName> codes = message.fault->subcodes;
   if (const soap::Element code = header.child_named("FaultCode")) {
     codes.push_back(code.resolve(code.text()));
   }
 
-  const bool is_busy = detail.child(soap::ns::netrm, busy_name) ||
-                       std::ranges::any_of(codes, [](const soap::QName& code) {
-                         return code.ns == soap::ns::netrm && code.name == busy_name;
-                       });
-  const auto code = std::ranges::find_if(codes, [](const soap::QName& candidate) {
-    return version_of_namespace(candidate.ns).has_value();
-  });
+  const bool is_busy =
+      detail.child(soap::ns::netrm, busy_name) || std::ranges::any_of(codes, [](const QName& code) {
+        return code.ns == soap::ns::netrm && code.name == busy_name;
+      });
+  const auto code = std::ranges::find_if(
+      codes, [](const QName& candidate) { return version_of_namespace(candidate.ns).has_value(); });
   const auto version = code == codes.end() ? std::nullopt : version_of_namespace(code->ns);
   if (is_busy) return RecognisedFault{{FaultKind::connection_limit_reached}, version};
   if (!version) return std::nullopt;
@@ -154,7 +153,7 @@ soap::Fault missing_selection() {
                           "MakeConnection needs an Address that says whose messages to fetch.");
 }
 
-soap::Fault unsupported_selection(const soap::QName& selector) {
+soap::Fault unsupported_selection(const QName& selector) {
   soap::Fault fault = connection_fault(
       "UnsupportedSelection", fmt::format("MakeConnection cannot select by {}. Select by Address.",
                                           soap::excerpt(selector.name)));

@@ -72,7 +72,7 @@ class ContentReader {
 
   Dialect dialect() const {
     return {content_.version.value_or(Version::v1_1), message_.envelope.version,
-            message_.addressing.version.value_or(soap::AddressingVersion::v2005_08)};
+            message_.addressing.version.value_or(AddressingVersion::v2005_08)};
   }
 
   // Returns whether `uri` is an RM namespace.
@@ -103,7 +103,7 @@ class ContentReader {
   void read_header(Element block) {
     const std::string_view name = block.name();
     if (block.is(soap::ns::mc, "MessagePending")) {
-      content_.message_pending = soap::is_true(block.attribute("", "pending").value_or(""));
+      content_.message_pending = is_true(block.attribute("", "pending").value_or(""));
     } else if (!note_version(block.ns())) {
       return;
     } else if (name == "Sequence") {

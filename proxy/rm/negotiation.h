@@ -54,7 +54,6 @@ class Negotiation {
     std::vector<Proposal> next;
     if (refusal == Refusal::sequence) next.push_back({dialect, !offer});
     if (freedom_.rm_version) {
-      using soap::AddressingVersion;
       next.push_back({{Version::v1_1, dialect.soap, AddressingVersion::v2005_08}, first_offer});
       next.push_back({{Version::v1_0, dialect.soap, AddressingVersion::v2005_08}, first_offer});
       next.push_back({{Version::v1_0, dialect.soap, AddressingVersion::v2004_08}, first_offer});

@@ -12,13 +12,13 @@
 
 namespace rmproxy::rm {
 
-enum class Version { v1_0 = 10, v1_1 = 11 };  // The numbers are stored.
+using Version = RmVersion;
 
 // A sequence and its offered partner keep one dialect for life.
 struct Dialect {
   Version rm = Version::v1_1;
   soap::Version soap = soap::Version::v1_2;
-  soap::AddressingVersion addressing = soap::AddressingVersion::v2005_08;
+  AddressingVersion addressing = AddressingVersion::v2005_08;
   bool operator==(const Dialect&) const = default;
 };
 

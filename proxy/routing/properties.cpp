@@ -21,12 +21,12 @@ Result<std::string> value_at(const XPath& path, const Tree& tree) {
 
 }  // namespace
 
-std::string type_of(const soap::QName& element) {
+std::string type_of(const QName& element) {
   return element.ns.empty() ? element.name : element.ns + '#' + element.name;
 }
 
 Result<std::string> parse_type(std::string_view text, const Namespaces& namespaces) {
-  soap::QName element{.name = std::string(text)};
+  QName element{.name = std::string(text)};
   if (const std::size_t hash = text.rfind('#'); hash != std::string_view::npos) {
     element = {std::string(text.substr(0, hash)), std::string(text.substr(hash + 1))};
   } else if (const std::size_t colon = text.find(':'); colon != std::string_view::npos) {
@@ -87,7 +87,7 @@ Properties Properties::only(const std::vector<std::string>& properties) const {
   return chosen;
 }
 
-std::shared_ptr<const Reading> Properties::read(const soap::QName& element,
+std::shared_ptr<const Reading> Properties::read(const QName& element,
                                                 const soap::Payload& payload) const {
   auto reading = std::make_shared<Reading>(Reading{.type = type_of(element)});
   if (const auto aliases = by_type_.find(reading->type); aliases != by_type_.end()) {

@@ -14,7 +14,7 @@
 namespace rmproxy::routing {
 
 // A message's type is its Body's first element, written namespace#name.
-std::string type_of(const soap::QName& element);
+std::string type_of(const QName& element);
 // Also takes prefix:name, and a bare name for an element in no namespace.
 Result<std::string> parse_type(std::string_view text, const Namespaces& namespaces);
 
@@ -41,8 +41,7 @@ class Properties {
   Properties only(const std::vector<std::string>& properties) const;
 
   // Makes one tree of the message, or none if there is no alias for its type.
-  std::shared_ptr<const Reading> read(const soap::QName& element,
-                                      const soap::Payload& payload) const;
+  std::shared_ptr<const Reading> read(const QName& element, const soap::Payload& payload) const;
 
  private:
   struct Alias {

@@ -27,10 +27,6 @@ const xmlChar* chars(const std::string& text) {
   return reinterpret_cast<const xmlChar*>(text.c_str());
 }
 
-std::string_view view(const xmlChar* text) {
-  return text == nullptr ? "" : reinterpret_cast<const char*>(text);
-}
-
 std::string take_trimmed(xmlChar* text) {
   const std::unique_ptr<void, xmlFreeFunc> owner(text, xmlFree);
   return std::string(trim(view(text)));

@@ -73,8 +73,6 @@ class Censor final : public soap::ScanGuide {
     is_whole = depth == 1;
   }
 
-  void on_progress(std::size_t /*offset*/) override {}
-
   std::string shown;
   std::size_t read = 0;
   bool is_whole = false;

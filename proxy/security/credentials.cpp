@@ -2,8 +2,6 @@
 
 #include <fmt/chrono.h>
 
-#include <algorithm>
-
 #include "base/base64.h"
 #include "base/digests.h"
 #include "base/text.h"
@@ -26,23 +24,6 @@ constexpr std::string_view base64_encoding =
     "oasis-200401-wss-soap-message-security-1.0#Base64Binary";
 
 constexpr chrono::minutes timestamp_life{5};
-
-// In `shape`, a 0 stands for any digit.
-bool has_shape(std::string_view text, std::string_view shape) {
-  return std::ranges::equal(text, shape, [](char c, char wanted) {
-    return wanted == '0' ? c >= '0' && c <= '9' : c == wanted;
-  });
-}
-
-int number_at(std::string_view text, std::size_t offset, std::size_t digits = 2) {
-  return parse_integer<int>(text.substr(offset, digits)).value_or(0);
-}
-
-std::optional<chrono::minutes> parse_zone(std::string_view zone) {
-  if (zone.empty() || zone == "Z") return chrono::minutes(0);
-  if (!has_shape(zone, "+00:00") && !has_shape(zone, "-00:00")) return std::nullopt;
-  return chrono::minutes(number_at(zone, 1) * 60 + number_at(zone, 4)) * (zone[0] == '+' ? 1 : -1);
-}
 
 }  // namespace
 
@@ -93,23 +74,22 @@ std::string write_timestamp(Instant now) {
 }
 
 std::optional<Instant> parse_date_time(std::string_view text) {
-  constexpr std::string_view shape = "0000-00-00T00:00:00";
-  if (!has_shape(text.substr(0, shape.size()), shape)) return std::nullopt;
-  std::string_view rest = text.substr(shape.size());
+  const std::string terminated(text);
+  std::tm parts{};
+  const char* rest = strptime(terminated.c_str(), "%Y-%m-%dT%T", &parts);
+  if (rest == nullptr) return std::nullopt;
   std::string fraction;
-  if (rest.starts_with('.')) {
-    const std::size_t end = std::min(rest.find_first_not_of("0123456789", 1), rest.size());
-    fraction = rest.substr(1, end - 1);
-    rest.remove_prefix(end);
+  if (*rest == '.') {
+    while (*++rest >= '0' && *rest <= '9') fraction += *rest;
   }
   fraction.resize(3, '0');
+  if (*rest != '\0') rest = strptime(rest, "%z", &parts);
 
-  const auto date = chrono::year(number_at(text, 0, 4)) / number_at(text, 5) / number_at(text, 8);
-  const auto time = chrono::hours(number_at(text, 11)) + chrono::minutes(number_at(text, 14)) +
-                    chrono::seconds(number_at(text, 17));
-  const std::optional<chrono::minutes> zone = parse_zone(rest);
-  if (!date.ok() || time > chrono::days(1) || !zone) return std::nullopt;
-  return chrono::sys_days(date) + time + Duration(number_at(fraction, 0, 3)) - *zone;
+  const auto date = chrono::year(1900 + parts.tm_year) / (1 + parts.tm_mon) / parts.tm_mday;
+  if (rest == nullptr || *rest != '\0' || !date.ok()) return std::nullopt;
+  const chrono::seconds zone(parts.tm_gmtoff);
+  return Instant(chrono::seconds(timegm(&parts)) - zone +
+                 Duration(parse_integer<int>(fraction).value_or(0)));
 }
 
 std::string format_date_time(Instant instant) {

@@ -62,7 +62,7 @@ void Login::secure(http::Request& request, Instant now, std::string_view nonce) 
 
 bool is_about_security(const soap::Fault& fault) {
   constexpr std::string_view wss4j = "http://ws.apache.org/wss4j";  // CXF's SecurityError.
-  return std::ranges::any_of(fault.subcodes, [&](const soap::QName& code) {
+  return std::ranges::any_of(fault.subcodes, [&](const QName& code) {
     return code.ns == soap::ns::wsse || code.ns == wss4j;
   });
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "proxy/soap/version.h"
+#include "base/dialects.h"
 
 namespace rmproxy::soap {
 

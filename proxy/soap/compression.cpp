@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 
 #define ZLIB_CONST
+#include <Poco/DeflatingStream.h>
 #include <zlib.h>
 
 #include <algorithm>
 #include <array>
 #include <memory>
 #include <new>
+#include <sstream>
 
 #include "base/text.h"
 #include "proxy/soap/escape.h"
@@ -20,22 +22,6 @@ namespace {
 constexpr int gzip_format = MAX_WBITS + 16;
 constexpr int zlib_format = MAX_WBITS;
 constexpr int raw_format = -MAX_WBITS;
-
-using ZlibGuard = std::unique_ptr<z_stream, int (*)(z_stream*)>;
-using ZlibBlock = std::array<char, 32 << 10>;
-
-// Runs `step` once over the front of `input`. Returns its status and what it put in `block`.
-std::pair<int, std::string_view> run_zlib(int (*step)(z_stream*, int), z_stream& stream, int flush,
-                                          std::string_view& input, ZlibBlock& block) {
-  const auto offered = static_cast<uInt>(std::min<std::size_t>(input.size(), 1U << 30));
-  stream.next_in = reinterpret_cast<const Bytef*>(input.data());
-  stream.avail_in = offered;
-  stream.next_out = reinterpret_cast<Bytef*>(block.data());
-  stream.avail_out = block.size();
-  const int status = step(&stream, flush);
-  input.remove_prefix(offered - stream.avail_in);
-  return {status, {block.data(), block.size() - stream.avail_out}};
-}
 
 // HTTP's "deflate" is the zlib format, but .NET leaves out its two-byte header.
 int deflate_format_of(std::string_view data) {
@@ -50,10 +36,17 @@ Result<std::size_t, Fault> inflate_into(std::string& out, std::size_t room, std:
                                         int format, std::size_t max_size) {
   z_stream stream{};
   if (inflateInit2(&stream, format) != Z_OK) throw std::bad_alloc();
-  const ZlibGuard guard(&stream, inflateEnd);
-  ZlibBlock block;
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> guard(&stream, inflateEnd);
+  std::array<char, 32 << 10> block;
   for (std::size_t size = 0;;) {
-    const auto [status, produced] = run_zlib(inflate, stream, Z_NO_FLUSH, input, block);
+    const auto offered = static_cast<uInt>(std::min<std::size_t>(input.size(), 1U << 30));
+    stream.next_in = reinterpret_cast<const Bytef*>(input.data());
+    stream.avail_in = offered;
+    stream.next_out = reinterpret_cast<Bytef*>(block.data());
+    stream.avail_out = block.size();
+    const int status = inflate(&stream, Z_NO_FLUSH);
+    input.remove_prefix(offered - stream.avail_in);
+    const std::string_view produced(block.data(), block.size() - stream.avail_out);
     if (status != Z_OK && status != Z_STREAM_END) {
       return Fault{.reason = fmt::format("The message does not match its Content-Encoding: {}.",
                                          stream.msg != nullptr ? stream.msg : "it is cut short")};
@@ -84,23 +77,11 @@ Result<Bytes, Fault> inflate_all(std::string_view input, int format, std::size_t
 }  // namespace
 
 Bytes gzip(const Chunks& body) {
-  z_stream stream{};
-  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, gzip_format, 8, Z_DEFAULT_STRATEGY) != Z_OK) {
-    throw std::bad_alloc();
-  }
-  const ZlibGuard guard(&stream, deflateEnd);
-  ZlibBlock block;
-  std::string out;
-  std::string_view input;
-  for (const Bytes& chunk : body) {
-    input = chunk.view();
-    while (!input.empty()) out += run_zlib(deflate, stream, Z_NO_FLUSH, input, block).second;
-  }
-  while (true) {
-    const auto [status, produced] = run_zlib(deflate, stream, Z_FINISH, input, block);
-    out += produced;
-    if (status != Z_OK) return Bytes(std::move(out));
-  }
+  std::ostringstream out;
+  Poco::DeflatingOutputStream packer(out, gzip_format, Z_BEST_SPEED);
+  for (const Bytes& chunk : body) packer << chunk.view();
+  packer.close();
+  return Bytes(std::move(out).str());
 }
 
 Result<Bytes, Fault> decompress(const Bytes& body, std::string_view coding, std::size_t max_size) {

@@ -23,8 +23,6 @@ bool is_mandatory(Element block, Version version) {
   return value != "0" && value != "false";
 }
 
-bool is_true(std::string_view boolean) { return boolean == "1" || boolean == "true"; }
-
 std::string_view role_attribute(Version version) {
   return version == Version::v1_1 ? "actor" : "role";
 }

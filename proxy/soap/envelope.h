@@ -3,8 +3,8 @@
 
 #include <string_view>
 
+#include "base/dialects.h"
 #include "proxy/soap/outline.h"
-#include "proxy/soap/version.h"
 
 namespace rmproxy::soap {
 
@@ -24,7 +24,6 @@ enum class Audience { ultimate_receiver, next, other };
 
 Audience audience_of(Element block, Version version);
 bool is_mandatory(Element block, Version version);
-bool is_true(std::string_view boolean);
 
 std::string_view role_attribute(Version version);  // SOAP 1.1 calls it "actor".
 std::string_view next_role(Version version);

@@ -5,15 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "proxy/soap/version.h"
+#include "base/dialects.h"
 
 namespace rmproxy::soap {
-
-struct QName {
-  std::string ns;
-  std::string name;
-  bool operator==(const QName&) const = default;
-};
 
 enum class FaultCode { sender, receiver, must_understand, version_mismatch };
 

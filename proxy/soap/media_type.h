@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "proxy/soap/version.h"
+#include "base/dialects.h"
 
 namespace rmproxy::soap {
 

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "proxy/soap/version.h"
+#include "base/dialects.h"
 
 namespace rmproxy::soap::ns {
 

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "base/bytes.h"
+#include "base/dialects.h"
 #include "base/result.h"
-#include "proxy/soap/version.h"
 
 namespace rmproxy::soap {
 

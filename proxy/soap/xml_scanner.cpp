@@ -24,10 +24,6 @@ constexpr int names_worth_keeping = 4096;
 constexpr std::size_t name_bytes_worth_keeping = 256 << 10;
 constexpr std::size_t buffer_worth_keeping = 64 << 10;
 
-std::string_view view_of(const xmlChar* text) {
-  return text == nullptr ? std::string_view() : reinterpret_cast<const char*>(text);
-}
-
 std::string_view view_of(const xmlChar* text, std::ptrdiff_t length) {
   return {reinterpret_cast<const char*>(text), static_cast<std::size_t>(length)};
 }
@@ -188,7 +184,7 @@ void Pass::start(const StartTag& tag) {
   const std::size_t close = position();
   if (close >= source_.size() || (source_[close] != '>' && source_[close] != '/')) return;
   const Span start_tag{tag_start_before(close), close + (source_[close] == '/' ? 2 : 1)};
-  const Name name{view_of(tag.uri), view_of(tag.prefix), view_of(tag.local)};
+  const Name name{view(tag.uri), view(tag.prefix), view(tag.local)};
 
   const ScanGuide::Keep keep = guide_.on_start(name, depth_, start_tag.begin);
   if (stopped()) return;
@@ -204,7 +200,7 @@ void Pass::start(const StartTag& tag) {
 void Pass::record(const Name& name, const StartTag& tag, Span start_tag) {
   const std::size_t first_binding = outline_.bindings.size();
   for (std::ptrdiff_t i = 0; i < tag.binding_count; ++i) {
-    outline_.bindings.push_back({view_of(tag.bindings[2 * i]), view_of(tag.bindings[2 * i + 1])});
+    outline_.bindings.push_back({view(tag.bindings[2 * i]), view(tag.bindings[2 * i + 1])});
     if (outline_.bindings.back().uri.size() > max_namespace_size) {
       guide_.refuse({.reason = fmt::format("The message has a namespace longer than {} bytes.",
                                            max_namespace_size)});
@@ -215,8 +211,8 @@ void Pass::record(const Name& name, const StartTag& tag, Span start_tag) {
     const xmlChar** field = tag.attributes + 5 * i;
     const std::size_t value_begin = outline_.text.size();
     outline_.text += view_of(field[3], field[4] - field[3]);
-    outline_.attributes.push_back({{view_of(field[2]), view_of(field[1]), view_of(field[0])},
-                                   {value_begin, outline_.text.size()}});
+    outline_.attributes.push_back(
+        {{view(field[2]), view(field[1]), view(field[0])}, {value_begin, outline_.text.size()}});
   }
   outline_.nodes.push_back({.name = name,
                             .outer = start_tag,

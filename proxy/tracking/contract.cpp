@@ -88,7 +88,7 @@ trk__Reply* to_contract(Runtime& runtime, const http::Response& response) {
 }  // namespace
 
 Result<Question> read_question(const soap::Message& message) {
-  const soap::QName& element = message.body_element;
+  const QName& element = message.body_element;
   if (element.ns == contract_namespace && element.name == "GetStatus") {
     return read_as<_trk__GetStatus>(message, "trk:GetStatus");
   }

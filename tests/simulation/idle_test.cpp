@@ -32,7 +32,7 @@ bool outlasts(Duration silence, const core::Policy& policy) {
     return answered;
   };
   const soap::EndpointReference anonymous{
-      std::string(soap::anonymous_address(soap::AddressingVersion::v2005_08))};
+      std::string(soap::anonymous_address(AddressingVersion::v2005_08))};
   const rm::Content created = ask_after(1s, {.body = rm::CreateSequence{anonymous}});
   const std::string identifier = std::get<rm::CreateSequenceResponse>(created.body).identifier;
   return !ask_after(silence, {.ack_requests = {identifier}, .body = rm::HeadersOnly{}}).fault;

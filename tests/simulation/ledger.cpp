@@ -136,7 +136,7 @@ bool Ledger::may_repeat(const Letter& letter) const {
     const core::EndpointSettings& endpoint = *settings.endpoints.front();
     return endpoint.in_doubt == core::InDoubt::repeat ||
            (endpoint.in_doubt == core::InDoubt::by_policy && !letter.is_ask &&
-            endpoint.policy.delivery_assurance == core::Assurance::at_least_once);
+            endpoint.policy.delivery_assurance == Assurance::at_least_once);
   };
   return letter.retried_by_operator || std::ranges::any_of(scenario_.proxies, repeats) ||
          met_an_outage(letter);
@@ -145,10 +145,10 @@ bool Ledger::may_repeat(const Letter& letter) const {
 // The one repeat that needs no setting: after a 502, once a probe has found the service down.
 bool Ledger::met_an_outage(const Letter& letter) const {
   const core::EndpointSettings& endpoint = scenario_.last_endpoint();
-  const bool holds = endpoint.in_doubt == core::InDoubt::hold ||
-                     (endpoint.in_doubt == core::InDoubt::by_policy &&
-                      endpoint.policy.delivery_assurance != core::Assurance::unset &&
-                      endpoint.policy.delivery_assurance != core::Assurance::at_least_once);
+  const bool holds =
+      endpoint.in_doubt == core::InDoubt::hold ||
+      (endpoint.in_doubt == core::InDoubt::by_policy && endpoint.policy.delivery_assurance &&
+       endpoint.policy.delivery_assurance != Assurance::at_least_once);
   return !holds && letter.ran_behind_502 &&
          *letter.ran_behind_502 < world_.times_found_down[scenario_.target_host()];
 }

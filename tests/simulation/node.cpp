@@ -121,7 +121,7 @@ void Node::send(core::TransmissionId id, const SendingPtr& sending) {
   }
 }
 
-void Node::read(core::TransmissionId id, const SendingPtr& sending, channel::Exchanged outcome) {
+void Node::read(core::TransmissionId id, const SendingPtr& sending, http::Exchanged outcome) {
   outgoing_.erase(id);
   std::optional<core::Answer> answer = sending->read(std::move(outcome), now());
   if (!answer) return send(id, sending);

@@ -57,7 +57,7 @@ class Node final : public Host, private core::Shell {
   // An event that dies with the present core.
   void later(Duration wait, std::function<void()> event);
   void send(core::TransmissionId id, const SendingPtr& sending);
-  void read(core::TransmissionId id, const SendingPtr& sending, channel::Exchanged outcome);
+  void read(core::TransmissionId id, const SendingPtr& sending, http::Exchanged outcome);
   void start();
   void check_doubts(const store::Snapshot& snapshot) const;
   core::Settings present_settings() const;

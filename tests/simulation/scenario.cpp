@@ -17,8 +17,8 @@ using Return = core::ReturnAddress::Kind;
 rm::Dialect draw_dialect(Chance& chance) {
   return {chance.pick({rm::Version::v1_0, rm::Version::v1_1}),
           chance.pick({soap::Version::v1_1, soap::Version::v1_2}),
-          chance.pick({soap::AddressingVersion::v2005_08, soap::AddressingVersion::v2005_08,
-                       soap::AddressingVersion::v2004_08})};
+          chance.pick({AddressingVersion::v2005_08, AddressingVersion::v2005_08,
+                       AddressingVersion::v2004_08})};
 }
 
 core::Operation operation(std::string_view name) {
@@ -40,10 +40,9 @@ core::Policy draw_policy(Chance& chance) {
   policy.base_retransmission_interval = chance.between(150ms, 600ms);
   policy.inactivity_timeout = chance.between(1500ms, 6000ms);
   policy.exponential_backoff = chance.percent(20);
-  policy.delivery_assurance =
-      chance.pick({core::Assurance::unset, core::Assurance::unset, core::Assurance::exactly_once,
-                   core::Assurance::at_least_once});
-  if (chance.percent(5)) policy.delivery_assurance = core::Assurance::at_most_once;
+  policy.delivery_assurance = chance.pick<std::optional<Assurance>>(
+      {std::nullopt, std::nullopt, Assurance::exactly_once, Assurance::at_least_once});
+  if (chance.percent(5)) policy.delivery_assurance = Assurance::at_most_once;
   policy.in_order = chance.percent(90);
   policy.window = chance.pick({1, 2, 4, 64, 64});
   return policy;

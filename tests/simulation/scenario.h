@@ -86,7 +86,7 @@ struct Scenario {
 };
 
 inline bool keeps_order(const core::Policy& policy) {
-  return policy.in_order && policy.delivery_assurance != core::Assurance::at_most_once;
+  return policy.in_order && policy.delivery_assurance != Assurance::at_most_once;
 }
 
 inline const std::string endpoint_name = "letters";

@@ -11,7 +11,7 @@ namespace rmproxy::simulation {
 inline core::CallerDialect dialect_spoken_in(const core::Decoded& request) {
   const soap::Addressing& addressing = request.message.addressing;
   return {{request.content.version.value_or(rm::Version::v1_1), request.message.payload.version,
-           addressing.version.value_or(soap::AddressingVersion::v2005_08)},
+           addressing.version.value_or(AddressingVersion::v2005_08)},
           addressing.version.has_value(),
           addressing.message_id};
 }

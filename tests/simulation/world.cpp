@@ -77,7 +77,7 @@ void Exchange::hang_up_server() {
   if (on_hangup) world_.after(world_.latency(), std::exchange(on_hangup, {}));
 }
 
-void Exchange::finish(channel::Exchanged outcome) {
+void Exchange::finish(http::Exchanged outcome) {
   if (is_over()) return;
   const bool is_down = outcome ? outcome->status == 502 : outcome.error().kind == Failure::not_sent;
   if (request.method == "GET" && is_down) ++world_.times_found_down[request.url->host];
@@ -120,7 +120,7 @@ ExchangePtr World::transmit(const std::string& from, http::Request request, Exch
 }
 
 void World::send(const std::string& from, http::Request request, Answered done) {
-  transmit(from, std::move(request), [done = std::move(done)](channel::Exchanged outcome) {
+  transmit(from, std::move(request), [done = std::move(done)](http::Exchanged outcome) {
     done(channel::unpack(std::move(outcome), soap::Limits{}));
   });
 }

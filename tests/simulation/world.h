@@ -51,7 +51,7 @@ class World;
 // One HTTP request and its response.
 class Exchange : public std::enable_shared_from_this<Exchange> {
  public:
-  using Done = std::function<void(channel::Exchanged)>;
+  using Done = std::function<void(http::Exchanged)>;
   Exchange(World& world, std::string from, http::Request request, Done done);
 
   void respond(http::Response response);
@@ -65,7 +65,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
  private:
   friend class World;
-  void finish(channel::Exchanged outcome);
+  void finish(http::Exchanged outcome);
   void trace(const channel::Unpacked& answer) const;
   void break_later();
   void hang_up_server();

@@ -286,7 +286,7 @@ void InboundSequence::send_acknowledgement() {
   message.to.parameter_headers = record_.acks_parameters;
   if (record_.role != store::InboundRole::offered_replies)
     message.to.address = record_.acks_address;
-  if (message.dialect.addressing == soap::AddressingVersion::v2005_08) {
+  if (message.dialect.addressing == AddressingVersion::v2005_08) {
     message.reply_to = soap::none_address;
   }
   message.headers = record_.http_headers;

@@ -54,9 +54,8 @@ class Polls::Poll final : public Actor {
   }
 
   void ask() {
-    const rm::Dialect dialect{
-        .soap = static_cast<soap::Version>(record_.soap_version),
-        .addressing = static_cast<soap::AddressingVersion>(record_.addressing)};
+    const rm::Dialect dialect{.soap = static_cast<soap::Version>(record_.soap_version),
+                              .addressing = static_cast<AddressingVersion>(record_.addressing)};
     Outgoing poll = control_message(dialect, {.body = rm::MakeConnection{record_.address}});
     poll.message_id = runtime_.ids.random_urn();
     poll.headers = record_.http_headers;

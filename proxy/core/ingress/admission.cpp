@@ -246,7 +246,7 @@ void refuse_as_plain(const Incoming& in) {
                   R"(or set accept = "either")",
                   in.endpoint().shown_name);
   const rm::Dialect& dialect = in.spoken.dialect;
-  if (dialect.rm == rm::Version::v1_0 || dialect.addressing == soap::AddressingVersion::v2004_08) {
+  if (dialect.rm == rm::Version::v1_0 || dialect.addressing == AddressingVersion::v2004_08) {
     in.refuse(soap::action_not_supported(dialect.addressing, in.message().action, reason));
   } else {
     in.refuse(rm::FaultKind::wsrm_required, {}, reason);

@@ -17,7 +17,7 @@ Incoming::Incoming(const Recipients& parts, Arrival&& arrived)
   const soap::Addressing& addressing = message().addressing;
   spoken.dialect = {
       content().version.value_or(endpoint_->policy().version.value_or(rm::Version::v1_1)),
-      message().payload.version, addressing.version.value_or(soap::AddressingVersion::v2005_08)};
+      message().payload.version, addressing.version.value_or(AddressingVersion::v2005_08)};
   spoken.addressed = addressing.version || content().version;
   spoken.message_id = addressing.message_id;
   if (place_of(caller).empty()) return;

@@ -28,8 +28,7 @@ std::shared_ptr<const routing::Reading> read_stored(const Runtime& runtime,
   const auto scanned = soap::read_again(payload, runtime.settings.limits.message);
   const auto& properties = delivery.endpoint().settings().properties;
   const routing::Properties none;
-  return (properties ? *properties : none)
-      .read(scanned ? scanned->body_element : soap::QName{}, payload);
+  return (properties ? *properties : none).read(scanned ? scanned->body_element : QName{}, payload);
 }
 
 Endpoint& subscriber_of(Runtime& runtime, const Subscription& subscription) {

@@ -41,9 +41,8 @@ bool has_cookie(const Pairs& pairs, std::string_view name) {
 
 // Frameworks run their words together, as in JSESSIONID, PHPSESSID and .ASPXAUTH.
 bool has_part(std::string_view name, std::initializer_list<std::string_view> parts) {
-  std::string lower(name);
+  std::string lower = std::string(name) + '$';
   std::ranges::transform(lower, lower.begin(), to_lower);
-  lower += '$';
   return std::ranges::any_of(
       parts, [&](std::string_view part) { return lower.find(part) != std::string::npos; });
 }

@@ -12,7 +12,7 @@ constexpr std::size_t max_answered_actions = 1024;
 constexpr std::size_t max_action_size = 1024;
 
 // A reliable target needs an Action. This one is the default of most stacks.
-std::string action_from_body(const soap::QName& element) {
+std::string action_from_body(const QName& element) {
   if (element.name.empty()) return {};
   if (element.ns.empty()) return "urn:" + element.name;
   return element.ns + (element.ns.ends_with('/') ? "" : "/") + element.name;

@@ -82,7 +82,7 @@ CallerDialect dialect_spoken_by(const store::Origin& origin) {
                        .message_id = origin.caller_message_id};
   spoken.dialect.soap = static_cast<soap::Version>(origin.caller_format);
   if (spoken.addressed) {
-    spoken.dialect.addressing = static_cast<soap::AddressingVersion>(origin.caller_addressing);
+    spoken.dialect.addressing = static_cast<AddressingVersion>(origin.caller_addressing);
   }
   return spoken;
 }

@@ -80,7 +80,7 @@ template <typename Record>
 rm::Dialect dialect_of(const Record& record) {
   return {static_cast<rm::Version>(record.rm_version),
           static_cast<soap::Version>(record.soap_version),
-          static_cast<soap::AddressingVersion>(record.addressing)};
+          static_cast<AddressingVersion>(record.addressing)};
 }
 
 template <typename Record>

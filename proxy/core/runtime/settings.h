@@ -37,8 +37,6 @@ enum class Exchange { one_way, request_reply };
 enum class SequenceScope { per_caller, per_exchange, shared };
 enum class InDoubt { by_policy, set_aside, repeat, hold };
 enum class Success { soap, any_2xx };
-enum class Assurance { unset, exactly_once, at_least_once, at_most_once };
-enum class BindingStyle { rpc_encoded, rpc_literal, document_literal };
 
 // Where we ask a partner to send its acknowledgements or replies.
 struct ReturnAddress {
@@ -63,7 +61,7 @@ struct Policy {
 
   std::optional<rm::Version> version;  // Unset: try 1.1, and fall back if it is refused.
   std::optional<soap::Version> soap;   // Toward the target. Unset: the caller's, if it is taken.
-  soap::AddressingVersion addressing = soap::AddressingVersion::v2005_08;
+  AddressingVersion addressing = AddressingVersion::v2005_08;
   ReturnAddress acknowledgement_address;
   ReturnAddress reply_address;
   Duration acknowledgement_interval{10'000};
@@ -71,7 +69,7 @@ struct Policy {
   Duration inactivity_timeout{240'000};
   Duration least_inbound_timeout{0};
   bool exponential_backoff = false;
-  Assurance delivery_assurance = Assurance::unset;
+  std::optional<Assurance> delivery_assurance;
   bool in_order = true;
   std::size_t window = 64;
   BindingStyle binding_style = BindingStyle::rpc_encoded;
@@ -82,7 +80,7 @@ struct Policy {
 // An operation of the target's WSDL.
 struct Operation {
   std::string name;
-  soap::QName input;        // The Body's first element.
+  QName input;              // The Body's first element.
   std::string soap_action;  // May be empty.
   std::string input_action;
   std::string output_action;
@@ -104,7 +102,7 @@ struct EndpointSettings {
   // What happens to a one-way message in doubt; never `by_policy`.
   InDoubt remedy_for_doubt() const {
     if (in_doubt != InDoubt::by_policy) return in_doubt;
-    if (policy.delivery_assurance == Assurance::unset) return InDoubt::set_aside;
+    if (!policy.delivery_assurance) return InDoubt::set_aside;
     return policy.delivery_assurance == Assurance::at_least_once ? InDoubt::repeat : InDoubt::hold;
   }
 

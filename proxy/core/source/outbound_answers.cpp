@@ -80,7 +80,7 @@ void OutboundSequence::on_answer(const Step& step, Answer&& answer) {
 // WCF tears a session down as it sends the fault for an unhandled exception.
 void OutboundSequence::on_reply(const soap::Message& reply) {
   if (!reply.fault ||
-      std::ranges::count(reply.fault->subcodes, "InternalServiceFault", &soap::QName::name) == 0) {
+      std::ranges::count(reply.fault->subcodes, "InternalServiceFault", &QName::name) == 0) {
     return;
   }
   has_served_ = true;

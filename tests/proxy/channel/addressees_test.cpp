@@ -9,7 +9,7 @@ struct TwoAddressees : testing::Test {
     endpoint.to = "urn:first";
     endpoint.other_to = "urn:second";
   }
-  bool learn(std::string_view to, Exchanged exchanged) {
+  bool learn(std::string_view to, http::Exchanged exchanged) {
     return addressees.learn(endpoint.name, to, unpack(std::move(exchanged), {}));
   }
   // The choice, and after a space the one to try next.

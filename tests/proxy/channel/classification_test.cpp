@@ -13,7 +13,7 @@ using enum Outcome::Kind;
 using Check = Outcome::Check;
 using namespace std::chrono_literals;
 
-Answer classified(Exchanged exchanged, core::Success success = core::Success::soap) {
+Answer classified(http::Exchanged exchanged, core::Success success = core::Success::soap) {
   return classify(unpack(std::move(exchanged), {}), success, "urn:request", Instant(784111777s));
 }
 

@@ -53,17 +53,17 @@ inline core::Outgoing stored(const std::string& body, const std::string& headers
                               std::make_shared<const store::Message>(std::move(message)));
 }
 
-inline Exchanged faulted(const soap::Fault& fault) {
+inline http::Exchanged faulted(const soap::Fault& fault) {
   const http::Response response = to_response(core::fault_message({}, fault, {}));
   return http::ReceivedResponse{response.status, response.headers, Bytes(join(response.body))};
 }
 
-inline Exchanged unreachable() {
+inline http::Exchanged unreachable() {
   return faulted(
       {.subcodes = {{"http://www.w3.org/2005/08/addressing", "DestinationUnreachable"}}});
 }
 
-inline Exchanged accepted() { return http::ReceivedResponse{202}; }
+inline http::Exchanged accepted() { return http::ReceivedResponse{202}; }
 
 inline core::EndpointSettings orders_endpoint() {
   return {.name = "orders",

@@ -31,7 +31,7 @@ TEST(Unpacking, ABadSequenceHeaderIsRefusedWithWhatItTakesToTellItsSender) {
   const auto decoded = unpack({xml_type}, body, soap::Role::request, {});
   ASSERT_FALSE(decoded);
   EXPECT_EQ(decoded.error().message_id, "urn:m");
-  EXPECT_EQ(decoded.error().addressing, soap::AddressingVersion::v2005_08);
+  EXPECT_EQ(decoded.error().addressing, AddressingVersion::v2005_08);
 }
 
 TEST(Unpacking, AnAnswerThatIsNoSoapKeepsItsBody) {

@@ -76,7 +76,7 @@ TEST_F(Config, ReadsEachKindOfValue) {
   EXPECT_EQ(settings.policy.version, rm::Version::v1_0);
   EXPECT_EQ(settings.policy.soap, soap::Version::v1_2);
   EXPECT_EQ(settings.policy.acknowledgement_interval, 300ms);
-  EXPECT_EQ(settings.policy.delivery_assurance, core::Assurance::exactly_once);
+  EXPECT_EQ(settings.policy.delivery_assurance, Assurance::exactly_once);
   EXPECT_EQ(settings.policy.window, 8U);
 }
 
@@ -200,7 +200,7 @@ TEST(Examples, ActiveVosSpellsOutOurDefaults) {
   EXPECT_EQ(policy.inactivity_timeout, defaults.inactivity_timeout);
   EXPECT_EQ(policy.binding_style, defaults.binding_style);
   EXPECT_EQ(policy.version, rm::Version::v1_0);
-  EXPECT_EQ(policy.addressing, soap::AddressingVersion::v2004_08);
+  EXPECT_EQ(policy.addressing, AddressingVersion::v2004_08);
 }
 
 }  // namespace

@@ -34,10 +34,10 @@ TEST_F(Contracts, AWsdlIsEnough) {
   EXPECT_EQ(settings.send, core::Send::reliable);
   EXPECT_EQ(settings.policy.version, rm::Version::v1_0);
   EXPECT_EQ(settings.policy.soap, soap::Version::v1_2);
-  EXPECT_EQ(settings.policy.addressing, soap::AddressingVersion::v2004_08);
-  EXPECT_EQ(settings.policy.binding_style, core::BindingStyle::document_literal);
+  EXPECT_EQ(settings.policy.addressing, AddressingVersion::v2004_08);
+  EXPECT_EQ(settings.policy.binding_style, BindingStyle::document_literal);
   ASSERT_EQ(settings.operations.size(), 2U);
-  EXPECT_EQ(settings.operations[0].input, (soap::QName{"urn:shop", "Order"}));
+  EXPECT_EQ(settings.operations[0].input, (QName{"urn:shop", "Order"}));
   EXPECT_TRUE(settings.operations[0].one_way);
 }
 
@@ -105,7 +105,7 @@ TEST_F(Contracts, ThePublishedPolicyIsThatOfTheAcceptingSide) {
   EXPECT_EQ(published(using_wsdl({}) + "accept = 'reliable'").alternatives.size(), 2U);
 
   const policy::Port generated = published(orders + "accept = 'reliable'\npolicy.version = '1.0'");
-  EXPECT_EQ(generated.style, policy::BindingStyle::rpc_encoded);
+  EXPECT_EQ(generated.style, BindingStyle::rpc_encoded);
   ASSERT_EQ(generated.alternatives.size(), 1U);
   EXPECT_EQ(generated.alternatives[0].base_retransmission_interval, 20s);
 }
@@ -114,8 +114,8 @@ TEST_F(Contracts, VersionsThatAreSetForCallersArePublishedTogether) {
   const policy::Port port = published(
       orders + "accept = 'reliable'\npolicy = { version = '1.1', addressing = '2004/08' }");
   ASSERT_EQ(port.alternatives.size(), 1U);
-  EXPECT_EQ(port.alternatives[0].rm_version, policy::RmVersion::v1_1);
-  EXPECT_EQ(port.alternatives[0].addressing, policy::AddressingVersion::v2004_08);
+  EXPECT_EQ(port.alternatives[0].rm_version, RmVersion::v1_1);
+  EXPECT_EQ(port.alternatives[0].addressing, AddressingVersion::v2004_08);
 }
 
 TEST_F(Contracts, AFetchedWsdlIsKeptForWhenThePartnerIsDown) {
@@ -143,7 +143,7 @@ TEST_F(Contracts, AFetchedWsdlIsKeptForWhenThePartnerIsDown) {
 TEST(Examples, ThePolicyFileReachesItsEndpoint) {
   const auto loaded = load_file(RMPROXY_SOURCE_DIR "/conf/rmproxy.toml");
   const core::Policy& policy = loaded->options.core.endpoints.at(1)->policy;
-  EXPECT_EQ(policy.delivery_assurance, core::Assurance::exactly_once);
+  EXPECT_EQ(policy.delivery_assurance, Assurance::exactly_once);
   EXPECT_EQ(policy.acknowledgement_interval, 200ms);
 }
 

@@ -76,7 +76,7 @@ class Discover : public ConfigTest {
 TEST_F(Discover, ReachLearnsTheDialectAndEndsItsSequence) {
   for (const rm::Dialect dialect :
        {rm::Dialect{},
-        rm::Dialect{rm::Version::v1_0, soap::Version::v1_1, soap::AddressingVersion::v2004_08}}) {
+        rm::Dialect{rm::Version::v1_0, soap::Version::v1_1, AddressingVersion::v2004_08}}) {
     ScriptedPartner partner{dialect};
     const auto settings = discovered({Direction::reach, partner.server.url + "/orders"});
     EXPECT_EQ(settings.path, "/orders");

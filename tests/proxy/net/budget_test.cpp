@@ -26,7 +26,8 @@ struct Jam {
     hog.allowance();
   }
 
-  std::future<Exchanged> answer_with(const std::string& response, Duration timeout = patience) {
+  std::future<http::Exchanged> answer_with(const std::string& response,
+                                           Duration timeout = patience) {
     http::Request request = post(target.url());
     request.timeout = timeout;
     auto outcome = rig.send(request);

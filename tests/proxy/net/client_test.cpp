@@ -18,7 +18,7 @@ class Sending : public testing::TestWithParam<unsigned> {
     return wire;
   }
 
-  Exchanged answer_and_close(const std::string& response) {
+  http::Exchanged answer_and_close(const std::string& response) {
     auto outcome = rig.send(post(target.url()));
     Wire wire = target.accept();
     wire.read_message();
@@ -51,7 +51,7 @@ TEST_P(Sending, FramesTheRequestAndHandsBackTheResponse) {
   wire.send(
       "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 500 Oops\r\nG: h\r\nTransfer-Encoding: chunked\r\n\r\n"
       "4\r\npong\r\n0\r\n\r\n");
-  const Exchanged response = outcome.get();
+  const http::Exchanged response = outcome.get();
   ASSERT_EQ(body_of(response), "pong");
   EXPECT_EQ(response->status, 500);
   EXPECT_EQ(response->headers, (http::Headers{{"G", "h"}}));
@@ -178,7 +178,7 @@ TEST(Client, ARefusedConnectionMeansNotSentAndIsReportedLater) {
   Client client(loop, {});
   bool has_returned = false;
   loop.post([&] {
-    client.send(post(url), [&](const Exchanged& outcome) {
+    client.send(post(url), [&](const http::Exchanged& outcome) {
       EXPECT_TRUE(has_returned);
       EXPECT_THAT(outcome, FailsAs(FailureKind::not_sent,
                                    post(url).url->authority + ": Connection refused"));

@@ -105,7 +105,7 @@ TEST(Loop, SpreadsConnectionsOverItsThreads) {
     echo(std::move(request), responder);
   });
   for (int round = 0; round < 20; ++round) {
-    std::vector<std::future<Exchanged>> outcomes;
+    std::vector<std::future<http::Exchanged>> outcomes;
     outcomes.reserve(24);
     for (int i = 0; i < 24; ++i)
       outcomes.push_back(rig.send(post(url_of(server), std::to_string(i))));
@@ -131,7 +131,7 @@ TEST(Loop, ItsPartsMayBeDestroyedInAnyOrderWithAnExchangeUnderWay) {
           loop->stop();
         }));
     timer.set(1h, [] { ADD_FAILURE(); });
-    client->send(post(url_of(*server)), [witness](const Exchanged&) { ADD_FAILURE(); });
+    client->send(post(url_of(*server)), [witness](const http::Exchanged&) { ADD_FAILURE(); });
     loop->run();
     for (const char part : order) {
       if (part == 'C') client.reset();
@@ -157,7 +157,7 @@ TEST(Loop, NoHandlerRunsOnceItsServerAndClientAreGone) {
   auto client = std::make_unique<Client>(loop, ClientOptions{});
   Timer timer(loop);
   for (int i = 0; i < 100; ++i) {
-    client->send(post(url_of(*server)), [&](const Exchanged&) {
+    client->send(post(url_of(*server)), [&](const http::Exchanged&) {
       EXPECT_FALSE(gone);
       loop.post([&] {
         server.reset();

@@ -55,15 +55,17 @@ class Reusing : public testing::TestWithParam<unsigned> {
   void start_client(Duration trial) {
     rig.emplace(GetParam(), ClientOptions{.reuse_trial = trial});
   }
-  std::future<Exchanged> send() { return rig->send(post(target.url())); }
+  std::future<http::Exchanged> send() { return rig->send(post(target.url())); }
 
-  static void answer(Wire& wire, std::future<Exchanged> outcome, const std::string& headers = "") {
+  static void answer(Wire& wire, std::future<http::Exchanged> outcome,
+                     const std::string& headers = "") {
     EXPECT_THAT(wire.read_message(), EndsWith("ping"));
     wire.send("HTTP/1.1 200 OK\r\n" + headers + "Content-Length: 4\r\n\r\npong");
     EXPECT_EQ(body_of(outcome.get()), "pong");
   }
 
-  Wire answer_on_new_connection(std::future<Exchanged> outcome, const std::string& headers = "") {
+  Wire answer_on_new_connection(std::future<http::Exchanged> outcome,
+                                const std::string& headers = "") {
     Wire wire = target.accept();
     answer(wire, std::move(outcome), headers);
     return wire;
@@ -106,7 +108,7 @@ TEST_P(Reusing, UsesTheConnectionThatPassedItsTrialAndOpensNoOther) {
 
 TEST_P(Reusing, ATargetThatClosesAfterEachResponseCostsNoRequest) {
   start_client(endless);
-  std::future<Exchanged> outcome = send();
+  std::future<http::Exchanged> outcome = send();
   for (int i = 0; i < 20; ++i) {
     const Wire closes_late = answer_on_new_connection(std::move(outcome));
     outcome = send();
@@ -135,7 +137,7 @@ TEST_P(Reusing, StopsAfterTwoRequestsThatAKeptConnectionLeftUnanswered) {
 
 TEST_P(Reusing, GoesOnAfterARestartThatClosedManyConnections) {
   start_client(0ms);
-  std::vector<std::future<Exchanged>> outcomes;
+  std::vector<std::future<http::Exchanged>> outcomes;
   std::vector<Wire> wires;
   for (int i = 0; i < 4; ++i) {
     outcomes.push_back(send());

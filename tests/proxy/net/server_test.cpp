@@ -251,7 +251,7 @@ TEST_P(Serving, MakesRoomWhenDescriptorsRunOut) {
 TEST_P(Serving, LargeRequestsThatExceedTheMemoryBudgetTogetherAllArrive) {
   const Server& server = rig.serve({.max_body_size = 4 << 20, .max_receiving_size = 2 << 20}, echo);
   const std::string body = patterned(4 << 20);
-  std::vector<std::future<Exchanged>> outcomes;
+  std::vector<std::future<http::Exchanged>> outcomes;
   outcomes.reserve(12);
   for (int i = 0; i < 12; ++i) outcomes.push_back(rig.send(post(url_of(server), body)));
   for (auto& outcome : outcomes) EXPECT_TRUE(body_of(outcome.get()) == body);

@@ -125,11 +125,12 @@ Server& Rig::serve(ServerOptions options, Server::Handler handler) {
   return *servers_.emplace_back(std::move(*server));
 }
 
-std::future<Exchanged> Rig::send(http::Request request) {
-  const auto outcome = std::make_shared<std::promise<Exchanged>>();
-  std::future<Exchanged> future = outcome->get_future();
+std::future<http::Exchanged> Rig::send(http::Request request) {
+  const auto outcome = std::make_shared<std::promise<http::Exchanged>>();
+  std::future<http::Exchanged> future = outcome->get_future();
   loop_.post([this, outcome, request = std::move(request)] {
-    client_.send(request, [outcome](Exchanged result) { outcome->set_value(std::move(result)); });
+    client_.send(request,
+                 [outcome](http::Exchanged result) { outcome->set_value(std::move(result)); });
   });
   return future;
 }
@@ -181,7 +182,7 @@ std::string url_of(const Server& server, const std::string& origin) {
   return origin + ":" + std::to_string(server.port()) + "/in";
 }
 
-std::string body_of(const Exchanged& exchanged) {
+std::string body_of(const http::Exchanged& exchanged) {
   return exchanged ? std::string(exchanged->body.view()) : "failed: " + exchanged.error().cause;
 }
 

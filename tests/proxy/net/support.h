@@ -72,8 +72,8 @@ class Rig {
   ~Rig();
 
   Server& serve(ServerOptions options, Server::Handler handler);
-  std::future<Exchanged> send(http::Request request);
-  Exchanged exchange(http::Request request) { return send(std::move(request)).get(); }
+  std::future<http::Exchanged> send(http::Request request);
+  http::Exchanged exchange(http::Request request) { return send(std::move(request)).get(); }
   void on_loop(const std::function<void()>& work);
 
  private:
@@ -105,7 +105,7 @@ http::Request post(const std::string& url, std::string body = "ping");
 std::string url_of(const Server& server, const std::string& origin = "http://127.0.0.1");
 
 // The body of a response, or else words that no test expects.
-std::string body_of(const Exchanged& exchanged);
+std::string body_of(const http::Exchanged& exchanged);
 
 MATCHER_P2(FailsAs, kind, cause, "") {
   if (arg) {

@@ -89,7 +89,7 @@ TEST_F(WithSharedKey, CarriesRequestsOnOneNewConnectionAfterAnother) {
   const Server& server = rig.serve({.tls = {.shared_key = key}}, desk.handler());
   const http::Request request = with_key(server, key);
   for (std::size_t at_once = 1; at_once <= 3; ++at_once) {
-    std::vector<std::future<Exchanged>> outcomes(at_once);
+    std::vector<std::future<http::Exchanged>> outcomes(at_once);
     std::vector<Desk::Call> calls(at_once);
     for (auto& outcome : outcomes) outcome = rig.send(request);
     for (auto& call : calls) call = desk.next();

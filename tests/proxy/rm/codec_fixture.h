@@ -15,8 +15,8 @@ inline std::vector<Dialect> all_dialects() {
   std::vector<Dialect> dialects;
   for (const auto rm : {Version::v1_0, Version::v1_1}) {
     for (const auto envelope_version : {soap::Version::v1_1, soap::Version::v1_2}) {
-      dialects.push_back({rm, envelope_version, soap::AddressingVersion::v2004_08});
-      dialects.push_back({rm, envelope_version, soap::AddressingVersion::v2005_08});
+      dialects.push_back({rm, envelope_version, AddressingVersion::v2004_08});
+      dialects.push_back({rm, envelope_version, AddressingVersion::v2005_08});
     }
   }
   return dialects;

@@ -38,10 +38,10 @@ class Corpus : public testing::Test {
 
 class Schemas {
  public:
-  Schemas(const std::filesystem::path& folder, soap::AddressingVersion addressing) {
+  Schemas(const std::filesystem::path& folder, AddressingVersion addressing) {
     xmlSetExternalEntityLoader(xmlNoNetExternalEntityLoader);
     xmlLoadCatalog((folder / "catalog.xml").c_str());
-    const bool is_2004 = addressing == soap::AddressingVersion::v2004_08;
+    const bool is_2004 = addressing == AddressingVersion::v2004_08;
     xmlSchemaParserCtxt* parser =
         xmlSchemaNewParserCtxt((folder / (is_2004 ? "all-wsa2004.xsd" : "all-wsa10.xsd")).c_str());
     xmlSchemaSetParserStructuredErrors(
@@ -106,8 +106,7 @@ TEST_F(Corpus, EverythingWeWriteIsValidWhereverTheSchemasAllowIt) {
     for (const std::string& xml : everything_written(dialect)) {
       // The RM 1.1 schema has no room for an address of 2004/08, which WCF allows. Nor does it let
       // a SequenceFault's Detail hold the RM elements that WCF needs there.
-      const bool has_old_address = is_rm11 &&
-                                   dialect.addressing == soap::AddressingVersion::v2004_08 &&
+      const bool has_old_address = is_rm11 && dialect.addressing == AddressingVersion::v2004_08 &&
                                    xpath(xml, "count(//r:AcksTo)") != "0";
       const bool has_header_detail = xpath(xml, "count(//r:SequenceFault/r:Detail)") != "0";
       std::vector<std::string> errors = schemas.errors_in(xml);
