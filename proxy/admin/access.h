@@ -5,6 +5,7 @@
 #pragma once
 
 #include <filesystem>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,6 +15,12 @@
 #include "proxy/options/options.h"
 
 namespace rmproxy::admin {
+
+// Ends the handling of a call with this status.
+struct Refusal : std::runtime_error {
+  Refusal(int status, const std::string& cause) : std::runtime_error(cause), status(status) {}
+  int status;
+};
 
 enum class Role { nobody, reader, administrator };
 

@@ -4,19 +4,12 @@
 #include <boost/json/value.hpp>
 #include <map>
 #include <memory>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "proxy/admin/access.h"
 
 namespace rmproxy::admin {
-
-// Ends the handling of a call with this status.
-struct Refusal : std::runtime_error {
-  Refusal(int status, const std::string& cause) : std::runtime_error(cause), status(status) {}
-  int status;
-};
 
 // Adds the headers that keep a browser from caching, framing or reinterpreting a response.
 void respond(net::Responder& responder, http::Response response);

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "proxy/admin/call.h"
+#include "proxy/admin/access.h"
 
 namespace rmproxy::admin {
 namespace {

@@ -210,11 +210,11 @@ std::string summary_of(const core::EndpointSettings& settings) {
       number(settings.send), number(policy.version.value_or(rm::Version{})),
       settings.operations.size(), number(policy.acknowledgement_address.kind),
       number(policy.reply_address.kind), number(settings.sequence), number(settings.in_doubt),
-      number(policy.delivery_assurance), policy.in_order, settings.stop_on_failure, policy.window,
-      settings.max_backlog, settings.max_in_flight, settings.max_rate,
-      policy.acknowledgement_interval.count(), policy.base_retransmission_interval.count(),
-      policy.inactivity_timeout.count(), settings.reply_timeout.count(),
-      settings.delivery_timeout.count());
+      policy.delivery_assurance ? to_text(*policy.delivery_assurance) : "unset", policy.in_order,
+      settings.stop_on_failure, policy.window, settings.max_backlog, settings.max_in_flight,
+      settings.max_rate, policy.acknowledgement_interval.count(),
+      policy.base_retransmission_interval.count(), policy.inactivity_timeout.count(),
+      settings.reply_timeout.count(), settings.delivery_timeout.count());
 }
 
 }  // namespace
