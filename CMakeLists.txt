@@ -25,11 +25,13 @@ rmproxy_component(proxy/rm HOT USES rmproxy::soap)
 rmproxy_component(proxy/routing USES rmproxy::soap PRIVATELY LibXml2::LibXml2)
 rmproxy_component(proxy/security USES rmproxy::soap
                   PRIVATELY OpenSSL::Crypto Boost::headers Boost::url Boost::json)
+rmproxy_component(proxy/wss HOT USES rmproxy::policy rmproxy::security
+                  PRIVATELY LibXml2::LibXml2 OpenSSL::Crypto)
 rmproxy_component(proxy/secrets USES rmproxy::security)
 rmproxy_component(proxy/core HOT LAYERS runtime deliveries egress source destination pubsub ingress
                   FORBIDS base/http.h
                   USES rmproxy::rm rmproxy::routing rmproxy::secrets rmproxy::store)
-rmproxy_component(proxy/channel HOT USES rmproxy::core)
+rmproxy_component(proxy/channel HOT USES rmproxy::core rmproxy::wss)
 rmproxy_component(proxy/net HOT USES rmproxy::base PRIVATELY OpenSSL::SSL Threads::Threads)
 rmproxy_component(proxy/options USES rmproxy::channel rmproxy::net)
 rmproxy_component(proxy/engine HOT USES rmproxy::options rmproxy::postgres)

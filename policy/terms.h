@@ -7,10 +7,10 @@
 
 #include "base/dialects.h"
 #include "base/time.h"
+#include "policy/protection.h"
 
 namespace rmproxy::policy {
 
-enum class UsernameToken { none, text, digest };
 
 struct Security {
   bool https = false;

@@ -236,6 +236,14 @@ struct Conversation {
   Instant expires_at{};
 };
 
+// What the channel must not forget of WS-Security: a context with its keys, or a used signature.
+struct SecurityRecord {
+  std::string id;
+  std::string endpoint;
+  std::string value;
+  Instant expires_at{};
+};
+
 // A named value, such as the id counter or the fact that an endpoint is paused.
 struct Fact {
   std::string id;

@@ -29,6 +29,10 @@ struct Gate;
 struct Login;
 }  // namespace rmproxy::security
 
+namespace rmproxy::wss {
+struct Party;
+}
+
 namespace rmproxy::core {
 
 enum class Accept { plain, reliable, either };
@@ -121,6 +125,8 @@ struct EndpointSettings {
   std::shared_ptr<const http::Transport> transport;
   std::shared_ptr<const security::Gate> gate;    // Null: open to anybody.
   std::shared_ptr<const security::Login> login;  // Null: only the caller's credentials go on.
+  std::shared_ptr<const wss::Party> security;         // Toward the target; null for none.
+  std::shared_ptr<const wss::Party> caller_security;  // Likewise toward callers.
   bool allows_anonymous = false;  // Anybody may act with its credentials, and that is meant.
   Send send = Send::plain;
   std::optional<Exchange> exchange;  // Unset: per operation, else request-reply.
