@@ -23,7 +23,7 @@ auto reader_of(std::string_view bytes) {
 
 std::string text_of(const X509_NAME* name) {
   const auto out = owned(BIO_new(BIO_s_mem()), BIO_free);
-  X509_NAME_print_ex(out.get(), name, 0, XN_FLAG_RFC2253 & ~ASN1_STRFLGS_ESC_MSB);
+  X509_NAME_print_ex(out.get(), name, 0, XN_FLAG_RFC2253);
   char* text = nullptr;
   const long size = BIO_get_mem_data(out.get(), &text);
   return {text, text + size};
