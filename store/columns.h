@@ -50,19 +50,20 @@ BOOST_DESCRIBE_STRUCT(Lane, (),
 BOOST_DESCRIBE_STRUCT(Inbound, (),
                       (id, identifier, role, endpoint, caller, rm_version, soap_version, addressing,
                        lane, acks_address, acks_parameters, offered, reply_sequence, http_headers,
-                       created_at, expires_at, needs_tls))
+                       created_at, expires_at, needs_tls, context))
 BOOST_DESCRIBE_STRUCT(InboundProgress, (),
                       (id, phase, received, last_number, replies_numbered, last_reply_number))
 BOOST_DESCRIBE_STRUCT(Outbound, (),
                       (id, identifier, endpoint, caller, scope, rm_version, soap_version,
                        addressing, address, parameters, acks_to, reply_to, paired, after_gap,
                        buffer_size, http_headers, cookies, created_at, retire_at, is_spent,
-                       is_broken, inherits_loss, loss_told_at, loss_told_to_call_at))
+                       is_broken, inherits_loss, loss_told_at, loss_told_to_call_at, context))
 BOOST_DESCRIBE_STRUCT(OutboundProgress, (), (id, phase, numbered, first_hole, requests))
 BOOST_DESCRIBE_STRUCT(Poll, (),
                       (id, endpoint, caller, address, soap_version, addressing, http_headers))
 BOOST_DESCRIBE_STRUCT(Conversation, (),
                       (id, endpoint, correlation, messages, started_at, expires_at))
+BOOST_DESCRIBE_STRUCT(SecurityRecord, (), (id, endpoint, value, expires_at))
 BOOST_DESCRIBE_STRUCT(Fact, (), (id, value))
 
 constexpr const char* table_of(const Message*) { return "messages"; }
@@ -78,6 +79,7 @@ constexpr const char* table_of(const Outbound*) { return "outbound"; }
 constexpr const char* table_of(const OutboundProgress*) { return "outbound_progress"; }
 constexpr const char* table_of(const Poll*) { return "polls"; }
 constexpr const char* table_of(const Conversation*) { return "conversations"; }
+constexpr const char* table_of(const SecurityRecord*) { return "security_records"; }
 constexpr const char* table_of(const Fact*) { return "facts"; }
 
 template <typename Record>

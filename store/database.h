@@ -34,7 +34,8 @@ using Write =
                  std::shared_ptr<const Outbound>, std::shared_ptr<const Poll>, Fact, Erase<Message>,
                  Erase<Progress>, Erase<Lane>, Erase<Inbound>, Erase<InboundProgress>,
                  Erase<Outbound>, Erase<OutboundProgress>, Erase<Poll>, Erase<Fact>,
-                 std::shared_ptr<const Conversation>, Erase<Conversation>>;
+                 std::shared_ptr<const Conversation>, Erase<Conversation>, SecurityRecord,
+                 Erase<SecurityRecord>>;
 
 // Counts the times that the store was opened. A batch from an earlier owner is rejected.
 enum class Epoch : std::int64_t {};
@@ -121,6 +122,7 @@ struct Snapshot {
   std::vector<std::pair<Outbound, OutboundProgress>> outbound;
   std::vector<Poll> polls;
   std::vector<Conversation> conversations;
+  std::vector<SecurityRecord> security;  // In no order, and with those that have expired.
   // Oldest first: those that are sending, unacknowledged or waiting, with their messages; those
   // that are held, without.
   std::vector<Loaded> under_way;

@@ -167,6 +167,7 @@ struct Inbound {
   Instant created_at{};
   Instant expires_at = never;
   bool needs_tls = false;  // It was made with UsesSequenceSSL.
+  std::string context;     // The security context that it belongs to, if any.
 };
 
 // Apart from Inbound, so that a commit touches few pages however many sequences it advances.
@@ -205,6 +206,7 @@ struct Outbound {
   bool inherits_loss = false;  // No call has yet been told that the one before it was lost.
   std::int64_t loss_told_at = 0;
   std::int64_t loss_told_to_call_at = 0;
+  std::string context;  // Of one that a caller offered: as in the paired sequence.
 };
 
 struct OutboundProgress {
@@ -238,9 +240,9 @@ struct Conversation {
 
 // What the channel must not forget of WS-Security: a context with its keys, or a used signature.
 struct SecurityRecord {
-  std::string id;
+  std::string id;  // Unique across all endpoints, and under 2 KiB, for PostgreSQL's index.
   std::string endpoint;
-  std::string value;
+  std::string value;  // May hold keys, so it is never shown.
   Instant expires_at{};
 };
 

@@ -17,12 +17,13 @@ constexpr Duration migration_patience{600'000};
 constexpr const char* signs_of_use = R"sql(
 SELECT EXISTS (SELECT FROM deliveries) OR EXISTS (SELECT FROM lanes) OR EXISTS (SELECT FROM inbound)
   OR EXISTS (SELECT FROM outbound) OR EXISTS (SELECT FROM polls)
-  OR EXISTS (SELECT FROM conversations))sql";
+  OR EXISTS (SELECT FROM conversations) OR EXISTS (SELECT FROM security_records))sql";
 
 // An endpoint that no node is configured for still needs one to show its messages.
 constexpr const char* list_endpoints = R"sql(
 INSERT INTO leases (endpoint) SELECT endpoint FROM deliveries UNION SELECT endpoint FROM inbound
-  UNION SELECT endpoint FROM outbound ON CONFLICT DO NOTHING)sql";
+  UNION SELECT endpoint FROM outbound UNION SELECT endpoint FROM security_records
+  ON CONFLICT DO NOTHING)sql";
 
 class Migration {
  public:

@@ -41,8 +41,10 @@ template <typename Id>
 std::int64_t as_number(const Id& id) {
   if constexpr (std::is_enum_v<Id>) {
     return static_cast<std::int64_t>(id);
+  } else if constexpr (std::is_same_v<Id, std::string>) {
+    return static_cast<std::int64_t>(hash_of(id));  // Two that collide only wait for each other.
   } else {
-    return 0;  // Facts are few, so they may all wait for each other.
+    return 0;  // No id has another type.
   }
 }
 

@@ -6,10 +6,10 @@
 namespace rmproxy::store {
 
 template <typename Record>
-concept NeedsChecksum =
-    boost::mp11::mp_contains<boost::mp11::mp_list<Lane, Inbound, InboundProgress, Outbound,
-                                                  OutboundProgress, Poll, Conversation, Fact>,
-                             Record>::value;
+concept NeedsChecksum = boost::mp11::mp_contains<
+    boost::mp11::mp_list<Lane, Inbound, InboundProgress, Outbound, OutboundProgress, Poll,
+                         Conversation, SecurityRecord, Fact>,
+    Record>::value;
 
 template <typename Record>
 struct Checked {

@@ -152,12 +152,14 @@ class SqlDatabase : public Interface {
   // All of a Snapshot but its epoch and its deliveries.
   Snapshot read_records_of_snapshot() {
     static const std::string facts = select_sql<Checked<Fact>>();
+    static const std::string security = select_own<Checked<SecurityRecord>>();
     Snapshot snapshot;
     for (Fact& fact : read_sound<Fact>(facts))
       snapshot.facts.emplace(fact.id, std::move(fact.value));
     snapshot.lanes = all_own<Lane>();
     snapshot.polls = all_own<Poll>();
     snapshot.conversations = all_own<Conversation>();
+    snapshot.security = read_sound<SecurityRecord>(security);
     snapshot.inbound = all_with_progress<Inbound, InboundProgress>();
     snapshot.outbound = all_with_progress<Outbound, OutboundProgress>();
     return snapshot;

@@ -90,6 +90,10 @@ ALTER TABLE polls ADD COLUMN checksum BIGINT DEFAULT 0;
 ALTER TABLE lanes ADD COLUMN cookies TEXT DEFAULT '';
 ALTER TABLE deliveries ADD COLUMN twin_key TEXT DEFAULT '';
 CREATE INDEX deliveries_by_twin_key ON deliveries (twin_key) WHERE twin_key <> '';
+ALTER TABLE inbound ADD COLUMN context TEXT DEFAULT '';
+ALTER TABLE outbound ADD COLUMN context TEXT DEFAULT '';
+CREATE TABLE security_records (
+  id TEXT PRIMARY KEY, endpoint TEXT, value TEXT, expires_at BIGINT, checksum BIGINT DEFAULT 0);
 -- These cookies may be one user's, so their sequences take no new message.
 UPDATE outbound SET retire_at = 0 WHERE cookies <> '';
 )sql"}};

@@ -52,6 +52,7 @@ class Salvage {
     }
     for_each_sound<Poll>([&](const Poll& poll) { add_shared(poll); });
     for_each_sound<Conversation>([&](const Conversation& each) { add_shared(each); });
+    for_each_sound<SecurityRecord>([&](const SecurityRecord& each) { add(each); });
     copy_facts();
     list_unclaimed_bodies();
     for (const std::string& finding : reported_damage(from_.path())) {

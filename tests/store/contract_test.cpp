@@ -72,6 +72,17 @@ TEST_P(Contract, KeepsEveryFieldOfEveryRecord) {
   EXPECT_EQ(snapshot.facts.at("a fact"), "its value");
 }
 
+TEST_P(Contract, KeepsTheLastVersionOfASecurityRecordUntilItIsErased) {
+  const SecurityRecord renewed{"sequence 7", "orders", "new key", never};
+  commit({SecurityRecord{"sequence 7", "orders", "old key"}, SecurityRecord{"used", "orders"}});
+  commit({SecurityRecord{"brief", "orders"}, Erase<SecurityRecord>{"brief"},
+          Erase<SecurityRecord>{"sequence 7"}, renewed, renewed, Erase<SecurityRecord>{"used"}});
+
+  const Snapshot snapshot = reopen();
+  ASSERT_EQ(snapshot.security.size(), 1U);
+  EXPECT_EQ(spelt(snapshot.security[0]), spelt(renewed));
+}
+
 TEST_P(Contract, KeepsAMessageByteForByte) {
   std::string every_byte;
   for (int byte = 0; byte < 256; ++byte) every_byte += static_cast<char>(byte);

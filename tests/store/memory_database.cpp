@@ -61,6 +61,7 @@ Snapshot MemoryDatabase::load() {
   for (const auto& [id, lane] : all<Lane>()) snapshot.lanes.push_back(lane);
   for (const auto& [id, poll] : all<Poll>()) snapshot.polls.push_back(poll);
   for (const auto& [id, open] : all<Conversation>()) snapshot.conversations.push_back(open);
+  for (const auto& [id, record] : all<SecurityRecord>()) snapshot.security.push_back(record);
 
   for (const auto& [id, delivery] : deliveries_) {
     const auto& [progress, origin] = delivery;

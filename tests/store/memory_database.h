@@ -53,7 +53,8 @@ class MemoryDatabase final : public Database {
   std::map<MessageId, std::shared_ptr<const Message>> messages_;
   std::map<DeliveryId, Delivery> deliveries_;
   std::tuple<Table<Lane>, Table<Inbound>, Table<InboundProgress>, Table<Outbound>,
-             Table<OutboundProgress>, Table<Poll>, Table<Conversation>, Table<Fact>>
+             Table<OutboundProgress>, Table<Poll>, Table<Conversation>, Table<SecurityRecord>,
+             Table<Fact>>
       tables_;
 };
 

@@ -9,6 +9,7 @@
 #include "store/going_back.h"
 #include "store/postgres/schema.h"
 #include "store/shared_database.h"
+#include "store/sqlite/database.h"
 #include "tests/store/contract.h"
 #include "tests/store/samples.h"
 
@@ -114,6 +115,29 @@ TEST_F(PostgresNodes, AnEndpointHasOneHolderUntilItIsGivenUp) {
   EXPECT_EQ(taken.queues.at(QueueId::history).count, 1U);
   EXPECT_GT(first_id(taken), earlier_ids);
   EXPECT_EQ(second.database->retention_rows({.queue = QueueId::history}).size(), 1U);
+}
+
+TEST_F(PostgresNodes, SecurityRecordsGoWithTheirEndpoint) {
+  const Node first = enrol();
+  const Node second = enrol();
+  first.database->take({"orders", "other"});
+  first.commit({SecurityRecord{"moves", "orders"}, SecurityRecord{"stays", "other"}});
+  EXPECT_THAT(second.database->take({"orders"}).security, IsEmpty());
+
+  first.database->give_up({"orders"});
+  EXPECT_THAT(second.database->take({"orders"}).security,
+              ElementsAre(::testing::Field(&SecurityRecord::id, "moves")));
+}
+
+TEST_F(PostgresNodes, SecurityRecordsComeAlongFromSqlite) {
+  const TemporaryFolder folder;
+  {
+    const auto single = std::move(*open_sqlite(*Folder::open(folder.path())));
+    single->commit(single->load().epoch, {SecurityRecord{"sequence 7", "orders", "key", never}});
+  }
+  ASSERT_TRUE(migrate_to_postgres(folder.path(), url));
+  EXPECT_THAT(enrol().database->take({"orders"}).security,
+              ElementsAre(::testing::Field(&SecurityRecord::value, "key")));
 }
 
 TEST_F(PostgresNodes, AnEvictedNodeCannotWrite) {

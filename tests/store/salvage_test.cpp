@@ -37,7 +37,8 @@ class Salvage : public ::testing::Test {
     const TemporaryFolder place;
     const auto database = std::move(*open_sqlite(*Folder::open(place.path())));
     const Epoch epoch = database->load().epoch;
-    database->commit(epoch, {Fact{backup_fact, backup_mark}});
+    database->commit(
+        epoch, {Fact{backup_fact, backup_mark}, SecurityRecord{"sequence 7", "orders", "key"}});
     for (std::int64_t id = 1; id <= 3; ++id) {
       Delivery delivery = delivery_of(id, static_cast<std::int64_t>(QueueId::none));
       delivery.progress.checksum = checksum_of(delivery);
@@ -62,9 +63,8 @@ class Salvage : public ::testing::Test {
                     [](const InboundProgress&) { return true; });
   }
 
-  std::string backup_mark() const {
-    return (*open_sqlite(*Folder::open(to_.path())))->load().facts[backup_fact];
-  }
+  Snapshot salvaged() const { return (*open_sqlite(*Folder::open(to_.path())))->load(); }
+  std::string backup_mark() const { return salvaged().facts[backup_fact]; }
 
  private:
   TemporaryFolder from_;
@@ -75,6 +75,12 @@ TEST_F(Salvage, OfAWholeStoreIsNoBackup) {
   kill_with("");
   EXPECT_THAT(run().losses, IsEmpty());
   EXPECT_EQ(backup_mark(), "");
+}
+
+TEST_F(Salvage, CarriesSecurityRecords) {
+  kill_with("");
+  run();
+  EXPECT_THAT(salvaged().security, ElementsAre(::testing::Field(&SecurityRecord::value, "key")));
 }
 
 TEST_F(Salvage, WithBatchesMissingIsABackupOfNow) {
