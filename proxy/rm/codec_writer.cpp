@@ -83,7 +83,7 @@ class BodyWriter {
       if (is_rm11()) write_reference("r:Endpoint", body.offer->endpoint.value_or(body.acks_to));
       out_ += "</r:Offer>";
     }
-    out_ += "</r:CreateSequence>";
+    append(out_, body.token_reference, "</r:CreateSequence>");
   }
 
   void operator()(const CreateSequenceResponse& body) const {
@@ -187,8 +187,12 @@ void write_headers(std::string& out, const Dialect& dialect, const Content& cont
            *content.message_pending ? "true" : "false", "\"/>");
   }
   const auto* create = std::get_if<CreateSequence>(&content.body);
-  if (create != nullptr && create->uses_ssl && dialect.rm == Version::v1_1) {
+  if (create == nullptr || dialect.rm != Version::v1_1) return;
+  if (create->uses_ssl) {
     append(out, "<r:UsesSequenceSSL xmlns:r=\"", soap::ns::rm11, "\"", mandatory, "/>");
+  }
+  if (create->uses_str) {
+    append(out, "<r:UsesSequenceSTR xmlns:r=\"", soap::ns::rm11, "\"", mandatory, "/>");
   }
 }
 

@@ -47,8 +47,9 @@ struct CreateSequence {
   soap::EndpointReference acks_to;
   std::optional<Duration> expires;  // Unset also for a zero duration: never.
   std::optional<Offer> offer;
-  bool uses_ssl = false;  // UsesSequenceSSL.
-  bool uses_str = false;  // UsesSequenceSTR; read, never written.
+  bool uses_ssl = false;        // UsesSequenceSSL.
+  bool uses_str = false;        // UsesSequenceSTR.
+  std::string token_reference;  // A SecurityTokenReference, as XML; written, never read.
 };
 
 struct CreateSequenceResponse {

@@ -51,6 +51,26 @@ TEST(Codec, WritesOnlyWhatEachVersionHas) {
             "1011");
 }
 
+TEST(Codec, EndsCreateSequenceWithItsTokenReferenceAndReadsPastOne) {
+  const Content content{.body = CreateSequence{.acks_to = {"urn:back"},
+                                               .offer = Offer{"urn:b"},
+                                               .uses_str = true,
+                                               .token_reference =
+                                                   "<o:SecurityTokenReference xmlns:o='urn:wsse'>"
+                                                   "<o:Reference URI='urn:context'/>"
+                                                   "</o:SecurityTokenReference>"}};
+  for (const Version version : {Version::v1_0, Version::v1_1}) {
+    const std::string xml = written({version}, content);
+    const bool has_header = version == Version::v1_1;
+    EXPECT_EQ(xpath(xml, "local-name(//s12:Body/*/*[last()])"), "SecurityTokenReference");
+    EXPECT_EQ(xpath(xml, "count(//r:UsesSequenceSTR[@s12:mustUnderstand])"),
+              has_header ? "1" : "0");
+    const auto read = std::get<CreateSequence>(content_of(accepted(xml)).body);
+    EXPECT_EQ(read.uses_str, has_header);
+    EXPECT_EQ(read.offer.value().identifier, "urn:b");
+  }
+}
+
 TEST(Codec, NamesEachMessageByItsAction) {
   EXPECT_EQ(action_of({Version::v1_0}, {.body = LastMessage{}}), rm10 + "/LastMessage");
   EXPECT_EQ(action_of({}, {.body = CloseSequenceResponse{}}), rm11 + "/CloseSequenceResponse");
