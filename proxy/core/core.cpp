@@ -77,4 +77,8 @@ void Core::record(std::vector<store::Write> writes) {
   batcher.read([](store::Reader&) { return true; }, [](bool) {});
 }
 
+void Core::after_commit(std::function<void()> effect) {
+  parts_->runtime.batcher.then(std::move(effect));
+}
+
 }  // namespace rmproxy::core

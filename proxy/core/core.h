@@ -5,6 +5,7 @@
 // Threads: one.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "proxy/core/console.h"
@@ -36,6 +37,9 @@ class Core {
 
   // Adds the shell's own writes to the next batch, which there then is even if they are none.
   void record(std::vector<store::Write> writes);
+  // Runs `effect` once all writes so far are durable, which may be now; never if the core is
+  // thrown away before that.
+  void after_commit(std::function<void()> effect);
   std::size_t pending_work() const;  // The size of the batch that seal() would give.
   bool is_committing() const;
   store::Batch seal();

@@ -290,6 +290,7 @@ void InboundSequence::send_acknowledgement() {
     message.reply_to = soap::none_address;
   }
   message.headers = record_.http_headers;
+  message.context = record_.context;
   home_.outbox.send(endpoint_, record_.caller,
                     {.message = std::move(message),
                      .on_answer = [this, self = share(this)](const Answer& answer) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/lookup.h"
-#include "proxy/core/runtime/callers.h"
 
 namespace rmproxy::core {
 namespace {
@@ -66,7 +65,8 @@ InboundSequence* InboundSequences::find(const std::string& identifier) const {
 
 InboundSequence* InboundSequences::find_by_offer(const Endpoint& endpoint,
                                                  const std::string& caller,
-                                                 const std::string& offered) const {
+                                                 const std::string& offered,
+                                                 ShownContext context) const {
   InboundSequence* newest = nullptr;
   const std::string_view identity = identity_of(caller);
   for (auto [entry, end] = by_offer_.equal_range(offer_key(endpoint.name(), caller, offered));
@@ -74,6 +74,7 @@ InboundSequence* InboundSequences::find_by_offer(const Endpoint& endpoint,
     const store::Inbound& record = entry->second->record();
     const bool fits =
         record.offered == offered && record.endpoint == endpoint.name() &&
+        may_reach(context, record.context) &&
         (identity_of(record.caller) == identity || place_of(record.caller) == identity);
     if (fits && (newest == nullptr || record.id > newest->id())) newest = entry->second;
   }

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "proxy/core/destination/inbound_sequence.h"
+#include "proxy/core/runtime/callers.h"
 
 namespace rmproxy::core {
 
@@ -22,7 +23,7 @@ class InboundSequences final : public InboundHome {
   InboundSequence* find(const std::string& identifier) const;
   // The one whose caller offered a sequence with that identifier. A place will do for `caller`.
   InboundSequence* find_by_offer(const Endpoint& endpoint, const std::string& caller,
-                                 const std::string& offered) const;
+                                 const std::string& offered, ShownContext context = {}) const;
   const std::unordered_map<SequenceId, std::shared_ptr<InboundSequence>>& all() const {
     return sequences_;
   }

@@ -12,8 +12,8 @@ void Outbox::respond(ExchangeId exchange, Outgoing&& response) {
 }
 
 void Outbox::answer_poll(const Endpoint& endpoint, const std::string& caller,
-                         const std::string& address, ExchangeId exchange) {
-  Dispatch taken = queues_.take(endpoint, caller, address).value_or(Dispatch{receipt()});
+                         const std::string& address, ExchangeId exchange, ShownContext context) {
+  Dispatch taken = queues_.take(endpoint, caller, address, context).value_or(Dispatch{receipt()});
   respond(exchange, std::move(taken.message));
   if (!taken.on_answer) return;
   runtime_.batcher.then(
@@ -24,9 +24,11 @@ void Outbox::send(const Endpoint& endpoint, const std::string& caller, Dispatch&
   if (soap::kind_of(dispatch.message.to.address) == soap::AddressKind::mailbox) {
     return queues_.deposit(endpoint, caller, std::move(dispatch));
   }
-  transmit(
-      {endpoint.shared_settings(), std::move(dispatch.message), dispatch.timeout, !caller.empty()},
-      {std::move(dispatch.on_answer), runtime_.now(), &endpoint}, std::move(dispatch.on_departure));
+  std::string addressee = dispatch.message.to.address.empty() ? std::string() : caller;
+  transmit({endpoint.shared_settings(), std::move(dispatch.message), dispatch.timeout,
+            std::move(addressee)},
+           {std::move(dispatch.on_answer), runtime_.now(), &endpoint},
+           std::move(dispatch.on_departure));
 }
 
 void Outbox::probe(Transmission transmission, std::function<void(Answer&&)> on_answer) {

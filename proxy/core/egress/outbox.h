@@ -16,7 +16,7 @@ class Outbox {
   void respond(ExchangeId exchange, Outgoing&& response);
   // With the next message in that response queue, if there is one.
   void answer_poll(const Endpoint& endpoint, const std::string& caller, const std::string& address,
-                   ExchangeId exchange);
+                   ExchangeId exchange, ShownContext context = {});
 
   // To the endpoint's target, to a caller's address, or into that caller's response queue.
   void send(const Endpoint& endpoint, const std::string& caller, Dispatch&& dispatch);

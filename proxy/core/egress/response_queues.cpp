@@ -1,8 +1,7 @@
 #include "proxy/core/egress/response_queues.h"
 
+#include <algorithm>
 #include <deque>
-
-#include "proxy/core/runtime/callers.h"
 
 namespace rmproxy::core {
 namespace {
@@ -26,6 +25,12 @@ class ResponseQueues::Queue final : public Actor {
 
   void keep_alive() {
     expires_at_ = all_.runtime_.now() + all_.runtime_.settings.retention.idle_response_queue;
+  }
+
+  std::deque<Dispatch>::iterator first_for(ShownContext context) {
+    return std::ranges::find_if(waiting, [&](const Dispatch& dispatch) {
+      return may_reach(context, dispatch.message.context);
+    });
   }
 
   const Key key;
@@ -68,25 +73,31 @@ void ResponseQueues::deposit(const Endpoint& endpoint, const std::string& caller
 
 ResponseQueues::Queue* ResponseQueues::find_filled(const Endpoint& endpoint,
                                                    const std::string& caller,
-                                                   const std::string& address) const {
+                                                   const std::string& address,
+                                                   ShownContext context) const {
   const auto end = queues_.lower_bound({endpoint.name(), address + '\0', {}});
   for (auto entry = queues_.lower_bound({endpoint.name(), address, {}}); entry != end; ++entry) {
     Queue& queue = *entry->second;
-    if (!queue.waiting.empty() && may_be_same_caller(std::get<2>(queue.key), caller)) return &queue;
+    if (may_be_same_caller(std::get<2>(queue.key), caller) &&
+        queue.first_for(context) != queue.waiting.end()) {
+      return &queue;
+    }
   }
   return nullptr;
 }
 
 std::optional<Dispatch> ResponseQueues::take(const Endpoint& endpoint, const std::string& caller,
-                                             const std::string& address) {
-  while (Queue* queue = find_filled(endpoint, caller, address)) {
+                                             const std::string& address, ShownContext context) {
+  while (Queue* queue = find_filled(endpoint, caller, address, context)) {
     queue->keep_alive();
     queue->wake();
-    Dispatch dispatch = std::move(queue->waiting.front());
-    queue->waiting.pop_front();
+    const auto first = queue->first_for(context);
+    Dispatch dispatch = std::move(*first);
+    queue->waiting.erase(first);
     if (!dispatch.on_departure || dispatch.on_departure()) {
       dispatch.message.content.message_pending =
-          find_filled(endpoint, caller, address) != nullptr || senders_.have_more(queue->key);
+          find_filled(endpoint, caller, address, context) != nullptr ||
+          senders_.have_more(queue->key);
       return dispatch;
     }
     report_not_sent(dispatch, "it was taken back");

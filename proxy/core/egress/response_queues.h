@@ -9,6 +9,7 @@
 #include <tuple>
 
 #include "proxy/core/egress/dispatch.h"
+#include "proxy/core/runtime/callers.h"
 #include "proxy/core/runtime/runtime.h"
 
 namespace rmproxy::core {
@@ -27,7 +28,7 @@ class ResponseQueues {
 
   void deposit(const Endpoint& endpoint, const std::string& caller, Dispatch&& dispatch);
   std::optional<Dispatch> take(const Endpoint& endpoint, const std::string& caller,
-                               const std::string& address);
+                               const std::string& address, ShownContext context = {});
   // Whether that address is no response queue, one that exists, or one that could be made.
   bool has_room_for(const Endpoint& endpoint, const std::string& caller,
                     const std::string& address) const;
@@ -37,7 +38,7 @@ class ResponseQueues {
   class Queue;
 
   Queue* find_filled(const Endpoint& endpoint, const std::string& caller,
-                     const std::string& address) const;
+                     const std::string& address, ShownContext context) const;
 
   Runtime& runtime_;
   Senders senders_;

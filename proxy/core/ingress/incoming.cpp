@@ -42,7 +42,7 @@ const InboundSequence* Incoming::sequence_named() const {
   if (named.acknowledgements.empty() || !std::holds_alternative<rm::HeadersOnly>(named.body))
     return nullptr;
   return parts_->inbound.find_by_offer(*endpoint_, std::string(place_of(caller)),
-                                       named.acknowledgements.front().identifier);
+                                       named.acknowledgements.front().identifier, shown_context());
 }
 
 InboundSequence* Incoming::own_sequence(const std::string& identifier) const {
@@ -50,11 +50,24 @@ InboundSequence* Incoming::own_sequence(const std::string& identifier) const {
   if (sequence == nullptr || &sequence->endpoint() != endpoint_) return nullptr;
   const store::Inbound& record = sequence->record();
   if (record.needs_tls && !arrival.peer.tls) return nullptr;
+  if (!may_reach(shown_context(), record.context)) return nullptr;
   const bool is_own =
       record.role == store::InboundRole::requests
           ? arrival.side == Side::caller && may_be_same_caller(record.caller, caller)
           : arrival.side == Side::target;
   return is_own && dialect_of(record).rm == spoken.dialect.rm ? sequence : nullptr;
+}
+
+InboundSequence* Incoming::own_offering(const std::string& offered) const {
+  return parts_->inbound.find_by_offer(*endpoint_, caller, offered, shown_context());
+}
+
+OutboundSequence* Incoming::own_outbound(const std::string& identifier) const {
+  return parts_->outbound.find(*endpoint_, caller, identifier, arrival.peer.context);
+}
+
+ShownContext Incoming::shown_context() const {
+  return arrival.side == Side::caller ? ShownContext(arrival.peer.context) : std::nullopt;
 }
 
 bool Incoming::may_send_to(std::string_view address) const {
@@ -94,6 +107,7 @@ void Incoming::send_to(const soap::EndpointReference& reference, Outgoing&& mess
   if (kind == soap::AddressKind::none) return;
   message.to.address = reference.address;
   message.message_id = runtime().ids.random_urn();
+  if (message.context.empty()) message.context = arrival.peer.context;
   parts_->outbox.send(*endpoint_, caller, {.message = std::move(message)});
 }
 
@@ -114,7 +128,9 @@ void Incoming::refuse(const soap::Fault& fault, const InboundSequence* sequence)
   if (!content().version || to.address == soap::none_address) to = {};
   // Nor is a refusal worth a response queue of its own.
   if (sequence == nullptr && soap::kind_of(to.address) == soap::AddressKind::mailbox) to = {};
-  send_to(to, fault_message(spoken, as_refusal(fault), runtime().settings.public_url));
+  Outgoing refusal = fault_message(spoken, as_refusal(fault), runtime().settings.public_url);
+  if (sequence != nullptr) refusal.context = sequence->record().context;
+  send_to(to, std::move(refusal));
 }
 
 void Incoming::refuse(rm::FaultKind kind, const std::string& identifier, std::string reason,

@@ -35,6 +35,10 @@ class Incoming {
 
   // The sequence with that identifier, if it is this sender's own.
   InboundSequence* own_sequence(const std::string& identifier) const;
+  // Likewise the one that came with that offer, and one that we send on.
+  InboundSequence* own_offering(const std::string& offered) const;
+  OutboundSequence* own_outbound(const std::string& identifier) const;
+  ShownContext shown_context() const;
   // The fault to raise if we may not send to an address that this message names.
   std::optional<soap::Fault> check_address(const std::optional<soap::EndpointReference>& reference,
                                            std::string_view header) const;

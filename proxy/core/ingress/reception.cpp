@@ -13,19 +13,14 @@
 namespace rmproxy::core {
 namespace {
 
-OutboundSequence* own_outbound(const Incoming& in, const std::string& identifier) {
-  return in.parts().outbound.find(in.endpoint(), in.caller, identifier);
-}
-
 // False if the message has been refused.
 bool take_acknowledgements(const Incoming& in) {
   for (const rm::Acknowledgement& ack : in.content().acknowledgements) {
-    InboundSequence* requests =
-        in.parts().inbound.find_by_offer(in.endpoint(), in.caller, ack.identifier);
+    InboundSequence* requests = in.own_offering(ack.identifier);
     // Then the fault is ours, and the caller is told that its sequence has ended.
     const bool is_excused = requests != nullptr && requests->has_forgotten_replies(ack);
     bool is_valid = true;
-    if (OutboundSequence* sequence = own_outbound(in, ack.identifier)) {
+    if (OutboundSequence* sequence = in.own_outbound(ack.identifier)) {
       is_valid = sequence->on_acknowledgement(ack);
     } else if (requests != nullptr) {
       is_valid = !requests->replays() || requests->on_replies_acknowledged(ack);
@@ -54,15 +49,18 @@ void take_sequence_fault(const Incoming& in) {
   const rm::SequenceFault& fault = *in.content().fault;
   const std::string reason = in.message().fault ? in.message().fault->reason : std::string();
   const Recipients& parts = in.parts();
-  OutboundSequence* outbound = own_outbound(in, fault.identifier);
+  OutboundSequence* outbound = in.own_outbound(fault.identifier);
   const std::string& relates_to = in.message().addressing.relates_to;
   DeliveryPtr sent =
       parts.deliveries.in_memory(id_in_message_id(relates_to).value_or(DeliveryId{}));
   if (sent && !is_same_secret(message_id_of(*sent), relates_to)) sent.reset();
   if (outbound == nullptr && sent) outbound = parts.outbound.find(sent->progress.outbound);
+  if (outbound != nullptr && !may_reach(in.shown_context(), outbound->record().context)) {
+    outbound = nullptr;
+  }
   InboundSequence* inbound = in.own_sequence(fault.identifier);
   if (inbound == nullptr && outbound == nullptr) {
-    inbound = parts.inbound.find_by_offer(in.endpoint(), in.caller, fault.identifier);
+    inbound = in.own_offering(fault.identifier);
   }
 
   if (outbound != nullptr) {
@@ -77,7 +75,7 @@ void take_sequence_fault(const Incoming& in) {
 
 void take_confirmation(const Incoming& in, rm::Source::Step::Kind kind,
                        const std::string& identifier) {
-  if (OutboundSequence* sequence = own_outbound(in, identifier)) {
+  if (OutboundSequence* sequence = in.own_outbound(identifier)) {
     const auto& acks = in.content().acknowledgements;
     sequence->on_confirmed(
         kind, std::ranges::find(acks, identifier, &rm::Acknowledgement::identifier) != acks.end());
@@ -87,7 +85,8 @@ void take_confirmation(const Incoming& in, rm::Source::Step::Kind kind,
 
 void take_poll(const Incoming& in, const rm::MakeConnection& poll) {
   if (!poll.address.empty()) {
-    in.parts().outbox.answer_poll(in.endpoint(), in.caller, poll.address, in.arrival.exchange);
+    in.parts().outbox.answer_poll(in.endpoint(), in.caller, poll.address, in.arrival.exchange,
+                                  in.shown_context());
     return;
   }
   in.refuse(rm::unsupported_selection({std::string(soap::ns::rm11), "Identifier"}));

@@ -33,7 +33,9 @@ std::optional<std::string> reason_to_refuse(const Incoming& in, const rm::Create
         R"(endpoint '{}' takes plain messages only; set accept = "reliable" or "either")",
         in.endpoint().shown_name);
   }
-  if (request.uses_str) return "sequences cannot be tied to a security token (UsesSequenceSTR)";
+  if (request.uses_str && in.arrival.peer.context.empty()) {
+    return "sequences cannot be tied to a security token (UsesSequenceSTR)";
+  }
   if (request.uses_ssl && !in.arrival.peer.tls) return "UsesSequenceSSL was sent without TLS";
   if (request.acks_to.address == soap::none_address) return "AcksTo must not be the none address";
   auto fault = in.check_address(request.acks_to, "AcksTo");
@@ -53,7 +55,8 @@ SequenceId open_offered_sequence(const Incoming& in, const store::Inbound& reque
                           .parameters = endpoint.parameter_headers,
                           .acks_to = our_address(in),
                           .reply_to = our_address(in),
-                          .paired = requests.id};
+                          .paired = requests.id,
+                          .context = requests.context};
   set_dialect(replies, in.spoken.dialect);
   // A caller that sent no usable To can still acknowledge, and will not do so on a response.
   if (soap::kind_of(replies.acks_to) != soap::AddressKind::url) {
@@ -75,7 +78,8 @@ InboundSequence& open_sequence(const Incoming& in, const rm::CreateSequence& req
       .acks_address =
           soap::is_anonymous(request.acks_to.address) ? std::string() : request.acks_to.address,
       .acks_parameters = request.acks_to.parameter_headers,
-      .needs_tls = request.uses_ssl};
+      .needs_tls = request.uses_ssl,
+      .context = in.arrival.peer.context};
   set_dialect(record, in.spoken.dialect);
   if (request.expires && *request.expires < std::chrono::years(100)) {
     record.expires_at = parts.runtime.now() + *request.expires;
@@ -92,9 +96,18 @@ InboundSequence& open_sequence(const Incoming& in, const rm::CreateSequence& req
   return parts.inbound.open(std::move(record));
 }
 
+// By a request that this one repeats. One made under no security context will not do for a caller
+// that now asks under one.
+InboundSequence* made_before(const Incoming& in, const rm::CreateSequence& request) {
+  InboundSequence* sequence = request.offer ? in.own_offering(request.offer->identifier) : nullptr;
+  if (sequence == nullptr || sequence->is_terminated()) return nullptr;
+  const ShownContext context = in.shown_context();
+  return !context || *context == sequence->record().context ? sequence : nullptr;
+}
+
 // A partner may end a sequence that we send on. True if the identifier names one.
 bool end_outbound(const Incoming& in, const std::string& identifier, FaultKind as) {
-  OutboundSequence* sequence = in.parts().outbound.find(in.endpoint(), in.caller, identifier);
+  OutboundSequence* sequence = in.own_outbound(identifier);
   if (sequence != nullptr) sequence->on_fault(as, "it asked for that");
   return sequence != nullptr;
 }
@@ -115,10 +128,8 @@ void create_sequence(const Incoming& in, const rm::CreateSequence& request) {
     in.refuse(FaultKind::create_sequence_refused, {}, *reason);
     return;
   }
-  InboundSequence* sequence = request.offer ? parts.inbound.find_by_offer(in.endpoint(), in.caller,
-                                                                          request.offer->identifier)
-                                            : nullptr;
-  if (sequence == nullptr || sequence->is_terminated()) {
+  InboundSequence* sequence = made_before(in, request);
+  if (sequence == nullptr) {
     if (!parts.inbound.has_room_for(in.caller)) {
       in.refuse(FaultKind::connection_limit_reached, {},
                 fmt::format("too many sequences are open: limits.max_sequences is {}, and its "
@@ -241,9 +252,8 @@ void answer_headers(const Incoming& in) {
   if (content.ack_requests.empty()) {
     for (const rm::Acknowledgement& ack : content.acknowledgements) {
       // A target's acknowledgement may cross our TerminateSequence, which is no fault of its own.
-      if (in.arrival.side == Side::caller &&
-          in.parts().inbound.find_by_offer(in.endpoint(), in.caller, ack.identifier) == nullptr &&
-          in.parts().outbound.find(in.endpoint(), in.caller, ack.identifier) == nullptr) {
+      if (in.arrival.side == Side::caller && in.own_offering(ack.identifier) == nullptr &&
+          in.own_outbound(ack.identifier) == nullptr) {
         refuse_as_unknown(in, ack.identifier);
         return;
       }

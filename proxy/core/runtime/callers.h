@@ -9,6 +9,7 @@
 // only what its caller also knows the secret of, such as a sequence or a ticket.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include "base/text.h"
@@ -30,6 +31,15 @@ constexpr std::string_view place_of(std::string_view caller) {
 
 constexpr bool may_be_same_caller(std::string_view a, std::string_view b) {
   return identity_of(a) == identity_of(b) || (!place_of(a).empty() && place_of(a) == place_of(b));
+}
+
+// The security context of a caller's request. Unset on the target's side, where it opens nothing
+// and bars nothing.
+using ShownContext = std::optional<std::string_view>;
+
+// What belongs to a context is there only for that context.
+constexpr bool may_reach(ShownContext shown, std::string_view owning_context) {
+  return !shown || owning_context.empty() || *shown == owning_context;
 }
 
 // Identifiers that a partner chose are unique only for that partner.

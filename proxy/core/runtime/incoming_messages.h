@@ -85,6 +85,7 @@ struct Peer {
   std::string authorization;  // Credentials that only the target can check.
   std::string user;           // The part of them that a refresh leaves as it is.
   bool tls = false;
+  std::string context;  // The name of the security context that protected the request, if any.
 };
 
 enum class Side {

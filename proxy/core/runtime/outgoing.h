@@ -52,6 +52,9 @@ struct Outgoing {
   std::string cookies;                 // To add to any that it has.
   std::optional<Marks> marks;
   std::string ticket_url;
+  // The security context that a request of ours belongs to, if the endpoint has security. Toward
+  // the target it is "sequence N" or "caller C"; toward a caller, a Peer::context.
+  std::string context;
 };
 
 inline Outgoing receipt() { return {}; }

@@ -15,7 +15,9 @@ struct Transmission {
   std::shared_ptr<const EndpointSettings> endpoint;
   Outgoing message;
   Duration timeout{};
-  bool is_for_caller = false;  // Then the address is no name of the target, nor gets our login.
+  // Whose address it goes to, which is then no name of the target, nor gets our login. Empty toward
+  // the target.
+  std::string caller;
 };
 
 class Shell {

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "proxy/core/source/ladder.h"
+#include "proxy/core/source/security_context.h"
 #include "proxy/core/source/sequence_scope.h"
 #include "proxy/rm/codec.h"
 
@@ -102,6 +103,7 @@ bool OutboundSequence::read_content(const rm::Content& content) {
     fault.to = {record_.address, record_.parameters};
     fault.headers = record_.http_headers;
     fault.cookies = record_.cookies;
+    fault.context = context_of(endpoint_, record_);
     home_.outbox.send(endpoint_, record_.caller, {.message = std::move(fault)});
   }
   if (content.sequence && !is_offered()) note_numbered_reply(content);

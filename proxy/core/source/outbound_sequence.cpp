@@ -5,6 +5,7 @@
 
 #include "proxy/core/runtime/cookies.h"
 #include "proxy/core/runtime/passed_headers.h"
+#include "proxy/core/source/security_context.h"
 #include "proxy/core/source/sequence_scope.h"
 
 namespace rmproxy::core {
@@ -447,6 +448,7 @@ Outgoing OutboundSequence::compose(const Step& step) {
     outgoing.to = {record_.address, record_.parameters};
   }
   outgoing.cookies = with_cookies(outgoing.cookies, record_.cookies);
+  outgoing.context = context_of(endpoint_, record_);
 
   add_paired_acknowledgement(outgoing, step);
   return outgoing;

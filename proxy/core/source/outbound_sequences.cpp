@@ -11,9 +11,15 @@
 namespace rmproxy::core {
 namespace {
 
+// One caller may offer the same identifier under two security contexts.
+std::string within(const std::string& context, std::string key) {
+  return context.empty() ? std::move(key) : '\n' + context + '\n' + key;
+}
+
 std::string identifier_key(const store::Outbound& record) {
-  return scoped(record.endpoint, record.address.empty() ? std::string() : record.caller,
-                record.identifier);
+  return within(record.context,
+                scoped(record.endpoint, record.address.empty() ? std::string() : record.caller,
+                       record.identifier));
 }
 
 rm::Proposal first_proposal(const Endpoint& endpoint, soap::Version callers_version) {
@@ -123,9 +129,13 @@ OutboundSequence* OutboundSequences::find(SequenceId id) const {
 }
 
 OutboundSequence* OutboundSequences::find(const Endpoint& endpoint, const std::string& caller,
-                                          const std::string& identifier) const {
+                                          const std::string& identifier,
+                                          const std::string& context) const {
   if (by_identifier_.empty()) return nullptr;
-  return pointer_in(by_identifier_, scoped(endpoint.name(), caller, identifier));
+  const std::string key = scoped(endpoint.name(), caller, identifier);
+  OutboundSequence* bound =
+      context.empty() ? nullptr : pointer_in(by_identifier_, within(context, key));
+  return bound != nullptr ? bound : pointer_in(by_identifier_, key);
 }
 
 OutboundSequence* OutboundSequences::find_paired_with(SequenceId inbound) const {

@@ -27,9 +27,10 @@ class OutboundSequences final : public OutboundHome {
   OutboundSequence* lost_session_for(const Delivery& delivery) const;
 
   OutboundSequence* find(SequenceId id) const;
-  // `caller` is empty for a sequence that the target made.
+  // `caller` is empty for a sequence that the target made. One that was offered under a security
+  // context is found only with that.
   OutboundSequence* find(const Endpoint& endpoint, const std::string& caller,
-                         const std::string& identifier) const;
+                         const std::string& identifier, const std::string& context = {}) const;
   OutboundSequence* find_paired_with(SequenceId inbound) const;
   OutboundSequence* find_asking(const std::string& message_id) const;
   const std::unordered_map<SequenceId, std::shared_ptr<OutboundSequence>>& all() const {

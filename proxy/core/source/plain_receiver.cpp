@@ -2,15 +2,17 @@
 
 #include "proxy/core/runtime/passed_headers.h"
 #include "proxy/core/source/ladder.h"
+#include "proxy/core/source/security_context.h"
 
 namespace rmproxy::core {
 namespace {
 
 // With the message's credentials and cookies, so that a gateway lets it go the same way.
 void probe(Lane& lane, const Delivery& like, std::function<void(bool is_down)> use = {}) {
-  Transmission request{.endpoint = like.endpoint().shared_settings(), .is_for_caller = true};
+  Transmission request{.endpoint = like.endpoint().shared_settings()};
   if (like.origin.kind == Kind::reply) {
     request.message.to.address = like.origin.reply_address;
+    request.caller = like.origin.caller;
   } else {
     request.message.headers = sequence_headers(like.message()->http_headers);
   }
@@ -35,6 +37,7 @@ Outgoing PlainReceiver::compose(const Delivery& delivery) {
   const rm::Dialect dialect{.soap = policy.soap.value_or(soap::Version{message.format}),
                             .addressing = policy.addressing};
   Outgoing outgoing = delivery.as_outgoing(dialect);
+  outgoing.context = context_of_plain_hop(endpoint, delivery.origin.caller);
   if (const Operation* operation = endpoint.operation_for(message.action)) {
     outgoing.soap_action = operation->soap_action;
   } else if (!delivery.origin.source.empty() &&

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 #include "proxy/core/runtime/passed_headers.h"
+#include "proxy/core/source/security_context.h"
 #include "proxy/core/source/sequence_scope.h"
 
 namespace rmproxy::core {
@@ -84,6 +85,7 @@ Outgoing SequenceCreation::request() {
   request.reply_to = record_.reply_to;
   request.headers = record_.http_headers;
   request.cookies = record_.cookies;
+  request.context = context_of(endpoint_, record_);
   return request;
 }
 
@@ -185,7 +187,8 @@ SequenceCreation::Step SequenceCreation::on_response(const rm::CreateSequenceRes
                          .endpoint = record_.endpoint,
                          .caller = record_.caller,
                          .acks_parameters = response.accept->parameter_headers,
-                         .http_headers = record_.http_headers};
+                         .http_headers = record_.http_headers,
+                         .context = context_of(endpoint_, record_)};
   set_dialect(replies, dialect_of(record_));
   if (!soap::is_anonymous(response.accept->address)) {
     replies.acks_address = response.accept->address;

@@ -26,13 +26,15 @@ struct FakeShell final : Shell {
   void watch(ExchangeId /*exchange*/) override {}
   void transmit(TransmissionId id, Transmission&& transmission) override {
     ids.push_back(id);
+    callers.push_back(transmission.caller);
     sent.push_back(std::move(transmission.message));
   }
 
   Instant time{std::chrono::years(55)};
   std::minstd_rand random;
   std::map<ExchangeId, Outgoing> responses;
-  std::vector<TransmissionId> ids;  // Of `sent`.
+  std::vector<TransmissionId> ids;   // Of `sent`.
+  std::vector<std::string> callers;  // Likewise.
   std::vector<Outgoing> sent;
 };
 
