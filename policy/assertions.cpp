@@ -9,11 +9,12 @@
 
 #include "base/text.h"
 #include "policy/namespaces.h"
+#include "policy/security_reader.h"
 
 namespace rmproxy::policy {
 namespace {
 
-constexpr std::size_t steps_to_keep_terms = 64;
+constexpr std::size_t steps_to_keep_terms = 128;
 
 // Namespaces, by their start, whose assertions configure the partner's own stack or state an
 // ability. They ask nothing of us.
@@ -47,13 +48,14 @@ class AlternativeReader {
       if (!read_known() && depth == 0) refuse();
     }
     if (!terms_.base_retransmission_interval) terms_.base_retransmission_interval = resend_;
+    terms_.message = read_message_security(alternative, normaliser_);
     return terms_;
   }
 
  private:
   bool read_known() {
     if (ns_ == ns::rm10 || ns_ == ns::rm11 || ns_ == ns::wcf_rm11) return read_rm();
-    if (ns_ == ns::sp12 || ns_.ends_with("/securitypolicy")) return read_security();
+    if (ns::is_security_policy(ns_)) return read_security();
     if (ns_.find("/addressing") != std::string_view::npos) return read_addressing();
     if (ns_.starts_with("http://sun.com/2006/03/rm") || ns_.find("/metro/ws-rx/") != ns_.npos) {
       return read_metro();
@@ -75,7 +77,7 @@ class AlternativeReader {
     if (name_ == "BaseRetransmissionInterval") terms_.base_retransmission_interval = milliseconds();
     if (name_ == "ExponentialBackoff") terms_.exponential_backoff = true;
     if (name_ == "SequenceTransportSecurity") terms_.sequence_transport_security = true;
-    if (name_ == "SequenceSTR") refuse();
+    if (name_ == "SequenceSTR") terms_.sequence_str = !is_ignorable(outermost_);
     read_assurance(name_);
     return true;
   }
@@ -104,7 +106,8 @@ class AlternativeReader {
     const std::string_view outermost = xml::name_of(outermost_);
     if (outermost == "TransportBinding") return read_transport_binding();
     if (outermost.ends_with("SupportingTokens")) return read_supporting_token();
-    if (depth_ > 0) return true;
+    if (name_ == "Attachments" && depth_ == 1) refuse(terms_.unsupported_without_https);
+    if (depth_ > 0 || name_ == "SymmetricBinding" || name_ == "AsymmetricBinding") return true;
     // Under a transport binding, TLS is what signs and encrypts.
     if (name_.starts_with("Signed") || name_.find("Encrypted") != name_.npos) {
       refuse(terms_.unsupported_without_https);
@@ -129,10 +132,7 @@ class AlternativeReader {
 
   bool read_supporting_token() {
     UsernameToken& token = terms_.security.username_token;
-    if (depth_ == 1 && name_.ends_with("Token")) {
-      if (name_ == "UsernameToken") token = std::max(token, UsernameToken::text);
-      if (name_ != "UsernameToken") refuse();
-    }
+    if (depth_ == 1 && name_ == "UsernameToken") token = std::max(token, UsernameToken::text);
     if (depth_ == 2 && name_ == "HashPassword") token = UsernameToken::digest;
     return true;
   }
@@ -170,7 +170,9 @@ class AlternativeReader {
 
   bool read_others() {
     const bool is_microsofts = ns_.starts_with("http://schemas.microsoft.com/");
-    if (is_microsofts && name_ == "CompositeDuplex") return terms_.needs_callback = true;
+    if (is_microsofts && name_ == "CompositeDuplex") {
+      return terms_.needs_callback = terms_.composite_duplex = true;
+    }
     if (is_microsofts && name_ == "BasicAuthentication") return terms_.security.http_basic = true;
     if (name_ == "OptimizedMimeSerialization" || name_ == "MTOM") return terms_.mtom = true;
     if (name_ == "enableWSRM") terms_.enable_wsrm = is_true(text());
@@ -181,10 +183,7 @@ class AlternativeReader {
   void refuse() { refuse(terms_.unsupported); }
 
   void refuse(std::vector<std::string>& names) {
-    if (is_true(xml::attribute(outermost_, "Ignorable")) ||
-        xml::attribute(outermost_, "visibility") == "private") {
-      return;
-    }
+    if (is_ignorable(outermost_)) return;
     if (normaliser_.spend(sizeof(std::string) + name_.size())) names.emplace_back(name_);
   }
 

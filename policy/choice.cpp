@@ -7,24 +7,73 @@
 #include <set>
 #include <tuple>
 
+#include "policy/remedies.h"
+
 namespace rmproxy::policy {
 namespace {
 
 using Names = std::set<std::string>;
 
-Names obstacles(const Terms& terms, bool https, const Wishes& wishes) {
-  Names names(terms.unsupported.begin(), terms.unsupported.end());
-  if (!https && !terms.security.https) {
-    names.insert(terms.unsupported_without_https.begin(), terms.unsupported_without_https.end());
+// Whether the user has taken the protection of messages out of the policy's hands.
+bool is_waived(const MessageSecurity& message, const Wishes& wishes) {
+  const auto ignores = [&](std::string_view name) {
+    return std::ranges::count(wishes.ignored, name) != 0;
+  };
+  if (wishes.replaces_security || ignores(message.binding)) return true;
+  const Protection& protection = message.protection;
+  return protection.binding == Binding::transport &&
+         ((protection.bootstrap && ignores("SecureConversationToken")) ||
+          (protection.endorsement && ignores("X509Token")));
+}
+
+// Whether it encrypts first, and more than the Body.
+bool has_unsupported_order(const Protection& protection, const Protection& added) {
+  return protection.encrypt_before_signing &&
+         (protection.encrypt_signature || added.username != UsernameToken::none ||
+          !added.coverage.encrypted_parts.headers.empty());
+}
+
+// `port` has the port's terms, which may be `terms` themselves.
+Names security_obstacles(const Terms& terms, const Terms& port, const Wishes& wishes) {
+  const MessageSecurity& own = terms.message;
+  const MessageSecurity& governing = port.message.binding.empty() ? own : port.message;
+  const Protection& protection = governing.protection;
+  if (is_waived(governing, wishes) || is_waived(own, wishes)) return {};
+
+  Names names(own.unsupported.begin(), own.unsupported.end());
+  const bool is_by_message = protection.binding != Binding::transport;
+  if (is_by_message || (!port.security.https && !terms.security.https)) {
+    for (const std::string& name : terms.unsupported_without_https) {
+      if (!is_by_message || !name.ends_with("Parts")) names.insert(name);
+    }
   }
+  if (governing.binding.empty() && own.protection.endorsement) names.insert("X509Token");
+  if (own.protection.binding != Binding::transport && own.binding != governing.binding) {
+    names.insert(own.binding);
+  }
+  const Protection* bootstrap = protection.bootstrap.get();
+  if (terms.sequence_str && bootstrap == nullptr) names.insert("SequenceSTR");
+  if (terms.composite_duplex && bootstrap != nullptr) names.insert("CompositeDuplex");
+  if (has_unsupported_order(protection, own.protection) ||
+      (bootstrap != nullptr && has_unsupported_order(*bootstrap, *bootstrap))) {
+    names.insert("EncryptBeforeSigning");
+  }
+  return names;
+}
+
+// `port` is null for the port's own alternatives.
+Names obstacles(const Terms& terms, const Terms* port, const Wishes& wishes) {
+  Names names = security_obstacles(terms, port == nullptr ? terms : *port, wishes);
+  names.insert(terms.unsupported.begin(), terms.unsupported.end());
   for (const std::string& name : wishes.ignored) names.erase(name);
   return names;
 }
 
 // Lower is better.
-auto rank(const Terms& terms, bool https, const Wishes& wishes) {
+auto rank(const Terms& terms, const Terms* port, const Wishes& wishes) {
   const Security& security = terms.security;
-  return std::tuple(obstacles(terms, https, wishes).size(), terms.reliable != wishes.reliable,
+  return std::tuple(obstacles(terms, port, wishes).size(), terms.reliable != wishes.reliable,
+                    (terms.protection() != nullptr) != wishes.message_security,
                     wishes.rm_version && terms.rm_version != wishes.rm_version,
                     wishes.addressing && terms.addressing != wishes.addressing,
                     security.client_certificate != wishes.client_certificate, terms.needs_callback,
@@ -34,13 +83,51 @@ auto rank(const Terms& terms, bool https, const Wishes& wishes) {
 }
 
 // Adds the best alternative's obstacles to `found`. Null if there is no alternative.
-const Terms* best_of(const std::vector<Terms>& alternatives, bool https, const Wishes& wishes,
-                     Names& found) {
+const Terms* best_of(const std::vector<Terms>& alternatives, const Terms* port,
+                     const Wishes& wishes, Names& found) {
   if (alternatives.empty()) return nullptr;
   const Terms& best = *std::ranges::min_element(
-      alternatives, {}, [&](const Terms& terms) { return rank(terms, https, wishes); });
-  found.merge(obstacles(best, https, wishes));
+      alternatives, {}, [&](const Terms& terms) { return rank(terms, port, wishes); });
+  found.merge(obstacles(best, port, wishes));
   return &best;
+}
+
+// Gives the port the binding and the tokens that a request demands.
+void adopt(MessageSecurity& port, const MessageSecurity& request) {
+  Protection& protection = port.protection;
+  const Protection& added = request.protection;
+  if (port.binding.empty() && !request.binding.empty()) {
+    Protection bound = added;
+    bound.coverage = protection.coverage;
+    bound.username = std::max(bound.username, protection.username);
+    protection = bound;
+    port.binding = request.binding;
+  }
+  protection.username = std::max(protection.username, added.username);
+  if (added.endorsement && !protection.endorsement) {
+    protection.endorsement = added.endorsement;
+    protection.endorsed = added.endorsed;
+    protection.timestamp = protection.timestamp || protection.binding == Binding::transport;
+  }
+}
+
+void settle_protection(Terms& terms, const Wishes& wishes) {
+  if (is_waived(terms.message, wishes) || terms.protection() == nullptr) {
+    terms.message = {};
+    return;
+  }
+  terms.security.username_token = UsernameToken::none;
+  terms.security.timestamp = false;
+}
+
+std::string refusal_of(const Names& names) {
+  std::string text =
+      fmt::format("it requires {}, which rmproxy cannot honour", fmt::join(names, ", "));
+  for (const std::string& name : names) {
+    const std::string_view remedy = remedy_for(name);
+    if (!remedy.empty()) text += fmt::format("; {}: {}", name, remedy);
+  }
+  return text;
 }
 
 }  // namespace
@@ -65,13 +152,20 @@ bool requires_rm(const Port& port) {
 }
 
 Result<Terms> choose(const Port& port, const Wishes& wishes) {
+  if (!port.other_transport.empty()) {
+    return Error{
+        fmt::format("it is not SOAP over HTTP, but over {}; the partner could add an HTTP "
+                    "endpoint (in WCF: wsHttpBinding)",
+                    port.other_transport)};
+  }
   Names found;
-  const Terms* best = best_of(port.alternatives, false, wishes, found);
+  const Terms* best = best_of(port.alternatives, nullptr, wishes, found);
   bool satisfiable = best != nullptr;
   Terms terms = satisfiable ? *best : Terms{};
   for (const Operation& operation : port.operations) {
-    const Terms* request = best_of(operation.request, terms.security.https, wishes, found);
-    const Terms* response = best_of(operation.response, terms.security.https, wishes, found);
+    const Terms* request = best_of(operation.request, &terms, wishes, found);
+    if (request != nullptr) adopt(terms.message, request->message);
+    const Terms* response = best_of(operation.response, &terms, wishes, found);
     satisfiable = satisfiable && request != nullptr && response != nullptr;
     if (!satisfiable) break;
     terms.needs_callback = terms.needs_callback || request->needs_callback;
@@ -80,15 +174,27 @@ Result<Terms> choose(const Port& port, const Wishes& wishes) {
   }
 
   std::vector<std::string> causes = port.errors;
-  if (!found.empty()) {
-    causes.push_back(
-        fmt::format("it requires {}, which rmproxy cannot honour", fmt::join(found, ", ")));
-  }
+  if (!found.empty()) causes.push_back(refusal_of(found));
   if (!satisfiable && causes.empty()) {
     causes.emplace_back("its policy has no alternative, so nothing can satisfy it");
   }
+  settle_protection(terms, wishes);
   if (causes.empty()) return terms;
   return Error{fmt::format("{}", fmt::join(causes, "; "))};
+}
+
+ExchangeCoverage coverage_of(const Operation& operation, const Terms& terms, const Wishes& wishes) {
+  const Protection& protection = terms.message.protection;
+  if (protection.binding == Binding::transport) return {};
+  const auto covered = [&](const std::vector<Terms>& alternatives) {
+    Names unused;
+    Coverage coverage = protection.coverage;
+    if (const Terms* best = best_of(alternatives, &terms, wishes, unused)) {
+      include(coverage, best->message.protection.coverage);
+    }
+    return coverage;
+  };
+  return {covered(operation.request), covered(operation.response)};
 }
 
 std::string suggest_binding(const Description& description, const Wishes& wishes) {
@@ -98,8 +204,8 @@ std::string suggest_binding(const Description& description, const Wishes& wishes
     }
   }
   return "A SOAP binding over HTTP or HTTPS would work, with no credentials or with HTTP Basic, a "
-         "client certificate or a UsernameToken (in WCF: a customBinding of reliableSession, "
-         "textMessageEncoding and httpsTransport)";
+         "client certificate, a UsernameToken, or WS-Security with certificates (in WCF: a "
+         "customBinding of reliableSession, textMessageEncoding and httpsTransport)";
 }
 
 }  // namespace rmproxy::policy

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/result.h"
+#include "policy/coverage.h"
 #include "policy/description.h"
 
 namespace rmproxy::policy {
@@ -23,11 +24,16 @@ struct Wishes {
   std::optional<AddressingVersion> addressing;
   bool client_certificate = false;
   std::vector<std::string> ignored;  // Names of assertions to take as honoured.
+  bool message_security = false;
+  bool replaces_security = false;  // Another policy says how messages are protected.
 };
 
 // The terms also hold the credentials and the callbacks that any operation demands. The error
 // names the assertions that stand in the way.
 Result<Terms> choose(const Port& port, const Wishes& wishes);
+
+// What the chosen `terms` protect in an operation's messages.
+ExchangeCoverage coverage_of(const Operation& operation, const Terms& terms, const Wishes& wishes);
 
 // What to tell someone whose port cannot be used: another that can, or what would work.
 std::string suggest_binding(const Description& description, const Wishes& wishes);

@@ -198,6 +198,9 @@ class DescriptionReader {
     const xmlNode* soap = soap_element(xml::children(binding), "binding");
     if (soap != nullptr && is_http(xml::attribute(soap, "transport"))) {
       port.soap = xml::namespace_of(soap) == ns::soap12 ? SoapVersion::v1_2 : SoapVersion::v1_1;
+    } else if (soap != nullptr) {
+      const std::string_view transport = xml::attribute(soap, "transport");
+      port.other_transport = transport.ends_with("microsoft.com/soap/tcp") ? "net.tcp" : transport;
     }
 
     const xmlNode* port_type = find("portType", binding, "type");

@@ -37,6 +37,7 @@ struct Port {
   QName binding;
   std::string address;              // For a policy attachment, the one that it applies to.
   std::optional<SoapVersion> soap;  // Unset unless the binding is SOAP over HTTP.
+  std::string other_transport;      // Set if it is SOAP over something else.
   BindingStyle style = BindingStyle::document_literal;
   std::vector<Terms> alternatives;
   std::vector<Operation> operations;  // Those that callers start.

@@ -25,6 +25,11 @@ inline constexpr std::string_view mtom =
     "http://schemas.xmlsoap.org/ws/2004/09/policy/optimizedmimeserialization";
 inline constexpr std::string_view sp12 =
     "http://docs.oasis-open.org/ws-sx/ws-securitypolicy/200702";
+inline constexpr std::string_view sp11 = "http://schemas.xmlsoap.org/ws/2005/07/securitypolicy";
+
+constexpr bool is_security_policy(std::string_view uri) {
+  return uri == sp12 || uri.ends_with("/securitypolicy");
+}
 
 // WS-Policy 1.2, 1.5, and the drafts that CXF and early WebLogic files use.
 constexpr bool is_policy(std::string_view uri) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 namespace rmproxy::policy {
@@ -85,5 +86,20 @@ struct Protection {
   // symmetric binding's or endorses under the transport binding.
   std::shared_ptr<const Protection> bootstrap;
 };
+
+inline bool operator==(const Protection& one, const Protection& other) {
+  const auto own = [](const Protection& p) {
+    return std::tie(p.generation, p.binding, p.suite, p.timestamp, p.timestamp_last, p.derived_keys,
+                    p.encrypt_signature, p.encrypt_before_signing, p.signature_confirmation,
+                    p.initiator, p.recipient, p.username, p.endorsement, p.endorsed, p.coverage);
+  };
+  if (own(one) != own(other) || !one.bootstrap != !other.bootstrap) return false;
+  return !one.bootstrap || *one.bootstrap == *other.bootstrap;
+}
+
+// False for a transport binding with at most a UsernameToken, where nothing is signed.
+inline bool needs_keys(const Protection& protection) {
+  return protection.binding != Binding::transport || protection.endorsement || protection.bootstrap;
+}
 
 }  // namespace rmproxy::policy

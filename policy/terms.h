@@ -11,7 +11,6 @@
 
 namespace rmproxy::policy {
 
-
 struct Security {
   bool https = false;
   bool client_certificate = false;
@@ -19,6 +18,14 @@ struct Security {
   UsernameToken username_token = UsernameToken::none;
   bool timestamp = false;
   bool operator==(const Security&) const = default;
+};
+
+// WS-SecurityPolicy, as one subject states it.
+struct MessageSecurity {
+  std::string binding;    // The assertion's name. Empty if the subject has none.
+  Protection protection;  // Without a binding, only its tokens and its coverage count.
+  std::vector<std::string> unsupported;  // They lapse where the binding is ignored.
+  bool operator==(const MessageSecurity&) const = default;
 };
 
 // Unset means that the policy is silent.
@@ -36,7 +43,15 @@ struct Terms {
   bool sequence_transport_security = false;
   bool needs_callback = false;  // Nothing comes back on the HTTP response.
   bool mtom = false;
+  bool sequence_str = false;
+  bool composite_duplex = false;
   Security security;
+  MessageSecurity message;
+  // In terms that were chosen or are to be published: set if messages are signed or encrypted. The
+  // UsernameToken and the Timestamp are then here, and not in `security`.
+  const Protection* protection() const {
+    return needs_keys(message.protection) ? &message.protection : nullptr;
+  }
 
   // Names of assertions that the proxy cannot honour: at all, or without a transport binding.
   std::vector<std::string> unsupported;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "proxy/config/contract.h"
+#include "proxy/config/message_security.h"
 #include "proxy/config/safeguards.h"
 
 namespace rmproxy::config {
@@ -24,6 +25,36 @@ void imply_login(Table& endpoint, const policy::Security& demanded, const std::s
   }
   // A transport binding that does not ask for a Timestamp forbids one.
   if (demanded.https) endpoint.imply("timestamp", demanded.timestamp ? "true" : "false", wsdl);
+}
+
+// Message security writes the whole Security header, so the login is left with HTTP.
+void leave_envelope_to_policy(EndpointDraft& draft, Table& endpoint,
+                              const policy::Security& demanded) {
+  security::Login& login = draft.login;
+  if (endpoint.has("username") && demanded.http_basic)
+    endpoint.imply("login", "basic", "its policy");
+  if (endpoint.has("bearer_token")) endpoint.imply("login", "bearer", "bearer_token");
+  const bool has_token =
+      credentials_of(draft.settings.security->protection).username != policy::UsernameToken::none;
+  if (login.scheme && is_token(*login.scheme)) {
+    if (!has_token) {
+      endpoint.refuse("login",
+                      "the security policy has no UsernameToken; leave this out, or give "
+                      "a policy that has one");
+    }
+    login.scheme.reset();
+  } else if (endpoint.has("username") && !has_token && !login.scheme) {
+    endpoint.warn("username", R"(is not sent, as the security policy has no UsernameToken; for )"
+                              R"(HTTP Basic, set login = "basic")");
+  }
+  if (endpoint.has("timestamp"))
+    endpoint.warn("timestamp", "is ignored: the security policy decides");
+  login.timestamp = false;
+}
+
+Credentials asked_of_callers(const EndpointDraft& draft) {
+  const wss::Party* party = draft.settings.caller_security.get();
+  return party == nullptr ? Credentials{} : credentials_of(party->protection);
 }
 
 bool adds_authorization(const security::Login& login) {
@@ -58,14 +89,22 @@ void read_caller(EndpointDraft& draft, const std::string& title, const Node& nod
   if (node.kind == Node::Kind::table && !table.has("password") && !table.has("subject")) {
     table.refuse("password", "is missing; a caller needs a password, a subject or both");
   }
-  if (table.has("subject") && options.tls.client_ca_file.empty() &&
+  const Credentials asked = asked_of_callers(draft);
+  if (asked.username != policy::UsernameToken::none && table.has("subject") &&
+      !table.has("password")) {
+    table.refuse("password", "is missing, and the policy of caller_security has a UsernameToken");
+  }
+  if (table.has("subject") && !asked.initiator_certificate && options.tls.client_ca_file.empty() &&
       options.core.forwarding.certificate_header.empty()) {
-    table.refuse("subject", "needs [server] client_ca, or certificate_header behind a balancer");
+    table.refuse("subject",
+                 "needs [server] client_ca, or certificate_header behind a balancer, or a "
+                 "caller_security in which callers sign");
   }
   table.show("caller." + node.key + ".", shown);
 }
 
-void settle_schemes(security::Gate& gate, Table& endpoint, const Options& options) {
+void settle_schemes(security::Gate& gate, Table& endpoint, const Options& options,
+                    policy::UsernameToken token) {
   if (std::ranges::all_of(gate.accounts,
                           [](const auto& entry) { return entry.second.password.empty(); })) {
     if (endpoint.has("authenticate")) {
@@ -73,6 +112,15 @@ void settle_schemes(security::Gate& gate, Table& endpoint, const Options& option
                                                   endpoint.title()));
     }
     return;
+  }
+  if (token != policy::UsernameToken::none) {
+    const bool is_digest = token == policy::UsernameToken::digest;
+    endpoint.imply("authenticate", is_digest ? "username-digest" : "username-token",
+                   "caller_security");
+    if (!gate.takes(is_digest ? Scheme::token_digest : Scheme::token_text)) {
+      endpoint.refuse("authenticate", "lacks the UsernameToken of caller_security; leave it out");
+    }
+    if (!gate.takes(Scheme::basic)) return;  // The token is encrypted, by the policy or by TLS.
   }
   if (gate.schemes.empty())
     gate.schemes = {Scheme::basic, Scheme::token_text, Scheme::token_digest};
@@ -99,7 +147,7 @@ security::Login early_login(const EndpointDraft& draft, const Url& url) {
   if (!may_carry_credentials(draft, url)) return {};
   security::Login login = draft.login;
   // The WSDL may yet ask for a digest, which would keep the password off an open network.
-  if (!login.scheme && !login.credentials.user.empty() &&
+  if (!login.scheme && !login.credentials.user.empty() && !draft.security.is_given &&
       (url.tls || url.is_loopback() || draft.allow_cleartext)) {
     login.scheme = Scheme::basic;
   }
@@ -124,7 +172,13 @@ FetchLogin wsdl_login(const EndpointDraft& draft, const std::string& location) {
 
 void settle_login(EndpointDraft& draft, Table& endpoint, const policy::Security& demanded) {
   const security::Login& login = draft.login;
-  imply_login(endpoint, demanded, "WSDL " + endpoint.text_of("wsdl"));
+  if (draft.settings.security) {
+    leave_envelope_to_policy(draft, endpoint, demanded);
+  } else {
+    imply_login(
+        endpoint, demanded,
+        draft.security.policy.empty() ? "WSDL " + endpoint.text_of("wsdl") : "security.policy");
+  }
   const bool sends_token = login.scheme && is_token(*login.scheme);
   if (sends_token) endpoint.imply("timestamp", "true", "login");
   check_login(draft, endpoint);
@@ -135,7 +189,7 @@ void settle_login(EndpointDraft& draft, Table& endpoint, const policy::Security&
                   "the WSDL demands a UsernameToken, and the messages that open and end a sequence "
                   "will have none; set username and password");
   }
-  if (!login.does_nothing()) {
+  if (!login.does_nothing() || !login.secrets().empty()) {
     draft.settings.login = std::make_shared<const security::Login>(login);
   }
 }
@@ -149,6 +203,11 @@ std::vector<core::ShownSetting> settle_gate(EndpointDraft& draft, Table& endpoin
     read_caller(draft, endpoint.title() + ".caller." + caller.key, caller, folder, options,
                 findings, shown);
   }
+  if (draft.caller_security.is_given && endpoint.has("require_timestamp")) {
+    endpoint.refuse("require_timestamp",
+                    "cannot be used with caller_security, whose policy decides");
+    return shown;
+  }
   const bool has_callers = std::ranges::count(node.children, "caller", &Node::key) != 0;
   for (const std::string_view key : {"caller", "require_timestamp", "public_wsdl"}) {
     if (gate.accounts.empty() && (key == "caller" ? has_callers : endpoint.has(key))) {
@@ -156,7 +215,15 @@ std::vector<core::ShownSetting> settle_gate(EndpointDraft& draft, Table& endpoin
                                        endpoint.title()));
     }
   }
-  settle_schemes(gate, endpoint, options);
+  const policy::UsernameToken token = asked_of_callers(draft).username;
+  if (token != policy::UsernameToken::none && !has_callers) {
+    endpoint.refuse(
+        "caller",
+        fmt::format("is missing, and the policy of caller_security has a UsernameToken; give "
+                    "each caller a password, as in [{}.caller.alice]",
+                    endpoint.title()));
+  }
+  settle_schemes(gate, endpoint, options, token);
   if (has_callers || !gate.allow_from.empty() || !gate.replies_from.empty()) {
     draft.settings.gate = std::make_shared<const security::Gate>(gate);
   }
@@ -169,6 +236,10 @@ policy::Security security_for_callers(const core::EndpointSettings& endpoint,
     if (login->scheme || adds_authorization(*login)) demanded.http_basic = false;
     if (login->scheme && is_token(*login->scheme)) demanded.username_token = {};
     if (login->timestamp) demanded.timestamp = false;
+  }
+  if (endpoint.security) {
+    demanded.username_token = {};
+    demanded.timestamp = false;
   }
   const security::Gate* gate = endpoint.gate.get();
   if (gate == nullptr) return demanded;

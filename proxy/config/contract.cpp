@@ -52,17 +52,19 @@ class ContractReader {
         policy_(policy),
         fetch_(fetch) {}
 
-  std::optional<Contract> apply() {
+  EndpointContracts apply() {
     endpoint_.require_with("wsdl_port", "wsdl");
     std::optional<Contract> wsdl;
     if (!draft_.wsdl.empty()) {
       wsdl = open(draft_.wsdl, endpoint_, "wsdl", &ContractReader::pick_port);
-      if (!wsdl) return std::nullopt;
+      if (!wsdl) return {};
       take_port(wsdl->port);
     }
+    std::optional<Contract> file;
     if (!draft_.policy_file.empty()) {
-      auto file = open(draft_.policy_file, policy_, "file", &ContractReader::pick_policy);
-      if (!file || !choose(*file, policy_, "file")) return std::nullopt;
+      file = open(draft_.policy_file, policy_, "file", &ContractReader::pick_policy);
+      if (!file || !choose(*file, policy_, "file")) return {};
+      replaces_security_ = replaces_security_ || file->terms.protection() != nullptr;
       take_terms(file->terms, "policy file " + policy_.text_of("file"));
       if (policy::requires_rm(file->port) && !uses_rm()) {
         policy_.warn("file", "asks for WS-RM, but neither accept nor send is \"reliable\"");
@@ -71,10 +73,10 @@ class ContractReader {
     // The WSDL's timeout is the target's, and says nothing of how long our callers stay silent.
     if (!policy_.has("inactivity_timeout"))
       settings_.policy.least_inbound_timeout = patience_for_wcf;
-    if (!wsdl || !choose(*wsdl, endpoint_, "wsdl")) return std::nullopt;
+    if (!wsdl || !choose(*wsdl, endpoint_, "wsdl")) return {.file = file};
     take_terms(wsdl->terms, wsdl_origin());
     check_security(wsdl->terms.security);
-    return wsdl;
+    return {wsdl, file};
   }
 
  private:
@@ -101,7 +103,7 @@ class ContractReader {
       if (failed) table.refuse(key, warning);
       if (!failed) table.warn(key, warning);
     }
-    if (port) return Contract{fetched->description, **port, {}};
+    if (port) return Contract{fetched->description, **port, {}, {}};
     table.refuse(key, port.error().message);
     return std::nullopt;
   }
@@ -114,7 +116,14 @@ class ContractReader {
     const auto may_be_soap = [](const policy::Port& port) {
       return port.soap || !port.errors.empty();
     };
-    if (!narrow(ports, may_be_soap)) return Error{"it has no binding for SOAP over HTTP"};
+    if (!narrow(ports, may_be_soap)) {
+      std::string cause = "it has no binding for SOAP over HTTP";
+      if (narrow(ports, [](const policy::Port& port) { return !port.other_transport.empty(); })) {
+        cause +=
+            fmt::format("; {}: {}", ports[0]->label, policy::choose(*ports[0], {}).error().message);
+      }
+      return Error{cause};
+    }
 
     const std::string& wanted = draft_.wsdl_port;
     const auto is_wanted = [&](const policy::Port& port) {
@@ -180,11 +189,14 @@ class ContractReader {
     policy::Wishes wishes{.reliable = uses_rm(),
                           .rm_version = settings_.policy.version,
                           .client_certificate = endpoint_.has("client_certificate"),
-                          .ignored = draft_.ignore_assertions};
+                          .ignored = draft_.ignore_assertions,
+                          .message_security = draft_.security.is_given,
+                          .replaces_security = replaces_security_};
     if (policy_.has("addressing")) wishes.addressing = settings_.policy.addressing;
     const Result<policy::Terms> terms = policy::choose(contract.port, wishes);
     if (terms) {
       contract.terms = *terms;
+      contract.wishes = wishes;
     } else {
       table.refuse(key, fmt::format("{}: {}\n  {}", contract.port.label, terms.error().message,
                                     suggest_binding(contract.description, wishes)));
@@ -233,12 +245,13 @@ class ContractReader {
   Table& endpoint_;
   Table& policy_;
   const FetchOptions& fetch_;
+  bool replaces_security_ = !draft_.security.policy.empty();
 };
 
 }  // namespace
 
-std::optional<Contract> apply_contracts(EndpointDraft& draft, Table& endpoint, Table& policy,
-                                        const FetchOptions& fetch) {
+EndpointContracts apply_contracts(EndpointDraft& draft, Table& endpoint, Table& policy,
+                                  const FetchOptions& fetch) {
   return ContractReader(draft, endpoint, policy, fetch).apply();
 }
 

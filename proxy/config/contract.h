@@ -14,12 +14,18 @@ struct Contract {
   policy::Description description;
   policy::Port port;
   policy::Terms terms;
+  policy::Wishes wishes;  // By which the terms were chosen.
+};
+
+struct EndpointContracts {
+  std::optional<Contract> wsdl;
+  std::optional<Contract> file;
 };
 
 // Gives values to the keys of `endpoint` and `policy` that have none, and lists the operations in
-// `draft`. Returns the WSDL's contract, if there is one and nothing was refused.
-std::optional<Contract> apply_contracts(EndpointDraft& draft, Table& endpoint, Table& policy,
-                                        const FetchOptions& fetch);
+// `draft`. Returns nothing of what was refused.
+EndpointContracts apply_contracts(EndpointDraft& draft, Table& endpoint, Table& policy,
+                                  const FetchOptions& fetch);
 
 // Whether it does so for any of its operations.
 bool sends_reliably(const core::EndpointSettings& endpoint);

@@ -7,8 +7,10 @@
 #include <cctype>
 #include <utility>
 
+#include "policy/security_report.h"
 #include "proxy/config/access.h"
 #include "proxy/config/contract.h"
+#include "proxy/config/message_security.h"
 #include "proxy/config/publication.h"
 #include "proxy/config/units.h"
 #include "proxy/net/client.h"
@@ -33,9 +35,16 @@ class EndpointReader {
         findings_(findings),
         earlier_errors_(findings.errors.size()),
         table_("endpoint." + node.key, endpoint_schema(draft_, around.folder), node, findings,
-               {"policy", "subscribe", "caller"}),
+               {"policy", "subscribe", "caller", "security", "caller_security"}),
         policy_(table_.title() + ".policy", policy_schema(draft_, around.folder), node["policy"],
-                findings) {
+                findings),
+        security_(table_.title() + ".security", security_schema(draft_.security, around.folder),
+                  node["security"], findings),
+        caller_security_(table_.title() + ".caller_security",
+                         caller_security_schema(draft_.caller_security, around.folder),
+                         node["caller_security"], findings) {
+    draft_.security.is_given = !node["security"].key.empty();
+    draft_.caller_security.is_given = !node["caller_security"].key.empty();
     settings_.name = node.key;
     draft_.written_target = settings_.target;
     settings_.sets_max_in_flight = table_.has("max_in_flight");
@@ -57,9 +66,10 @@ class EndpointReader {
     table_.show("", settings_.shown);
     settings_.shown.insert(settings_.shown.end(), callers_shown_.begin(), callers_shown_.end());
     policy_.show("policy.", settings_.shown);
+    show_security();
     show_operations();
     hide_queries(settings_.shown);
-    settings_.published = publish_endpoint(settings_, wsdl_, public_url());
+    settings_.published = publish_endpoint(settings_, wsdl_, public_url(), callers_version_);
     return std::make_shared<const core::EndpointSettings>(std::move(settings_));
   }
 
@@ -115,9 +125,12 @@ class EndpointReader {
   }
 
   void read_contracts() {
-    wsdl_ = apply_contracts(draft_, table_, policy_,
-                            {settings_.transport, draft_.allow_imports, around_.options.store_path,
-                             around_.keep_fetched, wsdl_login(draft_, draft_.wsdl)});
+    auto [wsdl, file] =
+        apply_contracts(draft_, table_, policy_,
+                        {settings_.transport, draft_.allow_imports, around_.options.store_path,
+                         around_.keep_fetched, wsdl_login(draft_, draft_.wsdl)});
+    wsdl_ = std::move(wsdl);
+    policy_file_ = std::move(file);
   }
 
   void settle_role() {
@@ -128,7 +141,8 @@ class EndpointReader {
         table_.refuse("deliver_to", "is for an endpoint that publishes");
       return;
     }
-    for (const char* key : {"target", "to", "send", "subscribe", "correlate", "strip_headers"}) {
+    for (const char* key :
+         {"target", "to", "send", "subscribe", "correlate", "strip_headers", "security"}) {
       if (node_[key].key.empty()) continue;
       table_.refuse(key,
                     "an endpoint that publishes sends nothing itself; give this one a target, "
@@ -196,7 +210,14 @@ class EndpointReader {
   }
 
   void settle_access() {
-    settle_login(draft_, table_, wsdl_ ? wsdl_->terms.security : policy::Security());
+    policy::Security demanded = wsdl_ ? wsdl_->terms.security : policy::Security();
+    const bool file_decides = policy_file_ && policy_file_->terms.protection() != nullptr;
+    if (!settings_.publishes) {
+      settle_security(draft_, table_, security_, file_decides ? policy_file_ : wsdl_, demanded);
+    }
+    callers_version_ = settle_caller_security(draft_, caller_security_, public_url());
+    if (failed()) return;
+    settle_login(draft_, table_, demanded);
     callers_shown_ = settle_gate(draft_, table_, node_, around_.folder, around_.options, findings_);
   }
 
@@ -249,6 +270,16 @@ class EndpointReader {
     settings_.listener = std::make_shared<const core::EndpointSettings>(std::move(listener));
   }
 
+  void show_security() {
+    const auto show = [&](const std::string& side, const Table& table, const auto& party) {
+      if (!party) return;
+      settings_.shown.push_back({side, policy::describe(party->protection), "its policy"});
+      table.show(side + ".", settings_.shown);
+    };
+    show("security", security_, settings_.security);
+    show("caller_security", caller_security_, settings_.caller_security);
+  }
+
   void show_operations() {
     for (const core::Operation& operation : settings_.operations) {
       settings_.shown.push_back(
@@ -267,7 +298,11 @@ class EndpointReader {
   core::EndpointSettings& settings_ = draft_.settings;
   Table table_;
   Table policy_;
+  Table security_;
+  Table caller_security_;
   std::optional<Contract> wsdl_;
+  std::optional<Contract> policy_file_;
+  std::optional<RmVersion> callers_version_;  // The one that caller_security goes with.
   bool subscribes_ = false;
   std::vector<core::ShownSetting> callers_shown_;
 };

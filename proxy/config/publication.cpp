@@ -45,7 +45,8 @@ std::optional<Assurance> assurance_given_by(const core::EndpointSettings& endpoi
 }
 
 std::vector<policy::Terms> reliable_alternatives(const core::EndpointSettings& endpoint,
-                                                 policy::Terms terms) {
+                                                 policy::Terms terms,
+                                                 std::optional<rm::Version> only) {
   const core::Policy& own = endpoint.policy;
   terms.inactivity_timeout = own.inbound_timeout();
   terms.base_retransmission_interval = own.base_retransmission_interval;
@@ -56,7 +57,7 @@ std::vector<policy::Terms> reliable_alternatives(const core::EndpointSettings& e
 
   // We accept every version. One that is set speaks of callers unless it speaks of the target.
   const bool is_for_callers = !sends_reliably(endpoint);
-  const std::optional<rm::Version> only = is_for_callers ? own.version : std::nullopt;
+  if (!only && is_for_callers) only = own.version;
   const auto addressing = is_for_callers ? own.addressing : AddressingVersion::v2005_08;
   std::vector<policy::Terms> alternatives;
   if (only != rm::Version::v1_0) {
@@ -84,7 +85,8 @@ policy::OpenContract open_contract(const core::EndpointSettings& endpoint) {
 
 policy::Published publish_endpoint(const core::EndpointSettings& endpoint,
                                    const std::optional<Contract>& wsdl,
-                                   const std::string& public_url) {
+                                   const std::string& public_url,
+                                   std::optional<RmVersion> callers_version) {
   const Result<Url> url = Url::parse(public_url);
   policy::Terms terms = passed_through(endpoint, wsdl, url && url->tls);
   terms.security = security_for_callers(endpoint, terms.security);
@@ -92,7 +94,7 @@ policy::Published publish_endpoint(const core::EndpointSettings& endpoint,
       .address = public_url + endpoint.path,
       .alternatives = endpoint.accept == core::Accept::plain
                           ? std::vector{terms}
-                          : reliable_alternatives(endpoint, terms),
+                          : reliable_alternatives(endpoint, terms, callers_version),
       .rm_is_optional = endpoint.accept == core::Accept::either};
   if (wsdl) return policy::publish(wsdl->description, wsdl->port, publication);
   return policy::publish(open_contract(endpoint), publication);

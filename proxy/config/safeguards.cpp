@@ -3,17 +3,23 @@
 #include <fmt/core.h>
 
 #include "proxy/config/fetch.h"
+#include "proxy/config/message_security.h"
 
 namespace rmproxy::config {
 namespace {
 
 bool holds_credentials(const core::EndpointSettings& endpoint) {
   return (endpoint.login && !endpoint.login->secrets().empty()) ||
+         (endpoint.security && endpoint.security->identity) ||
          (endpoint.transport && !endpoint.transport->certificate_file.empty());
 }
 
 bool is_open_by_oversight(const core::EndpointSettings& endpoint) {
   const security::Gate* gate = endpoint.gate.get();
+  if (endpoint.caller_security &&
+      credentials_of(endpoint.caller_security->protection).name_initiator()) {
+    return false;
+  }
   return !endpoint.path.empty() && !endpoint.allows_anonymous &&
          (gate == nullptr || (gate->accounts.empty() && gate->allow_from.empty()));
 }
@@ -43,7 +49,12 @@ void check_cleartext(const EndpointDraft& draft, Table& endpoint,
                      const policy::Security& demanded) {
   const Url* target = draft.settings.target.get();
   if (target == nullptr || target->tls) return;
-  const bool has_own = !draft.login.secrets().empty();
+  security::Login exposed = draft.login;
+  if (draft.encrypts_token && exposed.scheme != security::Scheme::basic && !demanded.http_basic) {
+    exposed.credentials = {};
+    if (exposed.secrets().empty()) return;
+  }
+  const bool has_own = !exposed.secrets().empty();
   if (may_carry_credentials(draft, *target)) {
     if (has_own && !target->is_loopback() && !draft.allow_cleartext &&
         draft.login.scheme != security::Scheme::token_digest) {

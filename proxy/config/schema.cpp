@@ -1,10 +1,11 @@
 // The names and kinds of all settings. Their defaults are those of the fields that they set.
 #include "proxy/config/schema.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
+#include "policy/presets.h"
 #include "proxy/config/headers.h"
 #include "proxy/config/secrets.h"
 #include "store/shared_database.h"
@@ -103,6 +104,36 @@ Field return_address(core::ReturnAddress& value) {
     return {};
   };
   return scalar(read, [&value, by_name] { return value.url.empty() ? by_name.show() : value.url; });
+}
+
+Field preset_or_file(std::string& value, const std::filesystem::path& folder) {
+  const Field file = existing_file(value, folder);
+  const auto read = [&value, file](const std::string& given) -> Result<> {
+    value = given;
+    if (std::ranges::count(policy::preset_names, given) != 0) return {};
+    const Result<> found = file.read({.kind = Node::Kind::scalar, .text = given});
+    if (found) return {};
+    return Error{fmt::format(R"("{}" is not one of the presets "{}", and as a file: {})", given,
+                             fmt::join(policy::preset_names, R"(", ")"), found.error().message)};
+  };
+  return scalar(read, file.show);
+}
+
+std::vector<Setting> security_settings(SecurityDraft& draft, const std::filesystem::path& folder,
+                                       std::string_view trusted, Setting last) {
+  return {
+      {"policy", preset_or_file(draft.policy, folder)},
+      {"conversation", flag(draft.conversation)},
+      {"certificate", existing_file(draft.certificate, folder)},
+      {"key", existing_file(draft.key, folder)},
+      {"key_password", secret(draft.key_password, folder)},
+      {trusted, existing_file(draft.trusted, folder)},
+      {"signature",
+       one_of(draft.signature, {{"sha1", policy::Hash::sha1}, {"sha256", policy::Hash::sha256}})},
+      {"encrypt_all_signatures", flag(draft.party.encrypts_all_signatures)},
+      {"clock_tolerance", duration(draft.party.clock_tolerance)},
+      std::move(last),
+  };
 }
 
 }  // namespace
@@ -246,6 +277,19 @@ Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder
           }};
 }
 
+Schema security_schema(SecurityDraft& draft, const std::filesystem::path& folder) {
+  return {"endpoint.NAME.security",
+          security_settings(draft, folder, "target_certificate",
+                            {"uses_sequence_str", flag(draft.party.sends_uses_sequence_str)})};
+}
+
+Schema caller_security_schema(SecurityDraft& draft, const std::filesystem::path& folder) {
+  return {"endpoint.NAME.caller_security",
+          security_settings(
+              draft, folder, "ca",
+              {"context_lifetime", duration(draft.party.context_lifetime, Duration(1000))})};
+}
+
 Schema caller_schema(security::Account& account, const std::filesystem::path& folder) {
   return {"endpoint.NAME.caller.NAME",
           {
@@ -292,6 +336,8 @@ std::string tables_with(std::string_view key) {
   std::vector<Schema> schemas = global_schemas(options, {});
   schemas.push_back(endpoint_schema(draft, {}));
   schemas.push_back(policy_schema(draft, {}));
+  schemas.push_back(security_schema(draft.security, {}));
+  schemas.push_back(caller_security_schema(draft.caller_security, {}));
   security::Account account;
   schemas.push_back(caller_schema(account, {}));
 

@@ -11,6 +11,7 @@
 #include "proxy/options/options.h"
 #include "proxy/security/gate.h"
 #include "proxy/security/login.h"
+#include "proxy/wss/party.h"
 
 namespace rmproxy::config {
 
@@ -24,6 +25,19 @@ struct Schema {
   std::vector<Setting> settings;
 };
 
+// One side's message security, before its files are read.
+struct SecurityDraft {
+  bool is_given = false;  // Whether the side has a table.
+  std::string policy;     // A preset's name, or a file.
+  bool conversation = true;
+  std::string certificate;
+  std::string key;
+  std::string key_password;
+  std::string trusted;  // The target's certificate, or the authorities for callers'.
+  std::optional<policy::Hash> signature;
+  wss::Party party;
+};
+
 // An endpoint's settings, with those that matter only while the configuration is read.
 struct EndpointDraft {
   core::EndpointSettings settings;
@@ -31,6 +45,9 @@ struct EndpointDraft {
   security::UserAndPassword proxy_login;
   security::Login login;
   security::Gate gate;
+  SecurityDraft security;
+  SecurityDraft caller_security;
+  bool encrypts_token = false;                // Toward the target, whatever the transport.
   std::shared_ptr<const Url> written_target;  // Null if the user left it to a WSDL.
   bool allow_cleartext = false;
   std::string wsdl;
@@ -48,6 +65,8 @@ struct EndpointDraft {
 std::vector<Schema> global_schemas(Options& options, const std::filesystem::path& folder);
 Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder);
 Schema policy_schema(EndpointDraft& draft, const std::filesystem::path& folder);
+Schema security_schema(SecurityDraft& draft, const std::filesystem::path& folder);
+Schema caller_security_schema(SecurityDraft& draft, const std::filesystem::path& folder);
 Schema caller_schema(security::Account& account, const std::filesystem::path& folder);
 
 // The tables that have this key, as in "[server] or [admin]"; empty if none has.
