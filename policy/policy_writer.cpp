@@ -9,14 +9,10 @@
 #include <limits>
 
 #include "policy/namespaces.h"
+#include "policy/security_writer.h"
 
 namespace rmproxy::policy {
 namespace {
-
-// An assertion around its nested policy.
-std::string nest(std::string_view name, std::string_view content) {
-  return fmt::format("<{0}><wsp:Policy>{1}</wsp:Policy></{0}>", name, content);
-}
 
 std::string timer(std::string_view name, const std::optional<Duration>& value) {
   if (!value) return {};
@@ -71,15 +67,30 @@ std::string assertions_for(const Terms& terms, bool rm_is_optional) {
   const auto add = [&](const std::string& assertion) { out += "\n        " + assertion; };
   if (terms.rm_version == RmVersion::v1_0) add(rm10_assertion(terms, optional));
   if (terms.rm_version == RmVersion::v1_1) add(rm11_assertion(terms, optional));
+  const Protection* protection = terms.protection();
   if (terms.addressing) {
     add(fmt::format(R"(<wsa:UsingAddressing xmlns:wsa="{}"{}/>)",
                     terms.addressing == AddressingVersion::v2005_08 ? ns::wsaw : ns::wsap,
-                    optional));
+                    protection != nullptr && protection->bootstrap ? "" : optional));
   }
   if (terms.mtom) add(fmt::format(R"(<m:OptimizedMimeSerialization xmlns:m="{}"/>)", ns::mtom));
+  if (protection != nullptr) {
+    add(write_protection(*protection, terms.security.http_basic));
+    return out;
+  }
   if (terms.security.https) add(transport_binding(terms.security));
   if (terms.security.username_token != UsernameToken::none) add(supporting_token(terms.security));
   return out;
+}
+
+std::string policy_element(const Publication& publication, std::string_view id,
+                           std::string_view alternatives) {
+  const Generation generation = publication.alternatives.front().message.protection.generation;
+  return fmt::format(R"(<wsp:Policy xmlns:wsp="{}" xmlns:wsu="{}" xmlns:sp="{}" wsu:Id="{}">
+    <wsp:ExactlyOne>{}
+    </wsp:ExactlyOne>
+  </wsp:Policy>)",
+                     ns::wsp12, ns::wsu, security_namespace(generation), id, alternatives);
 }
 
 }  // namespace
@@ -91,12 +102,14 @@ std::string write_policy(const Publication& publication, std::string_view id) {
     if (assertions.empty() && publication.alternatives.size() == 1) return {};
     alternatives += fmt::format("\n      <wsp:All>{}\n      </wsp:All>", assertions);
   }
-  if (alternatives.empty()) return {};
-  return fmt::format(R"(<wsp:Policy xmlns:wsp="{}" xmlns:wsu="{}" xmlns:sp="{}" wsu:Id="{}">
-    <wsp:ExactlyOne>{}
-    </wsp:ExactlyOne>
-  </wsp:Policy>)",
-                     ns::wsp12, ns::wsu, ns::sp12, id, alternatives);
+  return alternatives.empty() ? "" : policy_element(publication, id, alternatives);
+}
+
+std::string write_message_policy(const Publication& publication, const Coverage& coverage,
+                                 std::string_view id) {
+  const std::string parts = write_coverage(coverage);
+  if (parts.empty()) return {};
+  return policy_element(publication, id, fmt::format("\n      <wsp:All>{}</wsp:All>", parts));
 }
 
 }  // namespace rmproxy::policy

@@ -13,6 +13,8 @@ namespace rmproxy::policy {
 namespace {
 
 constexpr std::string_view policy_id = "rmproxy_policy";
+constexpr std::string_view request_policy_id = "rmproxy_request_policy";
+constexpr std::string_view response_policy_id = "rmproxy_response_policy";
 
 std::string_view soap_namespace(std::optional<SoapVersion> version) {
   return version == SoapVersion::v1_2 ? ns::soap12 : ns::soap11;
@@ -71,6 +73,17 @@ void remove_session_attributes(xmlNode* element) {
   for (xmlAttr* attribute = element->properties; attribute != nullptr;) {
     xmlAttr* current = std::exchange(attribute, attribute->next);
     if (current->ns != nullptr && view(current->ns->href) == ns::msc) xmlRemoveProp(current);
+  }
+}
+
+// Puts `policy`, unless it is empty, beside `binding`, and attaches it to `subjects`.
+void attach(const std::string& policy, std::string_view id, xmlNode* binding,
+            const std::vector<xmlNode*>& subjects) {
+  if (policy.empty() || subjects.empty()) return;
+  insert_extension(binding->parent, policy);
+  for (xmlNode* subject : subjects) {
+    insert_extension(
+        subject, fmt::format(R"(<wsp:PolicyReference xmlns:wsp="{}" URI="#{}"/>)", ns::wsp12, id));
   }
 }
 
@@ -176,11 +189,41 @@ class Publisher {
     if (xmlNode* soap = xml::child(binding, soap_namespace(port_.soap), "binding")) {
       set_attribute(soap, "transport", ns::http_transport);
     }
-    const std::string policy = write_policy(publication_, policy_id);
-    if (policy.empty()) return;
-    insert_extension(binding->parent, policy);
-    insert_extension(binding, fmt::format(R"(<wsp:PolicyReference xmlns:wsp="{}" URI="#{}"/>)",
-                                          ns::wsp12, policy_id));
+    attach_message_policies(binding);
+    attach(write_policy(publication_, policy_id), policy_id, binding, {binding});
+  }
+
+  void attach_message_policies(xmlNode* binding) const {
+    std::vector<xmlNode*> requests;
+    std::vector<xmlNode*> responses;
+    for (const xmlNode* operation : xml::children(binding, ns::wsdl, "operation")) {
+      for (xmlNode* message : xml::children(operation)) {
+        if (xml::is(message, ns::wsdl, "input")) requests.push_back(message);
+        if (xml::is(message, ns::wsdl, "output") || xml::is(message, ns::wsdl, "fault")) {
+          responses.push_back(message);
+        }
+      }
+    }
+    const auto& [request, response] = publication_.messages;
+    attach(write_message_policy(publication_, response, response_policy_id), response_policy_id,
+           binding, responses);
+    attach(write_message_policy(publication_, request, request_policy_id), request_policy_id,
+           binding, requests);
+  }
+
+  // As WCF names its certificate.
+  std::string identity() const {
+    if (publication_.certificate.empty()) return {};
+    return fmt::format(R"(
+      <wsa:EndpointReference xmlns:wsa="http://www.w3.org/2005/08/addressing">
+        <wsa:Address>{}</wsa:Address>
+        <wsid:Identity xmlns:wsid="http://schemas.xmlsoap.org/ws/2006/02/addressingidentity">
+          <ds:KeyInfo xmlns:ds="http://www.w3.org/2000/09/xmldsig#">
+            <ds:X509Data><ds:X509Certificate>{}</ds:X509Certificate></ds:X509Data>
+          </ds:KeyInfo>
+        </wsid:Identity>
+      </wsa:EndpointReference>)",
+                       xml::escape(publication_.address), publication_.certificate);
   }
 
   std::string service() const {
@@ -190,13 +233,13 @@ class Publisher {
     return fmt::format(
         R"(<wsdl:service xmlns:wsdl="{}" name="{}">
     <wsdl:port xmlns{}="{}" name="{}" binding="{}{}">
-      <soap:address xmlns:soap="{}" location="{}"/>
+      <soap:address xmlns:soap="{}" location="{}"/>{}
     </wsdl:port>
   </wsdl:service>)",
         ns::wsdl, unnamed ? binding + "Service" : xml::escape(port_.service.name),
         qualified ? ":b" : "", xml::escape(port_.binding.ns),
         unnamed ? binding + "Port" : xml::escape(port_.name), qualified ? "b:" : "", binding,
-        soap_namespace(port_.soap), xml::escape(publication_.address));
+        soap_namespace(port_.soap), xml::escape(publication_.address), identity());
   }
 
   const Documents& documents_;

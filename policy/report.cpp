@@ -11,6 +11,7 @@
 #include <boost/json/value.hpp>
 
 #include "policy/choice.h"
+#include "policy/security_report.h"
 
 namespace rmproxy::policy {
 namespace {
@@ -73,6 +74,67 @@ json::array json_of(const std::vector<Operation>& operations) {
   return rows;
 }
 
+json::value json_of(UsernameToken token) {
+  if (token == UsernameToken::none) return nullptr;
+  return token == UsernameToken::text ? "text" : "digest";
+}
+
+json::value json_of(const Parts& parts) {
+  json::array names;
+  if (parts.body) names.emplace_back("Body");
+  if (parts.all_headers) names.emplace_back("*");
+  for (const auto& [ns, name] : parts.headers) {
+    names.emplace_back(fmt::format("{{{}}}{}", ns, name.empty() ? "*" : name));
+  }
+  return names;
+}
+
+json::value json_of(const Coverage& coverage) {
+  return json::object{{"signed", json_of(coverage.signed_parts)},
+                      {"encrypted", json_of(coverage.encrypted_parts)}};
+}
+
+json::value json_of(const Protection* protection) {
+  if (protection == nullptr) return nullptr;
+  return json::object{{"binding", binding_name(protection->binding)},
+                      {"generation", protection->generation == Generation::v2005 ? "2005" : "2007"},
+                      {"suite", suite_name(protection->suite)},
+                      {"signature", protection->suite.signature == Hash::sha1 ? "sha1" : "sha256"},
+                      {"timestamp", protection->timestamp},
+                      {"derived_keys", protection->derived_keys},
+                      {"encrypt_signature", protection->encrypt_signature},
+                      {"encrypt_before_signing", protection->encrypt_before_signing},
+                      {"signature_confirmation", protection->signature_confirmation},
+                      {"username_token", json_of(protection->username)},
+                      {"endorsing_certificate", protection->endorsement.has_value()},
+                      {"every_message", json_of(protection->coverage)},
+                      {"bootstrap", json_of(protection->bootstrap.get())}};
+}
+
+// A port that offers message security is shown with it.
+const Wishes for_report{.message_security = true};
+
+void add_security(json::object& row, const Port& port) {
+  const Result<Terms> chosen = choose(port, for_report);
+  row["security"] = json_of(chosen ? chosen->protection() : nullptr);
+  row["unusable"] = json_of(std::string_view(chosen ? "" : chosen.error().message.c_str()));
+  if (row["security"].is_null()) return;
+  for (std::size_t i = 0; i < port.operations.size(); ++i) {
+    const auto [request, response] = coverage_of(port.operations[i], *chosen, for_report);
+    json::object& operation = row["operations"].as_array()[i].as_object();
+    operation["request"] = json_of(request);
+    operation["response"] = json_of(response);
+  }
+}
+
+std::string coverage_line(const Operation& operation, const Terms& terms) {
+  const auto [request, response] = coverage_of(operation, terms, for_report);
+  const auto line = [](std::string_view message, const Coverage& coverage) {
+    return coverage == Coverage{} ? "" : fmt::format("; {}: {}", message, describe(coverage));
+  };
+  return line("request", request) + (operation.one_way ? "" : line("reply", response));
+}
+
 std::string line_for(const Port& port, const Operation& operation) {
   return fmt::format("{}: {}{}{}, {}", operation.name,
                      operation.one_way ? "one-way" : "request-reply",
@@ -106,6 +168,7 @@ std::string to_json(const Description& description) {
     row["uses_session"] = port.uses_session;
     row["operations"] = json_of(port.operations);
     row["callbacks"] = json_of(port.callbacks);
+    add_security(row, port);
     rows.push_back(std::move(row));
   }
   return json::serialize(rows);
@@ -125,12 +188,15 @@ std::vector<std::pair<std::string, std::string>> summarise(const Port& port) {
     add(std::string(key), value.is_string() ? value.get_string().c_str() : json::serialize(value));
   }
 
-  const Result<Terms> chosen = choose(port, {});
+  const Result<Terms> chosen = choose(port, for_report);
   if (chosen) add("demands", demands_of(*chosen));
+  if (chosen && chosen->protection() != nullptr) add("security", describe(*chosen->protection()));
   if (!chosen) add("unusable", chosen.error().message);
   if (chosen && !port.soap && !port.binding.name.empty()) add("unusable", "not SOAP over HTTP");
   if (port.uses_session) add("session", "required");
-  for (const Operation& operation : port.operations) add("operation", line_for(port, operation));
+  for (const Operation& operation : port.operations) {
+    add("operation", line_for(port, operation) + (chosen ? coverage_line(operation, *chosen) : ""));
+  }
   for (const Operation& callback : port.callbacks) add("callback", line_for(port, callback));
   return lines;
 }

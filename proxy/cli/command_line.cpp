@@ -37,6 +37,38 @@ constexpr std::array<std::pair<const char*, const char*>, 11> endpoint_options{{
     {"proxy", "An outbound HTTP proxy"},
 }};
 
+struct SecurityOption {
+  const char* name;
+  const char* key;  // One that starts with a dot is of the side that our certificate is for.
+  const char* help;
+};
+
+constexpr std::array<SecurityOption, 7> security_options{{
+    {"--certificate", ".certificate", "Our certificate for WS-Security: PEM, DER or PKCS #12"},
+    {"--key", ".key", "That certificate's key"},
+    {"--key-password-file", ".key_password.file", "A file with that key's password"},
+    {"--target-certificate", "security.target_certificate", "The target's, for WS-Security"},
+    {"--security-policy", "security.policy",
+     "A preset or a file, for a target that publishes none"},
+    {"--caller-policy", "caller_security.policy", "A preset or a file that callers must follow"},
+    {"--caller-ca", "caller_security.ca",
+     "The authority for the certificates that callers sign with"},
+}};
+
+// Our certificate is for the callers' side if front is to secure that, and else for the target's.
+discovery::Request with_sides_named(discovery::Request request) {
+  const bool is_for_callers = request.direction == discovery::Direction::front &&
+                              request.settings.contains("caller_security.policy");
+  for (const SecurityOption& option : security_options) {
+    if (option.key[0] != '.') continue;
+    if (const auto given = request.settings.extract(option.key)) {
+      request.settings[(is_for_callers ? "caller_security" : "security") + given.key()] =
+          given.mapped();
+    }
+  }
+  return request;
+}
+
 // Adds a command that takes a configuration file and nothing else.
 void add_file_command(CLI::App& command, int (*perform)(const std::string&), int& exit_code) {
   const auto file = std::make_shared<std::string>();
@@ -78,13 +110,16 @@ void add_quick_start(CLI::App& command, discovery::Direction direction, int& exi
   command.add_option("--public-url", request->public_url, "How callers reach that address");
   command.add_option("--admin", request->admin_listen, "The address of the status page");
   command.add_option("--store", request->store, "The folder for messages and the admin token");
+  const auto add_setting = [&](const std::string& option, const char* key, const char* help) {
+    command.add_option_function<std::string>(
+        option, [request, key](const std::string& value) { request->settings[key] = value; }, help);
+  };
   for (const auto& [key, help] : endpoint_options) {
     std::string option = std::string("--") + key;
     std::ranges::replace(option, '_', '-');
-    command.add_option_function<std::string>(
-        option, [request, key = key](const std::string& value) { request->settings[key] = value; },
-        help);
+    add_setting(option, key, help);
   }
+  for (const auto& [name, key, help] : security_options) add_setting(name, key, help);
   const auto set = [request](const std::vector<std::string>& pairs) {
     for (const std::string& pair : pairs) {
       const std::size_t equals = pair.find('=');
@@ -97,7 +132,8 @@ void add_quick_start(CLI::App& command, discovery::Direction direction, int& exi
           "--set", set, "Any other setting of the endpoint, as in policy.window=8")
       ->allow_extra_args(false);
   command.add_option("--write", *write_to, "Write the configuration to this new file, and exit");
-  command.callback([=, &exit_code] { exit_code = quick_start(*request, *write_to); });
+  command.callback(
+      [=, &exit_code] { exit_code = quick_start(with_sides_named(*request), *write_to); });
 }
 
 // Adds a command that works on a proxy's state, with the options that say which proxy.

@@ -64,30 +64,6 @@ policy::Terms take_preset(SecurityDraft& side, const policy::Preset& preset) {
   return terms;
 }
 
-// Puts the table's policy into the side's party, and returns the rest of what it says.
-std::optional<policy::Terms> read_policy(const EndpointDraft& draft, SecurityDraft& side,
-                                         Table& table) {
-  const bool is_old = draft.settings.policy.version == RmVersion::v1_0;
-  const auto generation = is_old ? policy::Generation::v2005 : policy::Generation::v2007;
-  if (const auto preset = policy::find_preset(side.policy, generation, side.conversation)) {
-    return take_preset(side, *preset);
-  }
-  const Result<Fetched> fetched =
-      fetch_description(side.policy, {draft.settings.transport, draft.allow_imports});
-  if (fetched) {
-    for (const std::string& warning : fetched->warnings) table.warn("policy", warning);
-  }
-  const Result<Contract> contract =
-      fetched ? choose_port(fetched->description, draft, table) : fetched.error();
-  if (!contract) {
-    table.refuse("policy", contract.error().message);
-    return std::nullopt;
-  }
-  side.party.protection = contract->terms.message.protection;
-  take_coverage(side.party, *contract);
-  return contract->terms;
-}
-
 void set_signature(Protection& protection, policy::Hash hash) {
   protection.suite.signature = hash;
   if (!protection.bootstrap) return;
@@ -118,11 +94,6 @@ void settle_identity(SecurityDraft& side, Table& table, bool is_needed) {
                  "a certificate of ours, with its key in key, or both in one PKCS #12 file")) {
     side.party.identity = read_identity(side, table);
   }
-}
-
-bool relies_on_tls(const Protection& protection) {
-  return protection.binding == Binding::transport ||
-         (protection.bootstrap && protection.bootstrap->binding == Binding::transport);
 }
 
 void settle_target_party(EndpointDraft& draft, Table& endpoint, Table& table) {
@@ -163,11 +134,39 @@ Credentials credentials_of(const Protection& protection) {
   return all;
 }
 
+bool relies_on_tls(const Protection& protection) {
+  return protection.binding == Binding::transport ||
+         (protection.bootstrap && protection.bootstrap->binding == Binding::transport);
+}
+
+std::optional<policy::Terms> read_security_policy(const EndpointDraft& draft, SecurityDraft& side,
+                                                  Table& table) {
+  const bool is_old = draft.settings.policy.version == RmVersion::v1_0;
+  const auto generation = is_old ? policy::Generation::v2005 : policy::Generation::v2007;
+  if (const auto preset = policy::find_preset(side.policy, generation, side.conversation)) {
+    return take_preset(side, *preset);
+  }
+  const Result<Fetched> fetched =
+      fetch_description(side.policy, {draft.settings.transport, draft.allow_imports});
+  if (fetched) {
+    for (const std::string& warning : fetched->warnings) table.warn("policy", warning);
+  }
+  const Result<Contract> contract =
+      fetched ? choose_port(fetched->description, draft, table) : fetched.error();
+  if (!contract) {
+    table.refuse("policy", contract.error().message);
+    return std::nullopt;
+  }
+  side.party.protection = contract->terms.message.protection;
+  take_coverage(side.party, *contract);
+  return contract->terms;
+}
+
 void settle_security(EndpointDraft& draft, Table& endpoint, Table& table,
                      const std::optional<Contract>& contract, policy::Security& demanded) {
   SecurityDraft& side = draft.security;
   if (!side.policy.empty()) {
-    const std::optional<policy::Terms> terms = read_policy(draft, side, table);
+    const std::optional<policy::Terms> terms = read_security_policy(draft, side, table);
     if (!terms) return;
     const bool http_basic = demanded.http_basic;
     demanded = terms->security;
@@ -200,7 +199,7 @@ std::optional<RmVersion> settle_caller_security(EndpointDraft& draft, Table& tab
                  R"(is missing; name a preset such as "message-certificate", or a policy file)");
     return std::nullopt;
   }
-  const std::optional<policy::Terms> terms = read_policy(draft, side, table);
+  const std::optional<policy::Terms> terms = read_security_policy(draft, side, table);
   if (!terms) return std::nullopt;
   wss::Party& party = side.party;
   if (!needs_keys(party.protection)) {

@@ -23,6 +23,12 @@ struct Credentials {
 };
 
 Credentials credentials_of(const policy::Protection& protection);
+bool relies_on_tls(const policy::Protection& protection);
+
+// Puts the policy that `table` names into the side's party, and returns the rest of what it says.
+// Nothing if it was refused.
+std::optional<policy::Terms> read_security_policy(const EndpointDraft& draft, SecurityDraft& side,
+                                                  Table& table);
 
 // Sets the endpoint's `security`, by the policy in `table` or else by `contract`. Updates
 // `demanded` to what is left for HTTP and the login.

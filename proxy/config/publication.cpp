@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/base64.h"
 #include "proxy/config/access.h"
 
 namespace rmproxy::config {
@@ -74,6 +75,16 @@ std::vector<policy::Terms> reliable_alternatives(const core::EndpointSettings& e
   return alternatives;
 }
 
+void add_security(policy::Publication& publication, const wss::Party& party) {
+  for (policy::Terms& terms : publication.alternatives) {
+    terms.message.protection = party.protection;
+    if (party.protection.bootstrap && !terms.addressing)
+      terms.addressing = AddressingVersion::v2005_08;
+  }
+  publication.messages = {party.other_operations.request, party.other_operations.response};
+  if (party.identity) publication.certificate = to_base64(party.identity->certificate()->der);
+}
+
 policy::OpenContract open_contract(const core::EndpointSettings& endpoint) {
   return {.target_namespace = "urn:rmproxy:endpoint",
           .soap = endpoint.policy.soap.value_or(SoapVersion::v1_1),
@@ -90,12 +101,13 @@ policy::Published publish_endpoint(const core::EndpointSettings& endpoint,
   const Result<Url> url = Url::parse(public_url);
   policy::Terms terms = passed_through(endpoint, wsdl, url && url->tls);
   terms.security = security_for_callers(endpoint, terms.security);
-  const policy::Publication publication{
+  policy::Publication publication{
       .address = public_url + endpoint.path,
       .alternatives = endpoint.accept == core::Accept::plain
                           ? std::vector{terms}
                           : reliable_alternatives(endpoint, terms, callers_version),
       .rm_is_optional = endpoint.accept == core::Accept::either};
+  if (endpoint.caller_security) add_security(publication, *endpoint.caller_security);
   if (wsdl) return policy::publish(wsdl->description, wsdl->port, publication);
   return policy::publish(open_contract(endpoint), publication);
 }

@@ -15,6 +15,7 @@
 #include "proxy/config/access.h"
 #include "proxy/config/addressee.h"
 #include "proxy/config/fetch.h"
+#include "proxy/config/message_security.h"
 #include "proxy/config/safeguards.h"
 #include "proxy/config/table.h"
 #include "proxy/discovery/probe.h"
@@ -25,7 +26,6 @@ namespace {
 
 using namespace config;
 
-constexpr std::string_view policy_prefix = "policy.";
 const std::string command_line = "command line";
 
 std::string origin_of(const Url& url) { return (url.tls ? "https://" : "http://") + url.authority; }
@@ -57,13 +57,11 @@ void put_setting(Node& table, std::string_view name, const std::string& value) {
   put_setting(*std::ranges::find(table.children, key, &Node::key), name.substr(dot + 1), value);
 }
 
-Node table_of(const std::map<std::string, std::string>& settings, bool of_policy) {
-  Node table{.origin = command_line};
-  for (const auto& [key, value] : settings) {
-    if (key.starts_with(policy_prefix) != of_policy) continue;
-    put_setting(table, key.substr(of_policy ? policy_prefix.size() : 0), value);
-  }
-  return table;
+// Of the endpoint's table, or with a `name` of that table within it.
+Node table_of(const std::map<std::string, std::string>& settings, const std::string& name = "") {
+  Node endpoint{.origin = command_line};
+  for (const auto& [key, value] : settings) put_setting(endpoint, key, value);
+  return name.empty() ? endpoint : endpoint[name];
 }
 
 void write_table(std::string& out, std::string_view title, const Table& table) {
@@ -82,10 +80,16 @@ class Discoverer {
   explicit Discoverer(const Request& request)
       : request_(request),
         store_((folder_ / request.store).lexically_normal()),
-        endpoint_("endpoint", endpoint_schema(draft_, folder_), table_of(request.settings, false),
-                  findings_),
-        policy_("policy", policy_schema(draft_, folder_), table_of(request.settings, true),
-                findings_) {}
+        endpoint_("endpoint", endpoint_schema(draft_, folder_), table_of(request.settings),
+                  findings_, {"policy", "security", "caller_security"}),
+        policy_("policy", policy_schema(draft_, folder_), table_of(request.settings, "policy"),
+                findings_),
+        security_("security", security_schema(draft_.security, folder_),
+                  table_of(request.settings, "security"), findings_),
+        caller_security_("caller_security", caller_security_schema(draft_.caller_security, folder_),
+                         table_of(request.settings, "caller_security"), findings_) {
+    draft_.security.is_given = !table_of(request.settings, "security").key.empty();
+  }
 
   Result<Discovery> run() {
     for (const auto step :
@@ -104,11 +108,18 @@ class Discoverer {
     endpoint_.imply(key, std::move(value), command_line);
   }
 
+  Result<policy::Terms> choose(const policy::Port& port) const {
+    return policy::choose(port, {.ignored = draft_.ignore_assertions,
+                                 .message_security = draft_.security.is_given,
+                                 .replaces_security = security_.has("policy")});
+  }
+
   void read_location() {
     const std::string& location = request_.location;
     draft_.written_target = draft_.settings.target;
     settle_proxy_login(draft_, endpoint_);
     transport_ = std::make_shared<const http::Transport>(draft_.transport);
+    draft_.settings.transport = transport_;
     if (!policy::is_remote(location) && std::filesystem::exists(location)) {
       return decide("wsdl", location);
     }
@@ -157,10 +168,12 @@ class Discoverer {
       const Result<Url> address = Url::parse(port.address);
       const Url* target = draft_.settings.target.get();
       const std::string& wanted = draft_.wsdl_port;
+      const Result<policy::Terms> terms = choose(port);
       return std::tuple(wanted.empty() || (wanted != port.label && wanted != port.name), !port.soap,
                         !(target != nullptr && address && address->path() == target->path()),
-                        !policy::choose(port, {.ignored = draft_.ignore_assertions}),
-                        (policy::rm_use(port.alternatives) == policy::RmUse::off) == reaching());
+                        !terms,
+                        (policy::rm_use(port.alternatives) == policy::RmUse::off) == reaching(),
+                        (terms && terms->protection() != nullptr) != draft_.security.is_given);
     };
     const auto port = std::ranges::min_element(description.ports, {}, rank);
     if (port == description.ports.end()) {
@@ -211,10 +224,21 @@ class Discoverer {
   // Once the target is in the configuration's text, it looks as if the user had written it.
   void check_way() {
     policy::Security demanded;
+    policy::Protection& protection = draft_.security.party.protection;
     if (port_) {
-      const auto terms = policy::choose(*port_, {.ignored = draft_.ignore_assertions});
+      const Result<policy::Terms> terms = choose(*port_);
       if (terms) demanded = terms->security;
+      if (terms) protection = terms->message.protection;
+      may_probe_ = terms && terms->protection() == nullptr;
     }
+    if (security_.has("policy")) {
+      const auto terms = read_security_policy(draft_, draft_.security, security_);
+      const bool is_file = std::filesystem::path(draft_.security.policy).is_absolute();
+      if (terms && terms->rm_version && is_file) {
+        policy_.imply("version", std::string(to_text(*terms->rm_version)), command_line);
+      }
+    }
+    draft_.encrypts_token = !relies_on_tls(protection);
     check_cleartext(draft_, endpoint_, demanded);
   }
 
@@ -225,6 +249,11 @@ class Discoverer {
     if (!reaching() || policy_.has("version") || policy_.has("file") ||
         (port_ && std::ranges::any_of(port_->alternatives, names_version))) {
       return;
+    }
+    if (!may_probe_ || draft_.security.is_given) {
+      return notes_.push_back(
+          "The partner was not asked, as it takes only what its policy allows; the versions "
+          "will be tried with the first message.");
     }
     std::optional<soap::Version> soap = draft_.settings.policy.soap;
     if (!soap && port_) soap = port_->soap;
@@ -274,6 +303,8 @@ class Discoverer {
     const std::string title = "endpoint." + endpoint_name(*draft_.settings.target);
     write_table(out, title, endpoint_);
     write_table(out, title + ".policy", policy_);
+    write_table(out, title + ".security", security_);
+    write_table(out, title + ".caller_security", caller_security_);
     return out;
   }
 
@@ -284,6 +315,9 @@ class Discoverer {
   EndpointDraft draft_;
   Table endpoint_;
   Table policy_;
+  Table security_;
+  Table caller_security_;
+  bool may_probe_ = true;  // With a CreateSequence that is not secured.
   std::shared_ptr<const http::Transport> transport_;
   std::optional<Url> url_;  // The location, unless it is a file.
   std::optional<policy::Port> port_;

@@ -22,7 +22,9 @@ std::string as_tsv(const std::string& json) {
   for (const auto& row : rows.as_array()) {
     names.clear();
     for (const auto& [key, value] : row.as_object()) {
-      if (value.is_array() || key == "uses_session") continue;  // The table has the policy alone.
+      // The table has the policy of WS-RM alone.
+      if (value.is_array() || key == "uses_session" || key == "security" || key == "unusable")
+        continue;
       names += "\t" + std::string(key);
       lines += "\t";
       if (value.is_string()) lines += value.get_string().c_str();
