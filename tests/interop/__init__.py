@@ -4,5 +4,5 @@
     wire       the link that loses and records       product   the proxy in both roles
     trial      one client, one server, one case      limits    what a peer is known not to do
     matrix     which cells exist, and the verdicts   report    the Markdown
-    callers    PHP and zeep behind the proxy
+    callers    PHP and zeep behind the proxy     secure    the matrix under WS-Security
 """

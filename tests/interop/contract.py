@@ -18,8 +18,17 @@ _JAXWS_BINDING = {"1.1": "http://schemas.xmlsoap.org/wsdl/soap/http",
                   "1.2": "http://www.w3.org/2003/05/soap/bindings/HTTP/"}
 _ADDRESSING = {"2004/08": f'<UsingAddressing xmlns="{WSA["2004/08"]}/policy"/>',
                "2005/08": "<wsam:Addressing><wsp:Policy/></wsam:Addressing>"}
-_MTOM = ("<OptimizedMimeSerialization "
-         'xmlns="http://schemas.xmlsoap.org/ws/2004/09/policy/optimizedmimeserialization"/>')
+MTOM = ("<OptimizedMimeSerialization "
+        'xmlns="http://schemas.xmlsoap.org/ws/2004/09/policy/optimizedmimeserialization"/>')
+
+
+def wsdl(soap, address, assertions, of_messages="", policy="http://www.w3.org/ns/ws-policy"):
+    """`assertions` are the endpoint's, and `of_messages` apply to every input and output."""
+    return _TEMPLATE.substitute(
+        binding=_WSDL_BINDING[soap], address=address, policy_namespace=policy,
+        assertions="\n    ".join(assertions),
+        message_policy=of_messages and f'<wsp:Policy wsu:Id="Message">{of_messages}</wsp:Policy>',
+        message_reference=of_messages and '<wsp:PolicyReference URI="#Message"/>')
 
 
 @dataclass(frozen=True)
@@ -46,15 +55,13 @@ class Case:
         return _JAXWS_BINDING[self.dialect.soap]
 
     def write_wsdl(self, path, address, reliable=True):
-        assertions = self._reliability() if reliable else []
+        assertions = self.reliability() if reliable else []
         if self.exchange == "mtom":
-            assertions.append(_MTOM)
-        path.write_text(_TEMPLATE.substitute(
-            binding=_WSDL_BINDING[self.dialect.soap], address=address,
-            assertions="\n    ".join(assertions)))
+            assertions.append(MTOM)
+        path.write_text(wsdl(self.dialect.soap, address, assertions))
         return path
 
-    def _reliability(self):
+    def reliability(self):
         assertions = [_ADDRESSING[self.dialect.addressing]]
         if self.dialect.rm == "1.1":
             assertions.append(

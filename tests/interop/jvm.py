@@ -30,16 +30,17 @@ def build(stack):
     out = BUILD / stack
     pom = HERE / stack / "pom.xml"
     sources = sorted([*(HERE / "java").glob("*.java"), *(HERE / stack).glob("*.java")])
-    libraries = _made_from([pom], out / "lib", [
+    libraries = made_from([pom], out / "lib", [
         "mvn", "-B", "-q", "-Dstyle.color=never", "-f", pom, "dependency:copy-dependencies",
         f"-DoutputDirectory={out / 'lib'}"])
-    classes = _made_from([pom, *sources], out / "classes", [
+    classes = made_from([pom, *sources], out / "classes", [
         "javac", *(f"-J{flag}" for flag in FRUGAL), "-proc:none", "-XDignore.symbol.file",
         "-cp", libraries / "*", "-d", out / "classes", *sources])
     return f"{classes}:{libraries / '*'}"
 
 
-def _made_from(inputs, folder, command):
+def made_from(inputs, folder, command):
+    """Runs the command that fills the folder, unless it has run for these very inputs."""
     stamp = folder / hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()
     if not stamp.exists():
         shutil.rmtree(folder, ignore_errors=True)

@@ -30,6 +30,14 @@ def _resent_reply_has_no_attachment(trial, failure):
         for message in trial.messages)
 
 
+def _repeat_is_not_acknowledged(trial, failure):
+    answers = [exchange.response for exchange in trial.wire.exchanges
+               if exchange.request.number == 3 and exchange.response and not exchange.lost]
+    return (trial.client.name == "wcf" and failure.kind == "exchange"
+            and failure.delivered == (1, 2, 3) and answers
+            and not any(answer.body for answer in answers))
+
+
 LIMITS = [
     Limit(("cxf", "gsoap", "gsoap-stock"),
           "answers a repeated request without its reply, so a reply that is lost on the HTTP "
@@ -39,4 +47,10 @@ LIMITS = [
           "resends an MTOM reply as a bare envelope, although XOP requires the part that an "
           "xop:Include refers to",
           _resent_reply_has_no_attachment),
+]
+
+SECURED_LIMITS = [
+    Limit(("metro",),
+          "acknowledges a repeated one-way message only if asked to, and WCF waits without asking",
+          _repeat_is_not_acknowledged),
 ]

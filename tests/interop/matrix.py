@@ -20,7 +20,7 @@ from pathlib import Path
 from support import DIALECTS
 
 from .callers import PHP, ZEEP, PlainCaller
-from .contract import COUNT, LINKS, OPERATION, Case
+from .contract import LINKS, OPERATION, Case
 from .jvm import BUILD
 from .limits import LIMITS
 from .parties import Cxf, Gsoap, Metro, Party, StockGsoap, Wcf, WcfModel
@@ -119,6 +119,9 @@ def short_cut(cells):
 
 
 class Run:
+    trial_class = Trial
+    limits = LIMITS
+
     def __init__(self, cells, folder, jobs):
         self.cells, self.folder, self.jobs = cells, folder, jobs
         self.versions = {}
@@ -132,7 +135,7 @@ class Run:
                 party.prepare(self.folder, cleanup)
                 self.versions[party.name.removesuffix("-to-rmproxy")] = party.version
             except (OSError, subprocess.CalledProcessError) as error:
-                if party is PROXY:
+                if isinstance(party, Product):
                     sys.exit(f"Cannot run the proxy: {error}")
                 print(error, file=sys.stderr)
                 self._missing[party] = f"{party.name} could not be installed or built"
@@ -152,7 +155,7 @@ class Run:
 
     def _try(self, cells):
         def attempt(cell):
-            trial = Trial(cell.client, cell.server, cell.case, self.folder / str(cell))
+            trial = self.trial_class(cell.client, cell.server, cell.case, self.folder / str(cell))
             failure = trial.run()
             self._outcomes[cell] = trial, failure
             sys.stderr.write(f"{cell}: {f'{failure.detail:.150}' if failure else 'ok'}\n")
@@ -170,15 +173,16 @@ class Run:
         for control in cell.controls:
             if control in self._outcomes and failure.is_like(self._outcomes[control][1]):
                 return Verdict("limit", f"{control.client.name} fails the same way against itself, "
-                                        f"with {len(failure.delivered)} of {COUNT} delivered")
-        for limit in LIMITS:
+                                        f"with {len(failure.delivered)} of {trial.count} delivered")
+        for limit in self.limits:
             if cell.server.name in limit.servers and limit.shown_by(trial, failure):
                 return Verdict("limit", f"{cell.server.name} {limit.rule}")
         return Verdict("FAIL", " ".join(failure.detail.split())[:300])
 
 
-def main():
-    parser = argparse.ArgumentParser(prog="scripts/interop", description=__doc__)
+def run_matrix(description, all_cells, short_cut, run_class, markdown, out, jobs_per_core):
+    """Obeys the command line, and returns the exit status."""
+    parser = argparse.ArgumentParser(prog="scripts/interop", description=description)
     parser.add_argument("filter", nargs="?", default="", type=re.compile,
                         help="run only the cells whose name matches this regular expression")
     parser.add_argument("--short", action="store_true", help="run a sample of the cells")
@@ -186,10 +190,10 @@ def main():
                         help="run the peers against each other, without the proxy")
     parser.add_argument("--list", action="store_true", help="only name the cells")
     # The peers' own timers are short, and a crowded machine sets them off.
-    parser.add_argument("--jobs", type=int, default=4 * len(os.sched_getaffinity(0)),
-                        help="cells at once (default %(default)s, four for each core)")
-    parser.add_argument("--out", type=Path, default=BUILD / "cells",
-                        help="where recordings and logs go (default build/interop/cells)")
+    parser.add_argument("--jobs", type=int, default=jobs_per_core * len(os.sched_getaffinity(0)),
+                        help=f"cells at once (default %(default)s, {jobs_per_core} for each core)")
+    parser.add_argument("--out", type=Path, default=BUILD / out,
+                        help=f"where recordings and logs go (default build/interop/{out})")
     options = parser.parse_args()
 
     cells = [cell for cell in all_cells(options.peers) if options.filter.search(str(cell))]
@@ -204,14 +208,15 @@ def main():
     # Every port that a cell has used stays reserved, by an open socket, until the run ends.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    run = Run(cells, options.out.resolve(), options.jobs)
+    run = run_class(cells, options.out.resolve(), options.jobs)
     with ExitStack() as cleanup:
         run.prepare(cleanup)
         verdicts = run.verdicts()
+    print(f"Each cell's recording and logs are in {run.folder}/CELL", file=sys.stderr)
     print(markdown(verdicts, run.versions))
     results = {verdict.result for verdict in verdicts.values()}
     return int("FAIL" in results or results == {"not run"})
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_matrix(__doc__, all_cells, short_cut, Run, markdown, "cells", jobs_per_core=4))

@@ -17,7 +17,7 @@ from .jvm import BUILD, HERE, PeerFailed
 
 _START_SECONDS = 120
 _ONLY_THE_PROXY_CALLS = ("per-exchange", "concurrent")
-_WCF = HERE / "wcf/run.sh"
+WCF_CLIENT = HERE / "wcf/run.sh"
 
 
 def in_background(work):
@@ -57,14 +57,14 @@ class Party:
         return ("TerminateSequence",)
 
 
-def _delivery_log(trial):
+def delivery_log(trial):
     log = trial.folder / "delivered.txt"
     log.touch()
     trial.delivered = lambda: log.read_text().split()
     return log
 
 
-class _JavaStack(Party):
+class JavaStack(Party):
     def prepare(self, folder, cleanup):
         self._jvm = cleanup.enter_context(jvm.Jvm(self.name, folder / f"{self.name}.log"))
 
@@ -81,7 +81,7 @@ class _JavaStack(Party):
         case = trial.case
         wsdl = case.write_wsdl(trial.folder / "server.wsdl", trial.url)
         self._start(trial, "serve", url=trial.url, wsdl=wsdl.as_uri(), binding=case.jaxws_binding,
-                    ordered=case.ordered, log=_delivery_log(trial)).result(_START_SECONDS)
+                    ordered=case.ordered, log=delivery_log(trial)).result(_START_SECONDS)
 
     def call(self, trial):
         case = trial.case
@@ -97,7 +97,7 @@ class _JavaStack(Party):
         return self._start(trial, "call", exchange=case.exchange, count=COUNT, **options)
 
 
-class Cxf(_JavaStack):
+class Cxf(JavaStack):
     name = "cxf"
 
     def can_serve(self, case):
@@ -115,7 +115,7 @@ class Cxf(_JavaStack):
         return ("CloseSequence", "LastMessage")
 
 
-class Metro(_JavaStack):
+class Metro(JavaStack):
     name = "metro"
 
     def can_serve(self, case):
@@ -162,7 +162,7 @@ class Gsoap(Party):
     def serve(self, trial):
         dialect = trial.case.dialect
         _run(trial, "server.log", GSOAP, "server", trial.url, dialect.rm, dialect.soap, "any", 0,
-             "--log", _delivery_log(trial), *self.server_options).wait_for_port(trial.port)
+             "--log", delivery_log(trial), *self.server_options).wait_for_port(trial.port)
 
     def call(self, trial):
         case = trial.case
@@ -180,7 +180,7 @@ class Wcf(Party):
     name = "wcf"
 
     def prepare(self, folder, cleanup):
-        subprocess.run([_WCF, "--build"], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([WCF_CLIENT, "--build"], check=True, stdout=subprocess.DEVNULL)
         pwsh = Path(os.environ.get("PWSH", BUILD.parent / "peers/powershell/bin/pwsh")).resolve()
         self.version = subprocess.check_output(
             [pwsh, "-NoProfile", "-Command", "(Get-Item $PSHOME/System.ServiceModel.Primitives.dll)"
@@ -194,7 +194,7 @@ class Wcf(Party):
     def call(self, trial):
         case = trial.case
         pattern, *options = ("echo", "--mtom") if case.exchange == "mtom" else (case.exchange,)
-        return run_client(trial, _WCF, trial.wire.url, case.dialect.rm, case.dialect.soap,
+        return run_client(trial, WCF_CLIENT, trial.wire.url, case.dialect.rm, case.dialect.soap,
                           pattern, COUNT, *options)
 
 

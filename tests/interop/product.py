@@ -18,15 +18,15 @@ from .parties import Party, in_background
 from .trial import Trial
 
 # Shorter than the defaults, so that a loss costs seconds. CXF holds an ack back for one second.
-_TIMERS = {"acknowledgement_interval": 1500, "base_retransmission_interval": 500}
+TIMERS = {"acknowledgement_interval": 1500, "base_retransmission_interval": 500}
 _RETURN_ADDRESS = {"decoupled": "callback", "poll": "poll"}
 _CALL_SECONDS = 60
-_INCLUDE = ('<o:data><xop:Include xmlns:xop="http://www.w3.org/2004/08/xop/include" '
-            'href="cid:data@example.org"/></o:data>')
+INCLUDE = ('<o:data><xop:Include xmlns:xop="http://www.w3.org/2004/08/xop/include" '
+           'href="cid:data@example.org"/></o:data>')
 
 
-def _with_attachment(message, data):
-    """The message as an MTOM package, with the part that _INCLUDE refers to."""
+def with_attachment(message, data):
+    """The message as an MTOM package, with the part that INCLUDE refers to."""
     soap_type = message.headers.get_content_type()
     action = message.headers.get_param("action")
     start_info = soap_type + (f'; action=\\"{action}\\"' if action else "")
@@ -61,8 +61,8 @@ def plain_answer(request):
         case "Reject":
             return _rejection(request.soap, request.text)
         case "EchoBinary":
-            xml = f'<o:EchoBinaryResponse xmlns:o="{ORDERS}">{_INCLUDE}</o:EchoBinaryResponse>'
-            return _with_attachment(plain(Body(xml), request.soap), request.parts[1])
+            xml = f'<o:EchoBinaryResponse xmlns:o="{ORDERS}">{INCLUDE}</o:EchoBinaryResponse>'
+            return with_attachment(plain(Body(xml), request.soap), request.parts[1])
     return plain(Body(orders_body("EchoResponse", request.text).xml), request.soap)
 
 
@@ -72,10 +72,10 @@ def plain_call(url, case, text):
     request = plain(body, case.dialect.soap)
     data = random.Random(text).randbytes(8192)
     if case.exchange == "mtom":
-        body = Body(body.xml.replace("</o:text>", "</o:text>" + _INCLUDE), body.action)
-        request = _with_attachment(plain(body, case.dialect.soap), data)
+        body = Body(body.xml.replace("</o:text>", "</o:text>" + INCLUDE), body.action)
+        request = with_attachment(plain(body, case.dialect.soap), data)
     if case.link == "restart":
-        response = _post_until_answered(url, request.with_headers({"Idempotency-Key": text}))
+        response = post_until_answered(url, request.with_headers({"Idempotency-Key": text}))
     else:
         response = post(url, request, _CALL_SECONDS)
     if not {
@@ -90,7 +90,7 @@ def plain_call(url, case, text):
         raise PeerFailed(complaint)
 
 
-def _post_until_answered(url, request):
+def post_until_answered(url, request):
     deadline = time.monotonic() + _CALL_SECONDS
     while True:
         try:
@@ -101,7 +101,7 @@ def _post_until_answered(url, request):
             time.sleep(0.2)
 
 
-def _first_deliveries(service):
+def first_deliveries(service):
     """A kill may leave one delivery in doubt. It is repeated, and says that it is a repeat."""
     texts, excused = [], False
     for request in service.requests:
@@ -147,7 +147,7 @@ class Product(Party):
         trial.delivered = lambda: service.texts
         if case.link == "restart":
             settings["in_doubt"] = "repeat"
-            trial.delivered = lambda: _first_deliveries(service)
+            trial.delivered = lambda: first_deliveries(service)
         if case.pattern == "decoupled":
             settings["allow_callbacks"] = [trial.callback_wire.origin + "/"]
         if case.pattern == "wsdl":  # Chooses what the published policy asks for.
@@ -179,7 +179,7 @@ class Product(Party):
         case = trial.case
         back = _RETURN_ADDRESS.get(case.pattern, "anonymous")
         policy = {"version": case.dialect.rm, "addressing": case.dialect.addressing,
-                  "acknowledgement_address": back, "reply_address": back, **_TIMERS}
+                  "acknowledgement_address": back, "reply_address": back, **TIMERS}
         if case.exchange == "mtom":  # As the partner's policy demands.
             policy["mtom"] = True
         server = _public_url(trial.callback_wire) if case.pattern == "decoupled" else ""
@@ -211,4 +211,4 @@ class Bridge(Party):
         new_proxy(trial, trial.port).configure(_public_url(trial.wire) + endpoint(
             far.wire.url, accept="reliable", send="reliable",
             wsdl=str(far.case.write_wsdl(trial.folder / "far.wsdl", far.wire.url)),
-            policy=_TIMERS)).start()
+            policy=TIMERS)).start()

@@ -17,32 +17,44 @@ def markdown(verdicts, versions):
     notes = {}  # The number of each distinct reason.
     tables = defaultdict(lambda: defaultdict(dict))
     for cell, verdict in verdicts.items():
-        case, entry = cell.case, verdict.result
-        if verdict.result in ("limit", "not run"):
-            entry += f" ({notes.setdefault(verdict.reason, len(notes) + 1)})"
+        case, entry = cell.case, noted(verdict, notes)
         row = (case.pattern, case.dialect.rm, case.dialect.soap, case.dialect.addressing)
         tables[cell.pair][row][case.exchange, case.link] = entry
 
-    lines = ["Versions: " + ", ".join(f"{name} {version}" for name, version in versions.items()),
-             "", _KEY]
+    lines = [heading(versions), "", _KEY]
     for pair, rows in tables.items():
         lines += [f"### {pair.replace('-to-', ' → ')}", "",
-                  _row("Pattern", "RM", "SOAP", "Addressing", *OPERATION),
-                  _row(*["---"] * (4 + len(OPERATION)))]
-        lines += [_row(*row, *(_entry(entries, exchange) for exchange in OPERATION))
+                  table_row("Pattern", "RM", "SOAP", "Addressing", *OPERATION),
+                  table_row(*["---"] * (4 + len(OPERATION)))]
+        lines += [table_row(*row, *(_entry(entries, exchange) for exchange in OPERATION))
                   for row, entries in sorted(rows.items())]
         lines.append("")
-    lines += [f"{number}. {reason}" for reason, number in notes.items()]
+    return "\n".join(lines + footer(verdicts, notes))
+
+
+def heading(versions):
+    return "Versions: " + ", ".join(f"{name} {version}" for name, version in versions.items())
+
+
+def noted(verdict, notes):
+    """The result, with the number that its reason has or gets in `notes`."""
+    if verdict.result in ("limit", "not run"):
+        return f"{verdict.result} ({notes.setdefault(verdict.reason, len(notes) + 1)})"
+    return verdict.result
+
+
+def footer(verdicts, notes):
+    lines = [f"{number}. {reason}" for reason, number in notes.items()]
     lines += [f"- FAIL `{cell}`: {verdict.reason}"
               for cell, verdict in verdicts.items() if verdict.result == "FAIL"]
     count = Counter(verdict.result for verdict in verdicts.values())
     lines += ["", f"Skipped: {count['limit']} at a peer's own limit, {count['not run']} not run.",
               f"{count['pass']} passed, {count['FAIL']} failed, "
               f"{count['limit'] + count['not run']} skipped"]
-    return "\n".join(lines)
+    return lines
 
 
-def _row(*columns):
+def table_row(*columns):
     return "| " + " | ".join(columns) + " |"
 
 

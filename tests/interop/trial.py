@@ -35,15 +35,17 @@ class Failure:
 class Trial:
     """A server's serve() listens on `port` and sets `delivered`. A client's call() sends to
     `wire.url`, listens on `callback_port` if decoupled, and returns a Future."""
+    count = COUNT
+    scheme = "http"
 
     def __init__(self, client, server, case, folder):
         self.client, self.server, self.case, self.folder = client, server, case, folder
         self.cleanup = ExitStack()
         self.port = free_port()
-        self.url = f"http://{HOST}:{self.port}/orders"
+        self.url = f"{self.scheme}://{HOST}:{self.port}/orders"
         self.delivered = list  # Gives the texts that the server's application has received.
         self.restart = lambda: None  # The proxy, in either role, puts its own here.
-        self.wire = Wire(self.url, case.link, "->", restart=lambda: self.restart())
+        self.wire = self._new_wire()
         self.wires = [self.wire]
         self.legs = [self]  # A bridge adds the trial between it and its own target.
         if case.pattern == "decoupled":
@@ -51,6 +53,9 @@ class Trial:
             self.callback_wire = Wire(f"http://{HOST}:{self.callback_port}/callback", case.link,
                                       "<-", delay=_CALLBACK_DELAY_SECONDS)
             self.wires.append(self.callback_wire)
+
+    def _new_wire(self):
+        return Wire(self.url, self.case.link, "->", restart=lambda: self.restart())
 
     @property
     def numbers(self):

@@ -26,7 +26,7 @@ class Wire(Link):
         self._restart = restart
         self._first = {}  # The first transmission of each number.
         self._outage = None
-        self._target_origin = re.match(r"http://[^/]*", target)[0]
+        self._target_origin = re.match(r"https?://[^/]*", target)[0]
         super().__init__(target, delay=delay)
         if link == "lossy":
             self.lose_next("request", lambda request: request.number == 2)
@@ -55,8 +55,11 @@ class Wire(Link):
     def _forward(self, request):
         hidden = ("upgrade", "http2-settings", "accept") if self.hides_offers else ()
         headers = [field for field in request.headers.items() if field[0].lower() not in hidden]
-        response = super()._forward(Message(request.body, headers, 0, request.method, request.path))
+        response = self._send(Message(request.body, headers, 0, request.method, request.path))
         return response and _readable(response)
+
+    def _send(self, request):
+        return super()._forward(request)
 
     def _fetch_wsdl(self, request):
         """Keeps a client that follows the WSDL's address on this link."""
@@ -104,7 +107,9 @@ def transcript(wires):
 def _summary(message):
     if message.method == "GET":
         return f"GET {message.path}"
-    words = [message.kind, message.number and f"#{message.number}"]
+    hidden = message.kind == "EncryptedData" and message.action
+    kind = f"encrypted {'/'.join(message.action.split('/')[-2:])}" if hidden else message.kind
+    words = [kind, message.number and f"#{message.number}"]
     words += [f"ack{ack.ranges}{'Final' * ack.final}".replace(" ", "")
               for ack in message.acks.values()]
     words += [name for name in ("AckRequested", "LastMessage", "Offer", "Accept")

@@ -23,6 +23,7 @@ import org.apache.cxf.ws.rm.persistence.jdbc.RMTxStore;
  * decoupled endpoint's own address and the one that it gives its partner.
  * For "serve": ordered, true or false. With forward and store in place of log, it is a gateway to
  * the plain service that the WSDL at forward describes, with its Derby database in store.
+ * For both: keys, the key store that a security policy needs.
  */
 public final class CxfPeer extends Peer {
   public static void main(String[] args) throws IOException {
@@ -30,7 +31,7 @@ public final class CxfPeer extends Peer {
   }
 
   @Override
-  protected AutoCloseable publish(Map<String, String> options) throws IOException {
+  protected AutoCloseable publish(Map<String, String> options) throws Exception {
     Consumer<String> deliver = options.containsKey("forward")
         ? plainPort(options.get("forward"))::submit
         : appendTo(options.get("log"));
@@ -44,6 +45,10 @@ public final class CxfPeer extends Peer {
     }
     var endpoint = new EndpointImpl(
         bus, new OrdersService(deliver), options.get("binding"), options.get("wsdl"));
+    if (options.containsKey("keys")) {
+      manager.getConfiguration().setRM10AddressingNamespace(options.get("addressing"));
+      CxfSecurity.protect(bus, endpoint, URI.create(options.get("url")), options.get("keys"));
+    }
     endpoint.publish(options.get("url"));
     return () -> {
       endpoint.stop();
@@ -59,6 +64,9 @@ public final class CxfPeer extends Peer {
       manager.getConfiguration().setRM10AddressingNamespace(options.get("addressing"));
     }
     Orders port = portOf(options.get("wsdl"));
+    if (options.containsKey("keys")) {
+      CxfSecurity.protect(bus, port, options.get("keys"));
+    }
     if (options.containsKey("listen")) {
       decouple(bus, port, options.get("listen"), options.get("callback"));
     }

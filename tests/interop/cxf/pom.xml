@@ -14,10 +14,21 @@
       <artifactId>cxf-rt-ws-rm</artifactId>
       <version>${stack.version}</version>
       <exclusions>
-        <!-- Unused here, and it needs OpenSAML, which is published elsewhere. -->
+        <!-- OpenSAML is published elsewhere, and only SAML tokens need it. -->
         <exclusion>
-          <groupId>org.apache.cxf</groupId>
-          <artifactId>cxf-rt-ws-security</artifactId>
+          <groupId>org.opensaml</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.cxf</groupId>
+      <artifactId>cxf-rt-ws-security</artifactId>
+      <version>${stack.version}</version>
+      <exclusions>
+        <exclusion>
+          <groupId>org.opensaml</groupId>
+          <artifactId>*</artifactId>
         </exclusion>
       </exclusions>
     </dependency>

@@ -31,6 +31,9 @@ import javax.xml.namespace.QName;
  *   call   name, wsdl, exchange, count     send "NAME-1" to "NAME-count", check replies, close
  *   stop   name                            end that server, or abandon that client
  *
+ * The exchange "mixed" is one-way and echo in turn. With pause, a call rests that many milliseconds
+ * between messages; with size, it pads each text in front to that length.
+ *
  * Versions, policy and the address to call all come from the WSDL.
  */
 public abstract class Peer {
@@ -102,31 +105,40 @@ public abstract class Peer {
   private static String describe(Throwable failure) {
     Throwable cause = failure.getCause();
     return failure.getMessage() + (cause == null ? "" : " <- " + describe(cause));
-      }
+  }
 
-      private void stop(String name) throws Exception {
-        AutoCloseable party = running.remove(name);
-        if (party != null) {
-          party.close();
-        }
-      }
+  private void stop(String name) throws Exception {
+    AutoCloseable party = running.remove(name);
+    if (party != null) {
+      party.close();
+    }
+  }
 
-      private void call(Map<String, String> options) throws Exception {
-        String name = options.get("name");
-        Client client = connect(options);
-        running.put(name, client::release);
-        for (int n = 1; n <= Integer.parseInt(options.get("count")); n++) {
-          try {
-            send(client.port(), options.get("exchange"), name + "-" + n);
-          } catch (RuntimeException e) {
-            throw new IOException("message " + n, e);
-          }
-        }
-        client.finish();
+  private void call(Map<String, String> options) throws Exception {
+    String name = options.get("name");
+    Client client = connect(options);
+    running.put(name, client::release);
+    int size = Integer.parseInt(options.getOrDefault("size", "0"));
+    for (int n = 1; n <= Integer.parseInt(options.get("count")); n++) {
+      if (n > 1 && options.containsKey("pause")) {
+        Thread.sleep(Long.parseLong(options.get("pause")));
       }
+      String exchange = options.get("exchange");
+      if (exchange.equals("mixed")) {
+        exchange = n % 2 == 1 ? "oneway" : "echo";
+      }
+      String text = name + "-" + n;
+      try {
+        send(client.port(), exchange, "x".repeat(Math.max(0, size - text.length())) + text);
+      } catch (RuntimeException e) {
+        throw new IOException("message " + n, e);
+      }
+    }
+    client.finish();
+  }
 
-      private static void send(Orders port, String exchange, String text) {
-        switch (exchange) {
+  private static void send(Orders port, String exchange, String text) {
+    switch (exchange) {
       case "oneway" -> port.submit(text);
       case "echo" -> expect(text, port.echo(text));
       case "fault" -> expect(text, rejection(port, text));
