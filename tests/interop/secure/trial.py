@@ -5,7 +5,9 @@ Five messages are sent, one-way and echo in turn. Only the first transmission of
     lossy     2 is lost, and so are the answers to 3 and 4; the proxy's first request is lost too
     restart   once 3 has arrived, the proxy is killed and started, and the answer is lost
 
-CXF's service never repeats a reply, with security or without, so its answer to 4 is not lost.
+CXF's service never repeats a reply, with security or without, so its answer to 4 is not lost. Its
+client loses the answer to 5 in place of 3: a resent 3 would fetch the acknowledgement of 4, after
+which it never asks for that reply again.
 """
 
 import contextlib
@@ -126,10 +128,11 @@ class Trial(trial.Trial):
 
     def _new_wire(self):
         wire = SecuredWire(self.url, self.case, lambda: self.restart())
-        if self.case.link != "clean":
+        if self.case.link == "restart":
             wire.lose_order("response", _KILLED_AT)
         if self.case.link == "lossy":
             wire.lose_order("request", 2)
+            wire.lose_order("response", 5 if self.client.name == "cxf" else 3)
             if self.server.name != "cxf":
                 wire.lose_order("response", 4)
             if self.client.name == "rmproxy":
