@@ -26,7 +26,7 @@ rmproxy_component(proxy/routing USES rmproxy::soap PRIVATELY LibXml2::LibXml2)
 rmproxy_component(proxy/security USES rmproxy::soap
                   PRIVATELY OpenSSL::Crypto Boost::headers Boost::url Boost::json)
 rmproxy_component(proxy/wss HOT USES rmproxy::policy rmproxy::security
-                  PRIVATELY LibXml2::LibXml2 OpenSSL::Crypto)
+                  PRIVATELY Boost::headers LibXml2::LibXml2 OpenSSL::Crypto)
 rmproxy_component(proxy/secrets USES rmproxy::security)
 rmproxy_component(proxy/core HOT LAYERS runtime deliveries egress source destination pubsub ingress
                   FORBIDS base/http.h

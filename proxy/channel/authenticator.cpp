@@ -14,10 +14,11 @@
 namespace rmproxy::channel {
 namespace {
 
+constexpr std::uint32_t any = std::numeric_limits<std::uint32_t>::max();
+
 // How often the same message may come again with the same token, as it does from a sender that
 // resends what it has kept.
 std::uint32_t harmless_repeats(const http::Headers& headers, const core::Decoded& decoded) {
-  constexpr std::uint32_t any = std::numeric_limits<std::uint32_t>::max();
   constexpr std::uint32_t a_few = 16;
   const rm::Body& body = decoded.content.body;
   if (std::holds_alternative<rm::MakeConnection>(body)) return 0;  // Each fetches a message.
@@ -69,7 +70,9 @@ Result<core::Peer, soap::Fault> Authenticator::admit(const core::EndpointSetting
           .message = fingerprint_of(endpoint.name, request.headers, *decoded),
           .repeats = harmless_repeats(request.headers, *decoded),
           .good_until = created + endpoint.gate->clock_tolerance};
-      if (std::optional<soap::Fault> fault = nonces_.check(use, now)) return std::move(*fault);
+      if (std::optional<soap::Fault> fault =
+              replays_.check(endpoint.name, use, use.repeats != any, now))
+        return std::move(*fault);
     }
     security::remove_own_credentials(account, request.headers, *message);
   }

@@ -4,21 +4,23 @@
 #pragma once
 
 #include "base/http.h"
+#include "proxy/channel/replays.h"
 #include "proxy/core/runtime/incoming_messages.h"
 #include "proxy/core/runtime/settings.h"
-#include "proxy/security/nonces.h"
 
 namespace rmproxy::channel {
 
 class Authenticator {
  public:
+  explicit Authenticator(Replays& replays) : replays_(replays) {}
+
   // The request and its message, if it has one, lose the credentials that were meant for us.
   Result<core::Peer, soap::Fault> admit(const core::EndpointSettings& endpoint,
                                         http::ReceivedRequest& request, core::Decoded* decoded,
                                         Instant now);
 
  private:
-  security::Nonces nonces_;
+  Replays& replays_;
 };
 
 // A sender whose credentials, if it has any, are not ours to check.

@@ -5,6 +5,7 @@
 #include "proxy/channel/classification.h"
 #include "proxy/channel/interpretation.h"
 #include "proxy/channel/rendering.h"
+#include "proxy/channel/secured_receiving.h"
 #include "proxy/secrets/redaction.h"
 #include "proxy/security/gate.h"
 #include "proxy/security/login.h"
@@ -16,13 +17,13 @@ namespace rmproxy::channel {
 namespace {
 
 WayBack way_back(const core::EndpointSettings& endpoint, const http::Headers& headers,
-                 const core::Arrival& arrival) {
+                 bool is_compressed, const core::Arrival& arrival) {
   const soap::Message& message = arrival.decoded.message;
   const bool wants_timestamp = message.security && message.security->timestamp;
   const bool has_callers = endpoint.gate && !endpoint.gate->accounts.empty();
   return {
       .version = message.payload.version,
-      .wants_gzip = (endpoint.compress || !http::find(headers, "Content-Encoding").empty()) &&
+      .wants_gzip = (endpoint.compress || is_compressed) &&
                     http::find(headers, "Accept-Encoding").find("gzip") != std::string_view::npos,
       .takes_mtom =
           arrival.side == core::Side::target || soap::is_mtom(message.payload.multipart_type),
@@ -31,24 +32,42 @@ WayBack way_back(const core::EndpointSettings& endpoint, const http::Headers& he
       .wants_timestamp = wants_timestamp};
 }
 
+std::optional<http::Response> admit(Channel& channel, const core::EndpointSettings& endpoint,
+                                    http::ReceivedRequest& request, core::Arrival& arrival,
+                                    Instant now) {
+  auto peer = arrival.side == core::Side::caller
+                  ? channel.authenticator.admit(endpoint, request, &arrival.decoded, now)
+                  : unchecked_peer(request);
+  if (!peer) return turn_away(endpoint, request, peer.error(), &arrival.decoded.message);
+  arrival.peer = std::move(*peer);
+  return std::nullopt;
+}
+
 }  // namespace
 
 Result<WayBack, http::Response> receive(Channel& channel, const core::Settings& settings,
                                         const core::EndpointSettings& endpoint,
                                         http::ReceivedRequest&& request, core::Arrival& arrival,
                                         Instant now) {
+  const bool is_compressed = !http::find(request.headers, "Content-Encoding").empty();
+  const auto security = SecuredReceiving::at(channel, endpoint, arrival.side);
+  if (security) {
+    if (auto refused = security->verify(endpoint, request, settings.limits.message, now))
+      return std::move(*refused);
+  }
   auto decoded = unpack(request.headers, std::exchange(request.body, {}), soap::Role::request,
                         settings.limits.message);
   if (!decoded) return refusal(decoded.error(), settings.public_url);
-  auto peer = arrival.side == core::Side::caller
-                  ? channel.authenticator.admit(endpoint, request, &*decoded, now)
-                  : unchecked_peer(request);
-  if (!peer) return turn_away(endpoint, request, peer.error(), &decoded->message);
-  arrival.peer = std::move(*peer);
   arrival.decoded = std::move(*decoded);
+  if (auto refused = security ? security->admit(endpoint, request, arrival, now)
+                              : admit(channel, endpoint, request, arrival, now)) {
+    return std::move(*refused);
+  }
 
   soap::Message& message = arrival.decoded.message;
-  WayBack back = way_back(endpoint, request.headers, arrival);
+  WayBack back = way_back(endpoint, request.headers, is_compressed, arrival);
+  back.security = security;
+  if (back.own_response() != nullptr) return back;  // Its entropy is not for the trace.
   if (channel.tracer.is_on()) {
     back.trace =
         channel.tracer.begin(endpoint.name, "in", "from " + request.peer_address, request.headers,
@@ -63,7 +82,13 @@ Result<WayBack, http::Response> receive(Channel& channel, const core::Settings& 
   return back;
 }
 
+const core::Outgoing* WayBack::own_response() const {
+  return security && security->own_response() ? &*security->own_response() : nullptr;
+}
+
 std::size_t WayBack::effort(const core::Outgoing& outgoing) const {
+  if (security && outgoing.kind != core::Outgoing::Kind::receipt)
+    return effort_to_secure(outgoing.size());
   const bool is_inlined =
       !takes_mtom && outgoing.message && soap::is_mtom(outgoing.message->content_type);
   return wants_gzip || is_inlined ? outgoing.size() : effort_to_convert(outgoing);
@@ -80,7 +105,9 @@ http::Response WayBack::response(const core::Outgoing& outgoing, Instant now) co
   if (!takes_mtom && soap::is_mtom(outgoing.message ? outgoing.message->content_type : "")) {
     soap::inline_parts(headers, body);
   }
-  if (hides_timestamp) {
+  if (security) {
+    security->protect(response, now);
+  } else if (hides_timestamp) {
     soap::renew_credentials(headers, body,
                             {.timestamp = wants_timestamp ? security::write_timestamp(now) : ""});
   }

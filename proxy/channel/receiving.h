@@ -1,6 +1,6 @@
 // The stages of a partner's request, and of the response to it.
 //
-//     in:   unpack -> authenticate -> interpret
+//     in:   verify -> unpack -> authenticate -> interpret
 //     back: render -> inline -> secure -> compress
 #pragma once
 
@@ -9,8 +9,12 @@
 
 namespace rmproxy::channel {
 
+class SecuredReceiving;
+
 // How a request's sender is to be answered.
 struct WayBack {
+  // Set if the request is not for the core. It may leave once Channel::unsaved is stored.
+  const core::Outgoing* own_response() const;
   // The bytes that response() has to go through.
   std::size_t effort(const core::Outgoing& outgoing) const;
   http::Response response(const core::Outgoing& outgoing, Instant now) const;
@@ -22,6 +26,7 @@ struct WayBack {
   // Set where a Timestamp from the target would be meant for the proxy, or the caller's was.
   bool hides_timestamp = false;
   bool wants_timestamp = false;
+  std::shared_ptr<const SecuredReceiving> security;
   std::shared_ptr<const Trace> trace;
 };
 

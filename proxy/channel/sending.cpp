@@ -5,6 +5,7 @@
 #include "base/digests.h"
 #include "proxy/channel/classification.h"
 #include "proxy/channel/rendering.h"
+#include "proxy/channel/secured_sending.h"
 #include "proxy/secrets/echoes.h"
 #include "proxy/secrets/redaction.h"
 #include "proxy/security/login.h"
@@ -21,7 +22,7 @@ Sending::Sending(Channel& channel, std::shared_ptr<const core::Settings> setting
       transmission_(std::move(transmission)),
       endpoint_(*transmission_.endpoint) {
   const std::string& address = transmission_.message.to.address;
-  const bool is_our_own = !transmission_.is_for_caller;
+  const bool is_our_own = transmission_.caller.empty();
   // The target may give its own name as an address, which need not lead to it from here.
   is_to_target_ = address.empty() || (is_our_own && endpoint_.is_name_of_target(address));
   if (is_to_target_) {
@@ -34,6 +35,19 @@ Sending::Sending(Channel& channel, std::shared_ptr<const core::Settings> setting
     // The target may name an address of its own, but no caller may name one for it.
     logs_in_ = is_our_own && endpoint_.target && endpoint_.target->covers(*url_);
   }
+  if (!url_) return;
+  // Under TLS alone, our tokens are as plain as our login is, and go only where that goes.
+  const bool may_have_tokens = logs_in_ || !endpoint_.security ||
+                               endpoint_.security->protection.binding != policy::Binding::transport;
+  const bool is_for_target = is_to_target_ || is_our_own;
+  if (may_have_tokens || !is_for_target)
+    security_ = SecuredSending::of(channel, transmission_, is_for_target);
+}
+
+Sending::~Sending() = default;
+
+bool Sending::must_wait(Instant now, std::function<void()> resume) {
+  return security_ && security_->must_wait(now, std::move(resume));
 }
 
 bool Sending::is_inlined() const {
@@ -43,15 +57,16 @@ bool Sending::is_inlined() const {
 }
 
 std::size_t Sending::effort() const {
+  if (security_) return effort_to_secure(transmission_.message.size());
   const bool is_repacked = is_inlined() || (is_to_target_ && endpoint_.compress);
   return is_repacked ? transmission_.message.size() : effort_to_convert(transmission_.message);
 }
 
 Result<http::Request, http::Failure> Sending::request(Instant now) {
   if (!url_) return http::Failure{.cause = "there is no usable address to send it to"};
-  const core::Outgoing& outgoing = transmission_.message;
-  http::Request request =
-      to_request(outgoing, addressee_.to, is_to_target_ && endpoint_.policy.mtom);
+  const core::Outgoing& outgoing = security_ ? security_->next_message() : transmission_.message;
+  const bool as_mtom = is_to_target_ && endpoint_.policy.mtom;
+  http::Request request = to_request(outgoing, addressee_.to, as_mtom && !security_);
   request.url = url_;
   request.transport = endpoint_.transport;
   request.timeout = transmission_.timeout;
@@ -60,7 +75,9 @@ Result<http::Request, http::Failure> Sending::request(Instant now) {
     if (login != nullptr && logs_in_) login->authorize(request.headers);
     return request;
   }
-  if (channel_.tracer.is_on()) {
+  trace_ = nullptr;
+  // The entropy that a context's key is made from is not for the trace.
+  if (channel_.tracer.is_on() && &outgoing == &transmission_.message) {
     trace_ = channel_.tracer.begin(endpoint_.name, "out", "to " + url_->text, request.headers,
                                    request.body, settings_->secrecy);
   }
@@ -72,6 +89,7 @@ Result<http::Request, http::Failure> Sending::request(Instant now) {
   sent_headers_ = request.headers;
   sent_body_ = request.body;
   if (is_inlined()) soap::inline_parts(request.headers, request.body);
+  if (security_ && !security_->protect(request, as_mtom, now)) return http::Failure{};
   if (is_to_target_ && endpoint_.compress) {
     request.headers.push_back({"Content-Encoding", "gzip"});
     request.headers.push_back({"Accept-Encoding", "gzip"});
@@ -89,6 +107,7 @@ void Sending::hide_echoes(soap::Fault& fault) const {
 }
 
 std::optional<core::Answer> Sending::read(http::Exchanged exchanged, Instant now) {
+  if (security_ && exchanged) security_->verify(*exchanged, settings_->limits.message, now);
   Unpacked answer = unpack(std::move(exchanged), settings_->limits.message);
   if (trace_) {
     trace_->log(
@@ -113,7 +132,10 @@ std::optional<core::Answer> Sending::read(http::Exchanged exchanged, Instant now
     if (had_our_token && security::is_about_security(fault)) answer.response.status = 403;
     if (answer.decoded->content.message_pending) answer.response.status = 500;  // Not the poll's.
   }
-  return classify(std::move(answer), endpoint_.success, transmission_.message.message_id, now);
+  core::Answer classified =
+      classify(std::move(answer), endpoint_.success, transmission_.message.message_id, now);
+  if (security_) return security_->settle(std::move(classified), now);
+  return classified;
 }
 
 }  // namespace rmproxy::channel

@@ -1,7 +1,7 @@
 // The stages of a request of ours, and of the answer to it.
 //
-//     out:  address -> render -> log in -> inline -> compress
-//     back: unpack -> hide echoes -> classify
+//     out:  address -> render -> log in -> inline -> protect -> compress
+//     back: verify -> unpack -> hide echoes -> classify
 //
 // Threads: one at a time.
 #pragma once
@@ -11,15 +11,22 @@
 
 namespace rmproxy::channel {
 
+class SecuredSending;
+
 class Sending {
  public:
   Sending(Channel& channel, std::shared_ptr<const core::Settings> settings,
           core::Transmission&& transmission);
+  ~Sending();
 
+  // Call before each request(). If true, call again once `resume` has been called, on any thread.
+  bool must_wait(Instant now, std::function<void()> resume);
+  bool is_secured() const { return security_ != nullptr; }
   // The bytes that request() has to go through.
   std::size_t effort() const;
   Result<http::Request, http::Failure> request(Instant now);
-  // Nothing if a further request() is needed first.
+  // Nothing if a further request() is needed first, which must wait until Channel::unsaved is
+  // stored.
   std::optional<core::Answer> read(http::Exchanged exchanged, Instant now);
 
  private:
@@ -34,6 +41,7 @@ class Sending {
   bool logs_in_ = false;
   std::shared_ptr<const Url> url_;  // Null if there is none that can be used.
   Addressees::Choice addressee_;
+  std::unique_ptr<SecuredSending> security_;
   std::shared_ptr<const Trace> trace_;
   http::Headers sent_headers_;  // For the secrets that a fault may repeat.
   Chunks sent_body_;

@@ -49,9 +49,11 @@ std::optional<http::Response> refusal_by_head(const core::EndpointSettings& endp
                                               const http::ReceivedRequest& request) {
   const security::Gate* gate = endpoint.gate.get();
   if (gate == nullptr || side == core::Side::target) return std::nullopt;
-  const security::Verdict verdict = request.method != "POST" && gate->public_wsdl
-                                        ? gate->check_address(request)
-                                        : gate->check_head(request);
+  // Under message security, who a caller is lies in its envelope.
+  const bool goes_by_address =
+      request.method == "POST" ? endpoint.caller_security != nullptr : gate->public_wsdl;
+  const security::Verdict verdict =
+      goes_by_address ? gate->check_address(request) : gate->check_head(request);
   if (verdict) return std::nullopt;
   return channel::turn_away(endpoint, request, verdict.error());
 }
@@ -173,11 +175,14 @@ void FrontDoor::take_callback(Posting&& posting) {
 
 void FrontDoor::take(Posting&& posting) {
   const http::ReceivedRequest& request = posting.request;
-  if (posting.route->side == core::Side::caller &&
-      is_bare_login(*posting.route->endpoint, request)) {
+  const auto& [endpoint, side] = *posting.route;
+  const bool is_secured = side == core::Side::caller ? endpoint->caller_security != nullptr
+                                                     : endpoint->security != nullptr;
+  if (side == core::Side::caller && !is_secured && is_bare_login(*endpoint, request)) {
     return take_bare_login(std::move(posting));
   }
-  if (!is_heavy(request.headers, request.body)) return take_message(std::move(posting));
+  if (!is_secured && !is_heavy(request.headers, request.body))
+    return take_message(std::move(posting));
   const std::size_t size = request.body.size();
   if (const std::size_t ahead = awaiting_workers_.fetch_add(size);
       ahead > 0 && ahead + size > max_awaiting_workers) {
@@ -234,6 +239,10 @@ Result<core::Peer, soap::Fault> FrontDoor::ticket_holder(const std::string& endp
                                                          http::ReceivedRequest request) {
   const std::shared_ptr<const Routes> known = routes();
   const auto found = known->by_path.find(core::callback_path(endpoint));
+  if (found != known->by_path.end() && found->second.endpoint->caller_security && !request.tls) {
+    return soap::Fault{.reason = "this endpoint's replies are protected; ask for a ticket over TLS",
+                       .http_status = 403};
+  }
   if (found == known->by_path.end() || !found->second.endpoint->gate)
     return channel::unchecked_peer(request);
   const core::EndpointSettings& settings = *found->second.endpoint;

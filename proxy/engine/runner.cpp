@@ -133,6 +133,8 @@ void Runner::load_more(std::function<store::Snapshot(store::Database&)> load,
 }
 
 void Runner::adopt(store::Snapshot snapshot) {
+  if (!core_) wire_.channel().unsaved.take();  // The store has the last word.
+  wire_.channel().restore(std::exchange(snapshot.security, {}), !core_);
   if (core_) {
     core_->handover().take_over(served_settings(), std::move(snapshot));
   } else {
@@ -167,6 +169,10 @@ void Runner::housekeep() {
   measure_disk();
   if (core_) {
     core_->on_free_disk(disk_.free());
+    wire_.channel().expire(calendar_time(), [this](const std::string& endpoint) {
+      return tenancy_ == nullptr || tenancy_->serves(endpoint);
+    });
+    record_unsaved();
     with_database([this](store::Database& database) { shrink(database); });
     advance();
   }
@@ -212,10 +218,29 @@ void Runner::on_arrival(core::Arrival&& arrival, Caller&& caller) {
     return;
   }
   arrival.exchange = core::ExchangeId{++last_exchange_};
-  callers_.emplace(arrival.exchange, std::move(caller));
+  const channel::WayBack& back =
+      callers_.emplace(arrival.exchange, std::move(caller)).first->second.back;
   pace_.on_event();
-  count_space_for(arrival.decoded);
-  core_->on_arrival(std::move(arrival));
+  record_unsaved();
+  if (const core::Outgoing* own = back.own_response()) {
+    core_->after_commit([this, exchange = arrival.exchange, response = *own]() mutable {
+      respond(exchange, std::move(response));
+    });
+  } else {
+    count_space_for(arrival.decoded);
+    core_->on_arrival(std::move(arrival));
+  }
+  advance();
+}
+
+void Runner::record_unsaved() {
+  channel::Unsaved& unsaved = wire_.channel().unsaved;
+  if (unsaved.has_any()) core_->record(unsaved.take());
+}
+
+void Runner::once_stored(std::function<void()> work) {
+  record_unsaved();
+  core_->after_commit(std::move(work));
   advance();
 }
 

@@ -85,6 +85,8 @@ class Runner final : private core::Shell, private Wire::Owner {
   Result<> take_settings(core::Settings settings);
   void apply_settings();
   core::Settings served_settings() const;
+  void once_stored(std::function<void()> work) override;
+  void record_unsaved();
   void on_answer(core::TransmissionId transmission, core::Answer&& answer) override;
   void end_wait_for_quiet(bool is_quiet);
   void advance();

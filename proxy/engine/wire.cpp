@@ -6,7 +6,8 @@
 namespace rmproxy::engine {
 namespace {
 
-constexpr std::size_t heavy_effort = 32 << 10;
+using channel::heavy_effort;
+
 constexpr std::size_t repacking_growth = 3;  // A copy of a package, and its parts in base64.
 constexpr std::size_t most_deflate_growth = 1032;
 
@@ -95,6 +96,9 @@ void Wire::transmit(core::TransmissionId id, core::Transmission&& transmission,
 }
 
 void Wire::prepare(const JobPtr& job) {
+  if (job->generation != generation_) return;
+  const auto resume = [this, job] { prepare_once_stored(job); };
+  if (job->sending.is_secured() && job->sending.must_wait(calendar_time(), resume)) return;
   const std::size_t effort = job->sending.effort();
   if (effort < heavy_effort) return send(job, job->sending.request(calendar_time()));
   loop_.offload([this, job, effort] {
@@ -103,6 +107,13 @@ void Wire::prepare(const JobPtr& job) {
       if (request) request->body = kept(*budget_, std::move(request->body));
       loop_.dispatch(std::bind_front(&Wire::send, this), job, std::move(request));
     });
+  });
+}
+
+// On any thread.
+void Wire::prepare_once_stored(const JobPtr& job) {
+  loop_.post([this, job] {
+    if (job->generation == generation_) owner_.once_stored([this, job] { prepare(job); });
   });
 }
 
@@ -117,12 +128,15 @@ void Wire::send(const JobPtr& job, Result<http::Request, http::Failure>&& reques
 
 // On the connection's thread.
 void Wire::on_exchanged(const JobPtr& job, http::Exchanged&& exchanged, net::Held held) {
-  if (!exchanged || !is_heavy(exchanged->headers, exchanged->body)) {
+  const bool needs_cryptography =
+      job->sending.is_secured() && exchanged && !exchanged->body.empty();
+  if (!needs_cryptography && (!exchanged || !is_heavy(exchanged->headers, exchanged->body))) {
     return read(job, std::move(exchanged), {});
   }
   const bool is_compressed = !http::find(exchanged->headers, "Content-Encoding").empty();
-  const std::size_t room = std::min(
+  const std::size_t size = std::min(
       exchanged->body.size() * (is_compressed ? most_deflate_growth : 1), max_message_size_);
+  const std::size_t room = needs_cryptography ? channel::effort_to_secure(size) : size;
   loop_.offload(
       [this, job, room, exchanged = std::move(exchanged), held = std::move(held)]() mutable {
         budget_->run(room, [&] { read(job, std::move(exchanged), std::move(held)); });
@@ -131,7 +145,7 @@ void Wire::on_exchanged(const JobPtr& job, http::Exchanged&& exchanged, net::Hel
 
 void Wire::read(const JobPtr& job, http::Exchanged&& exchanged, net::Held held) {
   std::optional<core::Answer> answer = job->sending.read(std::move(exchanged), calendar_time());
-  if (!answer) return loop_.post([this, job] { prepare(job); });
+  if (!answer) return prepare_once_stored(job);
   // A reply is always taken: one that cannot have a file goes into its row.
   if (answer->decoded) static_cast<void>(spool(*folder_, *answer->decoded));
   Bytes& body = answer->decoded ? answer->decoded->message.payload.tail : answer->passed.body;

@@ -36,6 +36,8 @@ class Wire {
    public:
     virtual ~Owner() = default;
     virtual bool has_lease() const = 0;
+    // Runs `work` when what the channel remembers is durable, unless the store fails first.
+    virtual void once_stored(std::function<void()> work) = 0;
     virtual void on_answer(core::TransmissionId id, core::Answer&& answer) = 0;
   };
 
@@ -59,6 +61,7 @@ class Wire {
   using JobPtr = std::shared_ptr<Job>;
 
   void prepare(const JobPtr& job);
+  void prepare_once_stored(const JobPtr& job);
   void send(const JobPtr& job, Result<http::Request, http::Failure>&& request);
   void on_exchanged(const JobPtr& job, http::Exchanged&& exchanged, net::Held held);
   void read(const JobPtr& job, http::Exchanged&& exchanged, net::Held held);

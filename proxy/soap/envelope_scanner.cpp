@@ -32,7 +32,8 @@ Fault version_mismatch(std::string_view uri) {
 
 class EnvelopeGuide final : public ScanGuide {
  public:
-  explicit EnvelopeGuide(std::size_t max_header_size) : max_header_size_(max_header_size) {}
+  EnvelopeGuide(std::size_t max_header_size, Scan scan)
+      : max_header_size_(max_header_size), scan_(scan) {}
 
   Version version() const { return version_; }
 
@@ -98,7 +99,10 @@ class EnvelopeGuide final : public ScanGuide {
     if (depth == entry_depth) {
       if (kept_ > 0) return Keep::nothing;
       in_fault_ = name.local == "Fault" && name.ns == ns::of(version_);
-      const bool is_read = in_fault_ || ns::is_reliability(name.ns);
+      const bool is_read =
+          in_fault_ || ns::is_reliability(name.ns) ||
+          (scan_ == Scan::for_security &&
+           (name.ns == ns::xenc || name.ns == ns::trust2005 || name.ns == ns::trust2007));
       return counted(is_read ? Keep::element_and_content : Keep::element);
     }
     if (in_fault_ && depth > detail_entry_depth && kept_ > max_nested_fault_elements) {
@@ -117,6 +121,7 @@ class EnvelopeGuide final : public ScanGuide {
   }
 
   std::size_t max_header_size_;
+  Scan scan_;
   Version version_ = Version::v1_1;
   Place place_ = Place::before_header;
   std::size_t header_begin_ = 0;
@@ -126,8 +131,8 @@ class EnvelopeGuide final : public ScanGuide {
 
 }  // namespace
 
-ScannedEnvelope scan_envelope(Bytes document, const Limits& limits) {
-  EnvelopeGuide guide(limits.max_header_size);
+ScannedEnvelope scan_envelope(Bytes document, const Limits& limits, Scan scan) {
+  EnvelopeGuide guide(limits.max_header_size, scan);
   Outline outline = scan_xml(std::move(document), limits.max_depth, guide);
   return {{std::move(outline), guide.version()}, guide.refusal()};
 }

@@ -15,6 +15,9 @@ struct ScannedEnvelope {
   std::optional<Fault> refusal;
 };
 
-ScannedEnvelope scan_envelope(Bytes document, const Limits& limits);
+// For security, the outline also holds all of a Body that is encrypted or is WS-Trust's.
+enum class Scan { ordinary, for_security };
+
+ScannedEnvelope scan_envelope(Bytes document, const Limits& limits, Scan scan = Scan::ordinary);
 
 }  // namespace rmproxy::soap

@@ -20,6 +20,10 @@ inline constexpr std::string_view wsse =
     "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd";
 inline constexpr std::string_view wsu =
     "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-utility-1.0.xsd";
+inline constexpr std::string_view xop = "http://www.w3.org/2004/08/xop/include";
+inline constexpr std::string_view xenc = "http://www.w3.org/2001/04/xmlenc#";
+inline constexpr std::string_view trust2005 = "http://schemas.xmlsoap.org/ws/2005/02/trust";
+inline constexpr std::string_view trust2007 = "http://docs.oasis-open.org/ws-sx/ws-trust/200512";
 
 constexpr std::string_view of(Version version) {
   return version == Version::v1_1 ? soap11 : soap12;

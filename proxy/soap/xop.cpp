@@ -9,6 +9,7 @@
 #include "base/base64.h"
 #include "proxy/soap/limits.h"
 #include "proxy/soap/media_type.h"
+#include "proxy/soap/namespaces.h"
 #include "proxy/soap/package.h"
 #include "proxy/soap/transfer_encoding.h"
 #include "proxy/soap/xml_scanner.h"
@@ -16,7 +17,6 @@
 namespace rmproxy::soap {
 namespace {
 
-constexpr std::string_view xop_namespace = "http://www.w3.org/2004/08/xop/include";
 constexpr std::string_view cid_scheme = "cid:";
 // One part may be included any number of times, so a small package could stand for any size.
 constexpr std::size_t max_growth = 8;
@@ -24,7 +24,7 @@ constexpr std::size_t max_growth = 8;
 class IncludeGuide final : public ScanGuide {
  public:
   Keep on_start(const Name& name, std::size_t /*depth*/, std::size_t /*offset*/) override {
-    return name.local == "Include" && name.ns == xop_namespace ? Keep::element : Keep::searching;
+    return name.local == "Include" && name.ns == ns::xop ? Keep::element : Keep::searching;
   }
 };
 
@@ -38,7 +38,7 @@ class Inliner {
   }
 
   std::optional<Chunks> inlined(const Bytes& envelope) {
-    if (attachments_.empty() && envelope.view().find(xop_namespace) == std::string_view::npos) {
+    if (attachments_.empty() && envelope.view().find(ns::xop) == std::string_view::npos) {
       return Chunks{envelope};
     }
     IncludeGuide guide;

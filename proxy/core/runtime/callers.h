@@ -18,6 +18,13 @@ namespace rmproxy::core {
 
 inline constexpr std::string_view credentials_prefix = "credentials:";
 
+inline constexpr std::string_view name_prefix = "name:";
+
+// Empty unless it has proved one.
+constexpr std::string_view proven_name_of(std::string_view caller) {
+  return caller.starts_with(name_prefix) ? caller.substr(name_prefix.size()) : "";
+}
+
 // All of it but the place.
 constexpr std::string_view identity_of(std::string_view caller) {
   return caller.starts_with(credentials_prefix) ? caller.substr(0, caller.find('@')) : caller;

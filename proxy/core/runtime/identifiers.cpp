@@ -85,7 +85,7 @@ std::string Identifiers::pseudonym(std::string_view text) const {
 }
 
 std::string Identifiers::caller_of(const Peer& peer) const {
-  if (!peer.name.empty()) return "name:" + peer.name;
+  if (!peer.name.empty()) return std::string(name_prefix) + peer.name;
   if (peer.authorization.empty()) return peer.address;
   std::string caller;
   append(caller, credentials_prefix, pseudonym(peer.authorization), "@",

@@ -19,7 +19,9 @@ struct Authentication : testing::Test {
     return admit(post(envelope_of(body, security_header(token)), std::move(headers)));
   }
 
-  Authenticator authenticator;
+  Unsaved unsaved;
+  Replays replays{unsaved};
+  Authenticator authenticator{replays};
   core::EndpointSettings endpoint = orders_endpoint();
   http::ReceivedRequest request;
   core::Decoded decoded;

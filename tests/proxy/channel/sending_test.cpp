@@ -17,7 +17,7 @@ struct Sender : testing::Test {
             {std::make_shared<const core::EndpointSettings>(endpoint),
              std::move(message),
              {},
-             is_for_caller}};
+             is_for_caller ? "name:alice" : ""}};
   }
 
   Channel channel;

@@ -1,0 +1,90 @@
+#include "proxy/channel/conversation.h"
+
+#include "proxy/wss/layout.h"
+
+namespace rmproxy::channel {
+namespace {
+
+using wss::Ask;
+
+// Some targets renew a context that has expired, and its sequence then goes on.
+constexpr Duration kept_after_expiry = std::chrono::hours(24);
+
+}  // namespace
+
+bool Conversation::is_usable(Instant now) const {
+  return context_ && now < context_->keys.front().expires_at;
+}
+
+bool Conversation::must_wait(Instant now, std::function<void()> resume) {
+  if (request_ || is_fresh_) return false;
+  context_ = contexts_.named(endpoint_, name_);
+  if (context_ && context_->identifier == spurned_) context_ = nullptr;
+  if (awaited_) {
+    is_fresh_ = true;
+    failure_ = awaited_->failure;
+    if (!is_usable(now)) context_ = nullptr;
+    return false;
+  }
+  if (is_usable(now) && now < context_->renew_at) return false;
+
+  auto negotiation =
+      contexts_.join_negotiation(endpoint_, name_, is_usable(now) ? nullptr : std::move(resume));
+  leads_ = negotiation == nullptr;
+  if (leads_) request_.emplace(context_ ? Ask::renew : Ask::issue, party_.protection, context_);
+  if (leads_ || is_usable(now)) return false;
+  awaited_ = std::move(negotiation);
+  return true;
+}
+
+void Conversation::keep(wss::Context context) {
+  context_ = std::make_shared<const wss::Context>(std::move(context));
+  contexts_.keep(endpoint_, name_, context_, context_->keys.front().expires_at + kept_after_expiry);
+}
+
+bool Conversation::on_granted(const soap::Message& response, Instant now) {
+  Result<wss::Context> issued =
+      request_->context_issued_in(wss::scanned(response.envelope.outline.source,
+                                               {soap::no_limit, soap::no_limit, soap::no_limit}),
+                                  now);
+  if (!issued) return on_failed(issued.error().message, true, now);
+  keep(std::move(*issued));
+  stop_leading({});
+  return true;
+}
+
+bool Conversation::on_failed(const std::string& cause, bool was_answered, Instant now) {
+  if (is_usable(now)) {
+    wss::Context same = *context_;
+    same.renew_at = now + (same.keys.front().expires_at - now) / 2;
+    keep(std::move(same));
+  } else if (std::exchange(context_, nullptr) && was_answered) {
+    request_.emplace(Ask::issue, party_.protection, nullptr);
+    return true;
+  }
+  failure_ = cause;
+  stop_leading(cause);
+  return context_ != nullptr;
+}
+
+void Conversation::stop_leading(std::string failure) {
+  request_.reset();
+  is_fresh_ = true;
+  if (std::exchange(leads_, false)) contexts_.end_negotiation(endpoint_, name_, std::move(failure));
+}
+
+// The old one is kept until a new one is granted, which shows that our keys and clock are right.
+bool Conversation::replace_context() {
+  if (!context_ || !spurned_.empty() || (is_fresh_ && failure_.empty())) return false;
+  spurned_ = context_->identifier;
+  is_fresh_ = false;
+  awaited_ = nullptr;
+  return true;
+}
+
+void Conversation::cancel() {
+  request_.emplace(Ask::cancel, party_.protection, context_);
+  contexts_.drop(endpoint_, name_);
+}
+
+}  // namespace rmproxy::channel

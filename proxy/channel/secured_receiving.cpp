@@ -1,0 +1,213 @@
+#include "proxy/channel/secured_receiving.h"
+
+#include "base/log.h"
+#include "proxy/channel/rendering.h"
+#include "proxy/channel/secured_body.h"
+#include "proxy/security/gate.h"
+#include "proxy/soap/headers.h"
+#include "proxy/wss/names.h"
+
+namespace rmproxy::channel {
+namespace {
+
+using wss::Ask;
+
+bool has_accounts(const core::EndpointSettings& endpoint) {
+  return endpoint.gate && !endpoint.gate->accounts.empty();
+}
+
+core::CallerDialect dialect_of(const soap::Envelope& envelope) {
+  const soap::Addressing addressing = soap::salvage_addressing(envelope);
+  return {.dialect = {.soap = envelope.version,
+                      .addressing = addressing.version.value_or(AddressingVersion::v2005_08)},
+          .addressed = addressing.version.has_value(),
+          .message_id = addressing.message_id};
+}
+
+}  // namespace
+
+std::shared_ptr<SecuredReceiving> SecuredReceiving::at(Channel& channel,
+                                                       const core::EndpointSettings& endpoint,
+                                                       core::Side side) {
+  const bool is_callers = side == core::Side::caller;
+  const auto& party = is_callers ? endpoint.caller_security : endpoint.security;
+  if (!party) return nullptr;
+  return std::make_shared<SecuredReceiving>(
+      channel, endpoint,
+      wss::Exchange{.party = party,
+                    .role = is_callers ? wss::Role::recipient : wss::Role::initiator,
+                    .partner = party->partner});
+}
+
+http::Response SecuredReceiving::refuse(const http::ReceivedRequest& request,
+                                        const std::string& cause, bool is_about_context) const {
+  log::warning({.endpoint = endpoint_}, "refused a secured request from {}: {}",
+               request.peer_address, cause);
+  soap::Fault fault = security::security_fault(
+      "InvalidSecurity", "not delivered: the message did not pass this endpoint's security checks",
+      500);
+  if (is_about_context) {
+    fault.subcodes = {{std::string(wss::uri::conversation(exchange_.protection().generation)),
+                       "BadContextToken"}};
+    fault.reason =
+        "not delivered: its security context is unknown or has expired; ask for a new one";
+  }
+  return to_response(core::fault_message(spoken_, fault, {}));
+}
+
+std::optional<http::Response> SecuredReceiving::verify(const core::EndpointSettings& endpoint,
+                                                       http::ReceivedRequest& request,
+                                                       const soap::Limits& limits,
+                                                       Instant now) try {
+  const wss::Party& party = *exchange_.party;
+  const bool is_callers = exchange_.role == wss::Role::recipient;
+  spoken_.dialect.soap = soap_version_in(request.headers);
+  const SecuredBody body(party, request.headers, request.body, limits);
+  spoken_ = dialect_of(body.envelope());
+  if (is_callers && exchange_.is_under_tls_alone() && !request.tls) {
+    return refuse(request, "the policy has a TransportBinding, and it did not come over TLS");
+  }
+  if (is_callers && party.protection.bootstrap)
+    ask_ = wss::ask_named_by(body.action(), party.protection.generation);
+  exchange_.is_bootstrap = ask_ == Ask::issue || ask_ == Ask::renew;
+
+  const wss::FindContext find = [&](const std::string& identifier) {
+    return is_callers ? channel_.contexts.named(endpoint.name, Contexts::name_of_issued(identifier))
+                      : channel_.contexts.held_with(endpoint.name, identifier);
+  };
+  const wss::OperationCoverage& coverage = party.other_operations;
+  auto verified = body.verify(exchange_, is_callers ? coverage.request : coverage.response, find,
+                              now, request.headers, request.body);
+  if (!verified) throw verified.error();
+  signature_ = std::move(verified->signature);
+  good_until_ = verified->good_until;
+  return std::nullopt;
+} catch (const wss::Refusal& refusal) {
+  return refuse(request, refusal.what(), refusal.is_about_context);
+}
+
+Result<core::Peer, soap::Fault> SecuredReceiving::identify(const core::EndpointSettings& endpoint,
+                                                           http::ReceivedRequest& request,
+                                                           core::Decoded& decoded, Instant now) {
+  if (exchange_.role == wss::Role::initiator) return unchecked_peer(request);
+  if (exchange_.partner) request.client_certificate = (*exchange_.partner)->subject;
+  const bool is_in_context = exchange_.protection().bootstrap != nullptr;
+  Result<core::Peer, soap::Fault> peer = unchecked_peer(request);
+  if (!is_in_context || decoded.message.security) {
+    peer = channel_.authenticator.admit(endpoint, request, &decoded, now);
+  }
+  if (!peer) return peer;
+  if (is_in_context) {
+    peer->name = exchange_.context->caller;
+    peer->context = Contexts::name_of_issued(exchange_.context->identifier);
+  } else if (exchange_.partner && !has_accounts(endpoint)) {
+    peer->name = request.client_certificate;
+  }
+  if (has_accounts(endpoint) && !endpoint.gate->accounts.contains(peer->name)) {
+    return soap::Fault{.reason = fmt::format(
+                           "its context is that of '{}', who is no longer a caller", peer->name)};
+  }
+  return peer;
+}
+
+std::optional<http::Response> SecuredReceiving::admit(const core::EndpointSettings& endpoint,
+                                                      http::ReceivedRequest& request,
+                                                      core::Arrival& arrival, Instant now) {
+  const auto is_for_now = [](const soap::Fault& fault) {
+    return fault.code == soap::FaultCode::receiver;
+  };
+  auto peer = identify(endpoint, request, arrival.decoded, now);
+  if (!peer && is_for_now(peer.error()))
+    return turn_away(endpoint, request, peer.error(), &arrival.decoded.message);
+  if (!peer) return refuse(request, peer.error().reason);
+  arrival.peer = std::move(*peer);
+
+  if (!signature_.empty()) {
+    // On a sequence, its number would tell a replay too.
+    const bool could_do_harm = !arrival.decoded.content.sequence;
+    const auto fault = channel_.replays.check(endpoint_,
+                                              {.user = "signatures of " + arrival.peer.name,
+                                               .nonce = signature_,
+                                               .good_until = good_until_},
+                                              could_do_harm, now);
+    if (fault && !is_for_now(*fault))
+      return refuse(request, "it is a replay: its signature has been used before");
+    if (fault && could_do_harm)
+      return turn_away(endpoint, request, *fault, &arrival.decoded.message);
+  }
+  if (exchange_.role == wss::Role::initiator) {
+    arrival.from_target = arrival.from_target || !exchange_.is_under_tls_alone();
+  } else if (ask_) {
+    const Result<std::string> body = negotiate(arrival, now);
+    if (!body) return refuse(request, body.error().message);
+    own_response_ = core::response_in(
+        spoken_, std::make_shared<const store::Message>(core::message_of(
+                     soap::make_payload(spoken_.dialect.soap, *body),
+                     wss::response_action(*ask_, exchange_.party->protection.generation))));
+  } else if (exchange_.protection().binding == policy::Binding::asymmetric &&
+             !endpoint.allow_callbacks.empty()) {
+    remember_certificate(arrival.peer.name);
+  }
+  return std::nullopt;
+}
+
+Result<std::string> SecuredReceiving::negotiate(const core::Arrival& arrival, Instant now) {
+  const wss::Party& party = *exchange_.party;
+  const soap::Envelope request = wss::scanned(arrival.decoded.message.envelope.outline.source,
+                                              {soap::no_limit, soap::no_limit, soap::no_limit});
+  if (ask_ == Ask::cancel) {
+    channel_.contexts.drop(endpoint_, arrival.peer.context);
+    return wss::confirm_cancellation(request, party.protection.generation);
+  }
+  wss::Context context{.caller = arrival.peer.name};
+  if (ask_ == Ask::renew) {
+    if (!exchange_.context || exchange_.context->caller != context.caller) {
+      return Error{"it asks to renew a context, but is not endorsed with one of that caller's"};
+    }
+    context.identifier = exchange_.context->identifier;
+    context.keys = {
+        exchange_.context_key};  // Our answer may be lost, and messages be on their way.
+  }
+  Result<std::string> body =
+      issue(request, party.protection.generation, context, party.context_lifetime, now);
+  if (!body) return body;
+  const std::string name = Contexts::name_of_issued(context.identifier);
+  channel_.contexts.keep(endpoint_, name, std::make_shared<const wss::Context>(std::move(context)),
+                         now + party.context_lifetime + party.clock_tolerance);
+  return body;
+}
+
+void SecuredReceiving::remember_certificate(const std::string& caller) {
+  const wss::Certificate& certificate = *exchange_.partner;
+  const std::string name = "certificate of " + caller;
+  const wss::ContextPtr known = channel_.contexts.named(endpoint_, name);
+  if (known && known->certificate == certificate->der) return;
+  channel_.contexts.keep(endpoint_, name,
+                         std::make_shared<const wss::Context>(
+                             wss::Context{.caller = caller, .certificate = certificate->der}),
+                         certificate->not_after);
+}
+
+void SecuredReceiving::protect(http::Response& response, Instant now) const {
+  wss::Exchange exchange = exchange_;
+  const wss::OperationCoverage& coverage = exchange.party->other_operations;
+  const auto done = protect_body(
+      exchange, response.headers, response.body,
+      exchange.role == wss::Role::recipient ? coverage.response : coverage.request, false, now);
+  if (done) return;
+  // A service's error page, say. It must not go in the clear.
+  log::warning({.endpoint = endpoint_}, "a response with HTTP {} could not be protected: {}",
+               response.status, done.error().cause);
+  response = to_response(core::fault_message(
+      spoken_,
+      {.code = soap::FaultCode::receiver,
+       .reason = fmt::format("outcome unknown: the response, HTTP {}, could not be protected",
+                             response.status),
+       .outcome = soap::Outcome::unknown},
+      {}));
+  exchange = exchange_;
+  static_cast<void>(
+      protect_body(exchange, response.headers, response.body, coverage.response, false, now));
+}
+
+}  // namespace rmproxy::channel

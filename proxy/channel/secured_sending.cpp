@@ -1,0 +1,244 @@
+#include "proxy/channel/secured_sending.h"
+
+#include "proxy/channel/classification.h"
+#include "proxy/channel/rendering.h"
+#include "proxy/channel/secured_body.h"
+#include "proxy/core/runtime/callers.h"
+#include "proxy/core/runtime/cookies.h"
+#include "proxy/core/runtime/passed_headers.h"
+#include "proxy/security/login.h"
+#include "proxy/wss/names.h"
+
+namespace rmproxy::channel {
+namespace {
+
+using Kind = core::Outcome::Kind;
+using wss::Ask;
+
+constexpr Duration cancel_timeout{5000};
+
+template <typename Body>
+bool is_a(const core::Outgoing& outgoing) {
+  return std::holds_alternative<Body>(outgoing.content.body);
+}
+
+const soap::Fault* fault_in(const core::Answer& answer) {
+  return answer.decoded && answer.decoded->message.fault ? &*answer.decoded->message.fault
+                                                         : nullptr;
+}
+
+bool refuses_security(const core::Answer& answer, policy::Generation generation) {
+  const soap::Fault* fault = fault_in(answer);
+  return fault != nullptr && (security::is_about_security(*fault) ||
+                              std::ranges::any_of(fault->subcodes, [&](const QName& code) {
+                                return code.ns == wss::uri::conversation(generation) ||
+                                       code.ns == wss::uri::trust(generation);
+                              }));
+}
+
+core::Answer lost(const std::string& cause) {
+  return classify({.failure = http::Failure{http::Failure::Kind::unanswered, cause}}, {}, {}, {});
+}
+
+}  // namespace
+
+std::unique_ptr<SecuredSending> SecuredSending::of(Channel& channel,
+                                                   core::Transmission& transmission,
+                                                   bool is_for_target) {
+  const core::EndpointSettings& endpoint = *transmission.endpoint;
+  const auto& party = is_for_target ? endpoint.security : endpoint.caller_security;
+  if (!party || transmission.message.kind == core::Outgoing::Kind::probe) return nullptr;
+  return std::make_unique<SecuredSending>(
+      channel, transmission,
+      wss::Exchange{.party = party,
+                    .role = is_for_target ? wss::Role::initiator : wss::Role::recipient,
+                    .partner = party->partner});
+}
+
+SecuredSending::SecuredSending(Channel& channel, core::Transmission& transmission,
+                               wss::Exchange blank)
+    : channel_(channel), transmission_(transmission), blank_(std::move(blank)) {
+  if (blank_.role != wss::Role::initiator || !blank_.party->protection.bootstrap) return;
+  conversation_.emplace(channel.contexts, transmission.endpoint->name, transmission.message.context,
+                        *blank_.party);
+}
+
+bool SecuredSending::must_wait(Instant now, std::function<void()> resume) {
+  return conversation_ && conversation_->must_wait(now, std::move(resume));
+}
+
+const wss::OperationCoverage& SecuredSending::coverage() const {
+  const core::MessagePtr& message = transmission_.message.message;
+  return blank_.party->coverage_of(message ? std::string_view(message->action) : "");
+}
+
+const core::Outgoing& SecuredSending::next_message() {
+  core::Outgoing& own = transmission_.message;
+  const wss::Party& party = *blank_.party;
+  if (!is_negotiating()) {
+    auto* create = std::get_if<rm::CreateSequence>(&own.content.body);
+    if (create != nullptr && conversation_ && conversation_->context()) {
+      create->token_reference =
+          reference_to(*conversation_->context(), {}, party.protection.generation);
+      create->uses_str = party.sends_uses_sequence_str;
+    }
+    return own;
+  }
+  const wss::TokenRequest& request = *conversation_->request();
+  token_request_ = core::stored_message(
+      own.dialect, std::make_shared<const store::Message>(core::message_of(
+                       soap::make_payload(own.dialect.soap, request.body()),
+                       wss::request_action(request.ask(), party.protection.generation))));
+  token_request_.message_id = wss::random_urn();
+  token_request_.reply_to = soap::anonymous_address(own.dialect.addressing);
+  token_request_.headers =
+      own.headers.value_or(own.message ? core::sequence_headers(own.message->http_headers) : "");
+  token_request_.cookies = own.cookies;
+  return token_request_;
+}
+
+// A callback is protected with what its receiver's own requests were.
+void SecuredSending::address_caller() {
+  const std::string& endpoint = transmission_.endpoint->name;
+  const std::string& name = transmission_.message.context;
+  const std::string_view caller = core::proven_name_of(transmission_.caller);
+  wss::ContextPtr context;
+  if (!name.empty()) {
+    context = channel_.contexts.named(endpoint, name);
+  } else if (!caller.empty()) {
+    context = channel_.contexts.last_used_by(endpoint, caller);
+  }
+  if (!context) return;
+  exchange_.partner = wss::Certificate::from_der(context->certificate);
+  if (!context->keys.empty()) exchange_.context = context;
+}
+
+bool SecuredSending::protect(http::Request& request, bool as_mtom, Instant now) {
+  exchange_ = blank_;
+  doubt_.clear();
+  if (blank_.role == wss::Role::recipient) address_caller();
+  if (conversation_) {
+    exchange_.context = conversation_->context();
+    exchange_.is_bootstrap = is_negotiating() && conversation_->request()->ask() != Ask::cancel;
+    if (is_negotiating() && !exchange_.is_bootstrap) request.timeout = cancel_timeout;
+    if (!is_negotiating() && !exchange_.context) {
+      verdict_ =
+          not_sent(Kind::denied, "cannot get a security context: " + conversation_->failure());
+      return false;
+    }
+  }
+  if (exchange_.context) exchange_.context_key = exchange_.context->keys.front();
+  const bool is_reply = blank_.role == wss::Role::recipient;
+  const auto done = protect_body(exchange_, request.headers, request.body,
+                                 is_reply ? coverage().response : coverage().request, as_mtom, now);
+  if (!done && !verdict_) {
+    verdict_ = not_sent(done.error().is_for_good ? Kind::bad_message : Kind::denied,
+                        "cannot protect it: " + done.error().cause);
+  }
+  return static_cast<bool>(done);
+}
+
+void SecuredSending::verify(http::ReceivedResponse& response, const soap::Limits& limits,
+                            Instant now) try {
+  if (response.body.empty()) return;
+  const SecuredBody body(*blank_.party, response.headers, response.body, limits);
+  const wss::OperationCoverage& demanded = coverage();
+  const auto verified = body.verify(
+      exchange_, blank_.role == wss::Role::initiator ? demanded.response : demanded.request,
+      [](const std::string&) { return nullptr; }, now, response.headers, response.body);
+  if (!verified) throw verified.error();
+} catch (const wss::Refusal& refusal) {
+  if (!exchange_.is_under_tls_alone()) doubt_ = refusal.what();
+}
+
+// One key may sign the answers to many requests, so a reply must say which it is to.
+void SecuredSending::check_relation(const core::Answer& answer) {
+  const core::Outgoing& sent = is_negotiating() ? token_request_ : transmission_.message;
+  if (!doubt_.empty() || exchange_.is_under_tls_alone() || !answer.is_reply || !sent.message ||
+      !sent.addressed || answer.decoded->content.sequence) {
+    return;
+  }
+  const std::string& relates_to = answer.decoded->message.addressing.relates_to;
+  if (!relates_to.empty() && relates_to != sent.message_id)
+    doubt_ = "it is the reply to another request";
+}
+
+std::optional<core::Answer> SecuredSending::settle(core::Answer&& answer, Instant now) {
+  if (verdict_) return std::move(verdict_);
+  check_relation(answer);
+  if (is_negotiating()) return settle_negotiation(std::move(answer), now);
+
+  const bool is_from_the_stack = !doubt_.empty() || exchange_.is_under_tls_alone();
+  if (is_from_the_stack && refuses_security(answer, blank_.party->protection.generation)) {
+    if (conversation_ && conversation_->replace_context()) return std::nullopt;
+    return not_sent(Kind::denied, answer.outcome.cause);
+  }
+  if (!doubt_.empty()) answer = distrusted(std::move(answer));
+  answer.passed.cookies.insert(answer.passed.cookies.begin(), cookies_.begin(), cookies_.end());
+
+  const core::Outgoing& sent = transmission_.message;
+  if (conversation_ && is_a<rm::TerminateSequence>(sent) && answer.outcome.is_taken() &&
+      soap::is_anonymous(sent.reply_to)) {
+    conversation_->cancel();
+    verdict_ = std::move(answer);
+    return std::nullopt;
+  }
+  return std::move(answer);
+}
+
+std::optional<core::Answer> SecuredSending::settle_negotiation(core::Answer&& answer, Instant now) {
+  const bool is_granted = answer.decoded && answer.outcome.is_taken() && doubt_.empty();
+  if (is_granted) {
+    cookies_ = answer.passed.cookies;
+    core::keep_cookies_for_client(transmission_.message.cookies, cookies_, false);
+  }
+  std::string cause = answer.outcome.cause;
+  if (answer.outcome.is_taken())
+    cause = doubt_.empty() ? "its answer is empty" : "its answer is not believed, as " + doubt_;
+  if (is_granted ? conversation_->on_granted(answer.decoded->message, now)
+                 : conversation_->on_failed(cause, answer.has_come(), now)) {
+    return std::nullopt;
+  }
+  cause = "cannot get a security context: " + conversation_->failure();
+  if (!answer.has_come()) return classify({.failure = http::Failure{.cause = cause}}, {}, {}, {});
+  const bool may_pass =
+      answer.outcome.kind == Kind::not_taken || answer.outcome.kind == Kind::in_doubt;
+  core::Answer verdict = not_sent(may_pass ? Kind::not_taken : Kind::denied, cause);
+  verdict.retry_after = answer.retry_after;
+  return verdict;
+}
+
+core::Answer SecuredSending::distrusted(core::Answer&& answer) const {
+  const core::Outcome& outcome = answer.outcome;
+  if (!answer.decoded && !outcome.is_taken()) return std::move(answer);  // A gateway's page.
+  if (fault_in(answer) != nullptr) {
+    if (outcome.kind == Kind::not_taken || outcome.kind == Kind::denied)
+      return not_sent(outcome.kind, outcome.cause);
+    if (!is_a<rm::CreateSequence>(transmission_.message)) {
+      return lost(fmt::format("{}; that is not believed, as {}", outcome.cause, doubt_));
+    }
+    answer.decoded->content = {.fault = answer.decoded->content.fault};  // No harm can come of it.
+    return std::move(answer);
+  }
+  // Some stacks put an empty envelope into a 202.
+  if (answer.decoded && answer.is_empty && !answer.decoded->content.version) {
+    return {.is_empty = true, .passed = {.status = answer.passed.status}};
+  }
+  return lost("the receiver's answer is not believed, as " + doubt_);
+}
+
+// With a fault of our own, for a caller that waits.
+core::Answer SecuredSending::not_sent(Kind kind, const std::string& cause) const {
+  const http::Response fault =
+      refusal(kind == Kind::bad_message ? 400 : 502, "not delivered: " + cause,
+              transmission_.message.dialect.soap);
+  core::Answer answer = classify(
+      unpack(http::ReceivedResponse{fault.status, fault.headers, Bytes(join(fault.body))}, {}), {},
+      {}, {});
+  answer.outcome = {.kind = kind, .cause = cause};
+  answer.presence = core::Presence::up;
+  answer.is_reply = false;
+  return answer;
+}
+
+}  // namespace rmproxy::channel

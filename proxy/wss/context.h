@@ -1,0 +1,43 @@
+// A security context of WS-SecureConversation, as either side keeps it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/time.h"
+#include "policy/protection.h"
+
+namespace rmproxy::wss {
+
+struct ContextKey {
+  std::string instance;  // Empty for the first.
+  std::string bytes;
+  Instant expires_at{};
+};
+
+struct Context {
+  std::string identifier;
+  std::vector<ContextKey> keys;  // The newest first.
+
+  // The initiator's.
+  std::string token;  // As it was issued.
+  std::string token_id;
+  Instant renew_at = never;
+
+  // The recipient's. Without an identifier, it only remembers where to encrypt a callback to.
+  std::string caller;
+  std::string certificate;  // In DER.
+};
+using ContextPtr = std::shared_ptr<const Context>;
+
+// One line of ASCII. It is part of the store's format.
+std::string to_text(const Context& context);
+std::optional<Context> context_in(std::string_view text);
+
+// A SecurityTokenReference, for a message that does not carry the token.
+std::string reference_to(const Context& context, std::string_view instance,
+                         policy::Generation generation);
+
+}  // namespace rmproxy::wss
