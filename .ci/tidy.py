@@ -41,7 +41,9 @@ def find_units(build: Path, wanted: list[Path]) -> dict[Unit, list[Path]]:
                       if not word.startswith(ONLY_FOR_GCC))
         for source in sources_in(Path(entry["file"]).resolve()):
             if not source.is_relative_to(build) and any(map(source.is_relative_to, wanted)):
-                units[Unit(source.parent.relative_to(ROOT), flags)].append(source)
+                sources = units[Unit(source.parent.relative_to(ROOT), flags)]
+                if source not in sources:  # Two programs may share it.
+                    sources.append(source)
     return units
 
 

@@ -216,6 +216,7 @@ core::Answer classify(Unpacked&& unpacked, core::Success success, std::string_vi
                       Instant now) {
   auto& [failure, response, decoded] = unpacked;
   const int status = response.status;
+  const bool is_soap = decoded.has_value();
   const core::Contact contact = contact_in(unpacked);
   return {
       .contact = contact,
@@ -228,7 +229,7 @@ core::Answer classify(Unpacked&& unpacked, core::Success success, std::string_vi
       .refuses_soap_version = status == 415,
       .retry_after = retry_after(unpacked, now),
       .decoded = std::move(decoded),
-      .passed = passed_in(std::move(response), decoded.has_value())};
+      .passed = passed_in(std::move(response), is_soap)};
 }
 
 }  // namespace rmproxy::channel

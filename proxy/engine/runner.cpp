@@ -25,7 +25,7 @@ void log_failure_of(const std::function<void()>& work) {
 }
 
 void log_reported_damage(const store::Folder& folder) {
-  const std::filesystem::path place = folder.path();
+  const std::filesystem::path& place = folder.path();
   for (const std::string& finding : store::reported_damage(place)) {
     log::error({}, "the store needs attention: {}; remove {} once you have dealt with that",
                finding, (place / store::damage_report_name).string());

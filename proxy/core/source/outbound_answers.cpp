@@ -13,6 +13,7 @@ constexpr std::size_t max_unanswered_actions = 256;
 
 // The back channel may carry the reply to any request, even one that we no longer know.
 bool answers_another(const Answer& reply, const std::string& request_id) {
+  if (!reply.is_reply || !reply.decoded->content.sequence) return false;
   const std::string& relates_to = reply.decoded->message.addressing.relates_to;
   return !relates_to.empty() && relates_to != request_id;
 }
@@ -151,7 +152,7 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
   const bool is_numbered = answer.decoded && answer.decoded->content.sequence;
   const bool is_reply = answer.is_reply;
 
-  if (is_reply && is_numbered && !is_offered() && answers_another(answer, message_id)) {
+  if (!is_offered() && answers_another(answer, message_id)) {
     on_reply_to_another(step, std::move(answer));
     return;
   }

@@ -79,6 +79,7 @@ TEST_F(Sender, AFaultAboutOurOwnTokenIsNotHeldAgainstTheMessage) {
 
 TEST_F(Sender, ASecretThatAFaultRepeatsIsHiddenInTheCause) {
   Sending sending = start(stored("<o><Password>hunter2</Password></o>"));
+  ASSERT_TRUE(sending.request(noon));
   const core::Answer read = sending.read(faulted({.reason = "hunter2 is wrong"}), noon).value();
   EXPECT_TRUE(read.outcome.cause.ends_with("(hidden) is wrong")) << read.outcome.cause;
 }

@@ -109,7 +109,7 @@ std::uint16_t Listener::port() const { return local_address(socket_.descriptor()
 Wire Listener::accept() const { return Wire(::accept(socket_.descriptor(), nullptr, nullptr)); }
 
 Rig::Rig(unsigned threads, ClientOptions options)
-    : loop_(threads), client_(loop_, options), thread_([this] { loop_.run([] {}); }) {
+    : loop_(threads), client_(loop_, std::move(options)), thread_([this] { loop_.run([] {}); }) {
   log::configure(log::Level::off, log::Format::text);
 }
 
