@@ -54,6 +54,8 @@ const std::initializer_list<std::pair<std::string_view, std::string_view>> remed
     {"SymmetricBinding", "it needs a ProtectionToken, the same for all operations"},
     {"AsymmetricBinding",
      "it needs an InitiatorToken and a RecipientToken, the same for all operations"},
+    {"Parts", "the policy has no binding that says how to protect them"},
+    {"Header", "the partner could name fewer headers, or whole namespaces"},
     {"BinaryEncoding", "the partner could use textMessageEncoding or mtomMessageEncoding"},
 };
 

@@ -6,8 +6,11 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <regex>
 #include <sstream>
 
+#include "policy/choice.h"
+#include "policy/remedies.h"
 #include "policy/report.h"
 #include "tests/policy/samples.h"
 
@@ -52,6 +55,44 @@ TEST(Corpus, EachPortHasItsExpectedPolicy) {
     text << std::ifstream(std::filesystem::path(corpus) / "wsdl" / file).rdbuf();
     EXPECT_EQ(as_tsv(to_json(samples::read(text.str()))), names + lines) << file;
   }
+}
+
+Result<std::string> load_file(const std::string& location) {
+  std::ifstream in(location);
+  if (!in) return Error{location + " is absent"};
+  std::ostringstream text;
+  text << in.rdbuf();
+  return text.str();
+}
+
+// A binding is never to blame, and at least one of those that are named has a remedy.
+void expect_real_names(const std::string& refusal) {
+  std::smatch names;
+  ASSERT_TRUE(std::regex_search(refusal, names, std::regex("it requires (.*?), which"))) << refusal;
+  EXPECT_EQ(names.str(1).find("Binding"), std::string::npos) << refusal;
+  EXPECT_NE(remedy_for(names.str(1)), "") << refusal;
+}
+
+TEST(Corpus, EachSecuredPolicyIsReadOrRefusedByARealName) {
+  const char* corpus = std::getenv("RMPROXY_CORPUS");
+  if (corpus == nullptr) GTEST_SKIP() << "RMPROXY_CORPUS is not set";
+
+  int secured = 0;
+  for (const auto& file :
+       std::filesystem::recursive_directory_iterator(std::filesystem::path(corpus) / "secured")) {
+    if (file.path().extension() != ".wsdl") continue;
+    SCOPED_TRACE(file.path());
+    const Result<Description> description = read_description(file.path(), {load_file});
+    ASSERT_TRUE(description) << description.error().message;
+    for (Port port : description->ports) {
+      if (!port.other_transport.empty()) continue;
+      port.errors.clear();  // The corpus lacks some imports.
+      const Result<Terms> terms = choose(port, {.message_security = true});
+      if (!terms) expect_real_names(terms.error().message);
+      if (!terms || terms->protection() != nullptr) ++secured;
+    }
+  }
+  EXPECT_GT(secured, 0);
 }
 
 }  // namespace

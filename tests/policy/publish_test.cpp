@@ -56,12 +56,21 @@ Published published_from(const Description& description, const Publication& publ
   return publish(description, description.ports.back(), publication);
 }
 
+// Less the second reading that a TransportBinding gets, as message security with no keys.
+std::vector<Terms> unsigned_alternatives(Port port) {
+  for (Terms& terms : port.alternatives) {
+    EXPECT_EQ(terms.protection(), nullptr);
+    terms.message = {};
+  }
+  return port.alternatives;
+}
+
 TEST(Publish, PutsOurPolicyInPlaceOfTheServices) {
   const Description shop = read(Shop{.binding = in_policy("<x:Magic/>")}.wsdl());
   const Port port = read_back(published_from(shop, {address, {rm11, rm10}}));
   EXPECT_EQ(port.label, "Shops/Main");
   EXPECT_EQ(port.operations.size(), 2U);
-  EXPECT_THAT(port.alternatives, ElementsAre(rm11, rm10));
+  EXPECT_THAT(unsigned_alternatives(port), ElementsAre(rm11, rm10));
 }
 
 TEST(Publish, CanMakeRmOptional) {
@@ -122,7 +131,7 @@ TEST(Publish, GeneratesAContractInEachStyle) {
     EXPECT_EQ(port.soap, SoapVersion::v1_2);
     EXPECT_EQ(port.operations.at(0).input, (QName{"urn:e", "Send"}));
     EXPECT_EQ(port.operations.at(0).one_way, one_way);
-    EXPECT_THAT(port.alternatives, ElementsAre(rm10));
+    EXPECT_THAT(unsigned_alternatives(port), ElementsAre(rm10));
   }
 }
 

@@ -6,8 +6,10 @@
 #include "proxy/rm/codec.h"
 #include "proxy/soap/fault_xml.h"
 #include "proxy/soap/filling.h"
-#include "tests/policy/samples.h"
+#include "proxy/wss/party.h"
+#include "tests/policy/secure_samples.h"
 #include "tests/proxy/config/fixture.h"
+#include "tests/proxy/config/keys.h"
 #include "tests/proxy/config/test_server.h"
 
 namespace rmproxy::discovery {
@@ -88,6 +90,34 @@ TEST_F(Discover, ReachLearnsTheDialectAndEndsItsSequence) {
     EXPECT_EQ(partner.open_sequences, 0);
     EXPECT_EQ(partner.unclosed_sequences, 0);
   }
+}
+
+TEST_F(Discover, ASecuredPartnerIsNotProbed) {
+  std::atomic<int> requests = 0;
+  const TestServer partner([&](const http::ReceivedRequest&) {
+    ++requests;
+    return http::Response{.status = 500};
+  });
+  Request request{
+      Direction::reach,
+      write("shop.wsdl", Shop{.binding = in_policy(ws_http("")), .address = partner.url}.wsdl())};
+  request.settings["security.target_certificate"] =
+      write("theirs.pem", KeyFiles("theirs").certificate);
+  EXPECT_NE(discovered(request).security, nullptr);
+
+  request.location = write("shop.wsdl", Shop{.address = partner.url}.wsdl());
+  request.settings["security.policy"] =
+      write("own.xml", policy_file("<rm10:RMAssertion/>" + ws_http("")));
+  EXPECT_EQ(discovered(request).policy.version, rm::Version::v1_0);
+  EXPECT_EQ(requests, 0);
+}
+
+TEST_F(Discover, FrontWritesTheCallersSecurity) {
+  Request request{Direction::front, write("shop.wsdl", Shop{}.wsdl())};
+  request.settings = {{"caller_security.policy", "message-anonymous"},
+                      {"caller_security.certificate", write("ours.p12", KeyFiles("ours").bundle)},
+                      {"caller_security.key_password.file", write("secret", "changeit")}};
+  EXPECT_TRUE(discovered(request).caller_security->identity);
 }
 
 TEST_F(Discover, APartnerThatTakesNoOfferIsOneWay) {
