@@ -273,7 +273,10 @@ class EndpointReader {
   void show_security() {
     const auto show = [&](const std::string& side, const Table& table, const auto& party) {
       if (!party) return;
-      settings_.shown.push_back({side, policy::describe(party->protection), "its policy"});
+      const policy::Protection& protection = party->protection;
+      settings_.shown.push_back(
+          {side + ".binding", binding_name(protection.binding), "its policy"});
+      settings_.shown.push_back({side + ".suite", suite_name(protection.suite), "its policy"});
       table.show(side + ".", settings_.shown);
     };
     show("security", security_, settings_.security);

@@ -74,6 +74,8 @@ void set_signature(Protection& protection, policy::Hash hash) {
 
 void settle_options(SecurityDraft& side, Table& table) {
   if (side.signature) set_signature(side.party.protection, *side.signature);
+  const bool is_sha1 = side.party.protection.suite.signature == policy::Hash::sha1;
+  table.imply("signature", is_sha1 ? "sha1" : "sha256", "its policy");
   if (table.has("conversation") && std::ranges::count(policy::preset_names, side.policy) == 0) {
     table.refuse("conversation", "is for a preset; a policy says this itself");
   }
@@ -91,7 +93,7 @@ bool check_need(Table& table, std::string_view key, bool is_needed, std::string_
 
 void settle_identity(SecurityDraft& side, Table& table, bool is_needed) {
   if (check_need(table, "certificate", is_needed,
-                 "a certificate of ours, with its key in key, or both in one PKCS #12 file")) {
+                 "a certificate of ours, and its key unless it is a PKCS #12 file")) {
     side.party.identity = read_identity(side, table);
   }
 }
