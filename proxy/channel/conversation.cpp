@@ -13,7 +13,13 @@ constexpr Duration kept_after_expiry = std::chrono::hours(24);
 }  // namespace
 
 bool Conversation::is_usable(Instant now) const {
-  return context_ && now < context_->keys.front().expires_at;
+  return context_ && context_ != worn_ && now < context_->keys.front().expires_at;
+}
+
+wss::ContextKey Conversation::key() const {
+  wss::ContextKey key = context_->keys.front();
+  if (tries_first_key_ && request_) key.bytes = context_->keys.back().bytes;
+  return key;
 }
 
 bool Conversation::must_wait(Instant now, std::function<void()> resume) {
@@ -54,6 +60,9 @@ bool Conversation::on_granted(const soap::Message& response, Instant now) {
 }
 
 bool Conversation::on_failed(const std::string& cause, bool was_answered, Instant now) {
+  if (was_answered && context_ && context_->keys.size() > 1 &&
+      !std::exchange(tries_first_key_, true))
+    return true;
   if (is_usable(now)) {
     wss::Context same = *context_;
     same.renew_at = now + (same.keys.front().expires_at - now) / 2;
@@ -73,16 +82,26 @@ void Conversation::stop_leading(std::string failure) {
   if (std::exchange(leads_, false)) contexts_.end_negotiation(endpoint_, name_, std::move(failure));
 }
 
-// The old one is kept until a new one is granted, which shows that our keys and clock are right.
-bool Conversation::replace_context() {
-  if (!context_ || !spurned_.empty() || (is_fresh_ && failure_.empty())) return false;
-  spurned_ = context_->identifier;
+// An old context is kept until a new one is granted, which shows that our keys and clock are right.
+bool Conversation::remedy(const soap::Fault& fault, bool is_unsigned) {
+  const auto says = [&](std::string_view code) {
+    return std::ranges::count(fault.subcodes, code, &QName::name) != 0;
+  };
+  if (!context_ || worn_ || !spurned_.empty() || (is_fresh_ && failure_.empty())) return false;
+  if (says("RenewNeeded")) {
+    worn_ = context_;
+  } else if (is_unsigned || says("BadContextToken")) {
+    spurned_ = context_->identifier;
+  } else {
+    return false;
+  }
   is_fresh_ = false;
   awaited_ = nullptr;
   return true;
 }
 
 void Conversation::cancel() {
+  tries_first_key_ = false;
   request_.emplace(Ask::cancel, party_.protection, context_);
   contexts_.drop(endpoint_, name_);
 }

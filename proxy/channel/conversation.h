@@ -26,14 +26,15 @@ class Conversation {
   bool must_wait(Instant now, std::function<void()> resume);
   const std::optional<wss::TokenRequest>& request() const { return request_; }  // That comes first.
   const wss::ContextPtr& context() const { return context_; }
+  wss::ContextKey key() const;                             // Needs a context.
   const std::string& failure() const { return failure_; }  // Why there is no context.
 
   // The ends of request(). False if that leaves no context and nothing more to try.
   bool on_granted(const soap::Message& response, Instant now);
   bool on_failed(const std::string& cause, bool was_answered, Instant now);
 
-  // The target refused a message's security. False if a new context cannot be the remedy.
-  bool replace_context();
+  // The target refused a message's security. False if no other key can be the remedy.
+  bool remedy(const soap::Fault& fault, bool is_unsigned);
   void cancel();
 
  private:
@@ -46,7 +47,9 @@ class Conversation {
   const std::string name_;
   const wss::Party& party_;
   wss::ContextPtr context_;
-  std::string spurned_;  // The identifier of one that the target seems not to know.
+  std::string spurned_;   // The identifier of one that the target seems not to know.
+  wss::ContextPtr worn_;  // One that it wants renewed.
+  bool tries_first_key_ = false;
   std::optional<wss::TokenRequest> request_;
   std::shared_ptr<const Contexts::Negotiation> awaited_;
   bool leads_ = false;

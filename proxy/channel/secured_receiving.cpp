@@ -5,6 +5,7 @@
 #include "proxy/channel/secured_body.h"
 #include "proxy/security/gate.h"
 #include "proxy/soap/headers.h"
+#include "proxy/soap/xop.h"
 #include "proxy/wss/names.h"
 
 namespace rmproxy::channel {
@@ -62,6 +63,7 @@ std::optional<http::Response> SecuredReceiving::verify(const core::EndpointSetti
   const wss::Party& party = *exchange_.party;
   const bool is_callers = exchange_.role == wss::Role::recipient;
   spoken_.dialect.soap = soap_version_in(request.headers);
+  is_mtom_ = soap::is_mtom(http::find(request.headers, "Content-Type"));
   const SecuredBody body(party, request.headers, request.body, limits);
   spoken_ = dialect_of(body.envelope());
   if (is_callers && exchange_.is_under_tls_alone() && !request.tls) {
@@ -76,8 +78,16 @@ std::optional<http::Response> SecuredReceiving::verify(const core::EndpointSetti
                       : channel_.contexts.held_with(endpoint.name, identifier);
   };
   const wss::OperationCoverage& coverage = party.other_operations;
-  auto verified = body.verify(exchange_, is_callers ? coverage.request : coverage.response, find,
-                              now, request.headers, request.body);
+  const auto attempt = [&] {
+    return body.verify(exchange_, is_callers ? coverage.request : coverage.response, find, now,
+                       request.headers, request.body);
+  };
+  auto verified = attempt();
+  if (!verified && ask_ == Ask::renew && !exchange_.context_key.instance.empty() &&
+      exchange_.has_credentials()) {
+    exchange_.context_key.bytes = exchange_.context->keys.back().bytes;  // See earlier_keys().
+    verified = attempt();
+  }
   if (!verified) throw verified.error();
   signature_ = std::move(verified->signature);
   good_until_ = verified->good_until;
@@ -165,8 +175,7 @@ Result<std::string> SecuredReceiving::negotiate(const core::Arrival& arrival, In
       return Error{"it asks to renew a context, but is not endorsed with one of that caller's"};
     }
     context.identifier = exchange_.context->identifier;
-    context.keys = {
-        exchange_.context_key};  // Our answer may be lost, and messages be on their way.
+    context.keys = earlier_keys(*exchange_.context, exchange_.context_key);
   }
   Result<std::string> body =
       issue(request, party.protection.generation, context, party.context_lifetime, now);
@@ -193,7 +202,7 @@ void SecuredReceiving::protect(http::Response& response, Instant now) const {
   const wss::OperationCoverage& coverage = exchange.party->other_operations;
   const auto done = protect_body(
       exchange, response.headers, response.body,
-      exchange.role == wss::Role::recipient ? coverage.response : coverage.request, false, now);
+      exchange.role == wss::Role::recipient ? coverage.response : coverage.request, is_mtom_, now);
   if (done) return;
   // A service's error page, say. It must not go in the clear.
   log::warning({.endpoint = endpoint_}, "a response with HTTP {} could not be protected: {}",

@@ -45,6 +45,7 @@ class SecuredReceiving {
   std::string endpoint_;
   wss::Exchange exchange_;
   core::CallerDialect spoken_;
+  bool is_mtom_ = false;
   std::optional<wss::Ask> ask_;
   std::string signature_;
   Instant good_until_{};

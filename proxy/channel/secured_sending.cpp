@@ -29,11 +29,13 @@ const soap::Fault* fault_in(const core::Answer& answer) {
 
 bool refuses_security(const core::Answer& answer, policy::Generation generation) {
   const soap::Fault* fault = fault_in(answer);
-  return fault != nullptr && (security::is_about_security(*fault) ||
-                              std::ranges::any_of(fault->subcodes, [&](const QName& code) {
-                                return code.ns == wss::uri::conversation(generation) ||
-                                       code.ns == wss::uri::trust(generation);
-                              }));
+  // One that is numbered as a reply comes from the application.
+  return fault != nullptr && !answer.decoded->content.sequence &&
+         (security::is_about_security(*fault) ||
+          std::ranges::any_of(fault->subcodes, [&](const QName& code) {
+            return code.ns == wss::uri::conversation(generation) ||
+                   code.ns == wss::uri::trust(generation);
+          }));
 }
 
 core::Answer lost(const std::string& cause) {
@@ -79,7 +81,7 @@ const core::Outgoing& SecuredSending::next_message() {
     auto* create = std::get_if<rm::CreateSequence>(&own.content.body);
     if (create != nullptr && conversation_ && conversation_->context()) {
       create->token_reference =
-          reference_to(*conversation_->context(), {}, party.protection.generation);
+          wss::reference_to(conversation_->context()->identifier, {}, party.protection.generation);
       create->uses_str = party.sends_uses_sequence_str;
     }
     return own;
@@ -127,7 +129,8 @@ bool SecuredSending::protect(http::Request& request, bool as_mtom, Instant now) 
       return false;
     }
   }
-  if (exchange_.context) exchange_.context_key = exchange_.context->keys.front();
+  if (exchange_.context)
+    exchange_.context_key = conversation_ ? conversation_->key() : exchange_.context->keys.front();
   const bool is_reply = blank_.role == wss::Role::recipient;
   const auto done = protect_body(exchange_, request.headers, request.body,
                                  is_reply ? coverage().response : coverage().request, as_mtom, now);
@@ -168,9 +171,10 @@ std::optional<core::Answer> SecuredSending::settle(core::Answer&& answer, Instan
   check_relation(answer);
   if (is_negotiating()) return settle_negotiation(std::move(answer), now);
 
-  const bool is_from_the_stack = !doubt_.empty() || exchange_.is_under_tls_alone();
-  if (is_from_the_stack && refuses_security(answer, blank_.party->protection.generation)) {
-    if (conversation_ && conversation_->replace_context()) return std::nullopt;
+  if (refuses_security(answer, blank_.party->protection.generation)) {
+    if (conversation_ &&
+        conversation_->remedy(*fault_in(answer), !doubt_.empty() || exchange_.is_under_tls_alone()))
+      return std::nullopt;
     return not_sent(Kind::denied, answer.outcome.cause);
   }
   if (!doubt_.empty()) answer = distrusted(std::move(answer));

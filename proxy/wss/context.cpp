@@ -38,13 +38,19 @@ std::optional<Context> context_in(std::string_view text) {
   return context;
 }
 
-std::string reference_to(const Context& context, std::string_view instance,
+std::vector<ContextKey> earlier_keys(const Context& context, const ContextKey& in_use) {
+  if (in_use.bytes == context.keys.back().bytes) return {context.keys.back()};
+  return {in_use, context.keys.back()};
+}
+
+// Metro goes by the Instance here even if the token in the message has one.
+std::string reference_to(std::string_view target, std::string_view instance,
                          policy::Generation generation) {
   const std::string_view ns = uri::conversation(generation);
   return fmt::format(
       R"(<o:SecurityTokenReference xmlns:o="{}"><o:Reference URI="{}" ValueType="{}/sct"{}/>)"
       "</o:SecurityTokenReference>",
-      uri::wsse, soap::escaped(context.identifier), ns,
+      uri::wsse, soap::escaped(target), ns,
       instance.empty()
           ? ""
           : fmt::format(R"( xmlns:c="{}" c:Instance="{}")", ns, soap::escaped(instance)));

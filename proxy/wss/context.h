@@ -19,7 +19,7 @@ struct ContextKey {
 
 struct Context {
   std::string identifier;
-  std::vector<ContextKey> keys;  // The newest first.
+  std::vector<ContextKey> keys;  // The newest first, and the first of all last.
 
   // The initiator's.
   std::string token;  // As it was issued.
@@ -36,8 +36,12 @@ using ContextPtr = std::shared_ptr<const Context>;
 std::string to_text(const Context& context);
 std::optional<Context> context_in(std::string_view text);
 
-// A SecurityTokenReference, for a message that does not carry the token.
-std::string reference_to(const Context& context, std::string_view instance,
+// The keys to keep beside a new one: `in_use`, for messages that are on their way, and the first,
+// with which Metro endorses every Renew and expects it to be endorsed.
+std::vector<ContextKey> earlier_keys(const Context& context, const ContextKey& in_use);
+
+// A SecurityTokenReference. `target` is a context's identifier, or "#" and the Id of its token.
+std::string reference_to(std::string_view target, std::string_view instance,
                          policy::Generation generation);
 
 }  // namespace rmproxy::wss

@@ -25,6 +25,11 @@ struct Exchange {
   }
   bool is_under_tls_alone() const { return protection().binding == policy::Binding::transport; }
   bool is_request() const { return !request_signatures; }  // The message whose turn it is.
+  // Whether the request proves who the initiator is, apart from any context.
+  bool has_credentials() const {
+    return protection().username != policy::UsernameToken::none || protection().endorsement ||
+           protection().binding == policy::Binding::asymmetric;
+  }
   // Starts the Id of each Timestamp of ours, so that our own message cannot be played back to us.
   std::string_view own_mark() const {
     return role == Role::initiator ? "_initiator" : "_recipient";

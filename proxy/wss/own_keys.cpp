@@ -92,11 +92,8 @@ OwnKeys::Key OwnKeys::context_key() {
   const Context& context = *exchange_.context;
   const auto& [instance, bytes, expires_at] = exchange_.context_key;
   tokens_ += context.token;
-  if (context.token_id.empty())
-    return {bytes, reference_to(context, instance, protection_.generation)};
-  return {bytes,
-          markup::reference_by_id(
-              context.token_id, fmt::format("{}/sct", uri::conversation(protection_.generation)))};
+  const std::string target = context.token_id.empty() ? context.identifier : '#' + context.token_id;
+  return {bytes, reference_to(target, instance, protection_.generation)};
 }
 
 OwnKeys::Key OwnKeys::derived(const Key& base, std::size_t size) {

@@ -14,6 +14,10 @@ using soap::Element;
 
 constexpr std::size_t max_signatures = 3;  // The primary one, a certificate's and a context's.
 constexpr std::size_t max_references = 64;
+// Metro signs a part once for each level of the policy that names it.
+constexpr std::ptrdiff_t max_references_to_one_part = 3;
+
+std::size_t place_of(Element element) { return element.outer().begin; }
 
 Element signed_info_of(const Signature& signature) {
   return signature.element.child(uri::dsig, "SignedInfo");
@@ -55,8 +59,9 @@ Signature read_signature(Element element, const Layout& layout, NamedKeys& keys)
   for (const Element reference : signed_info_of(signature).children()) {
     if (!reference.is(uri::dsig, "Reference")) continue;
     const Element part = layout.referred_to(reference);
-    if (signature.covers(part) || signature.parts.size() == max_references) {
-      throw Refusal("a signature covers one part twice, or more than {}", max_references);
+    const auto times = std::ranges::count(signature.parts, part.outer().begin, place_of);
+    if (times == max_references_to_one_part || signature.parts.size() == max_references) {
+      throw Refusal("a signature covers one part too often, or more than {}", max_references);
     }
     signature.parts.push_back(part);
   }
@@ -106,8 +111,7 @@ void check_digests(const Signature& signature, policy::Hash hash, const Canonica
 }  // namespace
 
 bool Signature::covers(Element part) const {
-  return part && std::ranges::any_of(
-                     parts, [&](Element each) { return each.outer().begin == part.outer().begin; });
+  return part && std::ranges::count(parts, place_of(part), place_of) != 0;
 }
 
 std::vector<Signature> check_signatures(const Exchange& exchange, const soap::Envelope& envelope,
@@ -126,7 +130,14 @@ std::vector<Signature> check_signatures(const Exchange& exchange, const soap::En
   const Canonical canonical(envelope, covers_body);
   const policy::Suite& suite = exchange.protection().suite;
   for (const Signature& signature : all) check_value(signature, suite, canonical);
-  for (const Signature& signature : all) check_digests(signature, suite.digest, canonical);
+  // In a Renew, Metro's endorsement with the context's key has the digest of nothing. The caller's
+  // own credentials must then vouch for the message.
+  const bool forgives =
+      exchange.is_bootstrap && exchange.role == Role::recipient && exchange.has_credentials();
+  for (const Signature& signature : all) {
+    if (!forgives || signature.key.origin != NamedKey::Origin::context)
+      check_digests(signature, suite.digest, canonical);
+  }
   return all;
 }
 

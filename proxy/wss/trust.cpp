@@ -121,8 +121,9 @@ std::string TokenRequest::body() const {
                           entropy_element(entropy_, generation_), key_size_ * 8);
   }
   if (context_) {
-    content += fmt::format("<t:{0}Target>{1}</t:{0}Target>", verb,
-                           reference_to(*context_, context_->keys.front().instance, generation_));
+    content += fmt::format(
+        "<t:{0}Target>{1}</t:{0}Target>", verb,
+        reference_to(context_->identifier, context_->keys.front().instance, generation_));
   }
   return fmt::format(R"(<t:RequestSecurityToken xmlns:t="{}">{}</t:RequestSecurityToken>)", ns,
                      content);
@@ -147,8 +148,8 @@ Result<Context> TokenRequest::context_issued_in(const soap::Envelope& response, 
       return Error{"its answer holds no key, and nothing to compute one from"};
     key.bytes = p_sha1(entropy_, theirs, *size);
   }
-  context.keys = {std::move(key)};
-  if (context_) context.keys.push_back(context_->keys.front());
+  if (context_) context.keys = earlier_keys(*context_, context_->keys.front());
+  context.keys.insert(context.keys.begin(), std::move(key));
   context.token = standalone(token);
   context.token_id = id_of(token);
   context.renew_at = now + std::min(lifetime * 3 / 5, longest_use_of_a_key);
@@ -189,9 +190,9 @@ Result<std::string> issue(const soap::Envelope& request, Generation generation, 
           "</t:Lifetime><t:KeySize>{12}</t:KeySize>",
           type, uri::conversation(generation), uri::wsu, id, context.identifier,
           instance.empty() ? "" : "<c:Instance>" + instance + "</c:Instance>",
-          markup::reference_by_id(id, type), reference_to(context, instance, generation), proof,
-          theirs.empty() ? "" : entropy_element(ours, generation), security::format_date_time(now),
-          security::format_date_time(now + lifetime), *size * 8));
+          markup::reference_by_id(id, type), reference_to(context.identifier, instance, generation),
+          proof, theirs.empty() ? "" : entropy_element(ours, generation),
+          security::format_date_time(now), security::format_date_time(now + lifetime), *size * 8));
 }
 
 std::string confirm_cancellation(const soap::Envelope& request, Generation generation) {

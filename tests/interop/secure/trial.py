@@ -37,7 +37,8 @@ _EVIDENCE = {"Basic128": b"#aes128-cbc", "Basic192": b"#aes192-cbc", "Basic256Sh
 
 
 def _is_order(request):
-    return (request.action or "").startswith(ORDERS)
+    """Without WS-Addressing, Metro names no action."""
+    return request.action.startswith(ORDERS) if request.action else bool(request.body)
 
 
 def _opens_context(request):
