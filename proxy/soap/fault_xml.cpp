@@ -46,6 +46,12 @@ bool is_protocol_code(const QName& code) {
   return ns::is_addressing(code.ns) || ns::is_reliability(code.ns);
 }
 
+// Of WS-Security or WS-SecureConversation.
+bool is_security_code(const QName& code) {
+  return code.ns == ns::wsse || code.ns == "http://schemas.xmlsoap.org/ws/2005/02/sc" ||
+         code.ns == "http://docs.oasis-open.org/ws-sx/ws-secureconversation/200512";
+}
+
 // Who is to blame when all that is known is a subcode.
 FaultCode code_implied_by(const QName& subcode) {
   const bool blames_receiver = !is_protocol_code(subcode) || subcode.ns == ns::mc ||
@@ -92,7 +98,7 @@ void append_soap11_code(std::string& out, const Fault& fault) {
   std::string dotted = standard_name(fault.code, Version::v1_1);
   if (!fault.subcodes.empty() && !fault.subcodes_in_header) {
     const QName& first = fault.subcodes.front();
-    if (is_protocol_code(first) || first.ns == ns::wsse ||
+    if (is_protocol_code(first) || is_security_code(first) ||
         (!first.ns.empty() && fault.code == code_implied_by(first))) {
       append_qname_element(out, "faultcode", first);
       return;
