@@ -116,12 +116,21 @@ std::shared_ptr<const Contexts::Negotiation> Contexts::join_negotiation(
 }
 
 void Contexts::end_negotiation(const std::string& endpoint, const std::string& name,
-                               std::string failure) {
+                               Setback failure) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<Negotiation> ended = negotiations_.extract(id_of(endpoint, name)).mapped();
-  lock.unlock();
   ended->failure = std::move(failure);
-  for (const auto& resume : std::exchange(ended->waiting, {})) resume();
+  const auto waiting = std::exchange(ended->waiting, {});
+  lock.unlock();
+  for (const auto& resume : waiting) resume();
+}
+
+void Contexts::forget_waiting() {
+  std::vector<std::function<void()>> all;  // They go once the lock is free.
+  const std::lock_guard lock(mutex_);
+  for (const auto& [id, negotiation] : negotiations_) {
+    std::ranges::move(std::exchange(negotiation->waiting, {}), std::back_inserter(all));
+  }
 }
 
 void Contexts::restore(const std::vector<store::SecurityRecord>& records, bool is_all) {

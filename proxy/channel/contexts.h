@@ -17,10 +17,15 @@ class Contexts {
  public:
   static constexpr std::size_t max_per_caller = 10'000;  // Those longest unused give way.
 
+  struct Setback {
+    std::string cause;
+    bool was_answered = false;
+    bool is_refusal = false;  // And no passing trouble.
+  };
   // One exchange asks for a context, and the others that need it wait.
   struct Negotiation {
     std::vector<std::function<void()>> waiting;
-    std::string failure;
+    Setback failure;
   };
 
   explicit Contexts(Unsaved& unsaved) : unsaved_(unsaved) {}
@@ -43,7 +48,8 @@ class Contexts {
   std::shared_ptr<const Negotiation> join_negotiation(const std::string& endpoint,
                                                       const std::string& name,
                                                       std::function<void()> resume);
-  void end_negotiation(const std::string& endpoint, const std::string& name, std::string failure);
+  void end_negotiation(const std::string& endpoint, const std::string& name, Setback failure);
+  void forget_waiting();
 
   // These heed only the records that are contexts. `is_all` says that the store has no others.
   void restore(const std::vector<store::SecurityRecord>& records, bool is_all);

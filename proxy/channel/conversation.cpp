@@ -1,7 +1,5 @@
 #include "proxy/channel/conversation.h"
 
-#include "proxy/wss/layout.h"
-
 namespace rmproxy::channel {
 namespace {
 
@@ -49,34 +47,31 @@ void Conversation::keep(wss::Context context) {
 }
 
 bool Conversation::on_granted(const soap::Message& response, Instant now) {
-  Result<wss::Context> issued =
-      request_->context_issued_in(wss::scanned(response.envelope.outline.source,
-                                               {soap::no_limit, soap::no_limit, soap::no_limit}),
-                                  now);
-  if (!issued) return on_failed(issued.error().message, true, now);
+  Result<wss::Context> issued = request_->context_issued_in(response.envelope.outline.source, now);
+  if (!issued) return on_failed({issued.error().message, true, true}, now);
   keep(std::move(*issued));
   stop_leading({});
   return true;
 }
 
-bool Conversation::on_failed(const std::string& cause, bool was_answered, Instant now) {
-  if (was_answered && context_ && context_->keys.size() > 1 &&
+bool Conversation::on_failed(const Contexts::Setback& setback, Instant now) {
+  if (setback.is_refusal && context_ && context_->keys.size() > 1 &&
       !std::exchange(tries_first_key_, true))
     return true;
   if (is_usable(now)) {
     wss::Context same = *context_;
     same.renew_at = now + (same.keys.front().expires_at - now) / 2;
     keep(std::move(same));
-  } else if (std::exchange(context_, nullptr) && was_answered) {
+  } else if (std::exchange(context_, nullptr) && setback.is_refusal) {
     request_.emplace(Ask::issue, party_.protection, nullptr);
     return true;
   }
-  failure_ = cause;
-  stop_leading(cause);
+  failure_ = setback;
+  stop_leading(setback);
   return context_ != nullptr;
 }
 
-void Conversation::stop_leading(std::string failure) {
+void Conversation::stop_leading(Contexts::Setback failure) {
   request_.reset();
   is_fresh_ = true;
   if (std::exchange(leads_, false)) contexts_.end_negotiation(endpoint_, name_, std::move(failure));
@@ -87,7 +82,8 @@ bool Conversation::remedy(const soap::Fault& fault, bool is_unsigned) {
   const auto says = [&](std::string_view code) {
     return std::ranges::count(fault.subcodes, code, &QName::name) != 0;
   };
-  if (!context_ || worn_ || !spurned_.empty() || (is_fresh_ && failure_.empty())) return false;
+  if (!context_ || worn_ || !spurned_.empty() || (is_fresh_ && failure_.cause.empty()))
+    return false;
   if (says("RenewNeeded")) {
     worn_ = context_;
   } else if (is_unsigned || says("BadContextToken")) {

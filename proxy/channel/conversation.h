@@ -20,18 +20,18 @@ class Conversation {
         party_(party) {}
   Conversation(const Conversation&) = delete;
   Conversation& operator=(const Conversation&) = delete;
-  ~Conversation() { stop_leading("the attempt was abandoned"); }
+  ~Conversation() { stop_leading({"the attempt was abandoned"}); }
 
   // Call before each request. If true, call again once `resume` has been called.
   bool must_wait(Instant now, std::function<void()> resume);
   const std::optional<wss::TokenRequest>& request() const { return request_; }  // That comes first.
   const wss::ContextPtr& context() const { return context_; }
-  wss::ContextKey key() const;                             // Needs a context.
-  const std::string& failure() const { return failure_; }  // Why there is no context.
+  wss::ContextKey key() const;                                   // Needs a context.
+  const Contexts::Setback& failure() const { return failure_; }  // Why there is no context.
 
   // The ends of request(). False if that leaves no context and nothing more to try.
   bool on_granted(const soap::Message& response, Instant now);
-  bool on_failed(const std::string& cause, bool was_answered, Instant now);
+  bool on_failed(const Contexts::Setback& setback, Instant now);
 
   // The target refused a message's security. False if no other key can be the remedy.
   bool remedy(const soap::Fault& fault, bool is_unsigned);
@@ -40,7 +40,7 @@ class Conversation {
  private:
   bool is_usable(Instant now) const;
   void keep(wss::Context context);
-  void stop_leading(std::string failure);
+  void stop_leading(Contexts::Setback failure);
 
   Contexts& contexts_;
   const std::string endpoint_;
@@ -54,7 +54,7 @@ class Conversation {
   std::shared_ptr<const Contexts::Negotiation> awaited_;
   bool leads_ = false;
   bool is_fresh_ = false;  // It was negotiated for this very transmission.
-  std::string failure_;
+  Contexts::Setback failure_;
 };
 
 }  // namespace rmproxy::channel

@@ -14,14 +14,16 @@ Bytes whole(const Chunks& body) { return body.size() == 1 ? body.front() : Bytes
 
 soap::Package opened(const wss::Party& party, http::Headers& headers, Chunks body,
                      std::size_t max_size) {
-  if (party.protection.binding != policy::Binding::transport) {
-    soap::inline_parts(headers, body);
-    if (soap::is_mtom(http::find(headers, "Content-Type"))) {
-      throw wss::Refusal("its MTOM parts cannot be put back into its envelope");
-    }
-  }
+  const bool signs = party.protection.binding != policy::Binding::transport;
+  if (signs) soap::inline_parts(headers, body);
   auto package = soap::Package::open(http::find(headers, "Content-Type"), whole(body), max_size);
   if (!package) throw wss::Refusal("{}", package.error().reason);
+  if (signs &&
+      (!package->attachments().empty() || soap::is_mtom(http::find(headers, "Content-Type")))) {
+    throw wss::Refusal(
+        "it has attachments that no signature can cover; send them as MTOM, each included in the "
+        "envelope");
+  }
   return std::move(*package);
 }
 
@@ -85,10 +87,6 @@ Result<wss::Verified, wss::Refusal> SecuredBody::verify(wss::Exchange& exchange,
                                                         Bytes& body) const {
   auto verified = wss::verify(exchange, envelope_, coverage, find_context, limits_, now);
   if (!verified) return verified;
-  if (!exchange.is_under_tls_alone() && !package_.attachments().empty() &&
-      verified->envelope.view().find(soap::ns::xop) != std::string_view::npos) {
-    return wss::Refusal("its encrypted content includes an MTOM part, which no signature covers");
-  }
   headers = headers_;
   body = whole(repacked(package_, envelope_.version, verified->envelope, headers, false));
   return verified;

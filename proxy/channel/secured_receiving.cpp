@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "proxy/channel/rendering.h"
 #include "proxy/channel/secured_body.h"
+#include "proxy/core/runtime/passed_headers.h"
 #include "proxy/security/gate.h"
 #include "proxy/soap/headers.h"
 #include "proxy/soap/xop.h"
@@ -15,6 +16,24 @@ using wss::Ask;
 
 bool has_accounts(const core::EndpointSettings& endpoint) {
   return endpoint.gate && !endpoint.gate->accounts.empty();
+}
+
+// The configuration may have changed since it was issued.
+Result<> is_still_trusted(const core::EndpointSettings& endpoint, const wss::Context& context,
+                          Instant now) {
+  const wss::Party& party = *endpoint.caller_security;
+  if (has_accounts(endpoint) && !endpoint.gate->accounts.contains(context.caller)) {
+    return Error{fmt::format("'{}' is not among the callers", context.caller)};
+  }
+  const policy::Protection& bootstrap = *party.protection.bootstrap;
+  if (!bootstrap.endorsement && bootstrap.binding != policy::Binding::asymmetric) return {};
+  const Result<wss::Certificate> certificate =
+      party.authorities.vouch_for(context.certificate, now);
+  if (!certificate) return certificate.error();
+  const std::string subject =
+      has_accounts(endpoint) ? endpoint.gate->accounts.at(context.caller).subject : "";
+  if (subject.empty() || subject == (*certificate)->subject) return {};
+  return Error{fmt::format("'{}' now has another subject", context.caller)};
 }
 
 core::CallerDialect dialect_of(const soap::Envelope& envelope) {
@@ -44,14 +63,17 @@ http::Response SecuredReceiving::refuse(const http::ReceivedRequest& request,
                                         const std::string& cause, bool is_about_context) const {
   log::warning({.endpoint = endpoint_}, "refused a secured request from {}: {}",
                request.peer_address, cause);
-  soap::Fault fault = security::security_fault(
-      "InvalidSecurity", "not delivered: the message did not pass this endpoint's security checks",
-      500);
+  soap::Fault fault =
+      security::security_fault("InvalidSecurity",
+                               "not delivered, unless it was accepted before: the message did not "
+                               "pass this endpoint's security checks",
+                               500);
   if (is_about_context) {
     fault.subcodes = {{std::string(wss::uri::conversation(exchange_.protection().generation)),
                        "BadContextToken"}};
     fault.reason =
-        "not delivered: its security context is unknown or has expired; ask for a new one";
+        "not delivered, unless it was accepted before: its security context is unknown or has "
+        "expired";
   }
   return to_response(core::fault_message(spoken_, fault, {}));
 }
@@ -113,9 +135,10 @@ Result<core::Peer, soap::Fault> SecuredReceiving::identify(const core::EndpointS
   } else if (exchange_.partner && !has_accounts(endpoint)) {
     peer->name = request.client_certificate;
   }
-  if (has_accounts(endpoint) && !endpoint.gate->accounts.contains(peer->name)) {
-    return soap::Fault{.reason = fmt::format(
-                           "its context is that of '{}', who is no longer a caller", peer->name)};
+  if (const Result<> trusted =
+          is_in_context ? is_still_trusted(endpoint, *exchange_.context, now) : Result<>();
+      !trusted) {
+    return soap::Fault{.reason = "its context is no longer good: " + trusted.error().message};
   }
   return peer;
 }
@@ -131,6 +154,9 @@ std::optional<http::Response> SecuredReceiving::admit(const core::EndpointSettin
     return turn_away(endpoint, request, peer.error(), &arrival.decoded.message);
   if (!peer) return refuse(request, peer.error().reason);
   arrival.peer = std::move(*peer);
+  // Anybody on the way could have set it, and it would outrank the signed MessageID.
+  if (!request.tls && !spoken_.message_id.empty())
+    http::erase(request.headers, core::idempotency_header);
 
   if (!signature_.empty()) {
     // On a sequence, its number would tell a replay too.
@@ -163,19 +189,19 @@ std::optional<http::Response> SecuredReceiving::admit(const core::EndpointSettin
 
 Result<std::string> SecuredReceiving::negotiate(const core::Arrival& arrival, Instant now) {
   const wss::Party& party = *exchange_.party;
-  const soap::Envelope request = wss::scanned(arrival.decoded.message.envelope.outline.source,
-                                              {soap::no_limit, soap::no_limit, soap::no_limit});
+  const Bytes& request = arrival.decoded.message.envelope.outline.source;
   if (ask_ == Ask::cancel) {
     channel_.contexts.drop(endpoint_, arrival.peer.context);
     return wss::confirm_cancellation(request, party.protection.generation);
   }
   wss::Context context{.caller = arrival.peer.name};
+  if (exchange_.partner) context.certificate = (*exchange_.partner)->der;
   if (ask_ == Ask::renew) {
     if (!exchange_.context || exchange_.context->caller != context.caller) {
       return Error{"it asks to renew a context, but is not endorsed with one of that caller's"};
     }
     context.identifier = exchange_.context->identifier;
-    context.keys = earlier_keys(*exchange_.context, exchange_.context_key);
+    context.keys = earlier_keys(*exchange_.context, exchange_.context_key.instance);
   }
   Result<std::string> body =
       issue(request, party.protection.generation, context, party.context_lifetime, now);

@@ -124,8 +124,7 @@ bool SecuredSending::protect(http::Request& request, bool as_mtom, Instant now) 
     exchange_.is_bootstrap = is_negotiating() && conversation_->request()->ask() != Ask::cancel;
     if (is_negotiating() && !exchange_.is_bootstrap) request.timeout = cancel_timeout;
     if (!is_negotiating() && !exchange_.context) {
-      verdict_ =
-          not_sent(Kind::denied, "cannot get a security context: " + conversation_->failure());
+      verdict_ = without_context();
       return false;
     }
   }
@@ -157,13 +156,15 @@ void SecuredSending::verify(http::ReceivedResponse& response, const soap::Limits
 // One key may sign the answers to many requests, so a reply must say which it is to.
 void SecuredSending::check_relation(const core::Answer& answer) {
   const core::Outgoing& sent = is_negotiating() ? token_request_ : transmission_.message;
-  if (!doubt_.empty() || exchange_.is_under_tls_alone() || !answer.is_reply || !sent.message ||
-      !sent.addressed || answer.decoded->content.sequence) {
-    return;
-  }
-  const std::string& relates_to = answer.decoded->message.addressing.relates_to;
-  if (!relates_to.empty() && relates_to != sent.message_id)
-    doubt_ = "it is the reply to another request";
+  if (!doubt_.empty() || exchange_.is_under_tls_alone() || !answer.decoded) return;
+  const auto& [message, content, file] = *answer.decoded;
+  const std::string& relates_to = message.addressing.relates_to;
+  // The core matches a numbered reply, and a service that knows no WS-Addressing cannot say.
+  const bool can_say =
+      answer.is_reply ? sent.message && sent.addressed && !content.sequence && !relates_to.empty()
+                      : is_a<rm::CreateSequence>(sent) &&
+                            std::holds_alternative<rm::CreateSequenceResponse>(content.body);
+  if (can_say && relates_to != sent.message_id) doubt_ = "it is the reply to another request";
 }
 
 std::optional<core::Answer> SecuredSending::settle(core::Answer&& answer, Instant now) {
@@ -199,22 +200,37 @@ std::optional<core::Answer> SecuredSending::settle_negotiation(core::Answer&& an
   std::string cause = answer.outcome.cause;
   if (answer.outcome.is_taken())
     cause = doubt_.empty() ? "its answer is empty" : "its answer is not believed, as " + doubt_;
-  if (is_granted ? conversation_->on_granted(answer.decoded->message, now)
-                 : conversation_->on_failed(cause, answer.has_come(), now)) {
-    return std::nullopt;
-  }
-  cause = "cannot get a security context: " + conversation_->failure();
-  if (!answer.has_come()) return classify({.failure = http::Failure{.cause = cause}}, {}, {}, {});
   const bool may_pass =
       answer.outcome.kind == Kind::not_taken || answer.outcome.kind == Kind::in_doubt;
-  core::Answer verdict = not_sent(may_pass ? Kind::not_taken : Kind::denied, cause);
+  if (is_granted ? conversation_->on_granted(answer.decoded->message, now)
+                 : conversation_->on_failed({cause, answer.has_come(), !may_pass}, now)) {
+    return std::nullopt;
+  }
+  core::Answer verdict = without_context();
   verdict.retry_after = answer.retry_after;
   return verdict;
 }
 
+core::Answer SecuredSending::without_context() const {
+  const auto& [reason, was_answered, is_refusal] = conversation_->failure();
+  const std::string cause = "cannot get a security context: " + reason;
+  if (!was_answered) return classify({.failure = http::Failure{.cause = cause}}, {}, {}, {});
+  return not_sent(is_refusal ? Kind::denied : Kind::not_taken, cause);
+}
+
 core::Answer SecuredSending::distrusted(core::Answer&& answer) const {
   const core::Outcome& outcome = answer.outcome;
-  if (!answer.decoded && !outcome.is_taken()) return std::move(answer);  // A gateway's page.
+  if (!answer.decoded && !outcome.is_taken()) {  // As from a gateway. Only its status counts.
+    if (answer.passed.status / 100 == 2 && outcome.kind != Kind::not_taken)
+      return lost("the receiver's answer is not believed, as " + doubt_);
+    core::Answer own = outcome.kind == Kind::in_doubt ? lost(outcome.cause)
+                                                      : not_sent(outcome.kind, outcome.cause);
+    own.outcome = outcome;
+    own.retry_after = answer.retry_after;
+    own.suggests_overload = answer.suggests_overload;
+    own.refuses_soap_version = answer.refuses_soap_version;
+    return own;
+  }
   if (fault_in(answer) != nullptr) {
     if (outcome.kind == Kind::not_taken || outcome.kind == Kind::denied)
       return not_sent(outcome.kind, outcome.cause);

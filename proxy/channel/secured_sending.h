@@ -37,6 +37,7 @@ class SecuredSending {
   void address_caller();
   void check_relation(const core::Answer& answer);
   std::optional<core::Answer> settle_negotiation(core::Answer&& answer, Instant now);
+  core::Answer without_context() const;
   core::Answer distrusted(core::Answer&& answer) const;
   core::Answer not_sent(core::Outcome::Kind kind, const std::string& cause) const;
 

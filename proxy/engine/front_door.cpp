@@ -192,8 +192,9 @@ void FrontDoor::take(Posting&& posting) {
         channel::soap_version_in(request.headers)));
     return;
   }
-  loop_.offload([this, size, posting = std::move(posting)]() mutable {
-    take_message(std::move(posting));
+  loop_.offload([this, size, is_secured, posting = std::move(posting)]() mutable {
+    const auto work = [&] { take_message(std::move(posting)); };
+    is_secured ? runner_.wire().with_room_to_verify(posting.request, work) : work();
     awaiting_workers_ -= size;
   });
 }

@@ -50,10 +50,12 @@ struct Wire::Job {
       std::shared_ptr<const core::Settings> settings)
       : id(id),
         generation(wire.generation_),
-        sending(wire.channel_, std::move(settings), std::move(transmission)) {}
+        channel(wire.channel_),
+        sending(*channel, std::move(settings), std::move(transmission)) {}
 
   core::TransmissionId id;
   std::uint64_t generation;
+  std::shared_ptr<channel::Channel> channel;  // A job may outlive the wire, in a loop's queue.
   channel::Sending sending;
 };
 
@@ -67,6 +69,8 @@ Wire::Wire(net::Loop& loop, std::shared_ptr<store::Folder> folder,
       client_(loop, {.max_header_size = limits.max_http_header_size,
                      .max_body_size = max_message_size_,
                      .budget = budget_}) {}
+
+Wire::~Wire() { channel_->contexts.forget_waiting(); }
 
 void Wire::respond(Caller&& caller, core::Outgoing&& response) {
   const std::size_t effort = caller.back.effort(response);
@@ -126,6 +130,19 @@ void Wire::send(const JobPtr& job, Result<http::Request, http::Failure>&& reques
   });
 }
 
+std::size_t Wire::room_to_read(const http::Headers& headers, const Bytes& body,
+                               bool is_secured) const {
+  const bool is_compressed = !http::find(headers, "Content-Encoding").empty();
+  const std::size_t size =
+      std::min(body.size() * (is_compressed ? most_deflate_growth : 1), max_message_size_);
+  return is_secured ? channel::effort_to_secure(size) : size;
+}
+
+void Wire::with_room_to_verify(const http::ReceivedRequest& request,
+                               const std::function<void()>& work) const {
+  budget_->run(room_to_read(request.headers, request.body, true), work);
+}
+
 // On the connection's thread.
 void Wire::on_exchanged(const JobPtr& job, http::Exchanged&& exchanged, net::Held held) {
   const bool needs_cryptography =
@@ -133,10 +150,7 @@ void Wire::on_exchanged(const JobPtr& job, http::Exchanged&& exchanged, net::Hel
   if (!needs_cryptography && (!exchanged || !is_heavy(exchanged->headers, exchanged->body))) {
     return read(job, std::move(exchanged), {});
   }
-  const bool is_compressed = !http::find(exchanged->headers, "Content-Encoding").empty();
-  const std::size_t size = std::min(
-      exchanged->body.size() * (is_compressed ? most_deflate_growth : 1), max_message_size_);
-  const std::size_t room = needs_cryptography ? channel::effort_to_secure(size) : size;
+  const std::size_t room = room_to_read(exchanged->headers, exchanged->body, needs_cryptography);
   loop_.offload(
       [this, job, room, exchanged = std::move(exchanged), held = std::move(held)]() mutable {
         budget_->run(room, [&] { read(job, std::move(exchanged), std::move(held)); });

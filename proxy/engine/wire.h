@@ -43,6 +43,7 @@ class Wire {
 
   Wire(net::Loop& loop, std::shared_ptr<store::Folder> folder, std::shared_ptr<net::Budget> budget,
        const core::Limits& limits, Owner& owner);
+  ~Wire();
 
   void respond(Caller&& caller, core::Outgoing&& response);
   // With what `make` gives, which has to go through `effort` bytes.
@@ -53,7 +54,10 @@ class Wire {
   // Of what it was given so far, nothing more is sent and no answer is reported.
   void abandon() { ++generation_; }
 
-  channel::Channel& channel() { return channel_; }  // Any thread.
+  channel::Channel& channel() { return *channel_; }  // Any thread.
+  // On a worker, which may have to wait.
+  void with_room_to_verify(const http::ReceivedRequest& request,
+                           const std::function<void()>& work) const;
   net::Client& client() { return client_; }
 
  private:
@@ -63,6 +67,7 @@ class Wire {
   void prepare(const JobPtr& job);
   void prepare_once_stored(const JobPtr& job);
   void send(const JobPtr& job, Result<http::Request, http::Failure>&& request);
+  std::size_t room_to_read(const http::Headers& headers, const Bytes& body, bool is_secured) const;
   void on_exchanged(const JobPtr& job, http::Exchanged&& exchanged, net::Held held);
   void read(const JobPtr& job, http::Exchanged&& exchanged, net::Held held);
 
@@ -71,7 +76,7 @@ class Wire {
   std::shared_ptr<net::Budget> budget_;
   std::size_t max_message_size_;
   Owner& owner_;
-  channel::Channel channel_;
+  std::shared_ptr<channel::Channel> channel_ = std::make_shared<channel::Channel>();
   std::uint64_t generation_ = 0;
   net::Client client_;
 };

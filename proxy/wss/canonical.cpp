@@ -21,9 +21,11 @@ constexpr std::size_t max_prefixes = 64;  // Each is looked up for each element.
 
 // The text has passed our scanner, so it has no DOCTYPE and is not too deep.
 Document tree_of(std::string_view text) {
-  if (text.size() > max_tags &&
-      static_cast<std::size_t>(std::ranges::count(text, '<')) > max_tags) {
-    throw Refusal("it has more than {} tags, which is the most that can be signed", max_tags);
+  const auto begins_node = [](char c) { return c == '<' || c == '='; };
+  if (text.size() > max_nodes &&
+      static_cast<std::size_t>(std::ranges::count_if(text, begins_node)) > max_nodes) {
+    throw Refusal("it has more than {} tags and attributes, the most that can be signed",
+                  max_nodes);
   }
   xmlSetStructuredErrorFunc(nullptr, [](void* /*user*/, auto /*error*/) {});  // Of this thread.
   Document tree(

@@ -1,6 +1,6 @@
 // Exclusive XML canonicalisation, by libxml2.
 //
-// Failure: each throws a Refusal if the XML has no canonical form, or too many tags for a tree.
+// Failure: each throws a Refusal if the XML has no canonical form, or too many nodes for a tree.
 #pragma once
 
 #include <memory>
@@ -12,7 +12,7 @@
 
 namespace rmproxy::wss {
 
-inline constexpr std::size_t max_tags = 1'000'000;
+inline constexpr std::size_t max_nodes = 1'000'000;
 
 class Canonical {
  public:

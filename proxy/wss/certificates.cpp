@@ -7,6 +7,9 @@
 #include <openssl/provider.h>
 #include <openssl/x509v3.h>
 
+#include <mutex>
+#include <unordered_map>
+
 #include "base/digests.h"
 #include "proxy/security/credentials.h"
 #include "proxy/wss/openssl.h"
@@ -49,7 +52,8 @@ Instant instant_of(const ASN1_TIME* time) {
 // Without the extension, peers reckon it as RFC 5280 suggests.
 std::string subject_key_of(X509* certificate) {
   const ASN1_OCTET_STRING* stated = X509_get0_subject_key_id(certificate);
-  return stated != nullptr ? bytes_of(stated) : sha1(bytes_of(X509_get0_pubkey_bitstr(certificate)));
+  return stated != nullptr ? bytes_of(stated)
+                           : sha1(bytes_of(X509_get0_pubkey_bitstr(certificate)));
 }
 
 // OAEP if there is no `hash`, and else a signature of PKCS #1 version 1.5.
@@ -73,8 +77,8 @@ std::optional<std::string> result_of(const Step& step, EVP_PKEY_CTX* context, st
 
 Result<> check_key(const Certificate& certificate) {
   const EVP_PKEY* key = X509_get0_pubkey(certificate->native.get());
-  if (key != nullptr && EVP_PKEY_is_a(key, "RSA") == 1 && EVP_PKEY_get_bits(key) >= least_key_bits &&
-      EVP_PKEY_get_bits(key) <= most_key_bits) {
+  if (key != nullptr && EVP_PKEY_is_a(key, "RSA") == 1 &&
+      EVP_PKEY_get_bits(key) >= least_key_bits && EVP_PKEY_get_bits(key) <= most_key_bits) {
     return {};
   }
   return Error{fmt::format(R"(the certificate of "{}" has no RSA key of {} to {} bits)",
@@ -170,7 +174,8 @@ Result<Identity> Identity::read(std::string_view certificate, std::string_view k
     return !own_key || X509_check_private_key(each->native.get(), own_key.get()) != 1;
   });
   ERR_clear_error();
-  if (!own_key) return Error{"no private key can be read; give one, and its password if it has one"};
+  if (!own_key)
+    return Error{"no private key can be read; give one, and its password if it has one"};
   if (shown.empty()) return Error{"the private key does not belong to the certificate"};
   if (const Result<> fit = check_key(shown.front()); !fit) return fit.error();
   return Identity(shown.front(), own_key);
@@ -182,27 +187,53 @@ std::string Identity::sign(policy::Hash hash, std::string_view data) const {
 }
 
 std::optional<std::string> Identity::unwrap(std::string_view wrapped) const {
-  return result_of(EVP_PKEY_decrypt, rsa_operation(key_.get(), EVP_PKEY_decrypt_init).get(), wrapped);
+  return result_of(EVP_PKEY_decrypt, rsa_operation(key_.get(), EVP_PKEY_decrypt_init).get(),
+                   wrapped);
 }
+
+struct Authorities::State {
+  std::unique_ptr<X509_STORE, void (*)(X509_STORE*)> store{X509_STORE_new(), X509_STORE_free};
+  std::mutex mutex;
+  std::unordered_map<std::string, Certificate> vouched;
+  Instant vouched_at{};
+};
 
 Authorities::Authorities(std::vector<Certificate> certificates)
-    : certificates_(std::move(certificates)), store_(X509_STORE_new(), X509_STORE_free) {
-  for (const Certificate& each : certificates_) X509_STORE_add_cert(store_.get(), each->native.get());
-  X509_STORE_set_flags(store_.get(), X509_V_FLAG_PARTIAL_CHAIN);
+    : certificates_(std::move(certificates)), state_(std::make_shared<State>()) {
+  for (const Certificate& each : certificates_)
+    X509_STORE_add_cert(state_->store.get(), each->native.get());
+  X509_STORE_set_flags(state_->store.get(), X509_V_FLAG_PARTIAL_CHAIN);
 }
 
-Result<> Authorities::vouch_for(const Certificate& certificate, Instant now) const {
+Result<Certificate> Authorities::vouch_for(const std::string& der, Instant now) const {
+  std::unique_lock lock(state_->mutex);
+  if (std::chrono::abs(now - state_->vouched_at) > std::chrono::minutes(1)) {
+    state_->vouched.clear();
+    state_->vouched_at = now;
+  }
+  if (const auto known = state_->vouched.find(der); known != state_->vouched.end())
+    return known->second;
+  lock.unlock();
+  const std::optional<Certificate> certificate = Certificate::from_der(der);
+  if (!certificate) return Error{"it has no certificate"};
+  if (const Result<> trusted = check(*certificate, now); !trusted) return trusted.error();
+  lock.lock();
+  state_->vouched.emplace((*certificate)->der, *certificate);
+  return *certificate;
+}
+
+Result<> Authorities::check(const Certificate& certificate, Instant now) const {
   if (Result<> usable = certificate.check_usable(now); !usable) return usable;
   if (std::ranges::find(certificates_, certificate) != certificates_.end()) return {};
-  const auto check = owned(X509_STORE_CTX_new(), X509_STORE_CTX_free);
-  X509_STORE_CTX_init(check.get(), store_.get(), certificate->native.get(), nullptr);
-  X509_STORE_CTX_set_time(check.get(), 0, std::chrono::system_clock::to_time_t(now));
-  const bool is_trusted = store_ && X509_verify_cert(check.get()) == 1;
+  const auto chain = owned(X509_STORE_CTX_new(), X509_STORE_CTX_free);
+  X509_STORE_CTX_init(chain.get(), state_->store.get(), certificate->native.get(), nullptr);
+  X509_STORE_CTX_set_time(chain.get(), 0, std::chrono::system_clock::to_time_t(now));
+  const bool is_trusted = X509_verify_cert(chain.get()) == 1;
   ERR_clear_error();
   if (is_trusted) return {};
   return Error{fmt::format(R"(the certificate of "{}", issued by "{}", is not trusted by ca: {})",
                            certificate->subject, certificate->issuer,
-                           X509_verify_cert_error_string(X509_STORE_CTX_get_error(check.get())))};
+                           X509_verify_cert_error_string(X509_STORE_CTX_get_error(chain.get())))};
 }
 
 }  // namespace rmproxy::wss

@@ -72,15 +72,19 @@ class Identity {
 // Certificates that are trusted, as are those that they issued.
 class Authorities {
  public:
-  Authorities() = default;
+  Authorities() : Authorities(std::vector<Certificate>()) {}
   explicit Authorities(std::vector<Certificate> certificates);
 
   const std::vector<Certificate>& certificates() const { return certificates_; }
-  Result<> vouch_for(const Certificate& certificate, Instant now) const;
+  // Reading a certificate and checking its chain are slow, so a verdict stands for a minute.
+  Result<Certificate> vouch_for(const std::string& der, Instant now) const;
 
  private:
+  struct State;
+  Result<> check(const Certificate& certificate, Instant now) const;
+
   std::vector<Certificate> certificates_;
-  std::shared_ptr<X509_STORE> store_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace rmproxy::wss

@@ -38,9 +38,10 @@ std::optional<Context> context_in(std::string_view text) {
   return context;
 }
 
-std::vector<ContextKey> earlier_keys(const Context& context, const ContextKey& in_use) {
-  if (in_use.bytes == context.keys.back().bytes) return {context.keys.back()};
-  return {in_use, context.keys.back()};
+std::vector<ContextKey> earlier_keys(const Context& context, std::string_view in_use) {
+  const auto used = std::ranges::find(context.keys, in_use, &ContextKey::instance);
+  if (context.keys.end() - used <= 1) return {context.keys.back()};
+  return {*used, context.keys.back()};
 }
 
 // Metro goes by the Instance here even if the token in the message has one.

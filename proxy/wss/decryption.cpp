@@ -60,6 +60,7 @@ std::string plaintext_of(Element data, const policy::Protection& protection, Nam
   const NamedKey key = key_info
                            ? keys.in(key_info, layout)
                            : keys.wrapped_in(layout.security().child(uri::xenc, "EncryptedKey"));
+  keys.note_decryption();
   std::optional<std::string> plain =
       decrypt(protection.suite, key.bytes,
               bytes_in(data.child(uri::xenc, "CipherData").child(uri::xenc, "CipherValue")));
@@ -81,6 +82,11 @@ Decrypted decrypt_envelope(const Exchange& exchange, const soap::Envelope& envel
   const std::vector<Element> parts = encrypted_parts_of(envelope);
   check_manifests(layout, parts);
   if (parts.empty()) return {envelope};
+  // Its signature is over the ciphertext, so any other plaintext would go unchecked.
+  if (exchange.protection().encrypt_before_signing &&
+      parts.front().outer().begin < envelope.body().outer().begin) {
+    throw Refusal("more than its Body was encrypted before it was signed");
+  }
 
   Decrypted decrypted;
   std::string text;

@@ -4,7 +4,6 @@
 #include "proxy/soap/escape.h"
 #include "proxy/wss/ciphers.h"
 #include "proxy/wss/names.h"
-#include "proxy/wss/refusal.h"
 
 namespace rmproxy::wss {
 namespace {
@@ -33,12 +32,6 @@ bool is_same_name(std::string one, std::string other) {
   std::erase(one, ' ');
   std::erase(other, ' ');
   return equal_ignoring_case(one, other);
-}
-
-Refusal context_refusal(std::string_view identifier, std::string_view problem) {
-  Refusal refusal("its security context {} {}", soap::excerpt(identifier), problem);
-  refusal.is_about_context = true;
-  return refusal;
 }
 
 }  // namespace
@@ -124,6 +117,7 @@ NamedKey NamedKeys::wrapped_in(Element encrypted_key) {
   if (algorithm != uri::rsa_oaep) {
     throw Refusal("its key is wrapped with {}, and not RSA-OAEP", soap::excerpt(algorithm));
   }
+  note_decryption();
   std::optional<std::string> bytes = identity->unwrap(wrapped);
   if (!bytes || bytes->size() < least_key_size) {
     throw Refusal(R"(its key was not wrapped for our certificate, that of "{}")",
@@ -131,6 +125,12 @@ NamedKey NamedKeys::wrapped_in(Element encrypted_key) {
   }
   known = {std::move(*bytes), sha1(wrapped)};
   return {Origin::wrapped, known->bytes};
+}
+
+Refusal NamedKeys::context_refusal(std::string_view identifier, std::string_view problem) const {
+  Refusal refusal("its security context {} {}", soap::excerpt(identifier), problem);
+  refusal.is_about_context = !has_decrypted_;
+  return refusal;
 }
 
 NamedKey NamedKeys::of_context(std::string_view identifier, std::string_view instance) {

@@ -8,6 +8,7 @@
 
 #include "proxy/wss/exchange.h"
 #include "proxy/wss/layout.h"
+#include "proxy/wss/refusal.h"
 
 namespace rmproxy::wss {
 
@@ -29,12 +30,15 @@ class NamedKeys {
 
   NamedKey in(soap::Element key_info, const Layout& layout);
   NamedKey wrapped_in(soap::Element encrypted_key);
+  // From now on the kind of a refusal could tell something of a plaintext, so there is one kind.
+  void note_decryption() { has_decrypted_ = true; }
 
  private:
   NamedKey named_by(soap::Element token_reference, const Layout& layout, bool may_be_derived);
   NamedKey identified_by(soap::Element identifier, const Layout& layout);
   NamedKey derived_by(soap::Element token, const Layout& layout);
   NamedKey of_context(std::string_view identifier, std::string_view instance);
+  Refusal context_refusal(std::string_view identifier, std::string_view problem) const;
   Certificate certificate_in(soap::Element token) const;
   NamedKey certificate_where(const Layout& layout,
                              const std::function<int(const Certificate&)>& likeness) const;
@@ -42,6 +46,7 @@ class NamedKeys {
   Exchange& exchange_;
   const FindContext& find_context_;
   Instant now_;
+  bool has_decrypted_ = false;
   std::optional<WrappedKey> own_wrapped_key_;  // Under an asymmetric binding.
 };
 

@@ -47,10 +47,11 @@ void check_trust(const Exchange& exchange, const Certificate& signer, Instant no
     throw Refusal(R"(it is signed with a certificate of "{}" that is not target_certificate)",
                   signer->subject);
   }
-  const Result<> trusted = exchange.role == Role::initiator
-                               ? signer.check_usable(now)
-                               : exchange.party->authorities.vouch_for(signer, now);
-  if (!trusted) throw Refusal("{}", trusted.error().message);
+  if (const Result<> usable = signer.check_usable(now); !usable)
+    throw Refusal("{}", usable.error().message);
+  if (exchange.role == Role::initiator) return;
+  if (const auto trusted = exchange.party->authorities.vouch_for(signer->der, now); !trusted)
+    throw Refusal("{}", trusted.error().message);
 }
 
 Signature read_signature(Element element, const Layout& layout, NamedKeys& keys) {

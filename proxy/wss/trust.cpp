@@ -6,6 +6,7 @@
 #include "base/base64.h"
 #include "base/digests.h"
 #include "proxy/security/credentials.h"
+#include "proxy/soap/envelope_scanner.h"
 #include "proxy/soap/escape.h"
 #include "proxy/soap/splice.h"
 #include "proxy/wss/ciphers.h"
@@ -25,6 +26,13 @@ constexpr std::size_t most_secret_size = 128;
 constexpr std::size_t max_token_size = 64 << 10;
 constexpr Duration unstated_lifetime = std::chrono::hours(1);
 constexpr Duration longest_use_of_a_key = std::chrono::hours(10);
+
+// Empty if it cannot be read.
+soap::Envelope outline_of(const Bytes& text) {
+  auto [envelope, refusal] = soap::scan_envelope(
+      text, {soap::no_limit, soap::no_limit, soap::no_limit}, soap::Scan::for_security);
+  return refusal ? soap::Envelope{} : std::move(envelope);
+}
 
 std::string_view ending_of(Ask ask) {
   if (ask == Ask::issue) return "";
@@ -129,8 +137,9 @@ std::string TokenRequest::body() const {
                      content);
 }
 
-Result<Context> TokenRequest::context_issued_in(const soap::Envelope& response, Instant now) const {
-  Element answer = response.body().first_child();
+Result<Context> TokenRequest::context_issued_in(const Bytes& response, Instant now) const {
+  const soap::Envelope envelope = outline_of(response);
+  Element answer = envelope.body().first_child();
   if (answer.name().ends_with("Collection")) answer = answer.first_child();
   const Element token =
       answer.child_named("RequestedSecurityToken").child_named("SecurityContextToken");
@@ -148,7 +157,7 @@ Result<Context> TokenRequest::context_issued_in(const soap::Envelope& response, 
       return Error{"its answer holds no key, and nothing to compute one from"};
     key.bytes = p_sha1(entropy_, theirs, *size);
   }
-  if (context_) context.keys = earlier_keys(*context_, context_->keys.front());
+  if (context_) context.keys = earlier_keys(*context_, context_->keys.front().instance);
   context.keys.insert(context.keys.begin(), std::move(key));
   context.token = standalone(token);
   context.token_id = id_of(token);
@@ -156,9 +165,10 @@ Result<Context> TokenRequest::context_issued_in(const soap::Envelope& response, 
   return context;
 }
 
-Result<std::string> issue(const soap::Envelope& request, Generation generation, Context& context,
+Result<std::string> issue(const Bytes& request, Generation generation, Context& context,
                           Duration lifetime, Instant now) {
-  const Element asked = request.body().first_child();
+  const soap::Envelope envelope = outline_of(request);
+  const Element asked = envelope.body().first_child();
   const std::optional<std::size_t> size = key_size_in(asked, entropy_size);
   if (!asked.is(uri::trust(generation), "RequestSecurityToken") || !size) {
     return Error{"it is no RequestSecurityToken for a key of 128 to 1024 bits"};
@@ -195,8 +205,9 @@ Result<std::string> issue(const soap::Envelope& request, Generation generation, 
           security::format_date_time(now), security::format_date_time(now + lifetime), *size * 8));
 }
 
-std::string confirm_cancellation(const soap::Envelope& request, Generation generation) {
-  return response_to(request.body().first_child(), generation, "<t:RequestedTokenCancelled/>");
+std::string confirm_cancellation(const Bytes& request, Generation generation) {
+  return response_to(outline_of(request).body().first_child(), generation,
+                     "<t:RequestedTokenCancelled/>");
 }
 
 }  // namespace rmproxy::wss

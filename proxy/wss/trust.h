@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/bytes.h"
 #include "base/result.h"
-#include "proxy/soap/envelope.h"
 #include "proxy/wss/context.h"
 
 namespace rmproxy::wss {
@@ -17,7 +17,7 @@ std::string request_action(Ask ask, policy::Generation generation);
 std::string response_action(Ask ask, policy::Generation generation);
 std::optional<Ask> ask_named_by(std::string_view action, policy::Generation generation);
 
-// The initiator's side of one exchange.
+// The initiator's side of one exchange. Here and below, Bytes are a whole envelope.
 class TokenRequest {
  public:
   // `context` is null for a new one.
@@ -25,7 +25,7 @@ class TokenRequest {
 
   Ask ask() const { return ask_; }
   std::string body() const;
-  Result<Context> context_issued_in(const soap::Envelope& response, Instant now) const;
+  Result<Context> context_issued_in(const Bytes& response, Instant now) const;
 
  private:
   Ask ask_;
@@ -37,9 +37,9 @@ class TokenRequest {
 
 // The recipient's. It adds a key to `context`, and an identifier if it has none, and gives the
 // response's Body.
-Result<std::string> issue(const soap::Envelope& request, policy::Generation generation,
-                          Context& context, Duration lifetime, Instant now);
-std::string confirm_cancellation(const soap::Envelope& request, policy::Generation generation);
+Result<std::string> issue(const Bytes& request, policy::Generation generation, Context& context,
+                          Duration lifetime, Instant now);
+std::string confirm_cancellation(const Bytes& request, policy::Generation generation);
 
 std::string random_urn();
 

@@ -148,11 +148,9 @@ class Verifier {
     const Element entry = plain.body().first_child();
     // What was decrypted but is not signed could have been copied from another message.
     const bool body_was_encrypted = entry && decrypted_.was_encrypted(entry.outer());
-    if (protection_.encrypt_before_signing &&
-        decrypted_.plaintexts.size() > (body_was_encrypted ? 1 : 0)) {
-      throw Refusal("more than its Body was encrypted before it was signed");
-    }
-    demand(signed_.body(), duties.signs_body() || body_was_encrypted, false);
+    const bool body_had_ciphertext =
+        body_was_encrypted || (&signed_ != &plain && !decrypted_.plaintexts.empty());
+    demand(signed_.body(), duties.signs_body() || body_had_ciphertext, false);
     // Stacks differ in which faults they encrypt.
     if (duties.encrypts_body() && !body_was_encrypted && !plain.fault())
       throw Refusal("its Body is not encrypted");

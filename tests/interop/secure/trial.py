@@ -37,8 +37,7 @@ _EVIDENCE = {"Basic128": b"#aes128-cbc", "Basic192": b"#aes192-cbc", "Basic256Sh
 
 
 def _is_order(request):
-    """Without WS-Addressing, Metro names no action."""
-    return request.action.startswith(ORDERS) if request.action else bool(request.body)
+    return (request.action or request.headers.get_param("action") or "").startswith(ORDERS)
 
 
 def _opens_context(request):
