@@ -30,6 +30,17 @@ class Authority:
                           "-addext", f"subjectAltName={hosts}",
                           "-addext", "basicConstraints=CA:FALSE")
 
+    def issue_rsa(self, name: str, key: str | None = None, days: int = 2) -> Identity:
+        """For messages. To reuse a `key` saves time."""
+        made = Identity(f"{self._folder}/{name}.pem", key or f"{self._folder}/{name}.key")
+        source = ["-key", key] if key else ["-newkey", "rsa:2048", "-noenc", "-keyout", made.key]
+        request = subprocess.run(["openssl", "req", "-new", "-subj", f"/O=Example/CN={name}",
+                                  *source], check=True, capture_output=True).stdout
+        subprocess.run(["openssl", "x509", "-req", "-CA", self.file, "-CAkey", self._own.key,
+                        "-days", str(days), "-out", made.certificate],
+                       input=request, check=True, capture_output=True)
+        return made
+
     def _make(self, name: str, *options: str) -> Identity:
         made = Identity(f"{self._folder}/{name}.pem", f"{self._folder}/{name}.key")
         subprocess.run(["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt",

@@ -1,11 +1,13 @@
 """Fixtures for the system tests. tests/support/__init__.py shows how they are used."""
 
 from contextlib import closing
+from functools import partial
 
 import pytest
 
 from support import DIALECTS, Rig
 from support.cluster import Cluster, Postgres
+from support.secured import Keys, Pair
 
 
 @pytest.fixture
@@ -46,3 +48,14 @@ def postgres():
 @pytest.fixture
 def cluster(postgres, rig):
     return Cluster(rig, postgres)
+
+
+@pytest.fixture(scope="session")
+def message_keys(tmp_path_factory):
+    return Keys(tmp_path_factory.mktemp("keys"))
+
+
+@pytest.fixture
+def secured(rig, service, message_keys):
+    """Makes a Pair of proxies in front of `service`, with WS-Security between them."""
+    return partial(Pair, rig, service, message_keys)
