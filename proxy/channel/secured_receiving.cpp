@@ -36,6 +36,15 @@ Result<> is_still_trusted(const core::EndpointSettings& endpoint, const wss::Con
   return Error{fmt::format("'{}' now has another subject", context.caller)};
 }
 
+// Java's HTTP client sends the very same bytes again when a response is lost, and Metro gives up at
+// a fault. So they may come again where that runs nothing: not as a plain message, nor as a poll.
+std::uint32_t resends_allowed(const rm::Content& content, bool is_about_context) {
+  const bool runs = std::holds_alternative<rm::MakeConnection>(content.body) ||
+                    (std::holds_alternative<rm::Application>(content.body) && !content.sequence &&
+                     !is_about_context);
+  return runs ? 0 : 2;
+}
+
 core::CallerDialect dialect_of(const soap::Envelope& envelope) {
   const soap::Addressing addressing = soap::salvage_addressing(envelope);
   return {.dialect = {.soap = envelope.version,
@@ -161,11 +170,13 @@ std::optional<http::Response> SecuredReceiving::admit(const core::EndpointSettin
   if (!signature_.empty()) {
     // On a sequence, its number would tell a replay too.
     const bool could_do_harm = !arrival.decoded.content.sequence;
-    const auto fault = channel_.replays.check(endpoint_,
-                                              {.user = "signatures of " + arrival.peer.name,
-                                               .nonce = signature_,
-                                               .good_until = good_until_},
-                                              could_do_harm, now);
+    const auto fault = channel_.replays.check(
+        endpoint_,
+        {.user = "signatures of " + arrival.peer.name,
+         .nonce = signature_,
+         .repeats = resends_allowed(arrival.decoded.content, ask_.has_value()),
+         .good_until = good_until_},
+        could_do_harm, now);
     if (fault && !is_for_now(*fault))
       return refuse(request, "it is a replay: its signature has been used before");
     if (fault && could_do_harm)
@@ -201,7 +212,7 @@ Result<std::string> SecuredReceiving::negotiate(const core::Arrival& arrival, In
       return Error{"it asks to renew a context, but is not endorsed with one of that caller's"};
     }
     context.identifier = exchange_.context->identifier;
-    context.keys = earlier_keys(*exchange_.context, exchange_.context_key.instance);
+    context.keys = earlier_keys(*exchange_.context);
   }
   Result<std::string> body =
       issue(request, party.protection.generation, context, party.context_lifetime, now);

@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::size_t own_fields = 6;
 constexpr std::size_t fields_of_a_key = 3;
+constexpr std::size_t max_earlier_keys = 5;
 
 std::string text_of(Instant time) { return std::to_string(time.time_since_epoch().count()); }
 
@@ -38,10 +39,10 @@ std::optional<Context> context_in(std::string_view text) {
   return context;
 }
 
-std::vector<ContextKey> earlier_keys(const Context& context, std::string_view in_use) {
-  const auto used = std::ranges::find(context.keys, in_use, &ContextKey::instance);
-  if (context.keys.end() - used <= 1) return {context.keys.back()};
-  return {*used, context.keys.back()};
+std::vector<ContextKey> earlier_keys(const Context& context) {
+  std::vector<ContextKey> keys = context.keys;
+  if (keys.size() > max_earlier_keys) keys.erase(keys.end() - 2);
+  return keys;
 }
 
 // Metro goes by the Instance here even if the token in the message has one.

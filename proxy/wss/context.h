@@ -36,9 +36,9 @@ using ContextPtr = std::shared_ptr<const Context>;
 std::string to_text(const Context& context);
 std::optional<Context> context_in(std::string_view text);
 
-// The keys to keep beside a new one: the instance `in_use`, for messages that are on their way, and
-// the first, with which Metro endorses every Renew and expects it to be endorsed.
-std::vector<ContextKey> earlier_keys(const Context& context, std::string_view in_use);
+// The keys to keep beside a new one: the latest, as messages may be on their way and answers to a
+// Renew lost, and the first, with which Metro endorses every Renew and expects it to be endorsed.
+std::vector<ContextKey> earlier_keys(const Context& context);
 
 // A SecurityTokenReference. `target` is a context's identifier, or "#" and the Id of its token.
 std::string reference_to(std::string_view target, std::string_view instance,

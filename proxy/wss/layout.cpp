@@ -92,12 +92,20 @@ Duties::Duties(const Exchange& exchange, const soap::Envelope& plain,
                const policy::Coverage& operation) {
   const soap::Element entry = plain.body().first_child();
   bool is_reliable = false;
+  bool is_numbered = false;
+  std::string_view action;
   for (const soap::Element block : plain.header().children()) {
     is_reliable = is_reliable || soap::ns::is_reliability(block.ns());
+    is_numbered =
+        is_numbered || (soap::ns::is_reliability(block.ns()) && block.name() == "Sequence");
+    if (soap::ns::is_addressing(block.ns()) && block.name() == "Action") action = block.text();
   }
+  // An operation's Body may be empty too.
+  const bool is_operation =
+      is_numbered && !soap::ns::is_reliability(action.substr(0, action.rfind('/')));
   const bool is_control = entry ? soap::ns::is_reliability(entry.ns()) ||
                                       entry.ns() == uri::trust(exchange.protection().generation)
-                                : is_reliable;
+                                : is_reliable && !is_operation;
   coverage_ = is_control || exchange.is_bootstrap ? &exchange.protection().coverage : &operation;
   signs_all_that_routes_ = is_reliable || is_control || exchange.is_bootstrap;
   // A request for a context holds the secret that its key is made from.

@@ -92,7 +92,8 @@ void check_value(const Signature& signature, const policy::Suite& suite,
   }
 }
 
-void check_digests(const Signature& signature, policy::Hash hash, const Canonical& canonical) {
+void check_digests(const Signature& signature, policy::Hash hash, const Canonical& canonical,
+                   bool may_digest_nothing) {
   auto part = signature.parts.begin();
   for (const Element reference : signed_info_of(signature).children()) {
     if (!reference.is(uri::dsig, "Reference")) continue;
@@ -101,8 +102,9 @@ void check_digests(const Signature& signature, policy::Hash hash, const Canonica
       throw Refusal("it is digested with {}, where the policy has {}", soap::excerpt(algorithm),
                     uri::digest(hash));
     }
-    if (canonical.digest(*part, hash, prefixes_of(only_transform_of(reference))) !=
-        bytes_in(reference.child(uri::dsig, "DigestValue"))) {
+    const std::string stated = bytes_in(reference.child(uri::dsig, "DigestValue"));
+    if (stated != canonical.digest(*part, hash, prefixes_of(only_transform_of(reference))) &&
+        !(may_digest_nothing && stated == (hash == policy::Hash::sha1 ? sha1("") : sha256("")))) {
       throw Refusal("its {} was changed after it was signed", soap::excerpt(part->name()));
     }
     ++part;
@@ -136,8 +138,8 @@ std::vector<Signature> check_signatures(const Exchange& exchange, const soap::En
   const bool forgives =
       exchange.is_bootstrap && exchange.role == Role::recipient && exchange.has_credentials();
   for (const Signature& signature : all) {
-    if (!forgives || signature.key.origin != NamedKey::Origin::context)
-      check_digests(signature, suite.digest, canonical);
+    check_digests(signature, suite.digest, canonical,
+                  forgives && signature.key.origin == NamedKey::Origin::context);
   }
   return all;
 }

@@ -157,7 +157,7 @@ Result<Context> TokenRequest::context_issued_in(const Bytes& response, Instant n
       return Error{"its answer holds no key, and nothing to compute one from"};
     key.bytes = p_sha1(entropy_, theirs, *size);
   }
-  if (context_) context.keys = earlier_keys(*context_, context_->keys.front().instance);
+  if (context_) context.keys = earlier_keys(*context_);
   context.keys.insert(context.keys.begin(), std::move(key));
   context.token = standalone(token);
   context.token_id = id_of(token);
