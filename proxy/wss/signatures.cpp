@@ -103,8 +103,10 @@ void check_digests(const Signature& signature, policy::Hash hash, const Canonica
                     uri::digest(hash));
     }
     const std::string stated = bytes_in(reference.child(uri::dsig, "DigestValue"));
-    if (stated != canonical.digest(*part, hash, prefixes_of(only_transform_of(reference))) &&
-        !(may_digest_nothing && stated == (hash == policy::Hash::sha1 ? sha1("") : sha256("")))) {
+    const bool is_forgiven =
+        may_digest_nothing && stated == (hash == policy::Hash::sha1 ? sha1("") : sha256(""));
+    if (!is_forgiven &&
+        stated != canonical.digest(*part, hash, prefixes_of(only_transform_of(reference)))) {
       throw Refusal("its {} was changed after it was signed", soap::excerpt(part->name()));
     }
     ++part;
