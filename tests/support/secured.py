@@ -177,6 +177,12 @@ class Pair:
         self.submit("intercepted")
         return eventually(lambda: self.tap.requests)[0]
 
+    def use_up_resends(self, request: Message) -> Message:
+        """Where a copy runs nothing, two are taken for an HTTP client's resends."""
+        for _ in range(2):
+            assert not post(self.far.url(), request).fault
+        return request
+
     def refusal_of(self, request: Message) -> tuple[Message, str]:
         """Posts it to `far`, and returns the response and the cause that was logged."""
         sender = str(next(self._senders))  # The log would fold lines that are alike.

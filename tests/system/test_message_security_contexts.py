@@ -49,7 +49,8 @@ def test_a_context_and_its_sequence_survive_a_failover(secured, service, cluster
     assert service.texts == ["before", "after"]
     assert counts(pair) == (1, 1)
     pair.far = heir
-    assert "it is a replay" in pair.refusal_of(pair.tap.sent("/CreateSequence")[0])[1]
+    replayed = pair.use_up_resends(pair.tap.sent("/CreateSequence")[0])
+    assert "it is a replay" in pair.refusal_of(replayed)[1]
 
 
 @pytest.mark.parametrize("version", ["1.0", "1.1"])

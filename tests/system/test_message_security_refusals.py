@@ -174,9 +174,9 @@ def test_a_replay_in_a_sequence_does_not_run_again(secured, service, preset):
     pair = secured(preset, exchange="one-way").start()
     pair.deliver("once")
     for request in pair.tap.requests:
-        assert_refused(pair, request, "it is a replay")
+        assert_refused(pair, pair.use_up_resends(request), "it is a replay")
     pair.far.restart(kill=True)
-    assert_refused(pair, pair.tap.sent("/CreateSequence")[0], "it is a replay")
+    assert_refused(pair, pair.use_up_resends(pair.tap.sent("/CreateSequence")[0]), "it is a replay")
     post(pair.far.url(), pair.tap.sent("/Submit")[0])
     pair.deliver("next")
     assert service.texts == ["once", "next"]
