@@ -4,6 +4,7 @@ import sys
 import zlib
 from pathlib import Path
 
+from interop.secure.policy import Case
 from support import DIALECTS, ROOT, Body, echo, plain
 from support.envelopes import element, reference
 from support.message import MC
@@ -43,9 +44,19 @@ def packaged(envelope):
             b"\3" + package, b"\4" + package, b"\5" + zlib.compress(envelope)]
 
 
+def secured_wsdls():
+    kinds = ["sc-x509", "sc-user", "sym-x509", "sym-user", "asym", "tls-x509", "tls-user",
+             "tls-endorsed"]
+    cases = [Case(kind, year) for kind in kinds for year in ("2005", "2007")]
+    cases += [Case("asym", variant=variant)
+              for variant in ("Basic256GCM", "issuer-serial", "encrypt-first")]
+    return [case.wsdl("https://partner.example/orders").encode() for case in cases]
+
+
 def seeds(target):
     if target == "policy":
-        return [file.read_bytes() for file in [*ROOT.glob("wsdl/*.wsdl"), *ROOT.glob("conf/*.xml")]]
+        files = [*ROOT.glob("wsdl/*.wsdl"), *ROOT.glob("conf/*.xml")]
+        return [*(file.read_bytes() for file in files), *secured_wsdls()]
     bodies = [message.body for message in envelopes()]
     return bodies if target == "rm" else [seed for body in bodies for seed in packaged(body)]
 
