@@ -18,6 +18,7 @@ using policy::xml::Document;
 using Sink = std::function<void(std::string_view)>;
 
 constexpr std::size_t max_prefixes = 64;  // Each is looked up for each element.
+constexpr std::size_t most_for_one_parser = 1 << 20;
 
 // The text has passed our scanner, so it has no DOCTYPE and is not too deep.
 Document tree_of(std::string_view text) {
@@ -27,10 +28,18 @@ Document tree_of(std::string_view text) {
     throw Refusal("it has more than {} tags and attributes, the most that can be signed",
                   max_nodes);
   }
+  // A parser is slow to make, and remembers every name that it has met.
+  thread_local auto parser = owned<xmlParserCtxt>(nullptr, xmlFreeParserCtxt);
+  thread_local std::size_t bytes_read = 0;
+  if (!parser) parser.reset(xmlNewParserCtxt());
   xmlSetStructuredErrorFunc(nullptr, [](void* /*user*/, auto /*error*/) {});  // Of this thread.
   Document tree(
-      xmlReadMemory(text.data(), static_cast<int>(text.size()), nullptr, nullptr,
-                    XML_PARSE_NONET | XML_PARSE_HUGE | XML_PARSE_COMPACT | XML_PARSE_NOENT));
+      xmlCtxtReadMemory(parser.get(), text.data(), static_cast<int>(text.size()), nullptr, nullptr,
+                        XML_PARSE_NONET | XML_PARSE_HUGE | XML_PARSE_COMPACT | XML_PARSE_NOENT));
+  if ((bytes_read += text.size()) > most_for_one_parser) {
+    parser.reset();
+    bytes_read = 0;
+  }
   if (!tree) throw Refusal("it is not well-formed XML");
   return tree;
 }

@@ -92,9 +92,8 @@ class Protector {
     }
     part.id = own_id.empty() ? keys_.new_id() : own_id;
     if (!own_id.empty()) return;
-    part.text.insert(
-        part.text.find_first_of(" \t\r\n/>"),
-        fmt::format(R"( xmlns:{0}="{1}" {0}:Id="{2}")", id_prefix_, uri::wsu, part.id));
+    part.text.insert(part.text.find_first_of(" \t\r\n/>"),
+                     fmt::format(R"( {}:Id="{}")", id_prefix_, part.id));
   }
 
   void add_block(Element block, const Duties& duties) {
@@ -137,7 +136,9 @@ class Protector {
     const std::string_view source = envelope_.outline.source.view();
     std::string out;
     out.reserve(content_.size() + keys.size() + signatures.size() + (4 << 10));
-    append(out, source.substr(0, (header ? header : body).outer().begin),
+    const std::size_t root_end = envelope_.root().content().begin - 1;
+    append(out, source.substr(0, root_end), " xmlns:", id_prefix_, "=\"", uri::wsu, "\"",
+           source.substr(root_end, (header ? header : body).outer().begin - root_end),
            header ? start_tag_of(header)
                   : fmt::format(R"(<s:Header xmlns:s="{}">)", soap::ns::of(envelope_.version)));
     for (const Part& block : blocks_) out += block.text;

@@ -26,7 +26,7 @@ from support.programs import run
 
 CASE = Case("sc-x509", "2007")
 SIZE = 1024
-METRO_CALLERS = 2
+METRO_CALLERS = 16
 # A compiler thread that ended would take its time into the process's total.
 JVM_FLAGS = ["-XX:+UseSerialGC", "-XX:-UseDynamicNumberOfCompilerThreads",
              "-Dsun.net.httpserver.nodelay=true"]

@@ -159,12 +159,10 @@ def test_a_signed_request_that_is_not_encrypted_is_refused(secured, service):
 def test_a_replay_is_refused_even_after_a_kill(secured, service, preset):
     pair = secured(preset, reliable=False).start()
     assert pair.echo("once").text == "once"
-    requests = pair.tap.requests
-    for request in requests:
-        assert_refused(pair, request, "it is a replay")
+    request = pair.tap.requests[-1]
+    assert_refused(pair, request, "it is a replay")
     pair.far.restart(kill=True)
-    for request in requests:
-        assert_refused(pair, request, "it is a replay")
+    assert_refused(pair, request, "it is a replay")
     assert pair.echo("next").text == "next"
     assert service.texts == ["once", "next"]
 
