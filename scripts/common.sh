@@ -52,7 +52,8 @@ provide_promtool() {
 }
 
 # configure FOLDER [OPTION...]. Options stay in force, so the scripts share one compiled product.
-configure() { CMAKE_GENERATOR=Ninja cmake -S . -B "$@" --log-level=WARNING; }
+# They take turns at it.
+configure() { CMAKE_GENERATOR=Ninja flock . cmake -S . -B "$@" --log-level=WARNING; }
 
 # compile FOLDER TARGET...
-compile() { cmake --build "$1" --parallel "$(nproc)" --target "${@:2}"; }
+compile() { flock . cmake --build "$1" --parallel "$(nproc)" --target "${@:2}"; }

@@ -59,8 +59,8 @@ void Contexts::strike(Book& book, const std::string& name) {
   }
 }
 
-void Contexts::keep(const std::string& endpoint, const std::string& name, wss::ContextPtr context,
-                    Instant until) {
+void Contexts::keep(const std::string& endpoint, const std::string& name,
+                    const wss::ContextPtr& context, Instant until) {
   const std::lock_guard lock(mutex_);
   unsaved_.add(store::SecurityRecord{id_of(endpoint, name), endpoint, to_text(*context), until});
   enter(books_[endpoint], name, context, until);

@@ -39,7 +39,7 @@ class Contexts {
   wss::ContextPtr held_with(const std::string& endpoint, const std::string& identifier);
   wss::ContextPtr last_used_by(const std::string& endpoint, std::string_view caller);
 
-  void keep(const std::string& endpoint, const std::string& name, wss::ContextPtr context,
+  void keep(const std::string& endpoint, const std::string& name, const wss::ContextPtr& context,
             Instant until);
   void drop(const std::string& endpoint, const std::string& name);
 

@@ -119,7 +119,7 @@ std::optional<http::Response> SecuredReceiving::verify(const core::EndpointSetti
     exchange_.context_key.bytes = exchange_.context->keys.back().bytes;  // See earlier_keys().
     verified = attempt();
   }
-  if (!verified) throw verified.error();
+  if (!verified) throw wss::Refusal(verified.error());
   signature_ = std::move(verified->signature);
   good_until_ = verified->good_until;
   return std::nullopt;

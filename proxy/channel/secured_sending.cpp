@@ -148,7 +148,7 @@ void SecuredSending::verify(http::ReceivedResponse& response, const soap::Limits
   const auto verified = body.verify(
       exchange_, blank_.role == wss::Role::initiator ? demanded.response : demanded.request,
       [](const std::string&) { return nullptr; }, now, response.headers, response.body);
-  if (!verified) throw verified.error();
+  if (!verified) throw wss::Refusal(verified.error());
 } catch (const wss::Refusal& refusal) {
   if (!exchange_.is_under_tls_alone()) doubt_ = refusal.what();
 }

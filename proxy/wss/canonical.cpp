@@ -36,7 +36,8 @@ Document tree_of(std::string_view text) {
   Document tree(
       xmlCtxtReadMemory(parser.get(), text.data(), static_cast<int>(text.size()), nullptr, nullptr,
                         XML_PARSE_NONET | XML_PARSE_HUGE | XML_PARSE_COMPACT | XML_PARSE_NOENT));
-  if ((bytes_read += text.size()) > most_for_one_parser) {
+  bytes_read += text.size();
+  if (bytes_read > most_for_one_parser) {
     parser.reset();
     bytes_read = 0;
   }
