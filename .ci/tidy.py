@@ -34,7 +34,7 @@ def sources_in(file: Path) -> list[Path]:
 
 
 def find_units(build: Path, wanted: list[Path]) -> dict[Unit, list[Path]]:
-    units = defaultdict(list)
+    units: dict[Unit, list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
         flags = tuple(word for word in words[1:words.index("-o")]

@@ -123,8 +123,8 @@ struct EndpointSettings {
   std::string to;        // For wsa:To. Empty: the target.
   std::string other_to;  // If set, it is tried when the target does not know itself as `to`.
   std::shared_ptr<const http::Transport> transport;
-  std::shared_ptr<const security::Gate> gate;    // Null: open to anybody.
-  std::shared_ptr<const security::Login> login;  // Null: only the caller's credentials go on.
+  std::shared_ptr<const security::Gate> gate;         // Null: open to anybody.
+  std::shared_ptr<const security::Login> login;       // Null: only the caller's credentials go on.
   std::shared_ptr<const wss::Party> security;         // Toward the target; null for none.
   std::shared_ptr<const wss::Party> caller_security;  // Likewise toward callers.
   bool allows_anonymous = false;  // Anybody may act with its credentials, and that is meant.
