@@ -69,8 +69,7 @@ Result<http::Request, http::Failure> Sending::request(Instant now) {
   } else if (login != nullptr && login->is_in_envelope()) {
     soap::renew_credentials(request.headers, request.body, {});  // Its Timestamp was for us.
   }
-  sent_headers_ = request.headers;
-  sent_body_ = request.body;
+  if (login != nullptr) logged_in_ = std::make_unique<http::Request>(request);
   if (is_inlined()) soap::inline_parts(request.headers, request.body);
   if (is_to_target_ && endpoint_.compress) {
     request.headers.push_back({"Content-Encoding", "gzip"});
@@ -83,9 +82,10 @@ Result<http::Request, http::Failure> Sending::request(Instant now) {
 // The reason becomes causes, stories and lines of the log. The fault's own bytes stay as they are.
 void Sending::hide_echoes(soap::Fault& fault) const {
   constexpr std::size_t longest_reason = 64 << 10;  // Far more than any of those has room for.
-  fault.reason = secrets::redacted_text(
-      std::string_view(fault.reason).substr(0, longest_reason),
-      secrets::with_secrets_of(sent_headers_, sent_body_, settings_->secrecy));
+  const auto sent = logged_in_ ? *logged_in_ : to_request(transmission_.message, addressee_.to);
+  fault.reason =
+      secrets::redacted_text(std::string_view(fault.reason).substr(0, longest_reason),
+                             secrets::with_secrets_of(sent.headers, sent.body, settings_->secrecy));
 }
 
 std::optional<core::Answer> Sending::read(http::Exchanged exchanged, Instant now) {

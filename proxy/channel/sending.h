@@ -35,8 +35,7 @@ class Sending {
   std::shared_ptr<const Url> url_;  // Null if there is none that can be used.
   Addressees::Choice addressee_;
   std::shared_ptr<const Trace> trace_;
-  http::Headers sent_headers_;  // For the secrets that a fault may repeat.
-  Chunks sent_body_;
+  std::unique_ptr<http::Request> logged_in_;  // For the secrets that a fault may repeat.
 };
 
 }  // namespace rmproxy::channel

@@ -104,6 +104,12 @@ Progress Stream::await(Progress progress) {
 }
 
 Transfer Stream::write_plain(std::span<iovec> pieces) {
+  std::size_t size = 0;
+  for (const iovec& piece : pieces) size += piece.iov_len;
+  if (size <= 4 << 10) {  // The system takes one small piece faster than it gathers several.
+    const ssize_t sent = ::send(watch_.descriptor(), joined(pieces).data(), size, MSG_NOSIGNAL);
+    return outcome(sent, Progress::wants_writable);
+  }
   const msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
   return outcome(::sendmsg(watch_.descriptor(), &message, MSG_NOSIGNAL), Progress::wants_writable);
 }

@@ -3,13 +3,14 @@
 #include <Poco/Net/MessageHeader.h>
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <map>
 
 #include "base/text.h"
 
 namespace rmproxy::soap {
 namespace {
 
+constexpr std::size_t max_known_types = 64;
 constexpr int max_parameters = 256;  // Poco takes their number squared.
 constexpr ByteSet needing_backslash([](char c) { return c == '"' || c == '\\'; });
 constexpr ByteSet unsafe_in_action([](unsigned char c) {
@@ -23,18 +24,17 @@ std::string_view media_type_in(std::string_view content_type) {
 }
 
 std::string parameter_in(std::string_view content_type, std::string_view name) {
-  // A sender's messages mostly have the same type, so it is read once.
-  thread_local std::string last;
-  thread_local Poco::Net::NameValueCollection parameters;
-  if (content_type != last) {
-    last = content_type;
-    parameters.clear();
+  // Partners use the same few types again and again, so each is read once.
+  thread_local std::map<std::string, Poco::Net::NameValueCollection, std::less<>> known;
+  auto entry = known.find(content_type);
+  if (entry == known.end()) {
+    if (known.size() == max_known_types) known.clear();
+    if (std::ranges::count(content_type, ';') > max_parameters) return {};
+    entry = known.try_emplace(std::string(content_type)).first;
     std::string type;
-    if (std::ranges::count(last, ';') > max_parameters) return {};
-    Poco::Net::MessageHeader::splitParameters(last, type, parameters);
+    Poco::Net::MessageHeader::splitParameters(entry->first, type, entry->second);
   }
-  const auto found = parameters.find(std::string(name));
-  return found == parameters.end() ? std::string() : found->second;
+  return entry->second.get(std::string(name), {});
 }
 
 void append_parameter(std::string& content_type, std::string_view name, std::string_view value) {

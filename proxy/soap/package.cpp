@@ -74,12 +74,6 @@ std::string_view bare_content_id(std::string_view id) {
   return id.starts_with('<') && id.ends_with('>') ? id.substr(1, id.size() - 2) : id;
 }
 
-// Headers that stop being true when the root part is edited.
-bool describes_root_bytes(const http::Header& header) {
-  return http::is_one_of(
-      header.name, {"Content-Type", "Content-Transfer-Encoding", "Content-Length", "Content-MD5"});
-}
-
 // CXF resends an MTOM message as its envelope alone, still labelled multipart. If that refers to a
 // part, the part has been lost, and to accept the rest would hide it.
 bool is_whole_bare_envelope(std::string_view content_type, std::string_view body) {
@@ -236,7 +230,10 @@ std::string Package::opening(Version version) const {
   if (is_xop()) append_parameter(out, "type", media_type_of(version));
   out += "\r\nContent-Transfer-Encoding: binary\r\n";
   for (const http::Header& header : root_headers_) {
-    if (!describes_root_bytes(header)) append(out, header.name, ": ", header.value, "\r\n");
+    const bool is_stale =
+        http::is_rewritten(header.name) ||
+        http::is_one_of(header.name, {"Content-Transfer-Encoding", "Content-Length"});
+    if (!is_stale) append(out, header.name, ": ", header.value, "\r\n");
   }
   out += "\r\n";
   return out;
