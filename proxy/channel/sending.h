@@ -43,8 +43,7 @@ class Sending {
   Addressees::Choice addressee_;
   std::unique_ptr<SecuredSending> security_;
   std::shared_ptr<const Trace> trace_;
-  http::Headers sent_headers_;  // For the secrets that a fault may repeat.
-  Chunks sent_body_;
+  std::unique_ptr<http::Request> logged_in_;  // For the secrets that a fault may repeat.
 };
 
 }  // namespace rmproxy::channel
