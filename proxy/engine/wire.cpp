@@ -101,8 +101,10 @@ void Wire::transmit(core::TransmissionId id, core::Transmission&& transmission,
 
 void Wire::prepare(const JobPtr& job) {
   if (job->generation != generation_) return;
-  const auto resume = [this, job] { prepare_once_stored(job); };
-  if (job->sending.is_secured() && job->sending.must_wait(calendar_time(), resume)) return;
+  if (job->sending.is_secured() &&
+      job->sending.must_wait(calendar_time(), [this, job] { prepare_once_stored(job); })) {
+    return;
+  }
   const std::size_t effort = job->sending.effort();
   if (effort < heavy_effort) return send(job, job->sending.request(calendar_time()));
   loop_.offload([this, job, effort] {
