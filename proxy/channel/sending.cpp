@@ -132,10 +132,11 @@ std::optional<core::Answer> Sending::read(http::Exchanged exchanged, Instant now
     if (had_our_token && security::is_about_security(fault)) answer.response.status = 403;
     if (answer.decoded->content.message_pending) answer.response.status = 500;  // Not the poll's.
   }
-  core::Answer classified =
-      classify(std::move(answer), endpoint_.success, transmission_.message.message_id, now);
-  if (security_) return security_->settle(std::move(classified), now);
-  return classified;
+  const auto classified = [&] {
+    return classify(std::move(answer), endpoint_.success, transmission_.message.message_id, now);
+  };
+  if (security_) return security_->settle(classified(), now);
+  return classified();
 }
 
 }  // namespace rmproxy::channel
