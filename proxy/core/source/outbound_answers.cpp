@@ -188,10 +188,16 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
     default:
       break;
   }
-  home_.deliveries.note_setback(*delivery, outcome.cause);
-  if (outcome.kind == denied) home_.lanes.find(delivery->progress.queue)->note_denial();
+  note_setback(*delivery, outcome);
   const bool is_weighed = consequence == Consequence::weigh && !delivery->is_request();
   if (!is_weighed || !take_off_refused(*delivery, answer)) on_failure(step, answer);
+}
+
+void OutboundSequence::note_setback(Delivery& delivery, const Outcome& outcome) {
+  home_.deliveries.note_setback(delivery, outcome.cause);
+  if (outcome.kind == Outcome::Kind::denied) {
+    home_.lanes.find(delivery.progress.queue)->note_denial();
+  }
 }
 
 void OutboundSequence::note_taken(Delivery& delivery, Duration took) {

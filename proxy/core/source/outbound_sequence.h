@@ -132,6 +132,7 @@ class OutboundSequence final : public Actor, public Persistent, public Carrier {
   void note_numbered_reply(const rm::Content& content);
   void on_reply_to_another(const Step& step, Answer&& reply);
   void on_message_answer(const Step& step, Answer&& answer, bool had_acknowledgement);
+  void note_setback(Delivery& delivery, const Outcome& outcome);
   void note_taken(Delivery& delivery, Duration took);
   bool take_off_refused(Delivery& delivery, const Answer& answer);
   void on_failure(const Step& step, const Answer& answer);
