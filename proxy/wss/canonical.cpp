@@ -113,6 +113,9 @@ Canonical::Canonical(const soap::Envelope& envelope, bool with_body) : root_(env
   tree_ = std::make_unique<Tree>(tree_of(with_body ? source : head));
 }
 
+Canonical::Canonical(std::string_view document)
+    : tree_(std::make_unique<Tree>(tree_of(document))) {}
+
 Canonical::~Canonical() = default;
 
 std::string Canonical::text(soap::Element element, std::string_view prefixes) const {
@@ -127,8 +130,14 @@ std::string Canonical::digest(soap::Element element, policy::Hash hash,
   return digest_of(twin_of(element, root_, tree_->root()), hash, prefixes);
 }
 
-std::string Canonical::digest(std::string_view document, policy::Hash hash) {
-  return digest_of(Tree{tree_of(document)}.root(), hash, {});
+std::string Canonical::digest(Place place, policy::Hash hash) const {
+  xmlNode* element = tree_->root();
+  for (std::size_t before : place) {
+    element = xmlFirstElementChild(element);
+    for (; before > 0; --before) element = xmlNextElementSibling(element);
+  }
+  if (element == nullptr) throw Refusal("a part to sign is out of place");
+  return digest_of(element, hash, {});
 }
 
 }  // namespace rmproxy::wss

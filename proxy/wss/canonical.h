@@ -16,17 +16,20 @@ inline constexpr std::size_t max_nodes = 1'000'000;
 
 class Canonical {
  public:
+  // From the root down, how many elements come before it among its siblings.
+  using Place = std::initializer_list<std::size_t>;
+
   // Unless `with_body`, the Body is not read and must not be asked for.
   Canonical(const soap::Envelope& envelope, bool with_body);
+  // A document of our own, made of parts that have been scanned.
+  explicit Canonical(std::string_view document);
   ~Canonical();
 
   // `prefixes` is an InclusiveNamespaces list.
   std::string text(soap::Element element, std::string_view prefixes) const;
   std::string digest(soap::Element element, policy::Hash hash,
                      std::string_view prefixes = {}) const;
-
-  // Of a whole document of our own.
-  static std::string digest(std::string_view document, policy::Hash hash);
+  std::string digest(Place place, policy::Hash hash) const;
 
  private:
   struct Tree;

@@ -39,6 +39,7 @@ class Protector {
 
   void sort(const policy::Coverage& coverage) {
     const Duties duties(exchange_, envelope_, coverage);
+    [[maybe_unused]] const Layout refusing_repeated_ids(envelope_);
     for (const Element block : envelope_.header().children()) {
       if (!is_our_security_header(block, envelope_.version)) add_block(block, duties);
     }
@@ -78,7 +79,7 @@ class Protector {
     const bool is_last = protection_.encrypt_before_signing;
     if (exchange_.is_request()) exchange_.request_signatures = signature_values_;
     return assembled(is_last ? keys_.tokens() : keys_.tokens() + manifest,
-                     is_last ? signatures_ + manifest : signatures_);
+                     is_last ? signatures_ + manifest : signatures_, content_);
   }
 
  private:
@@ -129,13 +130,14 @@ class Protector {
     for (Part& token : tokens_) identify(token);
   }
 
-  // The two lie before and after our tokens in the Security header.
-  Bytes assembled(std::string_view keys, std::string_view signatures) const {
+  // The first two lie before and after our tokens in the Security header.
+  Bytes assembled(std::string_view keys, std::string_view signatures,
+                  std::string_view content) const {
     const Element header = envelope_.header();
     const Element body = envelope_.body();
     const std::string_view source = envelope_.outline.source.view();
     std::string out;
-    out.reserve(content_.size() + keys.size() + signatures.size() + (4 << 10));
+    out.reserve(content.size() + keys.size() + signatures.size() + (4 << 10));
     const std::size_t root_end = envelope_.root().content().begin - 1;
     append(out, source.substr(0, root_end), " xmlns:", id_prefix_, "=\"", uri::wsu, "\"",
            source.substr(root_end, (header ? header : body).outer().begin - root_end),
@@ -147,33 +149,37 @@ class Protector {
            protection_.timestamp_last ? "" : timestamp_.text, keys);
     for (const Part& token : tokens_) out += token.text;
     append(out, signatures, protection_.timestamp_last ? timestamp_.text : "", "</o:Security>",
-           header ? end_tag_of(header) : "</s:Header>", body_.text, content_, end_tag_of(body),
+           header ? end_tag_of(header) : "</s:Header>", body_.text, content, end_tag_of(body),
            source.substr(body.outer().end));
     return Bytes(std::move(out));
   }
 
   void sign() {
-    const soap::Envelope draft = scanned(assembled({}, {}), unlimited);
-    const Layout layout(draft);
-    const Canonical canonical(draft, signs_);
+    const Canonical draft(assembled({}, {}, signs_ ? content_ : "").view());
     std::vector<Digested> all;
     std::vector<Digested> endorsed;
-    const auto digest = [&](const Part& part) {
+    const auto digest = [&](const Part& part, Canonical::Place place) {
       if (part.id.empty() || !(signs_ || part.is_endorsed)) return;
-      all.push_back({part.id, canonical.digest(layout.with_id(part.id), protection_.suite.digest)});
+      all.push_back({part.id, draft.digest(place, protection_.suite.digest)});
       if (part.is_endorsed) endorsed.push_back(all.back());
     };
-    digest(timestamp_);
-    digest(body_);
-    std::ranges::for_each(blocks_, digest);
-    std::ranges::for_each(tokens_, digest);
+    constexpr std::size_t header = 0;
+    const std::size_t security = blocks_.size();
+    const std::size_t first_token = protection_.timestamp && !protection_.timestamp_last ? 1 : 0;
+    digest(timestamp_, {header, security, protection_.timestamp_last ? tokens_.size() : 0});
+    digest(body_, {header + 1});
+    for (std::size_t i = 0; i < blocks_.size(); ++i) digest(blocks_[i], {header, i});
+    for (std::size_t i = 0; i < tokens_.size(); ++i) {
+      digest(tokens_[i], {header, security, first_token + i});
+    }
 
     if (signs_) {
       const std::string id = keys_.new_id();
       const std::string primary = signature(id, primary_key_, all);
       signatures_ = hides_signature_ ? encrypted(primary, "Element") : primary;
       if (endorsing_keys_.empty()) return;
-      endorsed.insert(endorsed.begin(), {id, Canonical::digest(primary, protection_.suite.digest)});
+      endorsed.insert(endorsed.begin(), {id, Canonical(primary).digest(Canonical::Place{},
+                                                                       protection_.suite.digest)});
     }
     if (endorsed.empty()) throw Refusal("the policy has no Timestamp for a token to endorse");
     for (const OwnKeys::Key& key : endorsing_keys_) {
