@@ -24,7 +24,7 @@ rmproxy_component(proxy/soap HOT USES rmproxy::base
 rmproxy_component(proxy/rm HOT USES rmproxy::soap)
 rmproxy_component(proxy/routing USES rmproxy::soap PRIVATELY LibXml2::LibXml2)
 rmproxy_component(proxy/security USES rmproxy::soap
-                  PRIVATELY OpenSSL::Crypto Boost::headers Boost::url Boost::json)
+                  PRIVATELY OpenSSL::Crypto Boost::headers Boost::url Boost::json ${CJOSE_LIBRARY})
 rmproxy_component(proxy/wss HOT USES rmproxy::policy rmproxy::security
                   PRIVATELY Boost::headers LibXml2::LibXml2 OpenSSL::Crypto)
 rmproxy_component(proxy/secrets USES rmproxy::security)

@@ -31,14 +31,15 @@ install_build_packages() {
   install_packages g++ cmake ninja-build pkg-config gsoap libgsoap-dev \
     libboost{,-json,-url}1.81-dev libcli11-dev libfmt-dev libspdlog-dev libsqlite3-dev \
     libicu-dev libmimalloc-dev libpoco-dev libpq-dev libssl-dev libtomlplusplus-dev \
-    libxml2-dev libxxhash-dev zlib1g-dev "$@"
+    libcjose-dev libxml2-dev libxxhash-dev zlib1g-dev "$@"
 }
 
 # Debian may start the services of PostgreSQL, HAProxy and nginx. The tests run their own instead.
 install_test_packages() {
   install_build_packages libgmock-dev libgtest-dev librapidcheck-dev curl openssl xmlsec1 \
     libfaketime php-cli php-soap python3-lxml python3-pytest python3-pytest-xdist python3-zeep \
-    chromium chromium-driver python3-selenium dpkg-dev file postgresql haproxy nginx
+    chromium chromium-driver python3-selenium dpkg-dev file postgresql haproxy nginx \
+    python3-cryptography python3-jwt
 }
 
 # Puts promtool on the PATH. Installing its package would also start a Prometheus server.

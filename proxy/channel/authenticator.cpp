@@ -49,6 +49,31 @@ const soap::UsernameToken* token_with_nonce(const soap::Message& message,
   return token.user == account.name && !token.nonce.empty() ? &token : nullptr;
 }
 
+Result<core::Peer, soap::Fault> admit_by_jwt(const security::Gate& gate,
+                                             http::ReceivedRequest& request, soap::Message* message,
+                                             Instant now) {
+  Result<std::string, soap::Fault> name = gate.check_jwt(request, message, now);
+  if (!name) return name.error();
+  http::erase(request.headers, "Authorization");
+  const auto account = gate.accounts.find(*name);
+  if (message != nullptr) {
+    security::remove_own_credentials(
+        account == gate.accounts.end() ? security::Account() : account->second, request.headers,
+        *message);
+  }
+  return core::Peer{.address = request.peer_address, .name = std::move(*name), .tls = request.tls};
+}
+
+void add_bearer_challenge(const security::Gate& gate, const http::ReceivedRequest& request,
+                          http::Response& response) {
+  if (response.status != 401) return;
+  if (gate.schemes.empty()) http::erase(response.headers, "WWW-Authenticate");
+  response.headers.push_back(
+      {"WWW-Authenticate", gate.jwt_in(request).empty()
+                               ? R"(Bearer realm="rmproxy")"
+                               : R"(Bearer realm="rmproxy", error="invalid_token")"});
+}
+
 }  // namespace
 
 Result<core::Peer, soap::Fault> Authenticator::admit(const core::EndpointSettings& endpoint,
@@ -56,6 +81,8 @@ Result<core::Peer, soap::Fault> Authenticator::admit(const core::EndpointSetting
                                                      core::Decoded* decoded, Instant now) {
   if (!endpoint.gate) return unchecked_peer(request);
   soap::Message* message = decoded == nullptr ? nullptr : &decoded->message;
+  if (!endpoint.gate->jwt_in(request).empty())
+    return admit_by_jwt(*endpoint.gate, request, message, now);
   const security::Verdict verdict = endpoint.gate->check(request, message, now);
   if (!verdict) return verdict.error();
   if (*verdict == nullptr) return unchecked_peer(request);
@@ -129,6 +156,7 @@ http::Response turn_away(const core::EndpointSettings& endpoint,
   }
   http::Response response = refusal(refused);
   add_challenge(response);
+  if (endpoint.gate && endpoint.gate->jwt) add_bearer_challenge(*endpoint.gate, request, response);
   return response;
 }
 

@@ -20,7 +20,7 @@ WayBack way_back(const core::EndpointSettings& endpoint, const http::Headers& he
                  bool is_compressed, const core::Arrival& arrival) {
   const soap::Message& message = arrival.decoded.message;
   const bool wants_timestamp = message.security && message.security->timestamp;
-  const bool has_callers = endpoint.gate && !endpoint.gate->accounts.empty();
+  const bool has_callers = endpoint.gate && endpoint.gate->has_callers();
   return {
       .version = message.payload.version,
       .wants_gzip = (endpoint.compress || is_compressed) &&

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/digests.h"
+#include "proxy/channel/bearer.h"
 #include "proxy/channel/classification.h"
 #include "proxy/channel/rendering.h"
 #include "proxy/channel/secured_sending.h"
@@ -36,6 +37,8 @@ Sending::Sending(Channel& channel, std::shared_ptr<const core::Settings> setting
     logs_in_ = is_our_own && endpoint_.target && endpoint_.target->covers(*url_);
   }
   if (!url_) return;
+  if (logs_in_ && endpoint_.login && endpoint_.login->tokens)
+    bearer_ = std::make_unique<Bearer>(endpoint_.login->tokens);
   // Under TLS alone, our tokens are as plain as our login is, and go only where that goes.
   const bool may_have_tokens = logs_in_ || !endpoint_.security ||
                                endpoint_.security->protection.binding != policy::Binding::transport;
@@ -62,6 +65,17 @@ std::size_t Sending::effort() const {
   return is_repacked ? transmission_.message.size() : effort_to_convert(transmission_.message);
 }
 
+Result<> Sending::log_in(const security::Login& login, http::Request& request, Instant now) {
+  if (logs_in_) {
+    login.secure(request, now, login.is_in_envelope() ? random_bytes(16) : "");
+  } else if (login.is_in_envelope()) {
+    soap::renew_credentials(request.headers, request.body, {});  // Its Timestamp was for us.
+  }
+  Result<> done = bearer_ ? bearer_->authorize(request.headers) : Result<>();
+  logged_in_ = std::make_unique<http::Request>(request);
+  return done;
+}
+
 Result<http::Request, http::Failure> Sending::request(Instant now) {
   if (!url_) return http::Failure{.cause = "there is no usable address to send it to"};
   const core::Outgoing& outgoing = security_ ? security_->next_message() : transmission_.message;
@@ -73,6 +87,8 @@ Result<http::Request, http::Failure> Sending::request(Instant now) {
   const security::Login* login = endpoint_.login.get();
   if (outgoing.kind == core::Outgoing::Kind::probe) {
     if (login != nullptr && logs_in_) login->authorize(request.headers);
+    // It goes without one too: a service that is taken for down is taken not to have run a message.
+    if (bearer_) static_cast<void>(bearer_->authorize(request.headers));
     return request;
   }
   trace_ = nullptr;
@@ -81,12 +97,10 @@ Result<http::Request, http::Failure> Sending::request(Instant now) {
     trace_ = channel_.tracer.begin(endpoint_.name, "out", "to " + url_->text, request.headers,
                                    request.body, settings_->secrecy);
   }
-  if (login != nullptr && logs_in_) {
-    login->secure(request, now, login->is_in_envelope() ? random_bytes(16) : "");
-  } else if (login != nullptr && login->is_in_envelope()) {
-    soap::renew_credentials(request.headers, request.body, {});  // Its Timestamp was for us.
+  if (login != nullptr) {
+    if (const Result<> done = log_in(*login, request, now); !done)
+      return http::Failure{.cause = done.error().message};
   }
-  if (login != nullptr) logged_in_ = std::make_unique<http::Request>(request);
   if (is_inlined()) soap::inline_parts(request.headers, request.body);
   if (security_ && !security_->protect(request, as_mtom, now)) return http::Failure{};
   if (is_to_target_ && endpoint_.compress) {
@@ -106,8 +120,16 @@ void Sending::hide_echoes(soap::Fault& fault) const {
                              secrets::with_secrets_of(sent.headers, sent.body, settings_->secrecy));
 }
 
+// False if it only calls for another token.
+bool Sending::open(http::ReceivedResponse& response, Instant now) {
+  const bool is_refused = bearer_ && bearer_->is_refused_in(response, now);
+  if (security_ && !is_refused) security_->verify(response, settings_->limits.message, now);
+  if (bearer_) bearer_->blot_out(response);
+  return !is_refused;
+}
+
 std::optional<core::Answer> Sending::read(http::Exchanged exchanged, Instant now) {
-  if (security_ && exchanged) security_->verify(*exchanged, settings_->limits.message, now);
+  const bool goes_again = exchanged && !open(*exchanged, now);
   Unpacked answer = unpack(std::move(exchanged), settings_->limits.message);
   if (trace_) {
     trace_->log(
@@ -116,6 +138,7 @@ std::optional<core::Answer> Sending::read(http::Exchanged exchanged, Instant now
         answer.response.headers,
         {answer.decoded ? answer.decoded->message.envelope.outline.source : answer.response.body});
   }
+  if (goes_again) return std::nullopt;
   const bool is_guess = is_to_target_ && !endpoint_.other_to.empty() &&
                         transmission_.message.kind != core::Outgoing::Kind::probe;
   if (is_guess && !channel_.addressees.learn(endpoint_.name, addressee_.to, answer) &&

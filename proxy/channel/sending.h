@@ -11,6 +11,7 @@
 
 namespace rmproxy::channel {
 
+class Bearer;
 class SecuredSending;
 
 class Sending {
@@ -22,6 +23,7 @@ class Sending {
   // Call before each request(). If true, call again once `resume` has been called, on any thread.
   bool must_wait(Instant now, std::function<void()> resume);
   bool is_secured() const { return security_ != nullptr; }
+  Bearer* bearer() { return bearer_.get(); }  // Null unless it logs in with OAuth2.
   // The bytes that request() has to go through.
   std::size_t effort() const;
   Result<http::Request, http::Failure> request(Instant now);
@@ -31,6 +33,8 @@ class Sending {
 
  private:
   bool is_inlined() const;
+  Result<> log_in(const security::Login& login, http::Request& request, Instant now);
+  bool open(http::ReceivedResponse& response, Instant now);
   void hide_echoes(soap::Fault& fault) const;
 
   Channel& channel_;
@@ -42,6 +46,7 @@ class Sending {
   std::shared_ptr<const Url> url_;  // Null if there is none that can be used.
   Addressees::Choice addressee_;
   std::unique_ptr<SecuredSending> security_;
+  std::unique_ptr<Bearer> bearer_;
   std::shared_ptr<const Trace> trace_;
   std::unique_ptr<http::Request> logged_in_;  // For the secrets that a fault may repeat.
 };

@@ -6,6 +6,7 @@
 
 #include "proxy/config/contract.h"
 #include "proxy/config/message_security.h"
+#include "proxy/config/oauth2.h"
 #include "proxy/config/safeguards.h"
 
 namespace rmproxy::config {
@@ -67,7 +68,11 @@ void check_login(const EndpointDraft& draft, Table& endpoint) {
   const bool is_bearer = draft.login.scheme == Scheme::bearer;
   endpoint.require_with("username", "password");
   endpoint.require_with("password", "username");
-  endpoint.require_with("login", is_bearer ? "bearer_token" : "username");
+  if (draft.login.scheme == Scheme::oauth2) {
+    check_oauth2_login(draft, endpoint);
+  } else {
+    endpoint.require_with("login", is_bearer ? "bearer_token" : "username");
+  }
   if (endpoint.has("username") && endpoint.has("bearer_token")) {
     endpoint.refuse("bearer_token", "cannot be used together with username");
   }
@@ -75,7 +80,8 @@ void check_login(const EndpointDraft& draft, Table& endpoint) {
       draft.login.credentials.user.find(':') != std::string::npos) {
     endpoint.refuse("username", "cannot hold a colon in HTTP Basic");
   }
-  if (!draft.login.authorization().empty() && adds_authorization(draft.login)) {
+  if ((draft.login.tokens || !draft.login.authorization().empty()) &&
+      adds_authorization(draft.login)) {
     endpoint.refuse("add_headers", "Authorization is also set by login; give only one of them");
   }
 }
@@ -86,9 +92,11 @@ void read_caller(EndpointDraft& draft, const std::string& title, const Node& nod
   security::Account& account = draft.gate.accounts[node.key];
   account.name = node.key;
   Table table(title, caller_schema(account, folder), node, findings);
-  if (node.kind == Node::Kind::table && !table.has("password") && !table.has("subject")) {
+  if (node.kind == Node::Kind::table && !table.has("password") && !table.has("subject") &&
+      !table.has("jwt_subject")) {
     table.refuse("password", "is missing; a caller needs a password, a subject or both");
   }
+  check_jwt_caller(draft.gate, account, table);
   const Credentials asked = asked_of_callers(draft);
   if (asked.username != policy::UsernameToken::none && table.has("subject") &&
       !table.has("password")) {
@@ -160,7 +168,8 @@ FetchLogin wsdl_login(const EndpointDraft& draft, const std::string& location) {
   if (!url) return {};
   const security::Login login = early_login(draft, *url);
   FetchLogin shown{.origin = std::make_shared<const Url>(*url),
-                   .authorization = login.authorization()};
+                   .authorization = login.authorization(),
+                   .tokens = login.tokens};
   for (const auto& header : login.added_headers)
     shown.headers.push_back({header.name, header.value});
   if (!draft.login.secrets().empty() && !may_carry_credentials(draft, *url)) {
@@ -210,7 +219,8 @@ std::vector<core::ShownSetting> settle_gate(EndpointDraft& draft, Table& endpoin
   }
   const bool has_callers = std::ranges::count(node.children, "caller", &Node::key) != 0;
   for (const std::string_view key : {"caller", "require_timestamp", "public_wsdl"}) {
-    if (gate.accounts.empty() && (key == "caller" ? has_callers : endpoint.has(key))) {
+    if (key == "caller" ? has_callers && gate.accounts.empty()
+                        : endpoint.has(key) && !gate.has_callers()) {
       endpoint.refuse(key, fmt::format("needs a table for each caller, as in [{}.caller.alice]",
                                        endpoint.title()));
     }
@@ -224,7 +234,7 @@ std::vector<core::ShownSetting> settle_gate(EndpointDraft& draft, Table& endpoin
                     endpoint.title()));
   }
   settle_schemes(gate, endpoint, options, token);
-  if (has_callers || !gate.allow_from.empty() || !gate.replies_from.empty()) {
+  if (has_callers || gate.jwt || !gate.allow_from.empty() || !gate.replies_from.empty()) {
     draft.settings.gate = std::make_shared<const security::Gate>(gate);
   }
   return shown;

@@ -11,6 +11,7 @@
 #include "proxy/config/access.h"
 #include "proxy/config/contract.h"
 #include "proxy/config/message_security.h"
+#include "proxy/config/oauth2.h"
 #include "proxy/config/publication.h"
 #include "proxy/config/units.h"
 #include "proxy/net/client.h"
@@ -35,14 +36,18 @@ class EndpointReader {
         findings_(findings),
         earlier_errors_(findings.errors.size()),
         table_("endpoint." + node.key, endpoint_schema(draft_, around.folder), node, findings,
-               {"policy", "subscribe", "caller", "security", "caller_security"}),
+               {"policy", "subscribe", "caller", "security", "caller_security", "oauth2", "jwt"}),
         policy_(table_.title() + ".policy", policy_schema(draft_, around.folder), node["policy"],
                 findings),
         security_(table_.title() + ".security", security_schema(draft_.security, around.folder),
                   node["security"], findings),
         caller_security_(table_.title() + ".caller_security",
                          caller_security_schema(draft_.caller_security, around.folder),
-                         node["caller_security"], findings) {
+                         node["caller_security"], findings),
+        oauth2_(table_.title() + ".oauth2", oauth2_schema(draft_.oauth2, around.folder),
+                node["oauth2"], findings),
+        jwt_(table_.title() + ".jwt", jwt_schema(draft_.jwt, around.folder), node["jwt"],
+             findings) {
     draft_.security.is_given = !node["security"].key.empty();
     draft_.caller_security.is_given = !node["caller_security"].key.empty();
     settings_.name = node.key;
@@ -66,6 +71,8 @@ class EndpointReader {
     table_.show("", settings_.shown);
     settings_.shown.insert(settings_.shown.end(), callers_shown_.begin(), callers_shown_.end());
     policy_.show("policy.", settings_.shown);
+    if (draft_.login.tokens) oauth2_.show("oauth2.", settings_.shown);
+    if (draft_.gate.jwt) jwt_.show("jwt.", settings_.shown);
     show_security();
     show_operations();
     hide_queries(settings_.shown);
@@ -112,6 +119,8 @@ class EndpointReader {
       }
     }
     settings_.transport = around_.transports.like(draft_.transport);
+    if (!node_["oauth2"].key.empty()) settle_oauth2(draft_, table_, oauth2_);
+    if (!node_["jwt"].key.empty()) settle_jwt(draft_, table_, jwt_);
   }
 
   void settle_versions() {
@@ -141,8 +150,8 @@ class EndpointReader {
         table_.refuse("deliver_to", "is for an endpoint that publishes");
       return;
     }
-    for (const char* key :
-         {"target", "to", "send", "subscribe", "correlate", "strip_headers", "security"}) {
+    for (const char* key : {"target", "to", "send", "subscribe", "correlate", "strip_headers",
+                            "security", "oauth2"}) {
       if (node_[key].key.empty()) continue;
       table_.refuse(key,
                     "an endpoint that publishes sends nothing itself; give this one a target, "
@@ -303,6 +312,8 @@ class EndpointReader {
   Table policy_;
   Table security_;
   Table caller_security_;
+  Table oauth2_;
+  Table jwt_;
   std::optional<Contract> wsdl_;
   std::optional<Contract> policy_file_;
   std::optional<RmVersion> callers_version_;  // The one that caller_security goes with.

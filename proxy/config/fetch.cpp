@@ -11,6 +11,7 @@
 #include "base/digests.h"
 #include "proxy/config/files.h"
 #include "proxy/net/client.h"
+#include "proxy/security/token_source.h"
 
 namespace rmproxy::config {
 namespace {
@@ -19,6 +20,13 @@ constexpr Duration fetch_timeout{10'000};
 
 std::filesystem::path kept_copy(const std::filesystem::path& store, const std::string& url) {
   return store / "wsdl" / (to_hex(sha256(url)) + ".xml");
+}
+
+Result<std::string> authorization_of(const FetchLogin& login) {
+  if (!login.tokens) return login.authorization;
+  const Result<std::string> token = fetch_token(*login.tokens);
+  if (!token) return token.error();
+  return "Bearer " + *token;
 }
 
 class Downloads {
@@ -43,8 +51,11 @@ class Downloads {
     const bool is_trusted = login.origin && have_same_origin(*url, *login.origin);
     if (is_trusted) request.headers = login.headers;
     http::Exchanged answer = net::fetch(request);
-    if (answer && answer->status == 401 && is_trusted && !login.authorization.empty()) {
-      request.headers.push_back({"Authorization", login.authorization});
+    if (answer && answer->status == 401 && is_trusted &&
+        (login.tokens || !login.authorization.empty())) {
+      const Result<std::string> authorization = authorization_of(login);
+      if (!authorization) return failure(authorization.error().message);
+      request.headers.push_back({"Authorization", *authorization});
       answer = net::fetch(request);
     }
     if (!answer) return failure(down_[url->authority] = answer.error().cause);
@@ -104,6 +115,16 @@ std::vector<std::string> gaps_in(const policy::Description& description) {
 
 bool have_same_origin(const Url& one, const Url& other) {
   return one.tls == other.tls && one.host == other.host && one.port == other.port;
+}
+
+Result<std::string> fetch_token(security::TokenSource& source) {
+  const auto now = [] { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); };
+  while (true) {
+    security::TokenSource::Offer offer = source.offer(now());
+    if (offer.need != security::Inquiry::Need::first) return std::move(offer.token);
+    const http::Exchanged answer = net::fetch(source.request());
+    source.read(answer, now());
+  }
 }
 
 Result<Fetched> fetch_description(const std::string& location, const FetchOptions& options) {

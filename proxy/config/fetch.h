@@ -8,6 +8,7 @@
 
 #include "base/http.h"
 #include "policy/description.h"
+#include "proxy/security/login.h"
 
 namespace rmproxy::config {
 
@@ -15,8 +16,9 @@ namespace rmproxy::config {
 struct FetchLogin {
   std::shared_ptr<const Url> origin;  // Null: nothing is shown to any.
   http::Headers headers;
-  std::string authorization;  // Only if it is asked for.
-  std::string advice;         // For a refusal, if credentials were kept back.
+  std::string authorization;                      // Only if it is asked for.
+  std::string advice;                             // For a refusal, if credentials were kept back.
+  std::shared_ptr<security::TokenSource> tokens;  // In place of `authorization`.
 };
 
 struct FetchOptions {
@@ -28,6 +30,9 @@ struct FetchOptions {
 };
 
 bool have_same_origin(const Url& one, const Url& other);
+
+// Waits for the token server, unless the source has a good token.
+Result<std::string> fetch_token(security::TokenSource& source);
 
 struct Fetched {
   policy::Description description;

@@ -21,7 +21,7 @@ bool is_open_by_oversight(const core::EndpointSettings& endpoint) {
     return false;
   }
   return !endpoint.path.empty() && !endpoint.allows_anonymous &&
-         (gate == nullptr || (gate->accounts.empty() && gate->allow_from.empty()));
+         (gate == nullptr || (!gate->has_callers() && gate->allow_from.empty()));
 }
 
 // The endpoint whose credentials go with what is posted to `entrance`; null if there is none.

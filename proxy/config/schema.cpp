@@ -7,6 +7,7 @@
 
 #include "policy/presets.h"
 #include "proxy/config/headers.h"
+#include "proxy/config/parameters.h"
 #include "proxy/config/secrets.h"
 #include "store/shared_database.h"
 
@@ -46,6 +47,7 @@ Field schemes(std::vector<Scheme>& values) {
 Field login_scheme(std::optional<Scheme>& value) {
   Words<std::optional<Scheme>> words(password_schemes.begin(), password_schemes.end());
   words.emplace_back("bearer", Scheme::bearer);
+  words.emplace_back("oauth2", Scheme::oauth2);
   return one_of(value, words);
 }
 
@@ -290,11 +292,38 @@ Schema caller_security_schema(SecurityDraft& draft, const std::filesystem::path&
               {"context_lifetime", duration(draft.party.context_lifetime, Duration(1000))})};
 }
 
+Schema oauth2_schema(OAuth2Draft& draft, const std::filesystem::path& folder) {
+  using security::ClientProof;
+  security::OAuth2Client& client = draft.client;
+  return {"endpoint.NAME.oauth2",
+          {
+              {"token_url", url(client.token_url)},
+              {"client_id", text(client.id)},
+              {"client_secret", secret(client.secret, folder)},
+              {"scope", text(client.scope)},
+              {"parameters", form_parameters(client.parameters)},
+              {"client_login",
+               one_of(client.proof, {{"basic", ClientProof::basic}, {"form", ClientProof::form}})},
+              {"ca", existing_file(draft.ca, folder)},
+          }};
+}
+
+Schema jwt_schema(JwtDraft& draft, const std::filesystem::path& folder) {
+  return {"endpoint.NAME.jwt",
+          {
+              {"issuer", text(draft.issuer)},
+              {"audience", text(draft.audience)},
+              {"jwks_url", url(draft.keys_url)},
+              {"ca", existing_file(draft.ca, folder)},
+          }};
+}
+
 Schema caller_schema(security::Account& account, const std::filesystem::path& folder) {
   return {"endpoint.NAME.caller.NAME",
           {
               {"password", secret(account.password, folder)},
               {"subject", text(account.subject)},
+              {"jwt_subject", text(account.jwt_subject)},
           }};
 }
 
@@ -338,6 +367,8 @@ std::string tables_with(std::string_view key) {
   schemas.push_back(policy_schema(draft, {}));
   schemas.push_back(security_schema(draft.security, {}));
   schemas.push_back(caller_security_schema(draft.caller_security, {}));
+  schemas.push_back(oauth2_schema(draft.oauth2, {}));
+  schemas.push_back(jwt_schema(draft.jwt, {}));
   security::Account account;
   schemas.push_back(caller_schema(account, {}));
 

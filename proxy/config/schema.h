@@ -11,6 +11,7 @@
 #include "proxy/options/options.h"
 #include "proxy/security/gate.h"
 #include "proxy/security/login.h"
+#include "proxy/security/oauth2.h"
 #include "proxy/wss/party.h"
 
 namespace rmproxy::config {
@@ -38,6 +39,18 @@ struct SecurityDraft {
   wss::Party party;
 };
 
+struct OAuth2Draft {
+  security::OAuth2Client client;
+  std::string ca;
+};
+
+struct JwtDraft {
+  std::string issuer;
+  std::string audience;
+  std::shared_ptr<const Url> keys_url;
+  std::string ca;
+};
+
 // An endpoint's settings, with those that matter only while the configuration is read.
 struct EndpointDraft {
   core::EndpointSettings settings;
@@ -47,6 +60,8 @@ struct EndpointDraft {
   security::Gate gate;
   SecurityDraft security;
   SecurityDraft caller_security;
+  OAuth2Draft oauth2;
+  JwtDraft jwt;
   bool encrypts_token = false;                // Toward the target, whatever the transport.
   std::shared_ptr<const Url> written_target;  // Null if the user left it to a WSDL.
   bool allow_cleartext = false;
@@ -67,6 +82,8 @@ Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder
 Schema policy_schema(EndpointDraft& draft, const std::filesystem::path& folder);
 Schema security_schema(SecurityDraft& draft, const std::filesystem::path& folder);
 Schema caller_security_schema(SecurityDraft& draft, const std::filesystem::path& folder);
+Schema oauth2_schema(OAuth2Draft& draft, const std::filesystem::path& folder);
+Schema jwt_schema(JwtDraft& draft, const std::filesystem::path& folder);
 Schema caller_schema(security::Account& account, const std::filesystem::path& folder);
 
 // The tables that have this key, as in "[server] or [admin]"; empty if none has.

@@ -16,6 +16,7 @@
 #include "proxy/config/addressee.h"
 #include "proxy/config/fetch.h"
 #include "proxy/config/message_security.h"
+#include "proxy/config/oauth2.h"
 #include "proxy/config/safeguards.h"
 #include "proxy/config/table.h"
 #include "proxy/discovery/probe.h"
@@ -81,20 +82,23 @@ class Discoverer {
       : request_(request),
         store_((folder_ / request.store).lexically_normal()),
         endpoint_("endpoint", endpoint_schema(draft_, folder_), table_of(request.settings),
-                  findings_, {"policy", "security", "caller_security"}),
+                  findings_, {"policy", "security", "caller_security", "oauth2", "jwt"}),
         policy_("policy", policy_schema(draft_, folder_), table_of(request.settings, "policy"),
                 findings_),
         security_("security", security_schema(draft_.security, folder_),
                   table_of(request.settings, "security"), findings_),
         caller_security_("caller_security", caller_security_schema(draft_.caller_security, folder_),
-                         table_of(request.settings, "caller_security"), findings_) {
+                         table_of(request.settings, "caller_security"), findings_),
+        oauth2_("oauth2", oauth2_schema(draft_.oauth2, folder_),
+                table_of(request.settings, "oauth2"), findings_),
+        jwt_("jwt", jwt_schema(draft_.jwt, folder_), table_of(request.settings, "jwt"), findings_) {
     draft_.security.is_given = !table_of(request.settings, "security").key.empty();
   }
 
   Result<Discovery> run() {
     for (const auto step :
-         {&Discoverer::read_location, &Discoverer::find_wsdl, &Discoverer::settle_sides,
-          &Discoverer::check_way, &Discoverer::ask_partner}) {
+         {&Discoverer::read_location, &Discoverer::settle_tokens, &Discoverer::find_wsdl,
+          &Discoverer::settle_sides, &Discoverer::check_way, &Discoverer::ask_partner}) {
       if (findings_.errors.empty()) (this->*step)();
     }
     for (std::string& note : notes_) note = secrets::redacted_urls(note);
@@ -131,6 +135,23 @@ class Discoverer {
     } else if (!draft_.written_target) {
       draft_.written_target = std::make_shared<const Url>(*url);
     }
+  }
+
+  void settle_tokens() {
+    if (!table_of(request_.settings, "oauth2").key.empty())
+      settle_oauth2(draft_, endpoint_, oauth2_);
+  }
+
+  security::Login login_for_probe() {
+    security::Login login = early_login(draft_, *draft_.settings.target);
+    if (!login.tokens) return login;
+    if (const Result<std::string> token = fetch_token(*login.tokens)) {
+      login.scheme = security::Scheme::bearer;
+      login.bearer_token = *token;
+    } else {
+      notes_.push_back(fmt::format("No login ({}).", token.error().message));
+    }
+    return login;
   }
 
   Result<Fetched> fetch(const std::string& location) const {
@@ -261,7 +282,7 @@ class Discoverer {
     EndpointDraft asked = draft_;
     if (port_) settle_addressee(asked, port_->address);
     const Result<Probed, ProbeFailure> probed =
-        probe(asked.settings, transport_, early_login(draft_, *draft_.settings.target), soap);
+        probe(asked.settings, transport_, login_for_probe(), soap);
     if (probed) return take(*probed);
     if (probed.error().inconclusive) {
       return notes_.push_back(
@@ -305,6 +326,8 @@ class Discoverer {
     write_table(out, title + ".policy", policy_);
     write_table(out, title + ".security", security_);
     write_table(out, title + ".caller_security", caller_security_);
+    write_table(out, title + ".oauth2", oauth2_);
+    write_table(out, title + ".jwt", jwt_);
     return out;
   }
 
@@ -317,6 +340,8 @@ class Discoverer {
   Table policy_;
   Table security_;
   Table caller_security_;
+  Table oauth2_;
+  Table jwt_;
   bool may_probe_ = true;  // With a CreateSequence that is not secured.
   std::shared_ptr<const http::Transport> transport_;
   std::optional<Url> url_;  // The location, unless it is a file.

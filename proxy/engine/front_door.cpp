@@ -7,6 +7,7 @@
 #include "proxy/engine/bare_login.h"
 #include "proxy/net/address_space.h"
 #include "proxy/security/gate.h"
+#include "proxy/security/jwt_verifier.h"
 #include "proxy/soap/escape.h"
 
 namespace rmproxy::engine {
@@ -32,6 +33,15 @@ std::string_view path_of(std::string_view target) {
   return without_last_slash(target.substr(0, target.find('?')));
 }
 
+std::string_view query_of(std::string_view target) {
+  const std::size_t mark = target.find('?');
+  return mark == std::string_view::npos ? std::string_view() : target.substr(mark + 1);
+}
+
+bool only_reads(const http::ReceivedRequest& request) {
+  return request.method == "GET" || request.method == "HEAD";
+}
+
 http::Response published_contract(const core::EndpointSettings& endpoint, std::string_view query) {
   for (const auto& [name, text] : endpoint.published) {
     if (equal_ignoring_case(name, query)) return document("text/xml; charset=utf-8", text);
@@ -52,6 +62,11 @@ std::optional<http::Response> refusal_by_head(const core::EndpointSettings& endp
   // Under message security, who a caller is lies in its envelope.
   const bool goes_by_address =
       request.method == "POST" ? endpoint.caller_security != nullptr : gate->public_wsdl;
+  if (!goes_by_address && !gate->jwt_in(request).empty()) {
+    const auto caller = gate->check_jwt(request, nullptr, calendar_time());
+    if (caller) return std::nullopt;
+    return channel::turn_away(endpoint, request, caller.error());
+  }
   const security::Verdict verdict =
       goes_by_address ? gate->check_address(request) : gate->check_head(request);
   if (verdict) return std::nullopt;
@@ -119,30 +134,21 @@ Concern FrontDoor::concern_of(const http::ReceivedRequest& request) const {
 }
 
 void FrontDoor::handle(http::ReceivedRequest request, std::shared_ptr<net::Responder> responder) {
-  const std::string_view target = request.target;
-  const std::size_t mark = std::min(target.find('?'), target.size());
-  const std::string_view path = path_of(target);
-  const std::string_view query = target.substr(std::min(mark + 1, target.size()));
+  const std::string_view path = path_of(request.target);
   const bool is_post = request.method == "POST";
-  const bool is_get = request.method == "GET" || request.method == "HEAD";
 
   std::shared_ptr<const Routes> known = routes();
   known->settings->forwarding.apply(request);
   if (const auto found = known->by_path.find(path); found != known->by_path.end()) {
     const Route& route = found->second;
-    if (auto refusal = refusal_by_head(*route.endpoint, route.side, request)) {
-      responder->respond(std::move(*refusal));
-    } else if (!is_post) {
-      const bool is_for_contract = is_get && route.side == core::Side::caller;
-      responder->respond(published_contract(*route.endpoint, is_for_contract ? query : ""));
-    } else if (route.side == core::Side::target) {
-      take_callback({std::move(known), &route, std::move(request), std::move(responder)});
-    } else {
-      take({std::move(known), &route, std::move(request), std::move(responder)});
-    }
+    Posting posting{std::move(known), &route, std::move(request), std::move(responder)};
+    if (!lacks_keys(route, posting.request)) return serve(std::move(posting));
+    runner_.wire().inquiries().ask(
+        route.endpoint->gate->jwt,
+        [this, posting = std::move(posting)]() mutable { serve(std::move(posting)); });
   } else if (const auto mounted = mounted_.find(path); mounted != mounted_.end()) {
     mounted->second.handle(std::move(request), std::move(responder));
-  } else if (is_get && path.starts_with(core::tickets_path)) {
+  } else if (only_reads(request) && path.starts_with(core::tickets_path)) {
     serve_ticket(std::string(path.substr(core::tickets_path.size())), request,
                  std::move(responder));
   } else {
@@ -153,11 +159,39 @@ void FrontDoor::handle(http::ReceivedRequest request, std::shared_ptr<net::Respo
   }
 }
 
+bool FrontDoor::lacks_keys(const Route& route, const http::ReceivedRequest& request) const {
+  using enum security::Inquiry::Need;
+  const security::Gate* gate = route.endpoint->gate.get();
+  if (gate == nullptr || route.side == core::Side::target) return false;
+  const std::string_view token = gate->jwt_in(request);
+  if (token.empty() || !gate->check_address(request)) return false;
+  const auto need = gate->jwt->need_for(token, calendar_time());
+  if (need == in_background) runner_.wire().inquiries().ask(gate->jwt);
+  return need == first;
+}
+
+void FrontDoor::serve(Posting&& posting) {
+  const auto& [endpoint, side] = *posting.route;
+  const http::ReceivedRequest& request = posting.request;
+  if (auto refusal = refusal_by_head(*endpoint, side, request)) {
+    posting.responder->respond(std::move(*refusal));
+  } else if (request.method != "POST") {
+    const bool is_for_contract = only_reads(request) && side == core::Side::caller;
+    posting.responder->respond(
+        published_contract(*endpoint, is_for_contract ? query_of(request.target) : ""));
+  } else if (side == core::Side::target) {
+    take_callback(std::move(posting));
+  } else {
+    take(std::move(posting));
+  }
+}
+
 std::optional<http::Response> FrontDoor::screen(http::ReceivedRequest head) const {
   const std::shared_ptr<const Routes> known = routes();
   const auto found = known->by_path.find(path_of(head.target));
   if (found == known->by_path.end()) return std::nullopt;
   known->settings->forwarding.apply(head);
+  if (lacks_keys(found->second, head)) return std::nullopt;
   return refusal_by_head(*found->second.endpoint, found->second.side, head);
 }
 
@@ -258,18 +292,28 @@ Result<core::Peer, soap::Fault> FrontDoor::ticket_holder(const std::string& endp
   return peer;
 }
 
+bool FrontDoor::awaits_keys(const std::string& endpoint, const http::ReceivedRequest& request,
+                            std::function<void()> then) const {
+  const std::shared_ptr<const Routes> known = routes();
+  const auto found = known->by_path.find(core::callback_path(endpoint));
+  if (found == known->by_path.end() || !lacks_keys({found->second.endpoint}, request)) return false;
+  runner_.wire().inquiries().ask(found->second.endpoint->gate->jwt, std::move(then));
+  return true;
+}
+
 void FrontDoor::look_up_ticket(std::string ticket, const http::ReceivedRequest& request,
                                bool collects_reply, std::function<void(TicketResult)> use) {
   loop_.dispatch([this, ticket = std::move(ticket), request, collects_reply, use = std::move(use)] {
     const bool is_up = runner_.with_core([&](core::Core& core) {
       const core::Tickets& tickets = core.tickets();
-      const auto tell = [this, &tickets, request, collects_reply,
+      const auto tell = [this, &tickets, ticket, request, collects_reply,
                          use](std::optional<core::TicketStatus> status) {
-        if (status) {
-          const Result<core::Peer, soap::Fault> peer = ticket_holder(status->endpoint, request);
-          if (!peer) return use(peer.error());
-          if (!tickets.is_for(*status, *peer)) status.reset();
-        }
+        if (!status) return use(std::move(status));
+        const auto again = [=, this] { look_up_ticket(ticket, request, collects_reply, use); };
+        if (awaits_keys(status->endpoint, request, again)) return;
+        const Result<core::Peer, soap::Fault> peer = ticket_holder(status->endpoint, request);
+        if (!peer) return use(peer.error());
+        if (!tickets.is_for(*status, *peer)) status.reset();
         if (status && collects_reply) tickets.note_collected(*status);
         use(std::move(status));
       };

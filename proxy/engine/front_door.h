@@ -68,12 +68,17 @@ class FrontDoor {
   };
 
   std::shared_ptr<const Routes> routes() const;
+  // Whether the keys for its JWT have to be fetched first. Starts a fetch that need not be awaited.
+  bool lacks_keys(const Route& route, const http::ReceivedRequest& request) const;
+  void serve(Posting&& posting);
   void take_callback(Posting&& posting);
   void take(Posting&& posting);
   void take_bare_login(Posting&& posting);
   void take_message(Posting&& posting);
   Result<core::Peer, soap::Fault> ticket_holder(const std::string& endpoint,
                                                 http::ReceivedRequest request);
+  bool awaits_keys(const std::string& endpoint, const http::ReceivedRequest& request,
+                   std::function<void()> then) const;
   void serve_ticket(std::string ticket, const http::ReceivedRequest& request,
                     std::shared_ptr<net::Responder> responder);
 

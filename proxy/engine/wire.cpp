@@ -1,6 +1,7 @@
 #include "proxy/engine/wire.h"
 
 #include "base/log.h"
+#include "proxy/channel/bearer.h"
 #include "proxy/channel/rendering.h"
 
 namespace rmproxy::engine {
@@ -99,8 +100,18 @@ void Wire::transmit(core::TransmissionId id, core::Transmission&& transmission,
   prepare(std::make_shared<Job>(*this, id, std::move(transmission), std::move(settings)));
 }
 
+bool Wire::must_wait_for_token(const JobPtr& job) {
+  using enum security::Inquiry::Need;
+  channel::Bearer& bearer = *job->sending.bearer();
+  const auto need = bearer.take_token(calendar_time());
+  if (need == in_background) inquiries_.ask(bearer.source());
+  if (need == first) inquiries_.ask(bearer.source(), [this, job] { prepare(job); });
+  return need == first;
+}
+
 void Wire::prepare(const JobPtr& job) {
   if (job->generation != generation_) return;
+  if (job->sending.bearer() != nullptr && must_wait_for_token(job)) return;
   if (job->sending.is_secured() &&
       job->sending.must_wait(calendar_time(), [this, job] { prepare_once_stored(job); })) {
     return;

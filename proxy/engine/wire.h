@@ -9,6 +9,7 @@
 
 #include "proxy/channel/receiving.h"
 #include "proxy/channel/sending.h"
+#include "proxy/engine/inquiries.h"
 #include "proxy/net/client.h"
 #include "proxy/net/server.h"
 #include "store/folder.h"
@@ -59,12 +60,14 @@ class Wire {
   void with_room_to_verify(const http::ReceivedRequest& request,
                            const std::function<void()>& work) const;
   net::Client& client() { return client_; }
+  Inquiries& inquiries() { return inquiries_; }  // Any thread.
 
  private:
   struct Job;
   using JobPtr = std::shared_ptr<Job>;
 
   void prepare(const JobPtr& job);
+  bool must_wait_for_token(const JobPtr& job);
   void prepare_once_stored(const JobPtr& job);
   void send(const JobPtr& job, Result<http::Request, http::Failure>&& request);
   std::size_t room_to_read(const http::Headers& headers, const Bytes& body, bool is_secured) const;
@@ -79,6 +82,7 @@ class Wire {
   std::shared_ptr<channel::Channel> channel_ = std::make_shared<channel::Channel>();
   std::uint64_t generation_ = 0;
   net::Client client_;
+  Inquiries inquiries_{loop_, calendar_time};
 };
 
 }  // namespace rmproxy::engine

@@ -6,6 +6,7 @@
 
 #include "base/base64.h"
 #include "base/digests.h"
+#include "proxy/security/jwt_verifier.h"
 #include "proxy/soap/escape.h"
 #include "proxy/soap/namespaces.h"
 
@@ -31,16 +32,20 @@ soap::Fault no_credentials(const Gate& gate, const http::ReceivedRequest& reques
     if (is_taken) ways.append(ways.empty() ? "" : ", or ").append(way);
   };
   offer(takes_basic(gate, request), "HTTP Basic");
+  offer(gate.jwt != nullptr, "a JWT as a bearer token");
   offer(takes_token(gate, request), "a WS-Security UsernameToken");
   offer(std::ranges::any_of(gate.accounts,
-                            [](const auto& entry) { return entry.second.password.empty(); }),
+                            [](const auto& entry) {
+                              return entry.second.password.empty() &&
+                                     entry.second.jwt_subject.empty();
+                            }),
         "a client certificate");
   std::string reason = "this endpoint is for known callers; authenticate with " + ways;
   if (!request.client_certificate.empty()) {
     reason += fmt::format(R"(; the certificate of "{}" is not enough)", request.client_certificate);
   }
   return security_fault("FailedAuthentication", std::move(reason),
-                        takes_basic(gate, request) ? 401 : 403);
+                        takes_basic(gate, request) || gate.jwt ? 401 : 403);
 }
 
 // `proof_of` turns a password into what its owner would have sent.
@@ -126,6 +131,27 @@ std::optional<soap::Fault> check_times(const Gate& gate, const soap::Security& s
   return security_fault("InvalidSecurity", "this endpoint requires a WS-Security Timestamp");
 }
 
+soap::Fault ambiguous_security() {
+  return security_fault("InvalidSecurity", "there is more than one UsernameToken or Timestamp");
+}
+
+// Once an account has a jwt_subject, no other subject is admitted.
+Result<std::string, soap::Fault> name_of_subject(const Gate& gate, const std::string& subject,
+                                                 const std::string& certificate) {
+  bool is_closed = false;
+  for (const auto& [name, account] : gate.accounts) {
+    if (account.jwt_subject == subject &&
+        (account.subject.empty() || account.subject == certificate))
+      return name;
+    is_closed = is_closed || !account.jwt_subject.empty();
+  }
+  if (!is_closed) return std::string(jwt_prefix) + subject;
+  return security_fault("FailedAuthentication",
+                        fmt::format("the token's subject {} is no caller's jwt_subject, or that "
+                                    "caller's certificate is missing",
+                                    soap::excerpt(subject)));
+}
+
 }  // namespace
 
 soap::Fault security_fault(std::string code, std::string reason, int http_status) {
@@ -144,10 +170,11 @@ Verdict Gate::check_address(const http::ReceivedRequest& request) const {
 }
 
 Verdict Gate::check_head(const http::ReceivedRequest& request) const {
-  if (Verdict verdict = check_address(request); !verdict || accounts.empty()) return verdict;
+  if (Verdict verdict = check_address(request); !verdict || !has_callers()) return verdict;
   if (!request.client_certificate.empty()) {
     for (const auto& [name, account] : accounts) {
-      if (account.password.empty() && account.subject == request.client_certificate)
+      if (account.password.empty() && account.jwt_subject.empty() &&
+          account.subject == request.client_certificate)
         return &account;
     }
   }
@@ -162,14 +189,12 @@ Verdict Gate::check_head(const http::ReceivedRequest& request) const {
 Verdict Gate::check(const http::ReceivedRequest& request, const soap::Message* message,
                     Instant now) const {
   Verdict verdict = check_head(request);
-  if (!verdict || accounts.empty()) return verdict;
+  if (!verdict || !has_callers()) return verdict;
   if (message == nullptr) return *verdict == nobody_yet ? no_credentials(*this, request) : verdict;
 
   const soap::Security none;
   const soap::Security& security = message->security ? *message->security : none;
-  if (security.ambiguous) {
-    return security_fault("InvalidSecurity", "there is more than one UsernameToken or Timestamp");
-  }
+  if (security.ambiguous) return ambiguous_security();
   if (*verdict == nobody_yet) {
     if (!security.token) return no_credentials(*this, request);
     verdict = check_token(*this, request, *security.token);
@@ -177,6 +202,25 @@ Verdict Gate::check(const http::ReceivedRequest& request, const soap::Message* m
   }
   if (auto fault = check_times(*this, security, **verdict, now)) return std::move(*fault);
   return verdict;
+}
+
+std::string_view Gate::jwt_in(const http::ReceivedRequest& request) const {
+  return jwt ? bearer_token_in(request.headers) : std::string_view();
+}
+
+Result<std::string, soap::Fault> Gate::check_jwt(const http::ReceivedRequest& request,
+                                                 const soap::Message* message, Instant now) const {
+  if (const Verdict verdict = check_address(request); !verdict) return verdict.error();
+  const Result<std::string, soap::Fault> subject = jwt->subject_of(jwt_in(request), now);
+  if (!subject) return subject.error();
+  if (message != nullptr) {
+    const soap::Security none;
+    const soap::Security& security = message->security ? *message->security : none;
+    if (security.ambiguous) return ambiguous_security();
+    if (auto fault = check_times(*this, security, {.name = *subject}, now))
+      return std::move(*fault);
+  }
+  return name_of_subject(*this, *subject, request.client_certificate);
 }
 
 void remove_own_credentials(const Account& account, http::Headers& headers,

@@ -17,11 +17,17 @@
 
 namespace rmproxy::security {
 
+class JwtVerifier;
+
+// Before the subject of a JWT that is no account's, to make a caller's name.
+inline constexpr std::string_view jwt_prefix = "jwt:";
+
 // A caller that has both a password and a certificate must show both.
 struct Account {
   std::string name;
   std::string password;
   std::string subject;  // Of its certificate, as in RFC 2253.
+  std::string jwt_subject;
 };
 
 // The caller, or null if no check so far has asked for one.
@@ -30,12 +36,14 @@ using Verdict = Result<const Account*, soap::Fault>;
 struct Gate {
   std::vector<AddressRange> allow_from;    // Empty: any address.
   std::vector<AddressRange> replies_from;  // Taken for the target, at its callback address.
-  std::map<std::string, Account, std::less<>> accounts;  // By name. Empty: anybody.
+  std::map<std::string, Account, std::less<>> accounts;  // By name.
   std::vector<Scheme> schemes;                           // How a password may come.
   bool require_timestamp = false;
   Duration clock_tolerance = std::chrono::minutes(5);
   bool public_wsdl = false;
+  std::shared_ptr<JwtVerifier> jwt;  // Null: a bearer token is not ours to check.
 
+  bool has_callers() const { return !accounts.empty() || jwt; }
   bool takes(Scheme scheme) const;
 
   Verdict check_address(const http::ReceivedRequest& request) const;
@@ -44,6 +52,12 @@ struct Gate {
   // All but whether a token has been used before. `message` is null if there is no envelope.
   Verdict check(const http::ReceivedRequest& request, const soap::Message* message,
                 Instant now) const;
+
+  // Empty unless the request has a token for `jwt`. If it has, check_jwt() stands in for both
+  // checks, and gives the caller's name.
+  std::string_view jwt_in(const http::ReceivedRequest& request) const;
+  Result<std::string, soap::Fault> check_jwt(const http::ReceivedRequest& request,
+                                             const soap::Message* message, Instant now) const;
 };
 
 // Takes out the credentials in the caller's own name. Any others are meant for the target.

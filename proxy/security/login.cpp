@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proxy/security/token_source.h"
 #include "proxy/soap/namespaces.h"
 #include "proxy/soap/renewal.h"
 
@@ -14,6 +15,7 @@ bool is_same_header(std::string_view one, std::string_view other) {
 
 std::vector<std::string> Login::secrets() const {
   std::vector<std::string> all;
+  if (tokens) all = tokens->client().secrets();
   const auto add_without_scheme = [&](const std::string& value) {
     all.push_back(value.substr(value.find(' ') + 1));
   };

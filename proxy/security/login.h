@@ -12,6 +12,8 @@
 
 namespace rmproxy::security {
 
+class TokenSource;
+
 struct AddedHeader {
   std::string name;
   std::string value;
@@ -28,6 +30,7 @@ struct Login {
   bool timestamp = false;
   std::vector<AddedHeader> added_headers;
   std::vector<std::string> stripped_headers;
+  std::shared_ptr<TokenSource> tokens;  // For OAuth2, whose header is left to channel::Bearer.
 
   bool does_nothing() const {
     return !scheme && !timestamp && added_headers.empty() && stripped_headers.empty();
