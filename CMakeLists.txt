@@ -33,7 +33,9 @@ rmproxy_component(proxy/core HOT LAYERS runtime deliveries egress source destina
                   USES rmproxy::rm rmproxy::routing rmproxy::secrets rmproxy::store)
 rmproxy_component(proxy/channel HOT USES rmproxy::core rmproxy::wss)
 rmproxy_component(proxy/net HOT USES rmproxy::base PRIVATELY OpenSSL::SSL Threads::Threads)
-rmproxy_component(proxy/options USES rmproxy::channel rmproxy::net)
+rmproxy_component(proxy/gss USES rmproxy::base PRIVATELY PkgConfig::gssapi)
+rmproxy_component(proxy/negotiate USES rmproxy::gss rmproxy::net rmproxy::security)
+rmproxy_component(proxy/options USES rmproxy::channel rmproxy::negotiate rmproxy::net)
 rmproxy_component(proxy/engine HOT USES rmproxy::options rmproxy::postgres)
 rmproxy_component(proxy/config USES rmproxy::options rmproxy::policy rmproxy::postgres
                   PRIVATELY tomlplusplus::tomlplusplus)

@@ -24,6 +24,7 @@ struct ReceivedRequest {
   std::string peer_address;  // Without the port.
   bool tls = false;
   std::string client_certificate;  // The verified subject (RFC 2253), if one was shown.
+  std::string principal;           // The verified Kerberos name, if a ticket was shown.
 };
 
 struct Response {

@@ -174,6 +174,11 @@ class AlternativeReader {
       return terms_.needs_callback = terms_.composite_duplex = true;
     }
     if (is_microsofts && name_ == "BasicAuthentication") return terms_.security.http_basic = true;
+    if (is_microsofts && (name_ == "NegotiateAuthentication" || name_ == "NtlmAuthentication")) {
+      const bool is_ntlm = name_ == "NtlmAuthentication";
+      terms_.security.windows = is_ntlm ? WindowsLogin::ntlm : WindowsLogin::negotiate;
+      return true;
+    }
     if (name_ == "OptimizedMimeSerialization" || name_ == "MTOM") return terms_.mtom = true;
     if (name_ == "enableWSRM") terms_.enable_wsrm = is_true(text());
     if (name_ == "OptimizedXMLTransfer") return false;  // SAP's binary XML.

@@ -148,6 +148,8 @@ std::string demands_of(const Terms& terms) {
   if (security.https) demands.emplace_back("HTTPS");
   if (security.client_certificate) demands.emplace_back("a client certificate");
   if (security.http_basic) demands.emplace_back("HTTP Basic");
+  if (security.windows == WindowsLogin::negotiate) demands.emplace_back("HTTP Negotiate");
+  if (security.windows == WindowsLogin::ntlm) demands.emplace_back("HTTP NTLM");
   if (security.username_token == UsernameToken::text) demands.emplace_back("UsernameToken");
   if (security.username_token == UsernameToken::digest) {
     demands.emplace_back("UsernameToken with a digest");

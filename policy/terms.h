@@ -11,12 +11,15 @@
 
 namespace rmproxy::policy {
 
+enum class WindowsLogin { none, negotiate, ntlm };
+
 struct Security {
   bool https = false;
   bool client_certificate = false;
   bool http_basic = false;
   UsernameToken username_token = UsernameToken::none;
   bool timestamp = false;
+  WindowsLogin windows = WindowsLogin::none;
   bool operator==(const Security&) const = default;
 };
 

@@ -31,14 +31,16 @@ install_build_packages() {
   install_packages g++ cmake ninja-build pkg-config gsoap libgsoap-dev \
     libboost{,-json,-url}1.81-dev libcli11-dev libfmt-dev libspdlog-dev libsqlite3-dev \
     libicu-dev libmimalloc-dev libpoco-dev libpq-dev libssl-dev libtomlplusplus-dev \
-    libxml2-dev libxxhash-dev zlib1g-dev "$@"
+    libkrb5-dev libxml2-dev libxxhash-dev zlib1g-dev "$@"
 }
 
-# Debian may start the services of PostgreSQL, HAProxy and nginx. The tests run their own instead.
+# Debian may start the services of PostgreSQL, HAProxy, nginx and Kerberos. The tests run their own.
 install_test_packages() {
   install_build_packages libgmock-dev libgtest-dev librapidcheck-dev curl openssl xmlsec1 \
     libfaketime php-cli php-soap python3-lxml python3-pytest python3-pytest-xdist python3-zeep \
-    chromium chromium-driver python3-selenium dpkg-dev file postgresql haproxy nginx
+    chromium chromium-driver python3-selenium dpkg-dev file postgresql haproxy nginx \
+    apache2-bin libapache2-mod-auth-gssapi gss-ntlmssp krb5-admin-server krb5-kdc krb5-user \
+    python3-gssapi
 }
 
 # Puts promtool on the PATH. Installing its package would also start a Prometheus server.

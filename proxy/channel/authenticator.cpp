@@ -76,6 +76,8 @@ Result<core::Peer, soap::Fault> Authenticator::admit(const core::EndpointSetting
     }
     security::remove_own_credentials(account, request.headers, *message);
   }
+  // The login was for us, so the target's connections need not be this caller's alone.
+  if (!account.principal.empty()) http::erase(request.headers, http::tie_header);
   return core::Peer{.address = request.peer_address, .name = account.name, .tls = request.tls};
 }
 
@@ -128,7 +130,11 @@ http::Response turn_away(const core::EndpointSettings& endpoint,
                message->addressing.message_id};
   }
   http::Response response = refusal(refused);
-  add_challenge(response);
+  const security::Gate* gate = endpoint.gate.get();
+  const bool takes_negotiate = gate != nullptr && gate->takes_negotiate();
+  if (takes_negotiate && response.status == 401)
+    response.headers.push_back({"WWW-Authenticate", "Negotiate"});
+  if (!takes_negotiate || !gate->schemes.empty()) add_challenge(response);
   return response;
 }
 

@@ -133,7 +133,10 @@ std::optional<core::Answer> Sending::read(http::Exchanged exchanged, Instant now
     if (answer.decoded->content.message_pending) answer.response.status = 500;  // Not the poll's.
   }
   const auto classified = [&] {
-    return classify(std::move(answer), endpoint_.success, transmission_.message.message_id, now);
+    core::Answer made =
+        classify(std::move(answer), endpoint_.success, transmission_.message.message_id, now);
+    if (!refusal_.empty()) made.outcome.cause = refusal_;
+    return made;
   };
   if (security_) return security_->settle(classified(), now);
   return classified();

@@ -8,6 +8,7 @@
 
 #include "proxy/channel/channel.h"
 #include "proxy/core/runtime/shell.h"
+#include "proxy/security/login.h"
 
 namespace rmproxy::channel {
 
@@ -25,6 +26,12 @@ class Sending {
   // The bytes that request() has to go through.
   std::size_t effort() const;
   Result<http::Request, http::Failure> request(Instant now);
+  // Set if the request must go through negotiate::Logins, which may give a `refusal` for read().
+  std::shared_ptr<const security::Login> windows_login() const {
+    const bool applies = logs_in_ && endpoint_.login && endpoint_.login->may_be_windows();
+    return applies ? endpoint_.login : nullptr;
+  }
+  void note_refusal(std::string refusal) { refusal_ = std::move(refusal); }
   // Nothing if a further request() is needed first, which must wait until Channel::unsaved is
   // stored.
   std::optional<core::Answer> read(http::Exchanged exchanged, Instant now);
@@ -44,6 +51,7 @@ class Sending {
   std::unique_ptr<SecuredSending> security_;
   std::shared_ptr<const Trace> trace_;
   std::unique_ptr<http::Request> logged_in_;  // For the secrets that a fault may repeat.
+  std::string refusal_;
 };
 
 }  // namespace rmproxy::channel

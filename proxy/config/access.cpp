@@ -7,6 +7,7 @@
 #include "proxy/config/contract.h"
 #include "proxy/config/message_security.h"
 #include "proxy/config/safeguards.h"
+#include "proxy/config/windows_login.h"
 
 namespace rmproxy::config {
 namespace {
@@ -65,7 +66,7 @@ bool adds_authorization(const security::Login& login) {
 
 void check_login(const EndpointDraft& draft, Table& endpoint) {
   const bool is_bearer = draft.login.scheme == Scheme::bearer;
-  endpoint.require_with("username", "password");
+  if (!endpoint.has("keytab")) endpoint.require_with("username", "password");
   endpoint.require_with("password", "username");
   endpoint.require_with("login", is_bearer ? "bearer_token" : "username");
   if (endpoint.has("username") && endpoint.has("bearer_token")) {
@@ -75,7 +76,8 @@ void check_login(const EndpointDraft& draft, Table& endpoint) {
       draft.login.credentials.user.find(':') != std::string::npos) {
     endpoint.refuse("username", "cannot hold a colon in HTTP Basic");
   }
-  if (!draft.login.authorization().empty() && adds_authorization(draft.login)) {
+  if ((!draft.login.authorization().empty() || draft.login.is_windows()) &&
+      adds_authorization(draft.login)) {
     endpoint.refuse("add_headers", "Authorization is also set by login; give only one of them");
   }
 }
@@ -86,9 +88,12 @@ void read_caller(EndpointDraft& draft, const std::string& title, const Node& nod
   security::Account& account = draft.gate.accounts[node.key];
   account.name = node.key;
   Table table(title, caller_schema(account, folder), node, findings);
-  if (node.kind == Node::Kind::table && !table.has("password") && !table.has("subject")) {
-    table.refuse("password", "is missing; a caller needs a password, a subject or both");
+  if (node.kind == Node::Kind::table && !table.has("password") && !table.has("subject") &&
+      !table.has("principal")) {
+    table.refuse("password",
+                 "is missing; a caller needs a password, a subject or both, or a principal");
   }
+  check_principal(draft, table, options);
   const Credentials asked = asked_of_callers(draft);
   if (asked.username != policy::UsernameToken::none && table.has("subject") &&
       !table.has("password")) {
@@ -146,6 +151,9 @@ security::Login early_login(const EndpointDraft& draft, const Url& url) {
   if (target != nullptr && !have_same_origin(url, *target)) return {};
   if (!may_carry_credentials(draft, url)) return {};
   security::Login login = draft.login;
+  if (!login.scheme && !(login.keytab.empty() && login.service_principal.empty()))
+    login.scheme = Scheme::negotiate;
+  login.follows_challenge = !login.scheme && !login.credentials.user.empty();
   // The WSDL may yet ask for a digest, which would keep the password off an open network.
   if (!login.scheme && !login.credentials.user.empty() && !draft.security.is_given &&
       (url.tls || url.is_loopback() || draft.allow_cleartext)) {
@@ -161,9 +169,10 @@ FetchLogin wsdl_login(const EndpointDraft& draft, const std::string& location) {
   const security::Login login = early_login(draft, *url);
   FetchLogin shown{.origin = std::make_shared<const Url>(*url),
                    .authorization = login.authorization()};
+  if (login.may_be_windows()) shown.windows = std::make_shared<const security::Login>(login);
   for (const auto& header : login.added_headers)
     shown.headers.push_back({header.name, header.value});
-  if (!draft.login.secrets().empty() && !may_carry_credentials(draft, *url)) {
+  if (draft.login.has_credentials() && !may_carry_credentials(draft, *url)) {
     shown.advice =
         "; our credentials were not sent over plain HTTP: use https, or set allow_cleartext = true";
   }
@@ -172,6 +181,7 @@ FetchLogin wsdl_login(const EndpointDraft& draft, const std::string& location) {
 
 void settle_login(EndpointDraft& draft, Table& endpoint, const policy::Security& demanded) {
   const security::Login& login = draft.login;
+  imply_windows_login(draft, endpoint, demanded);
   if (draft.settings.security) {
     leave_envelope_to_policy(draft, endpoint, demanded);
   } else {
@@ -182,6 +192,7 @@ void settle_login(EndpointDraft& draft, Table& endpoint, const policy::Security&
   const bool sends_token = login.scheme && is_token(*login.scheme);
   if (sends_token) endpoint.imply("timestamp", "true", "login");
   check_login(draft, endpoint);
+  check_windows_login(draft, endpoint, demanded);
   check_cleartext(draft, endpoint, demanded);
   if (demanded.username_token != policy::UsernameToken::none && !sends_token &&
       sends_reliably(draft.settings)) {
@@ -232,6 +243,7 @@ std::vector<core::ShownSetting> settle_gate(EndpointDraft& draft, Table& endpoin
 
 policy::Security security_for_callers(const core::EndpointSettings& endpoint,
                                       policy::Security demanded) {
+  demanded.windows = {};
   if (const security::Login* login = endpoint.login.get()) {
     if (login->scheme || adds_authorization(*login)) demanded.http_basic = false;
     if (login->scheme && is_token(*login->scheme)) demanded.username_token = {};

@@ -6,10 +6,13 @@
 #include <sys/stat.h>
 
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "base/digests.h"
 #include "proxy/config/files.h"
+#include "proxy/negotiate/challenge.h"
+#include "proxy/negotiate/fetcher.h"
 #include "proxy/net/client.h"
 
 namespace rmproxy::config {
@@ -43,10 +46,7 @@ class Downloads {
     const bool is_trusted = login.origin && have_same_origin(*url, *login.origin);
     if (is_trusted) request.headers = login.headers;
     http::Exchanged answer = net::fetch(request);
-    if (answer && answer->status == 401 && is_trusted && !login.authorization.empty()) {
-      request.headers.push_back({"Authorization", login.authorization});
-      answer = net::fetch(request);
-    }
+    if (answer && answer->status == 401 && is_trusted) answer = log_in(request, answer);
     if (!answer) return failure(down_[url->authority] = answer.error().cause);
     if (const auto moved = http::find(answer->headers, "Location"); answer->status / 100 == 3) {
       return failure(fmt::format("it has moved to {}; use that address", moved));
@@ -73,7 +73,19 @@ class Downloads {
   }
 
  private:
+  http::Exchanged log_in(http::Request request, const http::Exchanged& denial) {
+    const FetchLogin& login = options_.login;
+    if (login.windows && (login.windows->is_windows() || negotiate::scheme_asked_by(denial))) {
+      if (!windows_) windows_.emplace(*login.windows);
+      return windows_->fetch(std::move(request));
+    }
+    if (login.authorization.empty()) return denial;
+    request.headers.push_back({"Authorization", login.authorization});
+    return net::fetch(std::move(request));
+  }
+
   const FetchOptions& options_;
+  std::optional<negotiate::Fetcher> windows_;
   std::map<std::string, std::string> bodies_;
   std::map<std::string, std::string> down_;  // The cause, by host.
 };

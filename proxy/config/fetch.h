@@ -8,6 +8,7 @@
 
 #include "base/http.h"
 #include "policy/description.h"
+#include "proxy/security/login.h"
 
 namespace rmproxy::config {
 
@@ -15,8 +16,9 @@ namespace rmproxy::config {
 struct FetchLogin {
   std::shared_ptr<const Url> origin;  // Null: nothing is shown to any.
   http::Headers headers;
-  std::string authorization;  // Only if it is asked for.
-  std::string advice;         // For a refusal, if credentials were kept back.
+  std::string authorization;                       // Only if it is asked for.
+  std::string advice;                              // For a refusal, if credentials were kept back.
+  std::shared_ptr<const security::Login> windows;  // Set if it may go by Negotiate or NTLM.
 };
 
 struct FetchOptions {

@@ -171,7 +171,9 @@ void settle_security(EndpointDraft& draft, Table& endpoint, Table& table,
     const std::optional<policy::Terms> terms = read_security_policy(draft, side, table);
     if (!terms) return;
     const bool http_basic = demanded.http_basic;
+    const policy::WindowsLogin windows = demanded.windows;
     demanded = terms->security;
+    if (windows != policy::WindowsLogin::none) demanded.windows = windows;
     demanded.http_basic = demanded.http_basic || http_basic;
   } else if (contract) {
     side.party.protection = contract->terms.message.protection;

@@ -9,7 +9,7 @@ namespace rmproxy::config {
 namespace {
 
 bool holds_credentials(const core::EndpointSettings& endpoint) {
-  return (endpoint.login && !endpoint.login->secrets().empty()) ||
+  return (endpoint.login && endpoint.login->has_credentials()) ||
          (endpoint.security && endpoint.security->identity) ||
          (endpoint.transport && !endpoint.transport->certificate_file.empty());
 }
@@ -50,11 +50,12 @@ void check_cleartext(const EndpointDraft& draft, Table& endpoint,
   const Url* target = draft.settings.target.get();
   if (target == nullptr || target->tls) return;
   security::Login exposed = draft.login;
-  if (draft.encrypts_token && exposed.scheme != security::Scheme::basic && !demanded.http_basic) {
+  if (draft.encrypts_token && exposed.scheme != security::Scheme::basic && !demanded.http_basic &&
+      !exposed.is_windows()) {
     exposed.credentials = {};
     if (exposed.secrets().empty()) return;
   }
-  const bool has_own = !exposed.secrets().empty();
+  const bool has_own = exposed.has_credentials();
   if (may_carry_credentials(draft, *target)) {
     if (has_own && !target->is_loopback() && !draft.allow_cleartext &&
         draft.login.scheme != security::Scheme::token_digest) {

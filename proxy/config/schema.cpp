@@ -46,6 +46,8 @@ Field schemes(std::vector<Scheme>& values) {
 Field login_scheme(std::optional<Scheme>& value) {
   Words<std::optional<Scheme>> words(password_schemes.begin(), password_schemes.end());
   words.emplace_back("bearer", Scheme::bearer);
+  words.emplace_back("negotiate", Scheme::negotiate);
+  words.emplace_back("ntlm", Scheme::ntlm);
   return one_of(value, words);
 }
 
@@ -152,6 +154,7 @@ std::vector<Schema> global_schemas(Options& options, const std::filesystem::path
            {"certificate", existing_file(options.tls.certificate_file, folder)},
            {"key", existing_file(options.tls.key_file, folder)},
            {"client_ca", existing_file(options.tls.client_ca_file, folder)},
+           {"keytab", existing_file(options.core.keytab, folder)},
            {"trusted_proxies", address_ranges(options.core.forwarding.trusted_proxies)},
            {"certificate_header", text(options.core.forwarding.certificate_header)},
        }},
@@ -262,6 +265,8 @@ Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder
               {"login", login_scheme(draft.login.scheme)},
               {"username", text(draft.login.credentials.user)},
               {"password", secret(draft.login.credentials.password, folder)},
+              {"keytab", existing_file(draft.login.keytab, folder)},
+              {"service_principal", text(draft.login.service_principal)},
               {"bearer_token", secret(draft.login.bearer_token, folder)},
               {"timestamp", flag(draft.login.timestamp)},
               {"add_headers", added_headers(draft.login.added_headers, folder)},
@@ -295,6 +300,7 @@ Schema caller_schema(security::Account& account, const std::filesystem::path& fo
           {
               {"password", secret(account.password, folder)},
               {"subject", text(account.subject)},
+              {"principal", text(account.principal)},
           }};
 }
 

@@ -9,7 +9,7 @@
 
 #include "proxy/channel/unpacking.h"
 #include "proxy/core/runtime/identifiers.h"
-#include "proxy/net/client.h"
+#include "proxy/negotiate/fetcher.h"
 #include "proxy/rm/codec.h"
 #include "proxy/secrets/redaction.h"
 #include "proxy/soap/filling.h"
@@ -109,7 +109,7 @@ class Prober {
 
   Result<rm::Content, ProbeFailure> exchange(const rm::Content& content) {
     refusal_ = Refusal::other;
-    const http::Exchanged response = net::fetch(request_for(content));
+    const http::Exchanged response = fetcher_.fetch(request_for(content));
     if (!response) {
       // Some servers hang up on a version that they do not know.
       return ProbeFailure{response.error().kind != http::Failure::Kind::unanswered,
@@ -165,6 +165,7 @@ class Prober {
   std::string other_to_;
   std::shared_ptr<const http::Transport> transport_;
   const security::Login& login_;
+  negotiate::Fetcher fetcher_{login_};
   rm::Dialect dialect_;
   Refusal refusal_ = Refusal::other;  // What the last answer refused.
 };

@@ -14,7 +14,8 @@ http::Headers only_headers(http::Headers headers, std::initializer_list<std::str
 
 bool is_bare_login(const core::EndpointSettings& endpoint, const http::ReceivedRequest& request) {
   return request.body.empty() && endpoint.target && endpoint.send == core::Send::plain &&
-         http::logs_connection_in(request.headers);
+         http::logs_connection_in(request.headers) &&
+         !(endpoint.login && endpoint.login->is_windows());
 }
 
 http::Request bare_login_to_target(const core::EndpointSettings& endpoint, http::Headers headers) {

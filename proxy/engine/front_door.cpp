@@ -5,6 +5,7 @@
 #include "proxy/channel/rendering.h"
 #include "proxy/core/runtime/names.h"
 #include "proxy/engine/bare_login.h"
+#include "proxy/negotiate/callers.h"
 #include "proxy/net/address_space.h"
 #include "proxy/security/gate.h"
 #include "proxy/soap/escape.h"
@@ -118,7 +119,32 @@ Concern FrontDoor::concern_of(const http::ReceivedRequest& request) const {
   return {.ticket = std::string(path.substr(core::tickets_path.size()))};
 }
 
+// Elsewhere a Negotiate header is the target's. A ticket's endpoint is not known yet.
+bool FrontDoor::must_identify(const Routes& known, const http::ReceivedRequest& request) {
+  if (known.settings->keytab.empty() || !negotiate::shows_ticket(request)) return false;
+  const auto found = known.by_path.find(path_of(request.target));
+  if (found == known.by_path.end()) return request.target.starts_with("/rmproxy/");
+  const auto& [endpoint, side] = found->second;
+  return side == core::Side::caller && endpoint->gate && endpoint->gate->takes_negotiate() &&
+         endpoint->gate->check_address(request);
+}
+
 void FrontDoor::handle(http::ReceivedRequest request, std::shared_ptr<net::Responder> responder) {
+  std::shared_ptr<const Routes> known = routes();
+  known->settings->forwarding.apply(request);
+  if (!must_identify(*known, request))
+    return dispatch(std::move(known), std::move(request), std::move(responder));
+  const std::size_t size = request.body.size();
+  if (!has_room_to_await_worker(request, *responder)) return;
+  loop_.offload([this, size, known, request = std::move(request), responder]() mutable {
+    responder = negotiate::identify(known->settings->keytab, request, std::move(responder));
+    awaiting_workers_ -= size;
+    dispatch(std::move(known), std::move(request), std::move(responder));
+  });
+}
+
+void FrontDoor::dispatch(std::shared_ptr<const Routes> known, http::ReceivedRequest&& request,
+                         std::shared_ptr<net::Responder> responder) {
   const std::string_view target = request.target;
   const std::size_t mark = std::min(target.find('?'), target.size());
   const std::string_view path = path_of(target);
@@ -126,8 +152,6 @@ void FrontDoor::handle(http::ReceivedRequest request, std::shared_ptr<net::Respo
   const bool is_post = request.method == "POST";
   const bool is_get = request.method == "GET" || request.method == "HEAD";
 
-  std::shared_ptr<const Routes> known = routes();
-  known->settings->forwarding.apply(request);
   if (const auto found = known->by_path.find(path); found != known->by_path.end()) {
     const Route& route = found->second;
     if (auto refusal = refusal_by_head(*route.endpoint, route.side, request)) {
@@ -158,6 +182,7 @@ std::optional<http::Response> FrontDoor::screen(http::ReceivedRequest head) cons
   const auto found = known->by_path.find(path_of(head.target));
   if (found == known->by_path.end()) return std::nullopt;
   known->settings->forwarding.apply(head);
+  if (must_identify(*known, head)) return std::nullopt;
   return refusal_by_head(*found->second.endpoint, found->second.side, head);
 }
 
@@ -173,6 +198,19 @@ void FrontDoor::take_callback(Posting&& posting) {
       });
 }
 
+// Counts the request in, or else refuses it.
+bool FrontDoor::has_room_to_await_worker(const http::ReceivedRequest& request,
+                                         net::Responder& responder) {
+  const std::size_t size = request.body.size();
+  const std::size_t ahead = awaiting_workers_.fetch_add(size);
+  if (ahead == 0 || ahead + size <= max_awaiting_workers) return true;
+  awaiting_workers_ -= size;
+  responder.respond(channel::refusal(
+      503, "not delivered: too many large messages are arriving at once; send it again later",
+      channel::soap_version_in(request.headers)));
+  return false;
+}
+
 void FrontDoor::take(Posting&& posting) {
   const http::ReceivedRequest& request = posting.request;
   const auto& [endpoint, side] = *posting.route;
@@ -184,14 +222,7 @@ void FrontDoor::take(Posting&& posting) {
   if (!is_secured && !is_heavy(request.headers, request.body))
     return take_message(std::move(posting));
   const std::size_t size = request.body.size();
-  if (const std::size_t ahead = awaiting_workers_.fetch_add(size);
-      ahead > 0 && ahead + size > max_awaiting_workers) {
-    awaiting_workers_ -= size;
-    posting.responder->respond(channel::refusal(
-        503, "not delivered: too many large messages are arriving at once; send it again later",
-        channel::soap_version_in(request.headers)));
-    return;
-  }
+  if (!has_room_to_await_worker(request, *posting.responder)) return;
   loop_.offload([this, size, is_secured, posting = std::move(posting)]() mutable {
     const auto work = [&] { take_message(std::move(posting)); };
     is_secured ? runner_.wire().with_room_to_verify(posting.request, work) : work();
@@ -290,11 +321,15 @@ void FrontDoor::serve_ticket(std::string ticket, const http::ReceivedRequest& re
                        result && *result && (*result)->response ? &*(*result)->response : nullptr;
                    const std::size_t size =
                        reply != nullptr ? channel::way_back_to_ticket(*reply).effort(*reply) : 0;
-                   runner_.wire().respond(responder, size, [result = std::move(result)] {
-                     http::Response response = ticket_response(result);
-                     response.headers.push_back({"Cache-Control", "no-store"});
-                     return response;
-                   });
+                   const bool has_keytab = !routes()->settings->keytab.empty();
+                   runner_.wire().respond(
+                       responder, size, [has_keytab, result = std::move(result)] {
+                         http::Response response = ticket_response(result);
+                         if (has_keytab && response.status == 401)
+                           response.headers.push_back({"WWW-Authenticate", "Negotiate"});
+                         response.headers.push_back({"Cache-Control", "no-store"});
+                         return response;
+                       });
                  });
 }
 

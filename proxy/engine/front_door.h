@@ -68,7 +68,11 @@ class FrontDoor {
   };
 
   std::shared_ptr<const Routes> routes() const;
+  static bool must_identify(const Routes& known, const http::ReceivedRequest& request);
+  void dispatch(std::shared_ptr<const Routes> known, http::ReceivedRequest&& request,
+                std::shared_ptr<net::Responder> responder);
   void take_callback(Posting&& posting);
+  bool has_room_to_await_worker(const http::ReceivedRequest& request, net::Responder& responder);
   void take(Posting&& posting);
   void take_bare_login(Posting&& posting);
   void take_message(Posting&& posting);

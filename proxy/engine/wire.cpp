@@ -127,9 +127,19 @@ void Wire::send(const JobPtr& job, Result<http::Request, http::Failure>&& reques
   if (job->generation != generation_ || !owner_.has_lease()) return;
   if (!request)
     return loop_.post([this, job, failure = request.error()] { read(job, failure, {}); });
+  if (job->sending.windows_login()) return send_logged_in(job, std::move(*request));
   client_.send_holding(std::move(*request), [this, job](http::Exchanged exchanged, net::Held held) {
     on_exchanged(job, std::move(exchanged), std::move(held));
   });
+}
+
+void Wire::send_logged_in(const JobPtr& job, http::Request&& request) {
+  logins_.send({job->sending.windows_login(), std::move(request),
+                [this, job] { return job->generation == generation_ && owner_.has_lease(); },
+                [this, job](http::Exchanged exchanged, net::Held held, std::string refusal) {
+                  job->sending.note_refusal(std::move(refusal));
+                  on_exchanged(job, std::move(exchanged), std::move(held));
+                }});
 }
 
 std::size_t Wire::room_to_read(const http::Headers& headers, const Bytes& body,

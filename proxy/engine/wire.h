@@ -9,6 +9,7 @@
 
 #include "proxy/channel/receiving.h"
 #include "proxy/channel/sending.h"
+#include "proxy/negotiate/logins.h"
 #include "proxy/net/client.h"
 #include "proxy/net/server.h"
 #include "store/folder.h"
@@ -67,6 +68,7 @@ class Wire {
   void prepare(const JobPtr& job);
   void prepare_once_stored(const JobPtr& job);
   void send(const JobPtr& job, Result<http::Request, http::Failure>&& request);
+  void send_logged_in(const JobPtr& job, http::Request&& request);
   std::size_t room_to_read(const http::Headers& headers, const Bytes& body, bool is_secured) const;
   void on_exchanged(const JobPtr& job, http::Exchanged&& exchanged, net::Held held);
   void read(const JobPtr& job, http::Exchanged&& exchanged, net::Held held);
@@ -79,6 +81,7 @@ class Wire {
   std::shared_ptr<channel::Channel> channel_ = std::make_shared<channel::Channel>();
   std::uint64_t generation_ = 0;
   net::Client client_;
+  negotiate::Logins logins_{loop_, client_};
 };
 
 }  // namespace rmproxy::engine

@@ -357,6 +357,9 @@ void ClientConnection::succeed() {
   if (++usage_.responses == 1 && stream().tls() != nullptr && !is_private_) {
     route_->set_session(stream().tls()->session());
   }
+  if (tie && usage_.responses == 1) {
+    tie->note_connection(stream().tls() == nullptr ? "" : stream().tls()->server_end_point());
+  }
   if (!rest(idle_allowance(message, is_private_), tie)) close();
   owner()->call(*reactor(), [&] { done(std::move(response), std::move(held)); });
 }

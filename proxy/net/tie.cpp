@@ -62,6 +62,21 @@ Tie::~Tie() {
   for (const auto& [party, handler] : end_handlers_) handler();
 }
 
+Tie::Latest Tie::last_connection() const {
+  const std::lock_guard lock(mutex_);
+  return latest_;
+}
+
+void Tie::note_connection(std::string binding) {
+  const std::lock_guard lock(mutex_);
+  latest_ = {latest_.number + 1, std::move(binding)};
+}
+
+bool Tie::has_idle() const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::any_of(idle_, [](const auto& idle) { return !idle.second.expired(); });
+}
+
 std::shared_ptr<Connection> Tie::take_idle(const Route& route) {
   const std::lock_guard lock(mutex_);
   std::erase_if(idle_, [](const auto& idle) { return idle.second.expired(); });

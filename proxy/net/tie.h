@@ -1,4 +1,5 @@
-// What belongs to one caller's connection because the caller has logged in on it.
+// What belongs to one caller's connection because the caller has logged in on it. The proxy's own
+// Windows login has one for each of its connections.
 //
 // Promise: the connections that it keeps go to no other caller, and close when its last owner
 //          lets go. That is the caller's connection or, on another node, the relay.
@@ -33,6 +34,14 @@ class Tie {
 
   const std::string& name() const { return name_; }
 
+  struct Latest {
+    std::size_t number = 0;  // How many connections it has had.
+    std::string binding;     // See Tls::server_end_point().
+  };
+  Latest last_connection() const;
+  void note_connection(std::string binding);
+
+  bool has_idle() const;
   std::shared_ptr<Connection> take_idle(const Route& route);
   void add_idle(const Route& route, std::weak_ptr<Connection> connection);
   // Each party has one handler, which runs on whichever thread ends the tie.
@@ -40,7 +49,8 @@ class Tie {
 
  private:
   const std::string name_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
+  Latest latest_;
   std::multimap<const Route*, std::weak_ptr<Connection>> idle_;
   std::map<std::int64_t, std::function<void()>> end_handlers_;
 };

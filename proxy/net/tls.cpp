@@ -5,6 +5,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include <array>
 #include <new>
 #include <utility>
 
@@ -285,6 +286,18 @@ std::string Tls::peer_subject() const {
   char* data = nullptr;
   const long size = BIO_get_mem_data(text.get(), &data);
   return size > 0 ? std::string(data, static_cast<std::size_t>(size)) : std::string();
+}
+
+std::string Tls::server_end_point() const {
+  X509* certificate = SSL_get0_peer_certificate(ssl_);
+  if (certificate == nullptr) return {};
+  int hash = NID_undef;
+  X509_get_signature_info(certificate, &hash, nullptr, nullptr, nullptr);
+  if (hash == NID_undef || hash == NID_md5 || hash == NID_sha1) hash = NID_sha256;
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+  unsigned size = 0;
+  if (X509_digest(certificate, EVP_get_digestbynid(hash), digest.data(), &size) != 1) return {};
+  return "tls-server-end-point:" + std::string(digest.begin(), digest.begin() + size);
 }
 
 TlsSession Tls::session() const {

@@ -46,6 +46,8 @@ class Tls {
   // Whether read() may yield something though the socket is not readable.
   bool has_input() const;
   std::string peer_subject() const;
+  // The channel binding of RFC 5929, with its prefix. Empty if the peer has no certificate.
+  std::string server_end_point() const;
   TlsSession session() const;
   const std::string& problem() const { return problem_; }
   bool certificate_was_refused() const { return certificate_was_refused_; }

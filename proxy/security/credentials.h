@@ -10,7 +10,7 @@
 
 namespace rmproxy::security {
 
-enum class Scheme { basic, bearer, token_text, token_digest };
+enum class Scheme { basic, bearer, token_text, token_digest, negotiate, ntlm };
 
 constexpr bool is_token(Scheme scheme) {
   return scheme == Scheme::token_text || scheme == Scheme::token_digest;

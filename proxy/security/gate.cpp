@@ -33,14 +33,19 @@ soap::Fault no_credentials(const Gate& gate, const http::ReceivedRequest& reques
   offer(takes_basic(gate, request), "HTTP Basic");
   offer(takes_token(gate, request), "a WS-Security UsernameToken");
   offer(std::ranges::any_of(gate.accounts,
-                            [](const auto& entry) { return entry.second.password.empty(); }),
+                            [](const auto& entry) {
+                              return entry.second.password.empty() && !entry.second.subject.empty();
+                            }),
         "a client certificate");
+  offer(gate.takes_negotiate(), "Kerberos by HTTP Negotiate");
   std::string reason = "this endpoint is for known callers; authenticate with " + ways;
   if (!request.client_certificate.empty()) {
     reason += fmt::format(R"(; the certificate of "{}" is not enough)", request.client_certificate);
   }
+  if (!request.principal.empty()) reason += "; no caller has the principal " + request.principal;
+  const bool asks_for_ticket = gate.takes_negotiate() && request.principal.empty();
   return security_fault("FailedAuthentication", std::move(reason),
-                        takes_basic(gate, request) ? 401 : 403);
+                        takes_basic(gate, request) || asks_for_ticket ? 401 : 403);
 }
 
 // `proof_of` turns a password into what its owner would have sent.
@@ -136,6 +141,11 @@ soap::Fault security_fault(std::string code, std::string reason, int http_status
 
 bool Gate::takes(Scheme scheme) const { return std::ranges::count(schemes, scheme) != 0; }
 
+bool Gate::takes_negotiate() const {
+  return std::ranges::any_of(accounts,
+                             [](const auto& entry) { return !entry.second.principal.empty(); });
+}
+
 Verdict Gate::check_address(const http::ReceivedRequest& request) const {
   if (allow_from.empty() || is_within(allow_from, request.peer_address)) return nobody_yet;
   return soap::Fault{.reason = fmt::format("the address {} is not in this endpoint's allow_from",
@@ -145,6 +155,11 @@ Verdict Gate::check_address(const http::ReceivedRequest& request) const {
 
 Verdict Gate::check_head(const http::ReceivedRequest& request) const {
   if (Verdict verdict = check_address(request); !verdict || accounts.empty()) return verdict;
+  if (!request.principal.empty()) {
+    for (const auto& [name, account] : accounts) {
+      if (account.principal == request.principal) return &account;
+    }
+  }
   if (!request.client_certificate.empty()) {
     for (const auto& [name, account] : accounts) {
       if (account.password.empty() && account.subject == request.client_certificate)

@@ -21,7 +21,8 @@ namespace rmproxy::security {
 struct Account {
   std::string name;
   std::string password;
-  std::string subject;  // Of its certificate, as in RFC 2253.
+  std::string subject;    // Of its certificate, as in RFC 2253.
+  std::string principal;  // In Kerberos. It stands alone.
 };
 
 // The caller, or null if no check so far has asked for one.
@@ -37,6 +38,7 @@ struct Gate {
   bool public_wsdl = false;
 
   bool takes(Scheme scheme) const;
+  bool takes_negotiate() const;
 
   Verdict check_address(const http::ReceivedRequest& request) const;
   // All that can be told without the body.

@@ -28,6 +28,14 @@ struct Login {
   bool timestamp = false;
   std::vector<AddedHeader> added_headers;
   std::vector<std::string> stripped_headers;
+  std::string keytab;
+  std::string service_principal;
+  bool follows_challenge = false;  // Negotiate or NTLM takes over if the target asks for it.
+
+  // Such a login is a handshake around the request: see negotiate/logins.h.
+  bool is_windows() const { return scheme == Scheme::negotiate || scheme == Scheme::ntlm; }
+  bool may_be_windows() const { return follows_challenge || is_windows(); }
+  bool has_credentials() const { return !keytab.empty() || !secrets().empty(); }
 
   bool does_nothing() const {
     return !scheme && !timestamp && added_headers.empty() && stripped_headers.empty();

@@ -138,7 +138,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(response.body)
 
-    do_GET = do_POST
+    do_GET = do_HEAD = do_POST
 
     def _read_body(self) -> bytes:
         if self.headers["Transfer-Encoding"] != "chunked":

@@ -186,6 +186,7 @@ struct Retention {
 
 struct Settings {
   std::string public_url;  // With no slash at its end.
+  std::string keytab;      // For callers that log in by Negotiate.
   security::Forwarding forwarding;
   Limits limits;
   Retention retention;

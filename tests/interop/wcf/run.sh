@@ -1,12 +1,13 @@
 #!/bin/bash
 # Usage: run.sh URL RM SOAP PATTERN COUNT [--size BYTES] [--mtom] [--timeout SECONDS] [--idle SECONDS]
-#               [--user NAME:PASSWORD | --certificate PATH]
+#               [--user NAME:PASSWORD | --certificate PATH | --negotiate]
 #        run.sh --build
 # URL is http://127.0.0.1:PORT/PATH, RM is 1.0 or 1.1, SOAP is 1.1 or 1.2. PATTERN is oneway,
 # echo, or mixed (Submit and Echo in turn on one sequence). --timeout bounds each WCF operation
 # (default 20); PEER_LIMIT bounds the whole run (default 300 seconds). --idle is a pause after
 # the first message. --user and --certificate (PATH.pem and PATH.key) choose the mode
 # TransportWithMessageCredential, with an https URL whose authority is in SSL_CERT_FILE.
+# --negotiate logs in over HTTP with the Kerberos ticket in KRB5CCNAME.
 # Uses the PowerShell named by PWSH, else installs conda-forge's into build/peers with micromamba.
 # Prints one line that starts with OK or FAIL; the exit status is 0 only for OK.
 set -euo pipefail

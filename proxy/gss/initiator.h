@@ -1,0 +1,51 @@
+// Makes the tokens with which the proxy logs in, by Kerberos or NTLM.
+//
+// Promise: no credentials but the given ones are used, and none is written to a file. NTLM stands
+//          in for Kerberos only where no KDC is known, and never because a KDC failed or refused.
+// Threads: one at a time, and never a loop's, since it may wait for the KDC.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "base/result.h"
+#include "proxy/gss/identity.h"
+
+namespace rmproxy::gss {
+
+struct Credentials;
+struct Context;
+
+struct Token {
+  std::string bytes;  // Empty if there is no more to say.
+  bool is_kerberos = false;
+  std::shared_ptr<Context> context;  // For the next step.
+};
+
+class Initiator {
+ public:
+  // Without SPNEGO, the tokens are bare NTLM.
+  Initiator(Identity identity, std::string host, bool uses_spnego);
+
+  // `binding` is the channel's application data, or empty.
+  Result<Token, Refusal> open(std::string_view binding);
+  static Result<Token, Refusal> answer(const std::shared_ptr<Context>& context,
+                                       std::string_view challenge, std::string_view binding);
+  // The next open() asks the KDC anew.
+  void forget() { credentials_.reset(); }
+
+ private:
+  using Acquired = Result<std::shared_ptr<const Credentials>, Refusal>;
+
+  Acquired credentials() const;
+  Acquired for_kerberos() const;
+  Acquired for_ntlm() const;
+
+  Identity identity_;
+  std::string host_;
+  bool uses_spnego_;
+  std::shared_ptr<const Credentials> credentials_;
+};
+
+}  // namespace rmproxy::gss
