@@ -64,12 +64,15 @@ Result<core::Peer, soap::Fault> admit_by_jwt(const security::Gate& gate,
   return core::Peer{.address = request.peer_address, .name = std::move(*name), .tls = request.tls};
 }
 
-void add_bearer_challenge(const security::Gate& gate, const http::ReceivedRequest& request,
-                          http::Response& response) {
-  if (response.status != 401) return;
-  if (gate.schemes.empty()) http::erase(response.headers, "WWW-Authenticate");
+void add_challenges(const security::Gate* gate, const http::ReceivedRequest& request,
+                    http::Response& response) {
+  const bool takes_negotiate = gate != nullptr && gate->takes_negotiate();
+  const bool takes_jwt = gate != nullptr && gate->jwt;
+  if (takes_negotiate) response.headers.push_back({"WWW-Authenticate", "Negotiate"});
+  if (!(takes_negotiate || takes_jwt) || !gate->schemes.empty()) add_challenge(response);
+  if (!takes_jwt) return;
   response.headers.push_back(
-      {"WWW-Authenticate", gate.jwt_in(request).empty()
+      {"WWW-Authenticate", gate->jwt_in(request).empty()
                                ? R"(Bearer realm="rmproxy")"
                                : R"(Bearer realm="rmproxy", error="invalid_token")"});
 }
@@ -103,6 +106,8 @@ Result<core::Peer, soap::Fault> Authenticator::admit(const core::EndpointSetting
     }
     security::remove_own_credentials(account, request.headers, *message);
   }
+  // The login was for us, so the target's connections need not be this caller's alone.
+  if (!account.principal.empty()) http::erase(request.headers, http::tie_header);
   return core::Peer{.address = request.peer_address, .name = account.name, .tls = request.tls};
 }
 
@@ -155,8 +160,7 @@ http::Response turn_away(const core::EndpointSettings& endpoint,
                message->addressing.message_id};
   }
   http::Response response = refusal(refused);
-  add_challenge(response);
-  if (endpoint.gate && endpoint.gate->jwt) add_bearer_challenge(*endpoint.gate, request, response);
+  if (response.status == 401) add_challenges(endpoint.gate.get(), request, response);
   return response;
 }
 

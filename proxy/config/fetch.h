@@ -16,9 +16,10 @@ namespace rmproxy::config {
 struct FetchLogin {
   std::shared_ptr<const Url> origin;  // Null: nothing is shown to any.
   http::Headers headers;
-  std::string authorization;                      // Only if it is asked for.
-  std::string advice;                             // For a refusal, if credentials were kept back.
-  std::shared_ptr<security::TokenSource> tokens;  // In place of `authorization`.
+  std::string authorization;                       // Only if it is asked for.
+  std::string advice;                              // For a refusal, if credentials were kept back.
+  std::shared_ptr<security::TokenSource> tokens;   // In place of `authorization`.
+  std::shared_ptr<const security::Login> windows;  // Set if it may go by Negotiate or NTLM.
 };
 
 struct FetchOptions {

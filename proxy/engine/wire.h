@@ -10,6 +10,7 @@
 #include "proxy/channel/receiving.h"
 #include "proxy/channel/sending.h"
 #include "proxy/engine/inquiries.h"
+#include "proxy/negotiate/logins.h"
 #include "proxy/net/client.h"
 #include "proxy/net/server.h"
 #include "store/folder.h"
@@ -70,6 +71,7 @@ class Wire {
   bool must_wait_for_token(const JobPtr& job);
   void prepare_once_stored(const JobPtr& job);
   void send(const JobPtr& job, Result<http::Request, http::Failure>&& request);
+  void send_logged_in(const JobPtr& job, http::Request&& request);
   std::size_t room_to_read(const http::Headers& headers, const Bytes& body, bool is_secured) const;
   void on_exchanged(const JobPtr& job, http::Exchanged&& exchanged, net::Held held);
   void read(const JobPtr& job, http::Exchanged&& exchanged, net::Held held);
@@ -83,6 +85,7 @@ class Wire {
   std::uint64_t generation_ = 0;
   net::Client client_;
   Inquiries inquiries_{loop_, calendar_time};
+  negotiate::Logins logins_{loop_, client_};
 };
 
 }  // namespace rmproxy::engine

@@ -26,7 +26,8 @@ inline constexpr std::string_view jwt_prefix = "jwt:";
 struct Account {
   std::string name;
   std::string password;
-  std::string subject;  // Of its certificate, as in RFC 2253.
+  std::string subject;    // Of its certificate, as in RFC 2253.
+  std::string principal;  // In Kerberos. It stands alone.
   std::string jwt_subject;
 };
 
@@ -45,6 +46,7 @@ struct Gate {
 
   bool has_callers() const { return !accounts.empty() || jwt; }
   bool takes(Scheme scheme) const;
+  bool takes_negotiate() const;
 
   Verdict check_address(const http::ReceivedRequest& request) const;
   // All that can be told without the body.
