@@ -37,7 +37,7 @@ def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("scripts/bench --secure", description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=4, help="of each round")
-    parser.add_argument("--warm-up", type=float, default=110, help="Metro's, in seconds")
+    parser.add_argument("--warm-up", type=float, default=270, help="Metro's, in seconds")
     parser.add_argument("--callers", type=int, default=32, help="of the proxy")
     parser.add_argument("--traffic", type=Path, default=ROOT / "build/tests/bench/bench_traffic",
                         help="the program that plays the plain callers and service")
