@@ -318,6 +318,11 @@ Progress Tls::progress_after(int result) {
     case SSL_ERROR_ZERO_RETURN:
       return Progress::closed;
     case SSL_ERROR_SYSCALL:
+      // OpenSSL 3.0 sends our certificate through a buffer of its own, whose flush does not say
+      // that ours has only to wait.
+      if (buffer_ != nullptr && SSL_want_write(ssl_) && BIO_should_retry(buffer_) != 0) {
+        return Progress::wants_writable;
+      }
       problem_ = system_error ? system_error.message() : "the connection was closed";
       return Progress::failed;
     default:

@@ -1,4 +1,8 @@
+#include "proxy/net/tls.h"
+
+#include <fcntl.h>
 #include <openssl/ssl.h>
+#include <sys/socket.h>
 
 #include <atomic>
 
@@ -312,12 +316,16 @@ class AskingLate : public OverTls {
                     {.certificate_file = ours.certificate_file, .key_file = ours.key_file});
   }
 
-  void accept() {
+  void meet(Wire wire) {
     const std::shared_ptr<SSL_CTX> context = peer_context(TLS1_3_VERSION);
     SSL_CTX_load_verify_file(context.get(), authority.file().c_str());
     SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER | SSL_VERIFY_POST_HANDSHAKE, nullptr);
     SSL_CTX_clear_mode(context.get(), SSL_MODE_AUTO_RETRY);
-    peer.emplace(context.get(), target.accept());
+    peer.emplace(context.get(), std::move(wire));
+  }
+
+  void accept() {
+    meet(target.accept());
     ASSERT_EQ(SSL_accept(peer->ssl()), 1);
   }
 
@@ -359,6 +367,32 @@ TEST_F(AskingLate, GetsItInTheMidstOfALargeRequest) {
   EXPECT_TRUE(ask(std::move(first), "the end").ends_with(body));
   peer->send(pong);
   EXPECT_EQ(body_of(outcome.get()), "pong");
+}
+
+// A local socket that has refused one write refuses the next, where TCP may find some room.
+TEST_F(AskingLate, GetsItOnceAFullSocketHasRoom) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+  const Wire ours(ends[0]);
+  meet(Wire(ends[1]));
+  for (const int end : ends) fcntl(end, F_SETFL, O_NONBLOCK);
+  Tls tls(*make_client_context(*showing(authority).transport), ours.descriptor());
+  tls.act_as_client("127.0.0.1", nullptr);
+  for (int flight = 0; flight < 2; ++flight) {
+    tls.handshake();
+    SSL_accept(peer->ssl());
+  }
+  while (tls.write("ping").progress == Progress::done) continue;
+
+  ASSERT_EQ(SSL_verify_client_post_handshake(peer->ssl()), 1);
+  SSL_do_handshake(peer->ssl());
+  std::array<char, 1> space{};
+  EXPECT_EQ(tls.read(space).progress, Progress::wants_writable) << tls.problem();
+
+  while (!peer->read_record().empty()) continue;
+  EXPECT_EQ(tls.read(space).progress, Progress::wants_readable);
+  for (int record = 0; record < 5; ++record) peer->read_record();
+  EXPECT_NE(SSL_get0_peer_certificate(peer->ssl()), nullptr);
 }
 
 TEST_F(AskingLate, ARefusalMeansThatNothingRanEvenOnAUsedConnection) {
