@@ -256,11 +256,12 @@ void FrontDoor::take(Posting&& posting) {
     return take_message(std::move(posting));
   const std::size_t size = request.body.size();
   if (!has_room_to_await_worker(request, *posting.responder)) return;
-  loop_.offload([this, size, is_secured, posting = std::move(posting)]() mutable {
-    const auto work = [&] { take_message(std::move(posting)); };
-    is_secured ? runner_.wire().with_room_to_verify(posting.request, work) : work();
+  const std::size_t room = runner_.wire().room_to_read(request.headers, request.body, is_secured);
+  auto work = [this, size, posting = std::move(posting)]() mutable {
+    take_message(std::move(posting));
     awaiting_workers_ -= size;
-  });
+  };
+  is_secured ? runner_.wire().offload(room, std::move(work)) : loop_.offload(std::move(work));
 }
 
 void FrontDoor::take_bare_login(Posting&& posting) {

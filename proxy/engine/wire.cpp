@@ -11,6 +11,8 @@ using channel::heavy_effort;
 
 constexpr std::size_t repacking_growth = 3;  // A copy of a package, and its parts in base64.
 constexpr std::size_t most_deflate_growth = 1032;
+// Such work writes no file, and is too small for the budget to make it wait.
+constexpr std::size_t room_of_brief_work = store::large_body_size - 1;
 
 // The result may have slices of a copy of what it was made from.
 Chunks kept(net::Budget& budget, Chunks body) {
@@ -73,6 +75,11 @@ Wire::Wire(net::Loop& loop, std::shared_ptr<store::Folder> folder,
 
 Wire::~Wire() { channel_->contexts.forget_waiting(); }
 
+void Wire::offload(std::size_t room, std::function<void()> work) const {
+  if (room <= room_of_brief_work) return loop_.offload_brief(std::move(work));
+  loop_.offload([this, room, work = std::move(work)] { budget_->run(room, work); });
+}
+
 void Wire::respond(Caller&& caller, core::Outgoing&& response) {
   const std::size_t effort = caller.back.effort(response);
   if (effort < heavy_effort)
@@ -86,13 +93,12 @@ void Wire::respond(Caller&& caller, core::Outgoing&& response) {
 void Wire::respond(std::shared_ptr<net::Responder> responder, std::size_t effort,
                    std::function<http::Response()> make) {
   if (effort < heavy_effort) return responder->respond(make());
-  loop_.offload([this, effort, responder = std::move(responder), make = std::move(make)] {
-    budget_->run(repacking_growth * effort, [&] {
-      http::Response made = make();
-      made.body = kept(*budget_, std::move(made.body));
-      responder->respond(std::move(made));
-    });
-  });
+  offload(repacking_growth * effort,
+          [this, responder = std::move(responder), make = std::move(make)] {
+            http::Response made = make();
+            made.body = kept(*budget_, std::move(made.body));
+            responder->respond(std::move(made));
+          });
 }
 
 void Wire::transmit(core::TransmissionId id, core::Transmission&& transmission,
@@ -118,12 +124,10 @@ void Wire::prepare(const JobPtr& job) {
   }
   const std::size_t effort = job->sending.effort();
   if (effort < heavy_effort) return send(job, job->sending.request(calendar_time()));
-  loop_.offload([this, job, effort] {
-    budget_->run(repacking_growth * effort, [&] {
-      auto request = job->sending.request(calendar_time());
-      if (request) request->body = kept(*budget_, std::move(request->body));
-      loop_.dispatch(std::bind_front(&Wire::send, this), job, std::move(request));
-    });
+  offload(repacking_growth * effort, [this, job] {
+    auto request = job->sending.request(calendar_time());
+    if (request) request->body = kept(*budget_, std::move(request->body));
+    loop_.dispatch(std::bind_front(&Wire::send, this), job, std::move(request));
   });
 }
 
@@ -161,11 +165,6 @@ std::size_t Wire::room_to_read(const http::Headers& headers, const Bytes& body,
   return is_secured ? channel::effort_to_secure(size) : size;
 }
 
-void Wire::with_room_to_verify(const http::ReceivedRequest& request,
-                               const std::function<void()>& work) const {
-  budget_->run(room_to_read(request.headers, request.body, true), work);
-}
-
 // On the connection's thread.
 void Wire::on_exchanged(const JobPtr& job, http::Exchanged&& exchanged, net::Held held) {
   const bool needs_cryptography =
@@ -174,10 +173,9 @@ void Wire::on_exchanged(const JobPtr& job, http::Exchanged&& exchanged, net::Hel
     return read(job, std::move(exchanged), {});
   }
   const std::size_t room = room_to_read(exchanged->headers, exchanged->body, needs_cryptography);
-  loop_.offload(
-      [this, job, room, exchanged = std::move(exchanged), held = std::move(held)]() mutable {
-        budget_->run(room, [&] { read(job, std::move(exchanged), std::move(held)); });
-      });
+  offload(room, [this, job, exchanged = std::move(exchanged), held = std::move(held)]() mutable {
+    read(job, std::move(exchanged), std::move(held));
+  });
 }
 
 void Wire::read(const JobPtr& job, http::Exchanged&& exchanged, net::Held held) {

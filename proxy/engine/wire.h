@@ -57,9 +57,9 @@ class Wire {
   void abandon() { ++generation_; }
 
   channel::Channel& channel() { return *channel_; }  // Any thread.
-  // On a worker, which may have to wait.
-  void with_room_to_verify(const http::ReceivedRequest& request,
-                           const std::function<void()>& work) const;
+  std::size_t room_to_read(const http::Headers& headers, const Bytes& body, bool is_secured) const;
+  // Runs `work` on a worker, once the budget has `room` bytes for it. Any thread.
+  void offload(std::size_t room, std::function<void()> work) const;
   net::Client& client() { return client_; }
   Inquiries& inquiries() { return inquiries_; }  // Any thread.
 
@@ -72,7 +72,6 @@ class Wire {
   void prepare_once_stored(const JobPtr& job);
   void send(const JobPtr& job, Result<http::Request, http::Failure>&& request);
   void send_logged_in(const JobPtr& job, http::Request&& request);
-  std::size_t room_to_read(const http::Headers& headers, const Bytes& body, bool is_secured) const;
   void on_exchanged(const JobPtr& job, http::Exchanged&& exchanged, net::Held held);
   void read(const JobPtr& job, http::Exchanged&& exchanged, net::Held held);
 

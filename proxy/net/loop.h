@@ -33,6 +33,8 @@ class Loop {
   }
   // Runs slow or blocking `work` on a worker thread. It must not wait for the main loop.
   void offload(std::function<void()> work);
+  // For work that never blocks, and is so short that it may wait for others of its kind.
+  void offload_brief(std::function<void()> work);
 
   void on_signal(int signal, std::function<void()> handler);
 

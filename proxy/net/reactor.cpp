@@ -13,6 +13,7 @@
 #include <thread>
 #include <utility>
 
+#include "proxy/net/brief_jobs.h"
 #include "proxy/net/readiness.h"
 
 namespace rmproxy::net {
@@ -26,16 +27,15 @@ using ErrorCode = boost::system::error_code;
 constexpr Duration longest_busy_spell{5};
 constexpr Duration unwatched_retry_delay{10};
 
-thread_local const Reactor* current_reactor = nullptr;
+thread_local Reactor* current_reactor = nullptr;
 
 class CurrentReactor {
  public:
-  explicit CurrentReactor(const Reactor& reactor)
-      : outer_(std::exchange(current_reactor, &reactor)) {}
+  explicit CurrentReactor(Reactor& reactor) : outer_(std::exchange(current_reactor, &reactor)) {}
   ~CurrentReactor() { current_reactor = outer_; }
 
  private:
-  const Reactor* outer_;
+  Reactor* outer_;
 };
 
 struct SingleThreadContext : asio::io_context {
@@ -130,6 +130,7 @@ void Reactor::run(const std::function<void()>& on_idle) {
 bool Reactor::is_current() const { return current_reactor == this; }
 
 void Reactor::post(std::function<void()> work) {
+  if (BriefJobs::hold_post(*this, work)) return;
   const std::lock_guard lock(impl_->posting);
   if (impl_->accepts_work) asio::post(impl_->context.get_executor(), std::move(work));
 }
@@ -148,8 +149,11 @@ void Reactor::tidy(std::function<void()> work) {
 }
 
 struct Loop::Impl {
+  explicit Impl(Loop& loop) : brief_jobs(loop) {}
+
   std::vector<std::shared_ptr<Reactor>> reactors;
   std::list<SignalWait> signal_waits;
+  BriefJobs brief_jobs;
   Workers workers;
 
   Reactor& main() const { return *reactors.front(); }
@@ -159,7 +163,7 @@ const std::vector<std::shared_ptr<Reactor>>& reactors_of(Loop& loop) {
   return loop.impl().reactors;
 }
 
-Loop::Loop(unsigned threads) : impl_(std::make_unique<Impl>()) {
+Loop::Loop(unsigned threads) : impl_(std::make_unique<Impl>(*this)) {
   // OpenSSL writes to sockets without MSG_NOSIGNAL.
   std::signal(SIGPIPE, SIG_IGN);
   do {
@@ -197,6 +201,10 @@ void Loop::stop() { impl_->main().impl_->context.stop(); }
 void Loop::post(std::function<void()> work) { impl_->main().post(std::move(work)); }
 bool Loop::is_current() const { return impl_->main().is_current(); }
 void Loop::offload(std::function<void()> work) { impl_->workers.add(std::move(work)); }
+
+void Loop::offload_brief(std::function<void()> work) {
+  impl_->brief_jobs.add(std::move(work), current_reactor);
+}
 
 void Loop::on_signal(int signal, std::function<void()> handler) {
   const Executor executor = impl_->main().impl_->context.get_executor();

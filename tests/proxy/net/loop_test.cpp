@@ -67,6 +67,37 @@ TEST(Loop, OffloadedWorkRunsElsewhereAndEndsBeforeRunDoes) {
   EXPECT_NE(worker, std::this_thread::get_id());
 }
 
+TEST(Loop, BriefJobsOfOneTurnShareAWorkerAndWhatTheyPostKeepsItsOrder) {
+  Loop loop;
+  std::set<std::thread::id> workers;
+  std::string events;
+  loop.post([&] {
+    for (const char job : {'a', 'b', 'c'}) {
+      loop.offload_brief([&, job] {
+        workers.insert(std::this_thread::get_id());
+        loop.post([&, job] { (events += job).size() < 3 ? void() : loop.stop(); });
+      });
+    }
+  });
+  loop.run();
+  EXPECT_EQ(events, "abc");
+  EXPECT_THAT(workers, testing::ElementsAre(testing::Ne(std::this_thread::get_id())));
+}
+
+TEST(Loop, RunsEveryBriefJobOfABacklogThatComesFromAnyThread) {
+  Loop loop;
+  int left = 2'000;
+  const auto add_half = [&] {
+    for (int job = 0; job < 1'000; ++job) {
+      loop.offload_brief([&] { loop.post([&] { --left > 0 ? void() : loop.stop(); }); });
+    }
+  };
+  loop.post(add_half);
+  loop.offload(add_half);
+  loop.run();
+  EXPECT_EQ(left, 0);
+}
+
 TEST(Loop, HandlesASignalEachTimeItComes) {
   Loop loop;
   int count = 0;
