@@ -101,7 +101,7 @@ class EnvelopeGuide final : public ScanGuide {
       in_fault_ = name.local == "Fault" && name.ns == ns::of(version_);
       const bool is_read =
           in_fault_ || ns::is_reliability(name.ns) ||
-          (scan_ == Scan::for_security &&
+          (scan_ != Scan::ordinary &&
            (name.ns == ns::xenc || name.ns == ns::trust2005 || name.ns == ns::trust2007));
       return counted(is_read ? Keep::element_and_content : Keep::element);
     }
@@ -133,7 +133,8 @@ class EnvelopeGuide final : public ScanGuide {
 
 ScannedEnvelope scan_envelope(Bytes document, const Limits& limits, Scan scan) {
   EnvelopeGuide guide(limits.max_header_size, scan);
-  Outline outline = scan_xml(std::move(document), limits.max_depth, guide);
+  Outline outline = scan_xml(std::move(document), limits.max_depth, guide,
+                             WithTree{scan == Scan::for_signatures});
   return {{std::move(outline), guide.version()}, guide.refusal()};
 }
 

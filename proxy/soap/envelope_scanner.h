@@ -16,7 +16,8 @@ struct ScannedEnvelope {
 };
 
 // For security, the outline also holds all of a Body that is encrypted or is WS-Trust's.
-enum class Scan { ordinary, for_security };
+// For signatures, it has a tree as well.
+enum class Scan { ordinary, for_security, for_signatures };
 
 ScannedEnvelope scan_envelope(Bytes document, const Limits& limits, Scan scan = Scan::ordinary);
 

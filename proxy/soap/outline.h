@@ -17,6 +17,8 @@
 #include "base/text.h"
 #include "proxy/soap/fault.h"
 
+struct _xmlDoc;  // NOLINT(bugprone-reserved-identifier): libxml2's name.
+
 namespace rmproxy::soap {
 
 struct Span {
@@ -60,6 +62,8 @@ struct Outline {
   std::vector<Binding> bindings;
   std::string text;                   // Decoded text and attribute values.
   std::shared_ptr<const void> names;  // Owns what each Name and Binding points to.
+  // The whole document less its comments, if that was asked for. It must stay on its thread.
+  std::shared_ptr<_xmlDoc> tree;
 
   // A prefix that starts with `stem` and that none of these elements declares.
   std::string unused_prefix(std::string_view stem) const;

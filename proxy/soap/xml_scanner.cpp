@@ -1,6 +1,7 @@
 #include "proxy/soap/xml_scanner.h"
 
 #include <fmt/core.h>
+#include <libxml/SAX2.h>
 #include <libxml/catalog.h>
 #include <libxml/parser.h>
 
@@ -41,12 +42,14 @@ struct StartTag {
 
 class Pass {
  public:
-  Pass(xmlParserCtxt& parser, Outline& outline, std::size_t max_depth, ScanGuide& guide)
+  Pass(xmlParserCtxt& parser, Outline& outline, std::size_t max_depth, ScanGuide& guide,
+       WithTree with_tree)
       : parser_(parser),
         outline_(outline),
         source_(outline.source.view()),
         max_depth_(max_depth),
-        guide_(guide) {}
+        guide_(guide),
+        builds_tree_(with_tree == WithTree::yes) {}
 
   static xmlParserCtxt* new_parser();
   void run();
@@ -64,6 +67,8 @@ class Pass {
   void report(const xmlError& error);
   void check_bounds(int attribute_count);
   bool stopped();
+  // A parser that has been stopped has freed the text that it was reporting.
+  bool grows_tree() const { return builds_tree_ && !guide_.refusal(); }
   std::size_t position() const { return static_cast<std::size_t>(xmlByteConsumed(&parser_)); }
   // No tag holds a second "<", not even in an attribute's value.
   std::size_t tag_start_before(std::size_t offset) const {
@@ -75,6 +80,7 @@ class Pass {
   std::string_view source_;
   std::size_t max_depth_;
   ScanGuide& guide_;
+  bool builds_tree_;
 
   std::size_t fed_ = 0;
   std::size_t depth_ = 0;
@@ -88,23 +94,38 @@ class Pass {
 xmlParserCtxt* Pass::new_parser() {
   xmlSAXHandler sax{};
   sax.initialized = XML_SAX2_MAGIC;
+  sax.startDocument = [](void* pass) {
+    if (!from(pass).builds_tree_) return;
+    from(pass).parser_.loadsubset = XML_SKIP_IDS;  // What xml:id holds is none of our business.
+    xmlSAX2StartDocument(&from(pass).parser_);
+  };
   sax.startElementNs = [](void* pass, const xmlChar* local, const xmlChar* prefix,
                           const xmlChar* uri, int binding_count, const xmlChar** bindings,
                           int attribute_count, int /*defaulted*/, const xmlChar** attributes) {
     from(pass).start({local, prefix, uri, binding_count, bindings, attribute_count, attributes});
+    if (!from(pass).grows_tree()) return;
+    xmlSAX2StartElementNs(&from(pass).parser_, local, prefix, uri, binding_count, bindings,
+                          attribute_count, 0, attributes);
   };
-  sax.endElementNs = [](void* pass, const xmlChar*, const xmlChar*, const xmlChar*) {
+  sax.endElementNs = [](void* pass, const xmlChar* local, const xmlChar* prefix,
+                        const xmlChar* uri) {
     from(pass).end();
+    if (from(pass).grows_tree()) xmlSAX2EndElementNs(&from(pass).parser_, local, prefix, uri);
   };
   sax.characters = [](void* pass, const xmlChar* text, int length) {
     if (from(pass).keeping_text_) from(pass).outline_.text += view_of(text, length);
+    if (from(pass).grows_tree()) xmlSAX2Characters(&from(pass).parser_, text, length);
+  };
+  sax.processingInstruction = [](void* pass, const xmlChar* target, const xmlChar* data) {
+    if (from(pass).grows_tree()) xmlSAX2ProcessingInstruction(&from(pass).parser_, target, data);
   };
   sax.ignorableWhitespace = sax.characters;
   sax.internalSubset = [](void* pass, const xmlChar*, const xmlChar*, const xmlChar*) {
     from(pass).guide_.refuse({.reason = "The message has a DOCTYPE, which SOAP does not allow."});
     xmlStopParser(&from(pass).parser_);
   };
-  sax.serror = [](void* pass, auto* error) { from(pass).report(*error); };
+  // The tree's builder would give it the parser in the place of the user data.
+  sax.serror = [](void* /*pass*/, auto* error) { running->report(*error); };
   return xmlCreateIOParserCtxt(&sax, &running, read, nullptr, &running, XML_CHAR_ENCODING_NONE);
 }
 
@@ -112,8 +133,10 @@ void Pass::run() {
   running = this;
   parser_.progressive = 0;
   // With no DOCTYPE the only entities are XML's own five, so replacing them is safe.
-  xmlCtxtReadIO(&parser_, read, nullptr, &running, nullptr, nullptr,
-                XML_PARSE_HUGE | XML_PARSE_IGNORE_ENC | XML_PARSE_NOENT | XML_PARSE_NONET);
+  xmlDoc* tree = xmlCtxtReadIO(&parser_, read, nullptr, &running, nullptr, nullptr,
+                               XML_PARSE_COMPACT | XML_PARSE_HUGE | XML_PARSE_IGNORE_ENC |
+                                   XML_PARSE_NOENT | XML_PARSE_NONET);
+  if (tree != nullptr) outline_.tree.reset(tree, xmlFreeDoc);
   running = nullptr;
   // libxml2 takes a zero byte for the end of the document.
   if (!guide_.refusal() && position() != source_.size()) {
@@ -289,14 +312,14 @@ class ReusedParser {
 
 }  // namespace
 
-Outline scan_xml(Bytes document, std::size_t max_depth, ScanGuide& guide) {
+Outline scan_xml(Bytes document, std::size_t max_depth, ScanGuide& guide, WithTree with_tree) {
   thread_local ReusedParser parser;
   Outline outline{.source = std::move(document), .names = parser.names()};
   outline.nodes.reserve(16);
   outline.attributes.reserve(8);
   outline.bindings.reserve(16);
   outline.text.reserve(512);
-  Pass(parser.context(), outline, max_depth, guide).run();
+  Pass(parser.context(), outline, max_depth, guide, with_tree).run();
   if (guide.refusal() || parser.is_worn()) parser = ReusedParser();
   return outline;
 }

@@ -45,7 +45,10 @@ class ScanGuide {
   std::optional<Fault> refusal_;
 };
 
+enum class WithTree : bool { no, yes };
+
 // After a refusal the outline holds what came before it, with no text for unfinished elements.
-Outline scan_xml(Bytes document, std::size_t max_depth, ScanGuide& guide);
+Outline scan_xml(Bytes document, std::size_t max_depth, ScanGuide& guide,
+                 WithTree with_tree = WithTree::no);
 
 }  // namespace rmproxy::soap

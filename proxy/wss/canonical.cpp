@@ -1,48 +1,46 @@
 #include "proxy/wss/canonical.h"
 
 #include <libxml/c14n.h>
-#include <libxml/parser.h>
 
 #include <algorithm>
 #include <functional>
 #include <vector>
 
-#include "policy/xml.h"
+#include "proxy/soap/limits.h"
+#include "proxy/soap/xml_scanner.h"
 #include "proxy/wss/openssl.h"
 #include "proxy/wss/refusal.h"
 
 namespace rmproxy::wss {
 namespace {
 
-using policy::xml::Document;
 using Sink = std::function<void(std::string_view)>;
 
 constexpr std::size_t max_prefixes = 64;  // Each is looked up for each element.
-constexpr std::size_t most_for_one_parser = 1 << 20;
 
-// The text has passed our scanner, so it has no DOCTYPE and is not too deep.
-Document tree_of(std::string_view text) {
-  const auto begins_node = [](char c) { return c == '<' || c == '='; };
-  if (text.size() > max_nodes &&
-      static_cast<std::size_t>(std::ranges::count_if(text, begins_node)) > max_nodes) {
-    throw Refusal("it has more than {} tags and attributes, the most that can be signed",
-                  max_nodes);
+struct KeepingNothing : soap::ScanGuide {
+  Keep on_start(const soap::Name& /*name*/, std::size_t /*depth*/,
+                std::size_t /*offset*/) override {
+    return Keep::nothing;
   }
-  // A parser is slow to make, and remembers every name that it has met.
-  thread_local auto parser = owned<xmlParserCtxt>(nullptr, xmlFreeParserCtxt);
-  thread_local std::size_t bytes_read = 0;
-  if (!parser) parser.reset(xmlNewParserCtxt());
-  xmlSetStructuredErrorFunc(nullptr, [](void* /*user*/, auto /*error*/) {});  // Of this thread.
-  Document tree(
-      xmlCtxtReadMemory(parser.get(), text.data(), static_cast<int>(text.size()), nullptr, nullptr,
-                        XML_PARSE_NONET | XML_PARSE_HUGE | XML_PARSE_COMPACT | XML_PARSE_NOENT));
-  bytes_read += text.size();
-  if (bytes_read > most_for_one_parser) {
-    parser.reset();
-    bytes_read = 0;
-  }
-  if (!tree) throw Refusal("it is not well-formed XML");
-  return tree;
+};
+
+std::shared_ptr<xmlDoc> tree_of(Bytes text) {
+  check_room_for_tree(text.view());
+  KeepingNothing guide;
+  soap::Outline outline = scan_xml(std::move(text), soap::no_limit, guide, soap::WithTree::yes);
+  if (guide.refusal()) throw Refusal("{}", guide.refusal()->reason);
+  return std::move(outline.tree);
+}
+
+std::shared_ptr<xmlDoc> tree_of(const soap::Envelope& envelope, bool with_body) {
+  if (envelope.outline.tree) return envelope.outline.tree;
+  if (with_body) return tree_of(envelope.outline.source);
+  const std::string_view source = envelope.outline.source.view();
+  std::string head;
+  append(head, source.substr(0, envelope.body().outer().begin),
+         source.substr(envelope.root().content().end));
+  return tree_of(Bytes(std::move(head)));
 }
 
 // libxml2 walks a whole document for each element, so it is shown one that has no other.
@@ -61,6 +59,7 @@ void canonicalise(xmlNode* element, std::string_view prefix_list, Sink sink) {
   };
   const auto out =
       owned(xmlOutputBufferCreateIO(write, nullptr, &sink, nullptr), xmlOutputBufferClose);
+  xmlSetStructuredErrorFunc(nullptr, [](void* /*user*/, auto /*error*/) {});  // Of this thread.
   xmlDoc alone = *element->doc;
   alone.children = alone.last = element;
   xmlNode* const next = std::exchange(element->next, nullptr);
@@ -98,40 +97,34 @@ xmlNode* twin_of(soap::Element wanted, soap::Element within, xmlNode* twin) {
 
 }  // namespace
 
-struct Canonical::Tree {
-  xmlNode* root() const { return xmlDocGetRootElement(document.get()); }
-  Document document;
-};
-
-Canonical::Canonical(const soap::Envelope& envelope, bool with_body) : root_(envelope.root()) {
-  const std::string_view source = envelope.outline.source.view();
-  std::string head;
-  if (!with_body) {
-    append(head, source.substr(0, envelope.body().outer().begin),
-           source.substr(root_.content().end));
+void check_room_for_tree(std::string_view text) {
+  const auto begins_node = [](char c) { return c == '<' || c == '='; };
+  if (text.size() > max_nodes &&
+      static_cast<std::size_t>(std::ranges::count_if(text, begins_node)) > max_nodes) {
+    throw Refusal("it has more than {} tags and attributes, the most that can be signed",
+                  max_nodes);
   }
-  tree_ = std::make_unique<Tree>(tree_of(with_body ? source : head));
 }
 
-Canonical::Canonical(std::string_view document)
-    : tree_(std::make_unique<Tree>(tree_of(document))) {}
+Canonical::Canonical(const soap::Envelope& envelope, bool with_body)
+    : root_(envelope.root()), tree_(tree_of(envelope, with_body)) {}
 
-Canonical::~Canonical() = default;
+Canonical::Canonical(Bytes document) : tree_(tree_of(std::move(document))) {}
 
 std::string Canonical::text(soap::Element element, std::string_view prefixes) const {
   std::string text;
-  canonicalise(twin_of(element, root_, tree_->root()), prefixes,
+  canonicalise(twin_of(element, root_, xmlDocGetRootElement(tree_.get())), prefixes,
                [&](std::string_view piece) { text += piece; });
   return text;
 }
 
 std::string Canonical::digest(soap::Element element, policy::Hash hash,
                               std::string_view prefixes) const {
-  return digest_of(twin_of(element, root_, tree_->root()), hash, prefixes);
+  return digest_of(twin_of(element, root_, xmlDocGetRootElement(tree_.get())), hash, prefixes);
 }
 
 std::string Canonical::digest(Place place, policy::Hash hash) const {
-  xmlNode* element = tree_->root();
+  xmlNode* element = xmlDocGetRootElement(tree_.get());
   for (std::size_t before : place) {
     element = xmlFirstElementChild(element);
     for (; before > 0; --before) element = xmlNextElementSibling(element);

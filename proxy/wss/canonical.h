@@ -14,6 +14,8 @@ namespace rmproxy::wss {
 
 inline constexpr std::size_t max_nodes = 1'000'000;
 
+void check_room_for_tree(std::string_view text);
+
 class Canonical {
  public:
   // From the root down, how many elements come before it among its siblings.
@@ -22,8 +24,7 @@ class Canonical {
   // Unless `with_body`, the Body is not read and must not be asked for.
   Canonical(const soap::Envelope& envelope, bool with_body);
   // A document of our own, made of parts that have been scanned.
-  explicit Canonical(std::string_view document);
-  ~Canonical();
+  explicit Canonical(Bytes document);
 
   // `prefixes` is an InclusiveNamespaces list.
   std::string text(soap::Element element, std::string_view prefixes) const;
@@ -32,9 +33,8 @@ class Canonical {
   std::string digest(Place place, policy::Hash hash) const;
 
  private:
-  struct Tree;
   soap::Element root_;
-  std::unique_ptr<Tree> tree_;
+  std::shared_ptr<_xmlDoc> tree_;
 };
 
 }  // namespace rmproxy::wss

@@ -2,6 +2,7 @@
 
 #include "proxy/soap/escape.h"
 #include "proxy/soap/splice.h"
+#include "proxy/wss/canonical.h"
 #include "proxy/wss/ciphers.h"
 #include "proxy/wss/names.h"
 #include "proxy/wss/refusal.h"
@@ -49,20 +50,29 @@ void check_manifests(const Layout& layout, const std::vector<Element>& parts) {
   }
 }
 
+// Parts mostly share a key, which takes longer to derive than they do to decrypt.
+using KeysByInfo = std::map<std::string_view, std::string>;
+
+const std::string& key_of(Element data, NamedKeys& keys, const Layout& layout, KeysByInfo& known) {
+  const Element info = data.child(uri::dsig, "KeyInfo");
+  std::string& key =
+      known[data.outline().source.view().substr(info.outer().begin, info.outer().size())];
+  if (!key.empty()) return key;
+  return key = info ? keys.in(info, layout).bytes
+                    : keys.wrapped_in(layout.security().child(uri::xenc, "EncryptedKey")).bytes;
+}
+
 std::string plaintext_of(Element data, const policy::Protection& protection, NamedKeys& keys,
-                         const Layout& layout) {
+                         const Layout& layout, KeysByInfo& known) {
   const std::string_view algorithm = algorithm_of(data.child(uri::xenc, "EncryptionMethod"));
   if (algorithm != uri::cipher(protection.suite)) {
     throw Refusal("it is encrypted with {}, where the policy has {}", soap::excerpt(algorithm),
                   uri::cipher(protection.suite));
   }
-  const Element key_info = data.child(uri::dsig, "KeyInfo");
-  const NamedKey key = key_info
-                           ? keys.in(key_info, layout)
-                           : keys.wrapped_in(layout.security().child(uri::xenc, "EncryptedKey"));
+  const std::string& key = key_of(data, keys, layout, known);
   keys.note_decryption();
   std::optional<std::string> plain =
-      decrypt(protection.suite, key.bytes,
+      decrypt(protection.suite, key,
               bytes_in(data.child(uri::xenc, "CipherData").child(uri::xenc, "CipherValue")));
   if (!plain) throw Refusal("an encrypted part was changed, or does not fit its key");
   return std::move(*plain);
@@ -77,8 +87,7 @@ bool Decrypted::was_encrypted(soap::Span span) const {
 }
 
 Decrypted decrypt_envelope(const Exchange& exchange, const soap::Envelope& envelope,
-                           NamedKeys& keys, const soap::Limits& limits) {
-  const Layout layout(envelope);
+                           const Layout& layout, NamedKeys& keys, const soap::Limits& limits) {
   const std::vector<Element> parts = encrypted_parts_of(envelope);
   check_manifests(layout, parts);
   if (parts.empty()) return {envelope};
@@ -89,6 +98,7 @@ Decrypted decrypt_envelope(const Exchange& exchange, const soap::Envelope& envel
   }
 
   Decrypted decrypted;
+  KeysByInfo known;
   std::string text;
   text.reserve(envelope.outline.source.size());
   soap::Splice splice(text, envelope.outline.source.view(), 0);
@@ -96,12 +106,15 @@ Decrypted decrypt_envelope(const Exchange& exchange, const soap::Envelope& envel
     splice.remove(part.outer());
     const std::size_t begin = text.size();
     text += plaintext_of(is_data(part) ? part : part.first_child(), exchange.protection(), keys,
-                         layout);
+                         layout, known);
     decrypted.plaintexts.push_back({begin, text.size()});
   }
   splice.copy_to(envelope.outline.source.size());
+  const bool is_signed = !exchange.protection().encrypt_before_signing;
+  if (is_signed) check_room_for_tree(text);
   try {
-    decrypted.envelope = scanned(Bytes(std::move(text)), limits);
+    decrypted.envelope = scanned(Bytes(std::move(text)), limits,
+                                 is_signed ? soap::Scan::for_signatures : soap::Scan::for_security);
   } catch (const Refusal&) {
     // The parser's words would quote the plaintext.
     throw Refusal(

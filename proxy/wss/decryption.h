@@ -17,6 +17,6 @@ struct Decrypted {
 };
 
 Decrypted decrypt_envelope(const Exchange& exchange, const soap::Envelope& envelope,
-                           NamedKeys& keys, const soap::Limits& limits);
+                           const Layout& layout, NamedKeys& keys, const soap::Limits& limits);
 
 }  // namespace rmproxy::wss

@@ -1,7 +1,6 @@
 #include "proxy/wss/layout.h"
 
 #include "base/base64.h"
-#include "proxy/soap/envelope_scanner.h"
 #include "proxy/soap/escape.h"
 #include "proxy/wss/names.h"
 #include "proxy/wss/refusal.h"
@@ -13,8 +12,8 @@ constexpr std::size_t max_security_elements = 32;
 
 }  // namespace
 
-soap::Envelope scanned(Bytes text, const soap::Limits& limits) {
-  auto [envelope, refusal] = soap::scan_envelope(std::move(text), limits, soap::Scan::for_security);
+soap::Envelope scanned(Bytes text, const soap::Limits& limits, soap::Scan scan) {
+  auto [envelope, refusal] = soap::scan_envelope(std::move(text), limits, scan);
   if (refusal) throw Refusal("{}", refusal->reason);
   return std::move(envelope);
 }

@@ -7,14 +7,15 @@
 #include <string>
 #include <string_view>
 
-#include "proxy/soap/envelope.h"
+#include "proxy/soap/envelope_scanner.h"
 #include "proxy/soap/limits.h"
 #include "proxy/wss/exchange.h"
 
 namespace rmproxy::wss {
 
 // With all of an encrypted Body, or of one of WS-Trust's, in its outline. Throws a Refusal.
-soap::Envelope scanned(Bytes text, const soap::Limits& limits);
+soap::Envelope scanned(Bytes text, const soap::Limits& limits,
+                       soap::Scan scan = soap::Scan::for_security);
 
 bool is_our_security_header(soap::Element block, soap::Version version);
 std::string_view id_of(soap::Element element);

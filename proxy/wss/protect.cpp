@@ -1,5 +1,7 @@
 #include "proxy/wss/protect.h"
 
+#include <set>
+
 #include "base/digests.h"
 #include "proxy/soap/escape.h"
 #include "proxy/wss/canonical.h"
@@ -39,11 +41,11 @@ class Protector {
 
   void sort(const policy::Coverage& coverage) {
     const Duties duties(exchange_, envelope_, coverage);
-    [[maybe_unused]] const Layout refusing_repeated_ids(envelope_);
     for (const Element block : envelope_.header().children()) {
       if (!is_our_security_header(block, envelope_.version)) add_block(block, duties);
     }
     body_ = {.text = start_tag_of(envelope_.body()), .is_secret = signs_ && duties.encrypts_body()};
+    keep_id(id_of(envelope_.body()));
     if (signs_) identify(body_, id_of(envelope_.body()));
     content_ = text_at(envelope_.body().content());
     add_tokens();
@@ -97,7 +99,15 @@ class Protector {
                      fmt::format(R"( {}:Id="{}")", id_prefix_, part.id));
   }
 
+  // A receiver would refuse the message, and could not say so to its caller.
+  void keep_id(std::string_view id) {
+    if (!id.empty() && !kept_ids_.insert(id).second) {
+      throw Refusal("two of its elements have the Id {}", soap::excerpt(id));
+    }
+  }
+
   void add_block(Element block, const Duties& duties) {
+    keep_id(id_of(block));
     Part& part = blocks_.emplace_back(Part{
         .text = std::string(text_at(block.outer())),
         .is_endorsed =
@@ -155,7 +165,7 @@ class Protector {
   }
 
   void sign() {
-    const Canonical draft(assembled({}, {}, signs_ ? content_ : "").view());
+    const Canonical draft(assembled({}, {}, signs_ ? content_ : ""));
     std::vector<Digested> all;
     std::vector<Digested> endorsed;
     const auto digest = [&](const Part& part, Canonical::Place place) {
@@ -178,8 +188,9 @@ class Protector {
       const std::string primary = signature(id, primary_key_, all);
       signatures_ = hides_signature_ ? encrypted(primary, "Element") : primary;
       if (endorsing_keys_.empty()) return;
-      endorsed.insert(endorsed.begin(), {id, Canonical(primary).digest(Canonical::Place{},
-                                                                       protection_.suite.digest)});
+      endorsed.insert(
+          endorsed.begin(),
+          {id, Canonical(Bytes(primary)).digest(Canonical::Place{}, protection_.suite.digest)});
     }
     if (endorsed.empty()) throw Refusal("the policy has no Timestamp for a token to endorse");
     for (const OwnKeys::Key& key : endorsing_keys_) {
@@ -229,6 +240,7 @@ class Protector {
   OwnKeys keys_;
   const std::string id_prefix_;
 
+  std::set<std::string_view> kept_ids_;
   std::vector<Part> blocks_;
   Part timestamp_;
   std::vector<Part> tokens_;

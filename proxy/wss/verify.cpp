@@ -71,13 +71,13 @@ Instant check_timestamp(Element timestamp, Duration tolerance, Instant now) {
 
 class Verifier {
  public:
-  Verifier(Exchange& exchange, const soap::Envelope& wire, const FindContext& find_context,
-           const soap::Limits& limits, Instant now)
+  Verifier(Exchange& exchange, const soap::Envelope& wire, const Layout& wire_layout,
+           const FindContext& find_context, const soap::Limits& limits, Instant now)
       : exchange_(exchange),
         protection_(exchange.protection()),
         now_(now),
         keys_(exchange, find_context, now),
-        decrypted_(decrypt_envelope(exchange, wire, keys_, limits)),
+        decrypted_(decrypt_envelope(exchange, wire, wire_layout, keys_, limits)),
         signed_(protection_.encrypt_before_signing ? wire : decrypted_.envelope),
         layout_(signed_),
         timestamp_(only_child(layout_.security(), uri::wsu, "Timestamp")),
@@ -103,7 +103,9 @@ class Verifier {
     check_support();
     exchange_.is_request() ? note_signatures() : check_confirmations();
 
-    const Element security = Layout(decrypted_.envelope).security();
+    const Element security = &signed_ == &decrypted_.envelope
+                                 ? layout_.security()
+                                 : Layout(decrypted_.envelope).security();
     verified.envelope =
         without_security(decrypted_.envelope, security, security.child(uri::wsse, "UsernameToken"));
     return verified;
@@ -232,14 +234,15 @@ Result<Verified, Refusal> verify(Exchange& exchange, const soap::Envelope& envel
                                  const policy::Coverage& coverage, const FindContext& find_context,
                                  const soap::Limits& limits, Instant now) {
   try {
-    const Element security = Layout(envelope).security();
+    const Layout layout(envelope);
+    const Element security = layout.security();
     // Only a caller has anything to prove that TLS has not.
     if (exchange.is_under_tls_alone() &&
         (exchange.role == Role::initiator || !exchange.is_request())) {
       return Verified{without_security(envelope, security)};
     }
     if (!security) return Refusal("it has no Security header");
-    return Verifier(exchange, envelope, find_context, limits, now).verify(coverage);
+    return Verifier(exchange, envelope, layout, find_context, limits, now).verify(coverage);
   } catch (const Refusal& refusal) {
     return refusal;
   }

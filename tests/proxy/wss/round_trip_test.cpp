@@ -88,6 +88,20 @@ TEST(RoundTrip, ARequestAndItsResponseArriveIntactUnderAnyPolicy) {
   }
 }
 
+TEST(RoundTrip, OnlyTheIdsThatAreSentMustDiffer) {
+  Ends ends = ends_of(party_of("signed"));
+  const auto block = [](std::string_view name, std::string_view ns) {
+    return fmt::format(R"(<{} xmlns="{}" Id="same"/>)", name, ns);
+  };
+  const std::string replaced = block("Security", soap::ns::wsse);
+  const std::string kept = block("Pin", "urn:h");
+  const std::string wire =
+      ends.send(ends.initiator, envelope_with(order, replaced + replaced + kept));
+  EXPECT_EQ(cause_of(ends.receive(ends.recipient, wire)), "");
+  EXPECT_THAT([&] { ends.send(ends.initiator, envelope_with(order, kept + kept)); },
+              testing::ThrowsMessage<Refusal>(HasSubstr("have the Id 'same'")));
+}
+
 TEST(RoundTrip, NoTwoTransmissionsOfAMessageHaveOneSignature) {
   for (const char* preset : {"signed", "message-anonymous"}) {
     const auto signature = [&] {
