@@ -19,12 +19,11 @@ namespace rmproxy::store {
 struct Filter {
   std::optional<State> state;
   std::string endpoint;
-  std::string cause;
+  std::string cause;  // Or a pattern; see causes.h.
   SequenceId sequence{};
-  // A caller's MessageID or Idempotency-Key, a correlation value, or the whole text of an element
-  // or attribute in the Body.
+  // A caller's MessageID or Idempotency-Key, a correlation value, or text in the Body. The store
+  // reads no XML, so it gives all that may have it.
   std::string value;
-  std::string escaped_value;  // As XML spells it.
 };
 
 struct Scan {
@@ -44,7 +43,7 @@ struct Scanned {
 struct CauseCount {
   std::string endpoint;
   State state = State::dead;
-  std::string cause;
+  std::string cause;  // Their pattern, if they differ.
   std::uint64_t count = 0;
   DeliveryId first{};
 };

@@ -12,13 +12,12 @@
 
 #include "proxy/admin/call.h"
 #include "proxy/admin/jobs.h"
+#include "proxy/admin/reloaded.h"
 #include "proxy/admin/status.h"
 #include "proxy/admin/trends.h"
 #include "proxy/engine/engine.h"
 
 namespace rmproxy::admin {
-
-std::size_t page_size_in(const Call& call);
 
 class Api {
  public:
@@ -27,6 +26,7 @@ class Api {
   // For a path below /api. May throw a Refusal.
   void handle(const Call& call);
   Status status(core::Depth depth);
+  void reload_with(Reload reload) { reload_ = std::move(reload); }
   void note_reload(std::string failure) { reload_failure_ = std::move(failure); }
 
  private:
@@ -39,7 +39,10 @@ class Api {
   };
   struct Listing;
 
+  static constexpr std::string_view store_is_down = "the store is unavailable; see /api/status";
+
   static std::span<const Route> routes();
+  static core::Report report_to(const Call& call);
   void with_console(const std::function<void(const core::Console&)>& work);
   const Aliases& aliases() const { return runner_.settings().aliases; }
   void sample();
@@ -51,21 +54,32 @@ class Api {
   void get_settings(const Call& call);
   void get_sequences(const Call& call);
   void get_routing(const Call& call);
-  void get_messages(const Call& call);
-  void continue_listing(const std::shared_ptr<Listing>& listing);
-  void get_message(const Call& call);
   void get_job(const Call& call);
-  void act_on_message(const Call& call);
-  void act_on_messages(const Call& call);
   void act_on_endpoint(const Call& call);
   void act_on_sequence(const Call& call);
   void start_backup(const Call& call);
   void cancel_job(const Call& call);
+  void reload(const Call& call);
+
+  // In api_messages.cpp.
+  void get_messages(const Call& call);
+  void get_named_messages(const Call& call);
+  void continue_listing(const std::shared_ptr<Listing>& listing);
+  void end_step(const std::shared_ptr<Listing>& listing, std::optional<store::DeliveryId> next);
+  // Each runs `work` on a worker, unless it has to refuse the call.
+  void work_on_message(const Call& call, std::function<void(const core::MessageView&)> work);
+  void work_on_content(const Call& call, std::function<void(const store::Message&)> work);
+  void get_message(const Call& call);
+  void download_message(const Call& call);
+  void resend_message(const Call& call);
+  void act_on_message(const Call& call);
+  void act_on_messages(const Call& call);
 
   net::Loop& loop_;
   engine::Engine& engine_;
   engine::Runner& runner_;
   const Instant started_at_;
+  Reload reload_;
   std::string reload_failure_;
   Jobs jobs_;
   Trends trends_;

@@ -6,6 +6,7 @@
 #include <boost/url/parse.hpp>
 
 #include "proxy/admin/json.h"
+#include "proxy/soap/media_type.h"
 
 namespace rmproxy::admin {
 namespace {
@@ -56,7 +57,13 @@ Call Call::parse(const http::ReceivedRequest& request, std::shared_ptr<net::Resp
   for (const auto parameter : url->encoded_params()) {
     if (!parameter.key.empty()) call.parameters[decoded(parameter.key)] = decoded(parameter.value);
   }
-  read_body(request.body.view(), call.parameters);
+  const std::string_view type = http::find(request.headers, "Content-Type");
+  if (soap::media_type_in(type).ends_with("xml")) {
+    call.xml = request.body;
+    call.charset = soap::parameter_in(type, "charset");
+  } else {
+    read_body(request.body.view(), call.parameters);
+  }
   return call;
 }
 

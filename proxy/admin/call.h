@@ -4,6 +4,7 @@
 #include <boost/json/value.hpp>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,8 @@ namespace rmproxy::admin {
 void respond(net::Responder& responder, http::Response response);
 
 struct Call {
-  // Parameters come from the query and from a body, which is a JSON object of strings.
+  // Parameters come from the query and from a body, which is a JSON object of strings unless
+  // its type is XML.
   static Call parse(const http::ReceivedRequest& request,
                     std::shared_ptr<net::Responder> responder);
 
@@ -28,6 +30,8 @@ struct Call {
   std::string method;
   std::vector<std::string> path;  // Its decoded segments.
   std::map<std::string, std::string> parameters;
+  std::optional<Bytes> xml;  // The body, if its type is that.
+  std::string charset;
   Role role = Role::nobody;
   std::shared_ptr<net::Responder> responder;
 };

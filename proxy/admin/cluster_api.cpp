@@ -92,7 +92,7 @@ void ClusterApi::answer(const http::ReceivedRequest& request,
 void ClusterApi::handle(const Call& call, const http::ReceivedRequest& request) {
   const bool is_member =
       std::ranges::count(node_.roster().members, node_.epoch(), &store::Member::epoch) != 0;
-  if (call.path.size() < 2 || !is_member) return own_.handle(call);
+  if (call.path.size() < 2 || !is_member || call.path[1] == "reload") return own_.handle(call);
   if (call.path[1] == "backups") throw Refusal(409, "the store is in PostgreSQL; use pg_dump");
   for (const auto& [endpoint, holder] : node_.roster().holders) {
     if (is_summary(call) || call.path[1] == "jobs" || node_.holder_of(endpoint) != nullptr)
@@ -114,7 +114,8 @@ void ClusterApi::handle(const Call& call, const http::ReceivedRequest& request) 
 std::vector<ClusterApi::Question> ClusterApi::questions_for(const Call& call,
                                                             http::ReceivedRequest request) const {
   request.headers = {
-      {std::string(administrator_header), call.role == Role::administrator ? "1" : ""}};
+      {std::string(administrator_header), call.role == Role::administrator ? "1" : ""},
+      {"Content-Type", std::string(http::find(request.headers, "Content-Type"))}};
   const std::vector<store::Member>& members = node_.roster().members;
   std::vector<Question> questions;
   if (call.path[1] != "jobs" || call.path.size() < 3) {

@@ -23,7 +23,13 @@ double fraction(store::DeliveryId first, store::DeliveryId reached, store::Deliv
 }
 
 std::string tally_of(const Job& job) {
-  return fmt::format("{} changed, {} left as they were", job.changed, job.skipped);
+  std::string tally = fmt::format("{} {}, {} left as they were", job.changed,
+                                  job.only_counts ? "would change" : "changed", job.skipped);
+  if (job.may_have_arrived > 0) {
+    tally +=
+        fmt::format("; {} were already sent, and may arrive or have arrived", job.may_have_arrived);
+  }
+  return tally;
 }
 
 }  // namespace
@@ -33,13 +39,15 @@ Job* Jobs::find(std::uint64_t id) const {
   return found == jobs_.end() ? nullptr : found->get();
 }
 
-Jobs::JobPtr Jobs::add(std::string title) {
+Jobs::JobPtr Jobs::add(Job job) {
   if (std::ranges::count_if(jobs_, is_running) >= max_running_jobs) {
     throw Refusal(409, fmt::format("{} jobs are running; wait for one to end", max_running_jobs));
   }
   if (jobs_.size() >= max_remembered_jobs) jobs_.erase(std::ranges::find_if_not(jobs_, is_running));
-  log::info({}, "operator: job {} begins: {}", ++last_id_, title);
-  return jobs_.emplace_back(std::make_shared<Job>(Job{last_id_, std::move(title), runner_.now()}));
+  job.id = ++last_id_;
+  job.started_at = runner_.now();
+  if (!job.only_counts) log::info({}, "operator: job {} begins: {}", job.id, job.title);
+  return jobs_.emplace_back(std::make_shared<Job>(std::move(job)));
 }
 
 void Jobs::end(Job& job, Job::State state, std::string outcome) {
@@ -47,6 +55,7 @@ void Jobs::end(Job& job, Job::State state, std::string outcome) {
   job.ended_at = runner_.now();
   job.outcome = std::move(outcome);
   if (state == Job::State::done) job.progress = 1;
+  if (job.only_counts) return;
   log::write(state == Job::State::failed ? log::Level::error : log::Level::info, {},
              fmt::format("operator: job {} ends: {}", job.id, job.outcome));
 }
@@ -60,7 +69,9 @@ void Jobs::fail_abandoned() {
 }
 
 Job Jobs::start_sweep(std::string title, core::Sweep sweep) {
-  const JobPtr job = add(std::move(title));
+  const JobPtr job = add({.title = std::move(title),
+                          .cause = sweep.only_counts ? "" : sweep.cause,
+                          .only_counts = sweep.only_counts});
   this->sweep(job, std::move(sweep), {});
   return *job;
 }
@@ -70,6 +81,7 @@ void Jobs::sweep(const JobPtr& job, core::Sweep sweep, store::DeliveryId first) 
     const store::DeliveryId start = first == store::DeliveryId{} ? sweep.after : first;
     job->changed = sweep.changed;
     job->skipped = sweep.skipped;
+    job->may_have_arrived = sweep.may_have_arrived;
     job->progress = fraction(start, sweep.after, sweep.last.value_or(sweep.after));
     if (sweep.finished) {
       end(*job, Job::State::done, tally_of(*job));
@@ -89,7 +101,7 @@ Job Jobs::start_backup(std::uint64_t reserve) {
   if (const JobPtr earlier = backup_.lock(); earlier && is_running(earlier)) {
     throw Refusal(409, "a backup is being made; wait for it to end");
   }
-  const JobPtr job = add("back up the store");
+  const JobPtr job = add({.title = "back up the store"});
   backup_ = job;
   const std::string name =
       fmt::format("{:%Y%m%dT%H%M%SZ}-{}",

@@ -25,6 +25,9 @@ struct Job {
   double progress = 0;  // From 0 to 1.
   std::uint64_t changed = 0;
   std::uint64_t skipped = 0;
+  std::uint64_t may_have_arrived = 0;  // Of those changed.
+  std::string cause;                   // Of those that it discards.
+  bool only_counts = false;
   std::string outcome;
   std::string path;  // Of a finished backup.
   bool cancelling = false;
@@ -47,7 +50,7 @@ class Jobs {
  private:
   using JobPtr = std::shared_ptr<Job>;
 
-  JobPtr add(std::string title);
+  JobPtr add(Job job);
   void end(Job& job, Job::State state, std::string outcome);
   void sweep(const JobPtr& job, core::Sweep sweep, store::DeliveryId first);
   void copy(const JobPtr& job, const store::BackupFolder& backup, bool is_first_step);

@@ -1,16 +1,17 @@
 #include "proxy/admin/json.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <boost/json/serialize.hpp>
+#include <boost/json/value_from.hpp>
 #include <boost/nowide/utf/convert.hpp>
-#include <sstream>
 
+#include "proxy/core/deliveries/deliveries.h"
+#include "proxy/core/deliveries/story.h"
 #include "proxy/core/runtime/callers.h"
 #include "proxy/core/runtime/names.h"
 #include "proxy/core/runtime/outgoing.h"
 #include "proxy/core/runtime/passed_headers.h"
-#include "proxy/secrets/echoes.h"
 #include "proxy/secrets/redaction.h"
 #include "proxy/security/credentials.h"
 #include "proxy/soap/package.h"
@@ -54,6 +55,7 @@ json::object endpoint_json(const core::EndpointView& endpoint, const Period& lat
           {"path", text_or_null(settings != nullptr ? settings->path : "")},
           {"target", shown_target(settings)},
           {"paused", endpoint.paused},
+          {"paused_until", time_or_null(endpoint.pause_ends)},
           {"traced", endpoint.traced},
           {"failing", endpoint.failing},
           {"counts", std::move(counts)},
@@ -61,6 +63,7 @@ json::object endpoint_json(const core::EndpointView& endpoint, const Period& lat
           {"blocked_lanes", endpoint.stopped_lanes},
           {"totals",
            {{"accepted", totals.accepted},
+            {"routed", totals.routed},
             {"refused", totals.refused},
             {"duplicates", totals.duplicates},
             {"attempts", totals.attempts},
@@ -94,28 +97,44 @@ std::string ending_of(const store::Delivery& delivery) {
                      progress.attempts == 1 ? "" : "s");
 }
 
-json::array story_of(const store::Delivery& delivery) {
-  json::array story;
-  const auto tell = [&](Instant at, std::string_view text) {
-    story.push_back(json::object{{"at", time_or_null(at)}, {"text", text}});
-  };
-  tell(delivery.origin.accepted_at, "accepted");
-  std::istringstream lines(delivery.progress.story);
-  std::int64_t milliseconds = 0;
-  for (std::string text; lines >> milliseconds && std::getline(lines, text);) {
-    tell(Instant(Duration(milliseconds)), trim(text));
-  }
-  tell(delivery.progress.changed_at, ending_of(delivery));
-  return story;
+json::array texts_of(const std::vector<std::string>& texts) {
+  return json::value_from(texts).as_array();
 }
 
-// For a fault that repeats a secret which is no longer known.
-Disclosure without_its_words(Disclosure disclosure, const store::Message& fault) {
-  for (const char* part : {"faultstring", "Reason", "detail"}) {
-    disclosure.secrecy.names.emplace_back(part);
+std::string summary_of(const Reloaded& reloaded) {
+  std::string summary = fmt::format("the settings are reloaded, with {} endpoint{}",
+                                    reloaded.endpoints, reloaded.endpoints == 1 ? "" : "s");
+  for (const auto& [label, names] :
+       {std::pair("added", &reloaded.added), std::pair("removed", &reloaded.removed),
+        std::pair("only after a restart", &reloaded.needs_restart)}) {
+    if (!names->empty()) summary += fmt::format("; {}: {}", label, fmt::join(*names, ", "));
   }
-  if (!core::is_soap(fault)) disclosure.body_limit = 0;
-  return disclosure;
+  return summary;
+}
+
+void add_story(json::object& out, const store::Delivery& delivery) {
+  std::vector<core::Event> events = core::events_in(delivery.progress.story);
+  events.insert(events.begin(), {delivery.origin.accepted_at, "accepted"});
+  events.push_back({delivery.progress.changed_at, ending_of(delivery)});
+  // One that was delivered may have been resent since.
+  if (core::is_final(delivery.progress.state)) {
+    std::ranges::stable_sort(events, {}, &core::Event::at);
+  }
+  json::array story;
+  json::array resent_as;
+  out["resent_from"] = nullptr;
+  for (const core::Event& event : events) {
+    story.push_back(json::object{{"at", time_or_null(event.at)},
+                                 {"text", event.text},
+                                 {"detail", text_or_null(event.detail)}});
+    if (const auto old = event.link(core::resent_from_note); old != store::DeliveryId{}) {
+      out["resent_from"] = id_or_null(old);
+    } else if (const auto fresh = event.link(core::resent_as_note); fresh != store::DeliveryId{}) {
+      resent_as.push_back(id_or_null(fresh));
+    }
+  }
+  out["resent_as"] = std::move(resent_as);
+  out["story"] = std::move(story);
 }
 
 void add_content(json::object& out, const store::Message& message, const Disclosure& disclosure) {
@@ -157,7 +176,7 @@ json::object to_json(const Status& status, const Trends& trends) {
           {"reload_failure", text_or_null(status.reload_failure)},
           {"store",
            {{"failure", text_or_null(status.store_failure)},
-            {"damage", json::array(status.store_damage.begin(), status.store_damage.end())},
+            {"damage", texts_of(status.store_damage)},
             {"disk_is_low", status.core.disk_is_low},
             {"free_bytes", status.free_disk},
             {"commits", status.commits}}},
@@ -224,8 +243,19 @@ json::object to_json(const Job& job) {
           {"progress", job.progress},
           {"changed", job.changed},
           {"skipped", job.skipped},
+          {"may_have_arrived", job.may_have_arrived},
+          {"cause", text_or_null(job.cause)},
           {"outcome", text_or_null(job.outcome)},
           {"path", text_or_null(job.path)}};
+}
+
+json::object to_json(const Reloaded& reloaded) {
+  return {{"outcome", summary_of(reloaded)},
+          {"endpoints", reloaded.endpoints},
+          {"added", texts_of(reloaded.added)},
+          {"removed", texts_of(reloaded.removed)},
+          {"needs_restart", texts_of(reloaded.needs_restart)},
+          {"warnings", texts_of(reloaded.warnings)}};
 }
 
 json::object to_json(const core::RoutingView& routing) {
@@ -272,6 +302,7 @@ json::object to_json(const store::Delivery& delivery, Instant now) {
           {"changed_at", time_or_null(progress.changed_at)},
           {"attempts", progress.attempts},
           {"redeliveries", progress.redeliveries},
+          {"may_have_arrived", core::may_have_arrived(delivery)},
           {"size", origin.size},
           {"actions", std::move(actions)}};
 }
@@ -288,11 +319,11 @@ json::object to_json(const core::MessageView& message, Instant now, const Disclo
   out["source"] = text_or_null(origin.source);
   out["trail"] = text_or_null(origin.trail);
   out["next_attempt_at"] = time_or_null(message.next_attempt);
-  out["story"] = story_of(delivery);
+  add_story(out, delivery);
+  out["can_resend"] = message.loaded.message && core::obstacle_to_resending(delivery).empty();
   out["body"] = nullptr;
   if (const auto& content = message.loaded.message) {
-    const bool is_echo = progress.story.find(secrets::echo_note) != std::string::npos;
-    add_content(out, *content, is_echo ? without_its_words(disclosure, *content) : disclosure);
+    add_content(out, *content, disclosure_for(message.loaded, disclosure));
   }
   return out;
 }

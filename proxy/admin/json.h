@@ -8,7 +8,9 @@
 #include <string_view>
 
 #include "base/http.h"
+#include "proxy/admin/disclosure.h"
 #include "proxy/admin/jobs.h"
+#include "proxy/admin/reloaded.h"
 #include "proxy/admin/status.h"
 #include "proxy/admin/trends.h"
 #include "proxy/core/views.h"
@@ -28,13 +30,9 @@ boost::json::object to_json(const store::CauseCount& group);
 boost::json::object to_json(const Period& period);
 boost::json::object to_json(const core::RoutingView& routing);
 boost::json::object to_json(const Job& job);
+boost::json::object to_json(const Reloaded& reloaded);
 boost::json::object to_json(const store::Delivery& delivery, Instant now);
 
-struct Disclosure {
-  std::size_t body_limit = 0;
-  bool is_exact = false;  // Nothing is hidden; "has_secrets" is there if something would be.
-  secrets::Secrecy secrecy;
-};
 // With its story, its headers and its envelope. Slow for a large one.
 boost::json::object to_json(const core::MessageView& message, Instant now,
                             const Disclosure& disclosure);

@@ -10,7 +10,6 @@
 namespace rmproxy::admin {
 namespace {
 
-constexpr std::size_t max_request_size = 64 << 10;
 constexpr std::size_t max_admin_connections = 256;
 
 http::Response text_response(int status, std::string_view type, Bytes body) {
@@ -72,8 +71,9 @@ Result<std::unique_ptr<Listener>> Listener::start(net::Loop& loop, engine::Engin
   auto server = net::Server::listen(loop,
                                     {.listen = options.admin_listen,
                                      .tls = options.admin_tls,
-                                     .max_body_size = max_request_size,
-                                     .max_connections = max_admin_connections},
+                                     .max_body_size = options.core.limits.message.max_message_size,
+                                     .max_connections = max_admin_connections,
+                                     .screen = std::bind_front(&Listener::screen, listener.get())},
                                     std::move(on_request));
   if (!server) return server.error();
   listener->server_ = std::move(*server);
@@ -96,8 +96,16 @@ Result<> Listener::reconfigure(const Options& options, const std::function<Resul
     return applied;
   }
   if (has_tls) tls_ = options.admin_tls;
+  const std::scoped_lock lock(access_mutex_);
   access_ = std::move(*access);
   return {};
+}
+
+// Only a message that is resent is large, so nobody else may make us hold much.
+std::optional<http::Response> Listener::screen(const http::ReceivedRequest& head) {
+  const std::scoped_lock lock(access_mutex_);
+  if (access_.role_of(bearer_token(head.headers)) == Role::administrator) return std::nullopt;
+  return error_response(413, "a request of this size needs the admin token");
 }
 
 http::Response Listener::health() {

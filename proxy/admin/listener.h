@@ -4,6 +4,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 
@@ -34,8 +35,10 @@ class Listener {
  private:
   void handle(const http::ReceivedRequest& request,
               const std::shared_ptr<net::Responder>& responder);
+  std::optional<http::Response> screen(const http::ReceivedRequest& head);  // On any thread.
   http::Response health();
 
+  std::mutex access_mutex_;  // Held to change `access_`, and by other threads to read it.
   Access access_;
   Api api_;
   std::optional<ClusterApi> cluster_;

@@ -6,7 +6,7 @@
 #include <boost/json/parse.hpp>
 #include <limits>
 
-#include "proxy/admin/api.h"
+#include "proxy/admin/parameters.h"
 #include "proxy/core/runtime/identifiers.h"
 
 namespace rmproxy::admin {
@@ -138,13 +138,14 @@ object merge_jobs(const NodeAnswers& answers) {
   std::vector<std::string> ids;
   std::vector<std::string> outcomes;
   double progress = 0;
-  whole["changed"] = whole["skipped"] = 0;
+  whole["changed"] = whole["skipped"] = whole["may_have_arrived"] = 0;
   for (const NodeAnswer& answer : answers) {
     const value part = body_of(answer);
     ids.push_back(part_id(answer, part));
     outcomes.push_back(fmt::format("{}: {}", answer.node.address, text_in(part, "outcome")));
     progress += number_in(part, "progress") / static_cast<double>(answers.size());
-    add_counts_of(whole, part.as_object(), {"changed", "skipped"});
+    add_counts_of(whole, part.as_object(), {"changed", "skipped", "may_have_arrived"});
+    if (part.at("cause") != whole["cause"]) whole["cause"] = nullptr;
     if (part.at("state") != "done" && whole["state"] != "running")
       whole["state"] = part.at("state");
     if (text_in(part, "ended_at") > text_in(whole, "ended_at"))
@@ -200,6 +201,8 @@ object merge_status(const NodeAnswers& answers) {
                                      : answer.node.leaving ? "leaving"
                                                            : "serving"},
                            {"healthy", part["healthy"]},
+                           {"store", part["store"]},
+                           {"reload_failure", part["reload_failure"]},
                            {"endpoints", std::move(names)}});
   }
   std::ranges::sort(endpoints, {}, [](const value& one) { return text_in(one, "name"); });

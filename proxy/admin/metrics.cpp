@@ -105,6 +105,7 @@ std::string metrics_of(const Status& status) {
   out.single("outbound_sequences", "Sequences that it sends on.", status.core.outbound_sequences);
 
   out.total("accepted_total", "Messages accepted.", &Totals::accepted);
+  out.total("routed_total", "Those of them that came from the message box.", &Totals::routed);
   out.total("refused_total", "Messages refused.", &Totals::refused);
   out.total("duplicates_total", "Repeats that were not passed on.", &Totals::duplicates);
   out.total("attempts_total", "Transmissions of messages.", &Totals::attempts);
@@ -119,7 +120,8 @@ std::string metrics_of(const Status& status) {
                    &EndpointView::stopped_lanes);
   out.per_endpoint("endpoint_failing", "Whether the last exchange with the target failed.",
                    &EndpointView::failing);
-  out.per_endpoint("endpoint_slow", "Whether the target is slow to answer a message.",
+  out.per_endpoint("endpoint_slow",
+                   "Whether the target is slow to take, answer or acknowledge a message.",
                    [](const EndpointView& endpoint) { return endpoint.slow_since != never; });
   out.per_endpoint("endpoint_paused", "Whether an operator has paused it.", &EndpointView::paused);
   out.per_endpoint("endpoint_removed", "Whether it has messages but is no longer configured.",

@@ -38,6 +38,7 @@ void Trends::sample(Instant now, const std::vector<core::EndpointView>& endpoint
                         .backlog = endpoint.backlog};
     series_[endpoint.name].add(totals);
     add_counts(all, totals);
+    all.accepted -= endpoint.totals.routed;  // Those were counted where they were published.
     all.backlog += totals.backlog;
   }
   series_[""].add(all);

@@ -11,6 +11,7 @@
 #include "proxy/secrets/redaction.h"
 #include "proxy/security/login.h"
 #include "proxy/soap/compression.h"
+#include "proxy/soap/fault_xml.h"
 #include "proxy/soap/renewal.h"
 #include "proxy/soap/xop.h"
 
@@ -111,13 +112,18 @@ Result<http::Request, http::Failure> Sending::request(Instant now) {
   return request;
 }
 
-// The reason becomes causes, stories and lines of the log. The fault's own bytes stay as they are.
-void Sending::hide_echoes(soap::Fault& fault) const {
+// The reason and the detail become causes, stories and lines of the log. The fault's own bytes stay
+// as they are.
+void Sending::hide_echoes(soap::Fault& fault, const soap::Envelope& envelope) const {
   constexpr std::size_t longest_reason = 64 << 10;  // Far more than any of those has room for.
   const auto sent = logged_in_ ? *logged_in_ : to_request(transmission_.message, addressee_.to);
-  fault.reason =
-      secrets::redacted_text(std::string_view(fault.reason).substr(0, longest_reason),
-                             secrets::with_secrets_of(sent.headers, sent.body, settings_->secrecy));
+  const auto secrecy = secrets::with_secrets_of(sent.headers, sent.body, settings_->secrecy);
+  const auto hidden = [&](std::string_view text) {
+    return secrets::redacted_text(text.substr(0, longest_reason), secrecy);
+  };
+  fault.reason = hidden(fault.reason);
+  const soap::Span detail = soap::detail_of(envelope.fault(), envelope.version).content();
+  fault.detail = hidden(trim(envelope.outline.source.view().substr(detail.begin, detail.size())));
 }
 
 // False if it only calls for another token.
@@ -148,7 +154,7 @@ std::optional<core::Answer> Sending::read(http::Exchanged exchanged, Instant now
   }
   if (answer.decoded && answer.decoded->message.fault) {
     soap::Fault& fault = *answer.decoded->message.fault;
-    hide_echoes(fault);
+    hide_echoes(fault, answer.decoded->message.envelope);
     // Many services say with an ordinary Sender fault that they did not like our credentials. That
     // is no fault of the message, so it must not become a dead letter.
     const bool had_our_token = logs_in_ && endpoint_.login && endpoint_.login->is_in_envelope();

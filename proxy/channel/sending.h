@@ -42,7 +42,7 @@ class Sending {
   bool is_inlined() const;
   Result<> log_in(const security::Login& login, http::Request& request, Instant now);
   bool open(http::ReceivedResponse& response, Instant now);
-  void hide_echoes(soap::Fault& fault) const;
+  void hide_echoes(soap::Fault& fault, const soap::Envelope& envelope) const;
 
   Channel& channel_;
   std::shared_ptr<const core::Settings> settings_;

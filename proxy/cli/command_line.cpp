@@ -161,12 +161,34 @@ void add_filters(CLI::App& command, const std::shared_ptr<Order>& order, bool fo
   };
   add("state", "Those in this state, such as dead, in_doubt or queued");
   add("endpoint", "Those of this endpoint");
-  add("cause", "Those whose last setback is exactly this");
+  add("cause", "Those whose last setback is exactly this, or has this pattern as status shows it");
   add("sequence", "Those on the sequence with this id");
   if (!for_listing) return;
-  add("search", "Those with this identifier, or this value in their Body");
+  add("search", "Those with this identifier, or this text in their Body");
   add("order", "oldest or newest first");
   add("after", "Go on after this id");
+}
+
+void add_content_commands(CLI::App& app, int& exit_code) {
+  CLI::App& resend = *app.add_subcommand("resend", "Send a dead or delivered message as a new one");
+  const auto resending = add_order(resend, resend_message, exit_code);
+  resend.add_option("ID", resending->subjects, "The message")->required()->expected(1);
+  resend
+      .add_option("--body", resending->file, "A file with the envelope to send in place of its own")
+      ->check(CLI::ExistingPath);
+
+  CLI::App& download =
+      *app.add_subcommand("download", "Write a whole message, secrets and all, to a file");
+  const auto downloading = add_order(download, download_message, exit_code);
+  download.add_option("ID", downloading->subjects, "The message")
+      ->required()
+      ->expected(1)
+      ->allow_extra_args(false);
+  download
+      .add_option("FILE", downloading->file, "It gets XML or, with attachments, a MIME message")
+      ->required();
+  download.add_flag("--envelope", downloading->only_envelope,
+                    "Leave the attachments out, as resend --body wants");
 }
 
 void add_operations(CLI::App& app, int& exit_code) {
@@ -188,7 +210,9 @@ void add_operations(CLI::App& app, int& exit_code) {
     const auto order = add_order(command, act_on_messages, exit_code);
     command.add_option("ID", order->subjects, "The messages; or give --state");
     add_filters(command, order, false);
+    command.add_flag("--dry-run", order->dry_run, "Only count those that it would change");
   }
+  add_content_commands(app, exit_code);
 
   for (const auto& [name, help] :
        {std::pair("pause", "Keep accepting for an endpoint, but send nothing"),
@@ -198,7 +222,13 @@ void add_operations(CLI::App& app, int& exit_code) {
     const auto order = add_order(command, act_on_endpoints, exit_code);
     command.add_option("ENDPOINT", order->subjects, "Its name")->required();
     if (order->verb == "trace") command.add_flag("--off", order->off, "Stop the trace");
+    if (order->verb != "pause") continue;
+    command.add_option("--for", order->pause_for, "Resume after this long, such as 2h")
+        ->excludes(command.add_option("--until", order->pause_until,
+                                      "Or at this time, such as 2027-01-31T06:00:00+01:00"));
   }
+  add_order(*app.add_subcommand("reload", "Have a running proxy read its configuration again"),
+            reload_settings, exit_code);
 
   CLI::App& token = *app.add_subcommand("token", "Print the admin token");
   token.add_flag("--read-only", add_order(token, show_token, exit_code)->read_only,

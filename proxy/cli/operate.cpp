@@ -1,9 +1,12 @@
 #include "proxy/cli/operate.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <boost/json/serialize.hpp>
+#include <boost/json/value_to.hpp>
+#include <fstream>
 #include <functional>
 #include <limits>
 #include <thread>
@@ -13,6 +16,8 @@
 #include "proxy/cli/remote.h"
 #include "proxy/cli/stopped_store.h"
 #include "proxy/cli/tables.h"
+#include "proxy/config/files.h"
+#include "proxy/config/units.h"
 #include "store/shared_database.h"
 
 namespace rmproxy::cli {
@@ -53,21 +58,47 @@ int await_job(const Remote& remote, const Order& order, object job) {
   }
   if (job.at("state") != "done") throw Stop(exit_failed, cell(job, "outcome"));
   print_outcome(order, job);
+  if (!order.json && !job.at("cause").is_null() && job.at("changed") != 0) {
+    print_line(fmt::format("To undo it: rmproxy restore --state discarded --cause '{}'",
+                           cell(job, "cause")));
+  }
   return 0;
 }
 
 // One that is refused does not keep the others from being tried.
-int act_on_each(const Order& order, const std::string& collection, const std::string& verb) {
+int act_on_each(const Order& order, const std::string& collection, const std::string& verb,
+                const Parameters& query = {}) {
   const Remote remote(order.where);
   int exit_code = 0;
   for (const std::string& subject : order.subjects) {
     try {
-      print_outcome(order, remote.post({collection, subject, verb}));
+      print_outcome(order, remote.post({collection, subject, verb}, query));
     } catch (const Refused& refused) {
       exit_code = fail({refused.what()});
     }
   }
   return exit_code;
+}
+
+// The endpoints and sequences that a search names.
+void print_namesakes(const Remote& remote, const std::string& value) {
+  const object status = remote.get({"status"});
+  for (const auto& endpoint : status.at("endpoints").as_array()) {
+    if (cell(endpoint, "name").find(value) == std::string::npos) continue;
+    print_line(fmt::format("Endpoint {}: {}", cell(endpoint, "name"), cell(endpoint, "health")));
+  }
+  const object page = remote.get({"sequences"}, {{"search", value}, {"limit", "10"}});
+  for (const auto& sequence : page.at("sequences").as_array()) {
+    print_line(fmt::format("Sequence {} of {}, {}: {}, {}", cell(sequence, "id"),
+                           cell(sequence, "endpoint"), cell(sequence, "identifier"),
+                           cell(sequence, "direction"), cell(sequence, "phase")));
+  }
+}
+
+Parameters end_of_pause(const Order& order) {
+  if (order.pause_for.empty()) return {{"until", order.pause_until}};
+  const Duration length = or_stop(config::parse_duration(order.pause_for), exit_usage);
+  return {{"seconds", std::to_string(std::chrono::ceil<std::chrono::seconds>(length).count())}};
 }
 
 void export_running_store(const Order& order, const std::function<void(const object&)>& use) {
@@ -119,6 +150,9 @@ int show_messages(const Order& order) {
                 {"next", next.empty() ? boost::json::value() : boost::json::value(next)}});
   } else {
     print_messages(messages);
+    if (order.filter.contains("search") && !order.filter.contains("after")) {
+      print_namesakes(remote, std::string(trim(order.filter.at("search"))));
+    }
     if (!next.empty()) print_line("There may be more: add --after " + next);
   }
   return 0;
@@ -134,17 +168,57 @@ int act_on_messages(const Order& order) {
   if (order.subjects.empty() == order.filter.empty()) {
     throw Stop(exit_usage, "give either the messages' ids, or --state and any other filter");
   }
+  if (order.dry_run && !order.filter.contains("state")) {
+    throw Stop(exit_usage, "--dry-run counts the messages of a filter, so give --state");
+  }
   if (order.filter.empty()) return act_on_each(order, "messages", order.verb);
   const Remote remote(order.where);
   if (order.verb == "retry" && order.filter.size() == 1 && order.filter.contains("endpoint")) {
     print_outcome(order, remote.post({"endpoints", order.filter.at("endpoint"), "retry"}));
     return 0;
   }
-  return await_job(remote, order, remote.post({"messages", order.verb}, order.filter));
+  Parameters query = order.filter;
+  if (order.dry_run) query["dry_run"] = "true";
+  return await_job(remote, order, remote.post({"messages", order.verb}, query));
+}
+
+int resend_message(const Order& order) {
+  std::optional<Bytes> envelope;
+  if (!order.file.empty()) envelope = Bytes(or_stop(config::read_file(order.file)));
+  print_outcome(
+      order, Remote(order.where).post({"messages", order.subjects.at(0), "resend"}, {}, envelope));
+  return 0;
+}
+
+int download_message(const Order& order) {
+  const Bytes content = Remote(order.where)
+                            .download({"messages", order.subjects.at(0), "content"},
+                                      {{"envelope", order.only_envelope ? "true" : ""}});
+  ::umask(S_IRWXG | S_IRWXO);  // It may hold secrets.
+  std::ofstream file(order.file, std::ios::binary);
+  if (!(file << content.view()).flush()) {
+    throw Stop(exit_failed, fmt::format("cannot write {}: {}", order.file,
+                                        std::generic_category().message(errno)));
+  }
+  print_outcome(order,
+                {{"outcome", fmt::format("wrote {} bytes to {}", content.size(), order.file)}});
+  return 0;
+}
+
+int reload_settings(const Order& order) {
+  try {
+    const object answer = Remote(order.where).post({"reload"});
+    print_outcome(order, answer);
+    if (!order.json)
+      print_warnings(boost::json::value_to<std::vector<std::string>>(answer.at("warnings")));
+    return 0;
+  } catch (const Misconfigured& mistake) {
+    throw Stop(exit_failed, fmt::format("the old settings stay: {}", mistake.what()));
+  }
 }
 
 int act_on_endpoints(const Order& order) {
-  return act_on_each(order, "endpoints", order.off ? "untrace" : order.verb);
+  return act_on_each(order, "endpoints", order.off ? "untrace" : order.verb, end_of_pause(order));
 }
 
 int migrate_store(const Order& order) {

@@ -44,9 +44,14 @@ struct Order {
   std::string verb;                   // The command's name.
   std::vector<std::string> subjects;  // Ids, or the names of endpoints.
   Parameters filter;
+  std::string file;  // To read an envelope from, or to write a download to.
+  std::string pause_for;
+  std::string pause_until;
   std::size_t limit = 50;
   bool json = false;
   bool off = false;
+  bool dry_run = false;
+  bool only_envelope = false;
   bool read_only = false;
   bool with_secrets = false;
   bool hide_secrets = false;

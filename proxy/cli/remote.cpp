@@ -22,7 +22,9 @@ Options options_beside(const std::filesystem::path& store) {
 }
 
 Options options_in(const std::string& file) {
-  return or_stop(config::load_file(file, {.with_endpoints = false}), exit_unreachable).options;
+  Result<config::Configuration> loaded = config::load_file(file, {.with_endpoints = false});
+  if (!loaded) throw Misconfigured(loaded.error().message);
+  return std::move(loaded->options);
 }
 
 }  // namespace
@@ -64,9 +66,26 @@ Remote::Remote(const Whereabouts& where) : url_(where.admin), ca_file_(where.ca_
 
 std::string Remote::login_link() const { return admin::login_link(url_, token_); }
 
-boost::json::object Remote::exchange(const std::string& method,
-                                     const std::vector<std::string>& path,
-                                     const Parameters& query) const {
+boost::json::object Remote::get(const std::vector<std::string>& path,
+                                const Parameters& query) const {
+  return object_in(exchange({.method = "GET"}, path, query));
+}
+
+boost::json::object Remote::post(const std::vector<std::string>& path, const Parameters& query,
+                                 const std::optional<Bytes>& xml) const {
+  http::Request request;
+  if (xml) request = {.headers = {{"Content-Type", "application/xml"}}, .body = {*xml}};
+  return object_in(exchange(std::move(request), path, query));
+}
+
+Bytes Remote::download(const std::vector<std::string>& path, const Parameters& query) const {
+  const http::ReceivedResponse response = exchange({.method = "GET"}, path, query);
+  if (http::find(response.headers, "Content-Disposition").empty()) object_in(response);
+  return response.body;
+}
+
+http::ReceivedResponse Remote::exchange(http::Request request, const std::vector<std::string>& path,
+                                        const Parameters& query) const {
   std::string address = url_ + "/api";
   for (const std::string& segment : path) address += '/' + admin::percent_encoded(segment);
   char separator = '?';
@@ -75,28 +94,30 @@ boost::json::object Remote::exchange(const std::string& method,
       address += std::exchange(separator, '&') + name + '=' + admin::percent_encoded(value);
   }
 
-  const http::Exchanged response =
-      net::fetch({.method = method,
-                  .url = std::make_shared<Url>(or_stop(Url::parse(address), exit_unreachable)),
-                  .transport = std::make_shared<http::Transport>(http::Transport{ca_file_}),
-                  .headers = {{"Authorization", "Bearer " + token_}}},
-                 {.max_body_size = max_answer_size});
+  request.url = std::make_shared<Url>(or_stop(Url::parse(address), exit_unreachable));
+  request.transport = std::make_shared<http::Transport>(http::Transport{ca_file_});
+  request.headers.push_back({"Authorization", "Bearer " + token_});
+  http::Exchanged response = net::fetch(std::move(request), {.max_body_size = max_answer_size});
   if (!response) {
     throw Stop(exit_unreachable,
                fmt::format("the proxy at {} does not answer: {}", url_, response.error().cause));
   }
+  return std::move(*response);
+}
+
+// Throws unless it is a success.
+boost::json::object Remote::object_in(const http::ReceivedResponse& response) const {
   boost::json::error_code not_json;
-  boost::json::value body = boost::json::parse(response->body.view(), not_json);
-  if (!body.is_object() || (response->status >= 300 && !body.get_object().contains("error"))) {
+  boost::json::value body = boost::json::parse(response.body.view(), not_json);
+  if (!body.is_object() || (response.status >= 300 && !body.get_object().contains("error"))) {
     throw Stop(exit_unreachable,
-               fmt::format("{} is not the admin listener: HTTP {}", url_, response->status));
+               fmt::format("{} is not the admin listener: HTTP {}", url_, response.status));
   }
-  if (response->status == 401) {
+  if (response.status == 401) {
     throw Stop(exit_unreachable,
                "the proxy does not know this token; SIGHUP makes it read a new one");
   }
-  if (response->status >= 300)
-    throw Refused(response->status, body.at("error").as_string().c_str());
+  if (response.status >= 300) throw Refused(response.status, body.at("error").as_string().c_str());
   return std::move(body.get_object());
 }
 

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "proxy/admin/listener.h"
 #include "proxy/cli/order.h"
+#include "proxy/cli/reloader.h"
 #include "proxy/engine/engine.h"
 #include "proxy/net/address_space.h"
 #include "proxy/tracking/service.h"
@@ -17,30 +18,6 @@ namespace {
 
 // What is still unanswered after this long is in doubt at the next start, as after a crash.
 constexpr Duration stop_grace{30'000};
-
-void warn_of_fixed_settings(const Options& running, const Options& fresh) {
-  const auto compare = [&](std::string_view name, const auto& setting) {
-    if (setting(running) != setting(fresh))
-      log::warning({}, "a change to {} needs a restart", name);
-  };
-  compare("[server] listen", [](const Options& o) { return o.listen; });
-  compare("[server] threads", [](const Options& o) { return o.threads; });
-  compare("[server] timeouts",
-          [](const Options& o) { return std::pair(o.idle_timeout, o.request_timeout); });
-  compare("whether [server] uses TLS",
-          [](const Options& o) { return o.tls.certificate_file.empty(); });
-  compare("[admin] listen", [](const Options& o) { return o.admin_listen; });
-  compare("whether [admin] uses TLS",
-          [](const Options& o) { return o.admin_tls.certificate_file.empty(); });
-  compare("[store] path", [](const Options& o) { return o.store_path; });
-  compare("[store] url", [](const Options& o) { return o.store_url; });
-  compare("[cluster]", [](const Options& o) { return o.cluster; });
-  compare("the limits on connections and sizes", [](const Options& o) {
-    const core::Limits& limits = o.core.limits;
-    return std::tuple(limits.max_connections, limits.max_http_header_size,
-                      limits.message.max_message_size);
-  });
-}
 
 Result<Options> load_options(const Load& load, const config::LoadOptions& how) {
   Result<config::Configuration> configuration = load(how);
@@ -94,29 +71,9 @@ int serve(const Load& load, const Announce& announce) {
   loop.on_signal(SIGTERM, stop);
   loop.on_signal(SIGINT, stop);
 
-  // Reading the settings may fetch a WSDL, so it is done aside, and one reading at a time.
-  unsigned reloads_wanted = 0;
-  std::function<void()> read_settings;
-  const auto apply = [&](const Result<Options>& fresh) {
-    const Result<> applied =
-        fresh ? admin.reconfigure(*fresh, [&] { return engine.reconfigure(*fresh); })
-              : fresh.error();
-    admin.api().note_reload(applied ? "" : applied.error().message);
-    if (applied) {
-      warn_of_fixed_settings(options, *fresh);
-      log::info({}, "the settings are reloaded");
-    } else {
-      log::error({}, "the old settings stay: {}", applied.error().message);
-    }
-    if (--reloads_wanted > 0) read_settings();
-  };
-  read_settings = [&] {
-    reloads_wanted = 1;
-    loop.offload([&] { loop.post([&apply, fresh = load_options(load, how)] { apply(fresh); }); });
-  };
-  loop.on_signal(SIGHUP, [&] {
-    if (reloads_wanted++ == 0) read_settings();
-  });
+  Reloader reloader(loop, engine, admin, options, [&] { return load(how); });
+  admin.api().reload_with(std::bind_front(&Reloader::reload, &reloader));
+  loop.on_signal(SIGHUP, [&] { reloader.reload([](const auto& /*outcome*/) {}); });
 
   log::info({}, "listening on {}; the status page is at {}", engine.url(), admin.url());
   how.bound_url = engine.url();

@@ -6,12 +6,12 @@
 #include <boost/json/serialize.hpp>
 
 #include "proxy/admin/json.h"
+#include "proxy/admin/matching.h"
 #include "proxy/cli/output.h"
 #include "proxy/cli/remote.h"
 #include "proxy/core/runtime/names.h"
 #include "proxy/engine/stored_ranges.h"
 #include "proxy/engine/wire.h"
-#include "proxy/soap/escape.h"
 #include "store/checksum.h"
 #include "store/damage.h"
 #include "store/inspection.h"
@@ -86,8 +86,7 @@ store::Scan scan_for(Parameters filter) {
                      .endpoint = filter["endpoint"],
                      .cause = filter["cause"],
                      .sequence = store::SequenceId{id_in_filter(filter, "sequence")},
-                     .value = value,
-                     .escaped_value = soap::escaped(value)},
+                     .value = value},
           .newest_first = order == "newest",
           .after = store::DeliveryId{id_in_filter(filter, "after")},
           .limit = rows_per_export_step};
@@ -139,6 +138,8 @@ std::optional<int> export_stopped_store(
     for (const store::Delivery& delivery : scanned.matches) {
       const core::MessageView view{
           .loaded = {delivery, database->message(delivery.origin.message)}};
+      const std::string& value = scan.filter.value;
+      if (!value.empty() && !admin::match_in(view.loaded, value, disclosure.secrecy)) continue;
       const bool lacks_body =
           !view.loaded.message && delivery.progress.queue != store::QueueId::outcomes;
       if (lacks_body || store::is_damaged(delivery)) {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <boost/json/serialize.hpp>
 
 #include "proxy/cli/output.h"
@@ -11,6 +13,27 @@ namespace rmproxy::cli {
 namespace {
 
 using boost::json::value;
+
+constexpr std::size_t shown_causes = 5;  // For each state of an endpoint.
+
+struct CountColumn {
+  const char* title;
+  const char* state;
+  bool is_always_shown = true;
+};
+
+constexpr std::array<CountColumn, 10> count_columns{{
+    {"QUEUED", "queued"},
+    {"SENDING", "sending", false},
+    {"UNACKED", "unacknowledged"},
+    {"HELD", "held"},
+    {"WAITING", "waiting", false},
+    {"AWAITING", "awaiting_reply"},
+    {"UNCONFIRMED", "unconfirmed", false},
+    {"IN DOUBT", "in_doubt"},
+    {"DEAD", "dead"},
+    {"UNMATCHED", "unmatched", false},
+}};
 
 std::time_t seconds_of(const std::string& time) {
   return std::chrono::system_clock::to_time_t(security::parse_date_time(time).value_or(Instant{}));
@@ -34,6 +57,25 @@ std::string listed(const value& names) {
   return list;
 }
 
+void print_endpoints(const boost::json::array& endpoints, std::time_t now) {
+  std::vector<CountColumn> columns;
+  std::ranges::copy_if(count_columns, std::back_inserter(columns), [&](const CountColumn& column) {
+    return column.is_always_shown || std::ranges::any_of(endpoints, [&](const value& endpoint) {
+             return endpoint.at("counts").at(column.state) != 0;
+           });
+  });
+  std::vector<Row> rows{{"ENDPOINT", "HEALTH", "IN/S", "OUT/S"}};
+  for (const CountColumn& column : columns) rows.front().emplace_back(column.title);
+  rows.front().emplace_back("OLDEST");
+  for (const value& endpoint : endpoints) {
+    Row& row = rows.emplace_back();
+    add_cells(row, endpoint, {"name", "health", "accepted_per_second", "delivered_per_second"});
+    for (const CountColumn& column : columns) add_cells(row, endpoint.at("counts"), {column.state});
+    row.push_back(age_of(endpoint, "oldest_at", now));
+  }
+  print_columns(rows);
+}
+
 void print_nodes(const boost::json::object& status) {
   std::vector<Row> rows{{"NODE", "STATE", "URL", "ENDPOINTS"}};
   for (const value& node : status.at("nodes").as_array()) {
@@ -47,33 +89,65 @@ void print_nodes(const boost::json::object& status) {
   print_columns(rows);
 }
 
+// `node` is the status of a single proxy, or one of a cluster's nodes.
+void add_problems_of_node(std::vector<Row>& rows, const value& node, const std::string& where) {
+  const value& store = node.at("store");
+  if (store.is_null()) return;
+  const auto add = [&](const char* part, std::string text) {
+    rows.push_back({part + where, std::move(text)});
+  };
+  if (!store.at("failure").is_null()) add("store", "down: " + cell(store, "failure"));
+  for (const value& finding : store.at("damage").as_array()) {
+    add("store",
+        fmt::format("{} (to clear this, remove its damage.txt)", finding.as_string().c_str()));
+  }
+  if (store.at("disk_is_low").as_bool()) add("store", "the disk is nearly full");
+  if (!node.at("reload_failure").is_null())
+    add("reload", "refused: " + cell(node, "reload_failure"));
+}
+
+// The commonest causes of its messages that wait for an operator, and how many that leaves.
+void add_causes(std::vector<Row>& rows, const value& endpoint, const value& causes) {
+  const std::string name = cell(endpoint, "name");
+  for (const char* state : {"in_doubt", "dead", "unmatched"}) {
+    auto left = endpoint.at("counts").at(state).to_number<std::int64_t>();
+    std::size_t shown = 0;
+    for (const value& group : causes.as_array()) {
+      if (cell(group, "endpoint") != name || group.at("state") != state || shown == shown_causes)
+        continue;
+      ++shown;
+      left -= group.at("count").to_number<std::int64_t>();
+      rows.push_back({name, fmt::format("{} {}, first {}: {}", cell(group, "count"), state,
+                                        cell(group, "first"), cell(group, "cause"))});
+    }
+    if (left > 0)
+      rows.push_back({name, fmt::format("{} {}{}", left, shown > 0 ? "more " : "", state)});
+  }
+}
+
 void print_problems(const boost::json::object& status, std::time_t now) {
   std::vector<Row> rows;
-  const value& store = status.at("store");
-  if (!store.at("failure").is_null()) rows.push_back({"store", "down: " + cell(store, "failure")});
-  for (const value& finding : store.at("damage").as_array()) {
-    rows.push_back({"store", fmt::format("{} (to clear this, remove its damage.txt)",
-                                         finding.as_string().c_str())});
-  }
-  if (store.at("disk_is_low").as_bool()) rows.push_back({"store", "the disk is nearly full"});
-  if (!status.at("reload_failure").is_null()) {
-    rows.push_back({"reload", "refused: " + cell(status, "reload_failure")});
+  if (const value* nodes = status.if_contains("nodes")) {
+    for (const value& node : nodes->as_array())
+      add_problems_of_node(rows, node, " at " + cell(node, "address"));
+  } else {
+    add_problems_of_node(rows, status, "");
   }
   for (const value& endpoint : status.at("endpoints").as_array()) {
     if (!endpoint.at("slow_since").is_null()) {
       rows.push_back({cell(endpoint, "name"),
-                      fmt::format("slow: has waited {} for its target to answer a message",
+                      fmt::format("slow: has waited {} for its target to take a message",
                                   age_of(endpoint, "slow_since", now))});
     }
-    if (!endpoint.at("failing").as_bool()) continue;
-    rows.push_back(
-        {cell(endpoint, "name"), fmt::format("{} ago: {}", age_of(endpoint, "last_error_at", now),
-                                             cell(endpoint, "last_error"))});
-  }
-  for (const value& group : status.at("causes").as_array()) {
-    rows.push_back({cell(group, "endpoint"),
-                    fmt::format("{} {}, first {}: {}", cell(group, "count"), cell(group, "state"),
-                                cell(group, "first"), cell(group, "cause"))});
+    if (!endpoint.at("paused_until").is_null()) {
+      rows.push_back({cell(endpoint, "name"), "paused until " + cell(endpoint, "paused_until")});
+    }
+    if (endpoint.at("failing").as_bool()) {
+      rows.push_back(
+          {cell(endpoint, "name"), fmt::format("{} ago: {}", age_of(endpoint, "last_error_at", now),
+                                               cell(endpoint, "last_error"))});
+    }
+    add_causes(rows, endpoint, status.at("causes"));
   }
   if (rows.empty()) return;
   print_line("\nNeeds attention:");
@@ -93,28 +167,24 @@ void print_status(const boost::json::object& status) {
   const std::time_t now = seconds_of(cell(status, "now"));
   print_line(fmt::format("rmproxy {} at {}, up for {}\n", cell(status, "version"),
                          cell(status, "url"), age_of(status, "started_at", now)));
-  std::vector<Row> rows{{"ENDPOINT", "HEALTH", "IN/S", "OUT/S", "QUEUED", "UNACKED", "HELD",
-                         "AWAITING", "IN DOUBT", "DEAD", "OLDEST"}};
-  for (const value& endpoint : status.at("endpoints").as_array()) {
-    Row& row = rows.emplace_back();
-    add_cells(row, endpoint, {"name", "health", "accepted_per_second", "delivered_per_second"});
-    add_cells(row, endpoint.at("counts"),
-              {"queued", "unacknowledged", "held", "awaiting_reply", "in_doubt", "dead"});
-    row.push_back(age_of(endpoint, "oldest_at", now));
-  }
-  print_columns(rows);
+  print_endpoints(status.at("endpoints").as_array(), now);
   if (status.contains("nodes")) print_nodes(status);
   print_problems(status, now);
 }
 
 void print_messages(const boost::json::array& messages) {
-  std::vector<Row> rows{
-      {"ID", "STATE", "KIND", "ENDPOINT", "ACCEPTED", "ATTEMPTS", "BYTES", "LAST SETBACK"}};
+  if (messages.empty()) return print_line("There are none.");
+  const bool is_search = messages.front().as_object().contains("matched");
+  std::vector<Row> rows{{"ID", "STATE", "KIND", "ENDPOINT", "ACCEPTED", "ATTEMPTS", "BYTES"}};
+  if (is_search) rows.front().emplace_back("MATCHED");
+  rows.front().emplace_back("LAST SETBACK");
   for (const value& message : messages) {
-    add_cells(rows.emplace_back(), message,
-              {"id", "state", "kind", "endpoint", "accepted_at", "attempts", "size", "cause"});
+    Row& row = rows.emplace_back();
+    add_cells(row, message, {"id", "state", "kind", "endpoint", "accepted_at", "attempts", "size"});
+    if (is_search) add_cells(row, message.at("matched"), {"text"});
+    add_cells(row, message, {"cause"});
   }
-  messages.empty() ? print_line("There are none.") : print_columns(rows);
+  print_columns(rows);
 }
 
 void print_message(const boost::json::object& message) {
@@ -131,6 +201,7 @@ void print_message(const boost::json::object& message) {
   std::vector<Row> story;
   for (const value& event : message.at("story").as_array()) {
     story.push_back({cell(event, "at"), cell(event, "text")});
+    if (!event.at("detail").is_null()) story.push_back({"", "detail: " + cell(event, "detail")});
   }
   print_line("Message " + cell(message, "id"));
   print_columns(details);

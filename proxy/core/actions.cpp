@@ -19,6 +19,26 @@ bool is_reply_without_address(const store::Delivery& delivery) {
          address != soap::AddressKind::mailbox;
 }
 
+bool may_have_arrived(const store::Delivery& delivery) {
+  const State state = delivery.progress.state;
+  if (state == State::delivered || state == State::replied) return false;
+  return state == State::in_doubt || state == State::sending || state == State::unacknowledged ||
+         state == State::awaiting_reply || delivery.progress.redeliveries > 0;
+}
+
+std::string obstacle_to_resending(const store::Delivery& delivery) {
+  const auto& [progress, origin] = delivery;
+  if (origin.kind == Kind::reply) return "it is a reply";
+  if (progress.state != State::dead && progress.state != State::unmatched &&
+      progress.state != State::delivered && progress.state != State::replied) {
+    return fmt::format("its state is {}", name_of(progress.state));
+  }
+  if (origin.kind == Kind::request && !origin.correlation.empty()) {
+    return "its reply is found by its values, so only its caller can send it again";
+  }
+  return progress.queue == QueueId::outcomes ? "its body is no longer kept" : "";
+}
+
 std::string obstacle_to(MessageAction action, const store::Delivery& delivery, Instant now) {
   const State state = delivery.progress.state;
   std::string its_state = fmt::format("its state is {}", name_of(state));

@@ -18,21 +18,27 @@ class Console {
   Summary summary() const;
   const Endpoint* endpoint(const std::string& stored_name) const;  // Null if there is none.
   std::vector<EndpointView> view_endpoints(Depth depth) const;
-  // In order of id. An empty `endpoint` means all.
-  std::vector<SequenceView> view_sequences(const std::string& endpoint, store::SequenceId after,
+  // In order of id.
+  std::vector<SequenceView> view_sequences(const SequenceFilter& filter, store::SequenceId after,
                                            std::size_t limit) const;
   RoutingView view_routing(const std::string& after, std::size_t limit) const;
   // One step of a search; `scan.filter.value` may also be any identifier that the proxy knows.
-  void find_messages(store::Scan scan, std::function<void(store::Scanned)> use) const;
+  void find_messages(store::Scan scan, std::function<void(Candidates)> use) const;
+  // Those of them that still exist.
+  void find_messages(std::vector<store::DeliveryId> ids, std::function<void(Candidates)> use) const;
   void view_message(store::DeliveryId id,
                     std::function<void(std::optional<MessageView>)> use) const;
   // Why messages wait for an operator, the commonest cause first. Only the oldest are counted.
   void view_causes(std::function<void(std::vector<store::CauseCount>)> use) const;
 
   void act_on(store::DeliveryId id, MessageAction action, Report report) const;
-  void act_on(const std::string& name, EndpointAction action, Report report) const;
+  // `until` is the end of a pause.
+  void act_on(const std::string& name, EndpointAction action, Instant until, Report report) const;
   void act_on(store::SequenceId id, SequenceAction action, Report report) const;
   void advance_sweep(Sweep sweep, std::function<void(Sweep)> report) const;  // By a small step.
+  // Queues `message` as a new one in the name of the old, which is discarded unless it was
+  // delivered.
+  void resend(store::DeliveryId id, store::Message message, Report report) const;
 
  private:
   Parts& parts_;

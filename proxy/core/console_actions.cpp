@@ -1,22 +1,22 @@
 #include "proxy/core/console.h"
 
 #include "base/log.h"
+#include "proxy/core/deliveries/story.h"
 #include "proxy/core/parts.h"
+#include "proxy/security/credentials.h"
 
 namespace rmproxy::core {
 namespace {
 
 constexpr std::size_t messages_per_sweep_step = 200;
+// A partner that is there says by then what it has, which saves its messages from doubt.
+constexpr std::chrono::seconds wait_for_last_word{3};
+
 void report_durably(Parts& parts, const log::Subject& subject, ActionResult outcome,
                     Report report) {
   if (outcome.kind == ActionResult::Kind::done) log::info(subject, "operator: {}", outcome.text);
   parts.runtime.batcher.then(
       [outcome = std::move(outcome), report = std::move(report)] { report(outcome); });
-}
-
-bool may_be_at_receiver(State state) {
-  return state == State::in_doubt || state == State::sending || state == State::unacknowledged ||
-         state == State::awaiting_reply;
 }
 
 void send_again(Parts& parts, Delivery& delivery, const std::string& why) {
@@ -55,11 +55,13 @@ std::string_view retry_message(Parts& parts, Delivery& delivery) {
   return "no longer waits for a timer";
 }
 
-std::string_view discard_message(Parts& parts, Delivery& delivery) {
+std::string_view discard_message(Parts& parts, Delivery& delivery, const std::string& cause) {
+  const bool is_too_late = may_have_arrived(delivery);
   // Should it be restored, it is in doubt.
-  if (may_be_at_receiver(delivery.state())) ++delivery.progress.redeliveries;
-  parts.settlement.discard(delivery);
-  return "is discarded; it can be restored for a day";
+  if (is_too_late && delivery.progress.redeliveries == 0) ++delivery.progress.redeliveries;
+  parts.settlement.discard(delivery, cause);
+  return is_too_late ? "is discarded, but it was already sent and may arrive or have arrived"
+                     : "is discarded; it can be restored for a day";
 }
 
 std::string_view restore_message(Parts& parts, Delivery& delivery) {
@@ -77,41 +79,29 @@ std::string_view restore_message(Parts& parts, Delivery& delivery) {
   return "is kept again";
 }
 
-std::string_view perform(Parts& parts, Delivery& delivery, MessageAction action) {
+std::string_view perform(Parts& parts, Delivery& delivery, MessageAction action,
+                         const std::string& cause_of_discard) {
   switch (action) {
     case MessageAction::retry:
       return retry_message(parts, delivery);
     case MessageAction::discard:
-      return discard_message(parts, delivery);
+      return discard_message(parts, delivery, cause_of_discard);
     default:
       return restore_message(parts, delivery);
   }
 }
 
-void stop_waiting(Parts& parts, Endpoint& endpoint) {
-  endpoint.next_sequence_at = endpoint.next_trial_at = {};
-  for (const auto& [id, lane] : parts.lanes.all()) {
-    if (&lane->endpoint() == &endpoint) lane->retry_now();
-  }
-  for (const auto& [id, sequence] : parts.outbound.all()) {
-    if (&sequence->endpoint() == &endpoint) sequence->retry_now();
-  }
-  parts.polls.wake_all();
-}
-
-std::string_view perform(Parts& parts, Endpoint& endpoint, EndpointAction action) {
+std::string perform(Parts& parts, Endpoint& endpoint, EndpointAction action, Instant until) {
   switch (action) {
     case EndpointAction::pause:
-      endpoint.paused = true;
-      parts.runtime.batcher.write(store::Fact{endpoint.paused_fact(), "yes"});
-      return "is paused: it accepts messages and sends none";
+      parts.pauses->pause(endpoint, until);
+      return fmt::format("is paused{}: it accepts messages and sends none",
+                         until == never ? "" : " until " + security::format_date_time(until));
     case EndpointAction::resume:
-      endpoint.paused = false;
-      parts.runtime.batcher.write(store::Erase<store::Fact>{endpoint.paused_fact()});
-      stop_waiting(parts, endpoint);
+      parts.pauses->resume(endpoint);
       return "is resumed";
     case EndpointAction::retry:
-      stop_waiting(parts, endpoint);
+      parts.pauses->stop_waiting(endpoint);
       return "tries its target now";
     case EndpointAction::trace:
       parts.runtime.shell.trace(endpoint.name(), endpoint.traced = true);
@@ -122,7 +112,7 @@ std::string_view perform(Parts& parts, Endpoint& endpoint, EndpointAction action
   }
 }
 
-ActionResult perform(InboundSequence& sequence, SequenceAction action) {
+ActionResult perform(InboundSequence& sequence, SequenceAction action, Instant /*now*/) {
   const std::string name = "sequence " + to_string(sequence.id());
   if (action == SequenceAction::retry) {
     return {ActionResult::Kind::refused, name + " is inbound; only its sender can resend"};
@@ -138,7 +128,7 @@ ActionResult perform(InboundSequence& sequence, SequenceAction action) {
   return {.text = name + " is terminated" + held};
 }
 
-ActionResult perform(OutboundSequence& sequence, SequenceAction action) {
+ActionResult perform(OutboundSequence& sequence, SequenceAction action, Instant now) {
   const std::string name = "sequence " + to_string(sequence.id());
   if (action == SequenceAction::retry) {
     sequence.retry_now();
@@ -151,44 +141,124 @@ ActionResult perform(OutboundSequence& sequence, SequenceAction action) {
     sequence.close();
     return {.text = name + " closes once its messages are through"};
   }
-  sequence.terminate();
-  return {.text = name + " is being terminated"};
+  sequence.terminate_by(now + wait_for_last_word);
+  return {.text = fmt::format("{} ends within {} s, whether or not its partner answers", name,
+                              wait_for_last_word.count())};
+}
+
+// While a message is being tried its state keeps changing, so then its arrival counts.
+Instant matches_since(const store::Delivery& delivery) {
+  return is_concluded(delivery.progress.state) ? delivery.progress.changed_at
+                                               : delivery.origin.accepted_at;
 }
 
 void sweep_over(Parts& parts, store::Delivery row, Sweep& sweep) {
   const DeliveryPtr delivery = parts.deliveries.adopt({std::move(row)});
+  if (matches_since(*delivery) > sweep.as_of) return;
   const bool has_moved_on = sweep.filter.state.value_or(delivery->state()) != delivery->state();
   if (has_moved_on || !obstacle_to(sweep.action, *delivery, parts.runtime.now()).empty()) {
     ++sweep.skipped;
     return;
   }
-  perform(parts, *delivery, sweep.action);
   ++sweep.changed;
+  sweep.may_have_arrived += may_have_arrived(*delivery) ? 1 : 0;
+  if (!sweep.only_counts) perform(parts, *delivery, sweep.action, sweep.cause);
 }
 
-}  // namespace
+// It has no caller that waits, no key and no place in an inbound sequence.
+store::Origin origin_of_resend(const store::Origin& old) {
+  return {.kind = old.kind,
+          .caller = old.caller,
+          .caller_message_id = old.caller_message_id,
+          .caller_format = old.caller_format,
+          .caller_addressing = old.caller_addressing,
+          .correlation = old.correlation,
+          .source = old.source,
+          .trail = old.trail};
+}
 
-void Console::act_on(DeliveryId id, MessageAction action, Report report) const {
-  auto act = [&parts = parts_, id, action,
+ActionResult resend_as_new(Parts& parts, Delivery& old, store::Message message) {
+  Endpoint& endpoint = old.endpoint();
+  const DeliveryPtr fresh =
+      parts.deliveries.create(endpoint, origin_of_resend(old.origin), std::move(message));
+  ++endpoint.totals.accepted;
+  fresh->progress.kept = !old.origin.source.empty();  // As for any that was routed.
+  add_event(fresh->progress.story, parts.runtime.now(),
+            std::string(resent_from_note) + to_string(old.id()));
+
+  const std::string note = std::string(resent_as_note) + to_string(fresh->id());
+  Lane* blocked = parts.lanes.find(old.progress.queue);
+  const std::int64_t position = old.progress.position;
+  if (is_final(old.state())) {
+    add_event(old.progress.story, parts.runtime.now(), note);
+    parts.deliveries.touch(old);
+  } else {
+    discard_message(parts, old, note);
+  }
+  // A lane that has stopped to keep order takes it in the old one's place.
+  if (blocked != nullptr) {
+    parts.deliveries.place(*fresh, blocked->id(), position);
+    blocked->adopt(fresh);
+    blocked->retry_now();
+  } else {
+    parts.lanes.lane_for(*fresh).append(*fresh);
+  }
+  return {.text = fmt::format("message {} is resent as message {}", to_string(old.id()),
+                              to_string(fresh->id())),
+          .made = fresh->id()};
+}
+
+// Unless `obstacle` says why not.
+template <typename Obstacle, typename Act>
+void act_on_message(Parts& parts, DeliveryId id, Obstacle obstacle, Act act, Report report) {
+  auto use = [&parts, id, obstacle, act = std::move(act),
               report = std::move(report)](const DeliveryPtr& delivery) {
     const std::string number = to_string(id);
     if (!delivery) {
       report({ActionResult::Kind::not_found, "there is no message " + number});
       return;
     }
-    const std::string obstacle = obstacle_to(action, *delivery, parts.runtime.now());
+    const std::string why_not = obstacle(*delivery);
     ActionResult outcome{ActionResult::Kind::refused,
-                         fmt::format("message {} is left as it is: {}", number, obstacle)};
-    if (obstacle.empty()) {
-      outcome = {.text = fmt::format("message {} {}", number, perform(parts, *delivery, action))};
-    }
+                         fmt::format("message {} is left as it is: {}", number, why_not)};
+    if (why_not.empty()) outcome = act(*delivery);
     report_durably(parts, {.endpoint = delivery->origin.endpoint, .message = number},
                    std::move(outcome), report);
   };
-  parts_.deliveries.with(id, Deliveries::Need::record, std::move(act));
+  parts.deliveries.with(id, Deliveries::Need::record, std::move(use));
 }
 
-void Console::act_on(const std::string& name, EndpointAction action, Report report) const {
+}  // namespace
+
+void Console::act_on(DeliveryId id, MessageAction action, Report report) const {
+  act_on_message(
+      parts_, id,
+      [&parts = parts_, action](const Delivery& delivery) {
+        return obstacle_to(action, delivery, parts.runtime.now());
+      },
+      [&parts = parts_, id, action](Delivery& delivery) {
+        const std::string_view outcome =
+            perform(parts, delivery, action, "an operator discarded it");
+        return ActionResult{.text = fmt::format("message {} {}", to_string(id), outcome)};
+      },
+      std::move(report));
+}
+
+void Console::resend(DeliveryId id, store::Message message, Report report) const {
+  act_on_message(
+      parts_, id,
+      [&parts = parts_](const Delivery& old) {
+        return parts.runtime.disk_is_low ? "the disk has less free than limits.min_free_disk"
+                                         : obstacle_to_resending(old);
+      },
+      [&parts = parts_, message = std::move(message)](Delivery& old) {
+        return resend_as_new(parts, old, message);
+      },
+      std::move(report));
+}
+
+void Console::act_on(const std::string& name, EndpointAction action, Instant until,
+                     Report report) const {
   const auto found = parts_.runtime.endpoints.find(parts_.runtime.settings.aliases.stored(name));
   if (found == parts_.runtime.endpoints.end()) {
     report({ActionResult::Kind::not_found, fmt::format("there is no endpoint '{}'", name)});
@@ -201,7 +271,7 @@ void Console::act_on(const std::string& name, EndpointAction action, Report repo
                fmt::format("endpoint '{}' sends nothing while it is {}", name,
                            endpoint.is_configured() ? "paused" : "not in the configuration")};
   } else {
-    outcome.text = fmt::format("endpoint '{}' {}", name, perform(parts_, endpoint, action));
+    outcome.text = fmt::format("endpoint '{}' {}", name, perform(parts_, endpoint, action, until));
   }
   report_durably(parts_, {.endpoint = endpoint.name()}, std::move(outcome), std::move(report));
 }
@@ -210,7 +280,7 @@ void Console::act_on(SequenceId id, SequenceAction action, Report report) const 
   const auto act = [&](auto& sequence) {
     const auto record = sequence.record();
     report_durably(parts_, {.endpoint = record.endpoint, .sequence = record.identifier},
-                   perform(sequence, action), std::move(report));
+                   perform(sequence, action, parts_.runtime.now()), std::move(report));
   };
   if (InboundSequence* inbound = parts_.inbound.find(id)) {
     act(*inbound);

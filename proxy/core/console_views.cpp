@@ -4,7 +4,8 @@
 #include <array>
 
 #include "proxy/core/parts.h"
-#include "proxy/soap/escape.h"
+#include "proxy/core/runtime/callers.h"
+#include "store/causes.h"
 
 namespace rmproxy::core {
 namespace {
@@ -12,12 +13,24 @@ namespace {
 constexpr std::size_t cause_sample = 2000;
 constexpr Duration slow_answer{30'000};
 
-bool is_slow(const Delivery& delivery, Instant now) {
+Duration long_wait_for(const Delivery& delivery) {
   const EndpointSettings& settings = delivery.endpoint().settings();
-  const Duration long_time = delivery.is_request()
-                                 ? settings.reply_timeout
-                                 : std::min(slow_answer, settings.delivery_timeout / 4);
-  return delivery.state() == State::sending && now - delivery.progress.changed_at >= long_time;
+  const Duration for_answer = delivery.is_request()
+                                  ? settings.reply_timeout
+                                  : std::min(slow_answer, settings.delivery_timeout / 4);
+  if (delivery.state() != State::unacknowledged) return for_answer;
+  return std::max(for_answer, 2 * settings.policy.acknowledgement_interval);
+}
+
+// Since when the head of a lane has been waiting for its target; never if it waits for another.
+Instant waiting_since(const Lane& lane, const Delivery& head, Instant now) {
+  const Instant changed_at = head.progress.changed_at;
+  if (head.state() == State::sending) return changed_at;
+  if (!lane.endpoint().is_sending() || lane.record().kind == store::LaneKind::callbacks)
+    return never;
+  if (head.state() == State::unacknowledged) return changed_at;
+  // One that waits its turn is in no trouble while others get through.
+  return lane.next_attempt() > now ? never : std::max(changed_at, lane.endpoint().last_headway);
 }
 
 void add_lane(const Lane& lane, Instant now, EndpointView& view) {
@@ -26,8 +39,9 @@ void add_lane(const Lane& lane, Instant now, EndpointView& view) {
   view.oldest = std::min(view.oldest, oldest->origin.accepted_at);
   if (is_concluded(oldest->state())) {
     ++view.stopped_lanes;
-  } else if (is_slow(*oldest, now)) {
-    view.slow_since = std::min(view.slow_since, oldest->progress.changed_at);
+  } else if (const Instant since = waiting_since(lane, *oldest, now);
+             since <= now - long_wait_for(*oldest)) {
+    view.slow_since = std::min(view.slow_since, since);
   } else if (oldest->state() == State::queued && lane.next_attempt() > now) {
     view.next_attempt = std::min(view.next_attempt, lane.next_attempt());
   }
@@ -67,11 +81,26 @@ SequenceView view_of(const OutboundSequence& sequence, Instant now) {
                     .waiting = sequence.unsettled()};
   if (const rm::Source* source = sequence.source()) {
     view.phase = phases.at(static_cast<std::size_t>(source->phase()));
-    view.acknowledged = source->acknowledged();
+    view.acknowledged = source->ever_acknowledged();
     view.highest = source->progress().numbered;
     view.next_resend = std::max(now, source->next_resend());
   }
   return view;
+}
+
+std::size_t waiting_on(const InboundSequence& sequence) { return sequence.held(); }
+std::size_t waiting_on(const OutboundSequence& sequence) { return sequence.unsettled(); }
+
+template <typename Sequence>
+bool passes(const Sequence& sequence, const SequenceFilter& filter) {
+  const auto& record = sequence.record();
+  const auto has_it = [&](std::string_view text) {
+    return text.find(filter.search) != std::string_view::npos;
+  };
+  return (filter.endpoint.empty() || record.endpoint == filter.endpoint) &&
+         (!filter.has_waiting || waiting_on(sequence) > 0) &&
+         (has_it(record.identifier) || has_it(sequence.endpoint().shown_name) ||
+          has_it(identity_of(record.caller)) || to_string(record.id) == filter.search);
 }
 
 SequenceId sequence_called(const Parts& parts, const std::string& identifier) {
@@ -89,7 +118,7 @@ std::optional<store::Delivery> named_by(store::Reader& reader, const store::Filt
   std::optional<store::Delivery> row = id ? reader.delivery(*id) : std::nullopt;
   if (!row || filter.state.value_or(row->progress.state) != row->progress.state ||
       (!filter.endpoint.empty() && filter.endpoint != row->origin.endpoint) ||
-      (!filter.cause.empty() && filter.cause != row->progress.cause)) {
+      !store::is_cause(row->progress.cause, filter.cause)) {
     return std::nullopt;
   }
   const bool is_named = filter.value == to_string(*id) || filter.value == message_id_of(*row) ||
@@ -108,6 +137,23 @@ store::Scanned search(store::Reader& reader, const store::Scan& scan) {
   std::erase_if(found.matches, [&](const store::Delivery& row) { return row.progress.id == id; });
   if (scan.after == DeliveryId{}) found.matches.insert(found.matches.begin(), std::move(*named));
   return found;
+}
+
+// Not every attempt is worth a write, so memory may know more.
+void bring_up_to_date(const Parts& parts, Candidates& candidates) {
+  for (store::Loaded& row : candidates.found) {
+    if (const DeliveryPtr live = parts.deliveries.in_memory(row.delivery.progress.id)) {
+      row.delivery.progress = live->progress;
+    }
+  }
+}
+
+template <typename Query>
+void read_candidates(Parts& parts, Query query, std::function<void(Candidates)> use) {
+  parts.runtime.batcher.read(std::move(query), [&parts, use = std::move(use)](Candidates found) {
+    bring_up_to_date(parts, found);
+    use(std::move(found));
+  });
 }
 
 }  // namespace
@@ -148,6 +194,7 @@ std::vector<EndpointView> Console::view_endpoints(Depth depth) const {
     view.stored_name = name;
     view.settings = configured[name];
     view.paused = endpoint.paused;
+    view.pause_ends = endpoint.pause_ends;
     view.traced = endpoint.traced;
     view.failing = endpoint.failing;
     view.last_error = endpoint.last_error;
@@ -161,18 +208,18 @@ std::vector<EndpointView> Console::view_endpoints(Depth depth) const {
   return views;
 }
 
-std::vector<SequenceView> Console::view_sequences(const std::string& endpoint, SequenceId after,
+std::vector<SequenceView> Console::view_sequences(const SequenceFilter& filter, SequenceId after,
                                                   std::size_t limit) const {
   std::set<SequenceId> first;
   const auto consider = [&](const auto& sequences) {
     for (const auto& [id, sequence] : sequences) {
       if (id <= after || (first.size() == limit && id > *first.rbegin())) continue;
-      if (endpoint.empty() || sequence->record().endpoint == endpoint) first.insert(id);
+      if (passes(*sequence, filter)) first.insert(id);
       if (first.size() > limit) first.erase(std::prev(first.end()));
     }
   };
-  consider(parts_.inbound.all());
-  consider(parts_.outbound.all());
+  if (filter.outbound != true) consider(parts_.inbound.all());
+  if (filter.outbound != false) consider(parts_.outbound.all());
 
   std::vector<SequenceView> views;
   for (const SequenceId id : first) {
@@ -183,26 +230,36 @@ std::vector<SequenceView> Console::view_sequences(const std::string& endpoint, S
   return views;
 }
 
-void Console::find_messages(store::Scan scan, std::function<void(store::Scanned)> use) const {
+void Console::find_messages(store::Scan scan, std::function<void(Candidates)> use) const {
   store::Filter& filter = scan.filter;
-  if (!filter.value.empty()) {
-    if (const SequenceId named = sequence_called(parts_, filter.value); named != SequenceId{}) {
-      filter.sequence = named;
-      filter.value.clear();
-    }
-    filter.escaped_value = soap::escaped(filter.value);
+  const SequenceId named =
+      filter.value.empty() ? SequenceId{} : sequence_called(parts_, filter.value);
+  if (named != SequenceId{}) {
+    filter.sequence = named;
+    filter.value.clear();
   }
-  parts_.runtime.batcher.read(
-      [scan = std::move(scan)](store::Reader& reader) { return search(reader, scan); },
-      [&parts = parts_, use = std::move(use)](store::Scanned found) {
-        // Not every attempt is worth a write, so memory may know more.
-        for (store::Delivery& row : found.matches) {
-          if (const DeliveryPtr live = parts.deliveries.in_memory(row.progress.id)) {
-            row.progress = live->progress;
-          }
-        }
-        use(std::move(found));
-      });
+  auto query = [scan = std::move(scan), named](store::Reader& reader) {
+    store::Scanned scanned = search(reader, scan);
+    Candidates candidates{.next = scanned.next, .names_sequence = named != SequenceId{}};
+    for (store::Delivery& row : scanned.matches) {
+      MessagePtr message = scan.filter.value.empty() ? nullptr : reader.message(row.origin.message);
+      candidates.found.push_back({std::move(row), std::move(message)});
+    }
+    return candidates;
+  };
+  read_candidates(parts_, std::move(query), std::move(use));
+}
+
+void Console::find_messages(std::vector<DeliveryId> ids,
+                            std::function<void(Candidates)> use) const {
+  auto query = [ids = std::move(ids)](store::Reader& reader) {
+    Candidates candidates;
+    for (const DeliveryId id : ids) {
+      if (auto row = reader.delivery(id)) candidates.found.push_back({std::move(*row)});
+    }
+    return candidates;
+  };
+  read_candidates(parts_, std::move(query), std::move(use));
 }
 
 void Console::view_message(DeliveryId id,

@@ -6,10 +6,7 @@ namespace rmproxy::core {
 
 void Handover::take_over(Settings settings, store::Snapshot snapshot) {
   // Of the endpoints that it has, the core knows better than the snapshot.
-  for (const auto& [name, endpoint] : parts_.runtime.endpoints) {
-    snapshot.facts.erase(endpoint.paused_fact());
-    if (endpoint.paused) snapshot.facts.emplace(endpoint.paused_fact(), "");
-  }
+  parts_.pauses->write_to(snapshot.facts);
   parts_.runtime.ids.continue_from(snapshot.facts);
   parts_.history->add(snapshot.queues);
   parts_.configure(std::move(settings));

@@ -7,6 +7,7 @@
 #include "proxy/core/destination/tickets.h"
 #include "proxy/core/ingress/incoming.h"
 #include "proxy/core/pubsub/message_box.h"
+#include "proxy/core/source/pauses.h"
 #include "proxy/core/source/plain_receiver.h"
 #include "proxy/core/source/reliable_receiver.h"
 
@@ -33,6 +34,7 @@ struct Parts {
   LaneOrder order;
   Lanes lanes;
   OutboundSequences outbound;
+  std::shared_ptr<Pauses> pauses = std::make_shared<Pauses>(runtime, polls, lanes, outbound);
   PlainReceiver plain{runtime, deliveries, outbox, polls, settlement};
   ReliableReceiver reliable{runtime, settlement, outbound};
   InboundSequences inbound{{runtime, deliveries, outbox, lanes, outbound}};

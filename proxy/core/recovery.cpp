@@ -19,9 +19,6 @@ void restore_counts(Parts& parts, const store::Snapshot& snapshot) {
                    endpoint.backlog());
     }
   }
-  for (auto& [name, endpoint] : parts.runtime.endpoints) {
-    endpoint.paused = snapshot.facts.contains(endpoint.paused_fact());
-  }
 }
 
 void resume(Parts& parts, const DeliveryPtr& delivery) {
@@ -105,6 +102,7 @@ void end_sequences_of_callers(Parts& parts) {
 void recover(Parts& parts, store::Snapshot snapshot) {
   const bool is_backup = take_up_backup(parts, snapshot);
   restore_counts(parts, snapshot);
+  parts.pauses->restore(snapshot.facts);
   restore_sequences(parts, snapshot);
   for (store::Poll& poll : snapshot.polls) parts.polls.restore(std::move(poll));
 

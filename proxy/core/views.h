@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ struct EndpointView {
   std::string stored_name;
   std::shared_ptr<const EndpointSettings> settings;  // Null if it is no longer configured.
   bool paused = false;
+  Instant pause_ends = never;
   bool traced = false;
   bool failing = false;
   std::string last_error;
@@ -36,7 +38,7 @@ struct EndpointView {
   std::size_t stopped_lanes = 0;
   Instant oldest = never;  // When the oldest message at the head of one was accepted.
   Instant next_attempt = never;
-  Instant slow_since = never;  // When a message was sent that the target is slow to answer.
+  Instant slow_since = never;  // Since when a message has waited too long for its target.
 
   std::uint64_t count(store::State state) const { return counts[static_cast<std::size_t>(state)]; }
 };
@@ -59,6 +61,22 @@ struct SequenceView {
   std::size_t waiting = 0;        // Held past a gap, or unacknowledged.
   Instant next_resend = never;
   Instant last_heard = never;
+};
+
+// What is left empty matches everything.
+struct SequenceFilter {
+  std::string endpoint;
+  std::string search;  // Its id, or a part of its identifier, its endpoint's name or its caller's.
+  std::optional<bool> outbound;
+  bool has_waiting = false;
+};
+
+// One step of a search.
+struct Candidates {
+  std::vector<store::Loaded> found;  // With their messages if a value was asked for.
+  std::optional<store::DeliveryId> next;
+  bool names_sequence =
+      false;  // The value is the identifier of one, which all that were found are on.
 };
 
 struct MessageView {

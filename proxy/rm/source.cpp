@@ -113,6 +113,16 @@ void Source::abandon() {
   enter(Phase::closing);
 }
 
+void Source::cut_off() {
+  enter(Phase::ended);
+  for (auto& [number, message] : outstanding_) {
+    if (message.in_flight == 0) continue;
+    message.may_have_arrived = message.response_lost = true;
+    message.was_turned_away = false;
+  }
+  judge_the_rest();
+}
+
 void Source::resend_now() {
   backoff_.reset();
   for (auto& [number, message] : outstanding_) {
@@ -328,6 +338,22 @@ std::optional<Source::Step> Source::next_control(Instant now, const Permit& may_
   if (phase_ == Phase::terminating) return Step{Kind::terminate, numbered_};
   if (options_.version == Version::v1_1) return Step{Kind::close, numbered_};
   return abandoned_ ? Step{Kind::ack_request} : Step{Kind::last_message, numbered_};
+}
+
+// Until the sequence is terminated, a number that is no hole leaves only by being acknowledged.
+Ranges Source::ever_acknowledged() const {
+  Ranges known = acknowledged_;
+  if (phase_ > Phase::closing) return known;
+  const bool has_last_message = phase_ == Phase::closing && options_.version == Version::v1_0;
+  const MessageNumber end = holes_.empty() ? numbered_ + (has_last_message ? 0 : 1) : first_hole();
+  MessageNumber next = 1;
+  for (const auto& [number, message] : outstanding_) {
+    if (number >= end) break;
+    if (number > next) known.add({next, number - 1});
+    next = number + 1;
+  }
+  if (next < end) known.add({next, end - 1});
+  return known;
 }
 
 Instant Source::next_resend() const {

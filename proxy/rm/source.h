@@ -113,6 +113,7 @@ class Source {
   void give_up(MessageNumber number, bool was_refused = false);
   void retire();      // End in good order.
   void abandon();     // End now, learning what arrived.
+  void cut_off();     // End without another word, and wait for no answer.
   void resend_now();  // Stop waiting.
   void resend_now(MessageNumber number);
   void stay_open_until(Instant time) { needed_until_ = time; }
@@ -147,6 +148,8 @@ class Source {
   bool made_progress() const { return made_progress_; }
   std::size_t send_window() const { return send_window_; }
   const Ranges& acknowledged() const { return acknowledged_; }
+  // With those from before a restart, of which the partner may not have spoken since.
+  Ranges ever_acknowledged() const;
   Instant next_resend() const;
 
  private:

@@ -6,26 +6,13 @@
 #include "proxy/secrets/redaction.h"
 #include "proxy/secrets/secret_finder.h"
 #include "proxy/security/credentials.h"
+#include "proxy/soap/escape.h"
 
 namespace rmproxy::secrets {
 namespace {
 
 constexpr std::size_t max_searched_body = 256 << 10;
 constexpr std::size_t max_learnt_values = 64;
-
-std::string without_entities(std::string_view text) {
-  constexpr std::pair<std::string_view, char> entities[] = {
-      {"&amp;", '&'}, {"&lt;", '<'}, {"&gt;", '>'}, {"&quot;", '"'}, {"&apos;", '\''}};
-  std::string plain;
-  while (!text.empty()) {
-    const auto* entity = std::ranges::find_if(
-        entities, [&](const auto& each) { return text.starts_with(each.first); });
-    const bool is_entity = entity != std::end(entities);
-    plain += is_entity ? entity->second : text.front();
-    text.remove_prefix(is_entity ? entity->first.size() : 1);
-  }
-  return plain;
-}
 
 class SecretLearner {
  public:
@@ -52,7 +39,7 @@ class SecretLearner {
         learn(bare.substr(9, bare.size() - 12));
       } else if (!bare.starts_with('<') && !bare.starts_with("&lt;")) {
         learn(bare);
-        learn(without_entities(bare));
+        learn(soap::unescaped(bare));
       } else if (levels > 1) {
         read_text(bare, levels - 1);
       }

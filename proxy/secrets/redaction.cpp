@@ -16,6 +16,8 @@ namespace rmproxy::secrets {
 namespace {
 
 constexpr std::string_view hidden_mark = "(hidden)";
+constexpr std::string_view hidden_element_mark = " is hidden -->";
+constexpr std::string_view cut_mark = " more bytes are not shown -->";
 constexpr std::size_t shortest_echo = 4;  // A shorter value turns up by chance.
 
 // A text in which parts, which may overlap, are struck out.
@@ -63,7 +65,7 @@ class Censor final : public soap::ScanGuide {
   Keep on_start(const soap::Name& name, std::size_t /*depth*/, std::size_t offset) override {
     copy_up_to(offset);
     hiding_ = secrecy_.covers(name.local);
-    if (hiding_) shown += fmt::format("<!-- {} is hidden -->", name.local);
+    if (hiding_) shown += fmt::format("<!-- {}{}", name.local, hidden_element_mark);
     return hiding_ ? Keep::element : Keep::element_and_content;
   }
 
@@ -122,9 +124,15 @@ std::string redacted(const Bytes& document, std::size_t limit, const Secrecy& se
   }
   std::string shown = redacted_text(censor.shown, secrecy);
   if (!censor.is_whole && censor.read < document.size()) {
-    shown += fmt::format("<!-- {} more bytes are not shown -->", document.size() - censor.read);
+    shown += fmt::format("<!-- {}{}", document.size() - censor.read, cut_mark);
   }
   return shown;
+}
+
+bool looks_redacted(std::string_view document) {
+  return std::ranges::any_of(
+      std::array{hidden_mark, hidden_element_mark, cut_mark},
+      [&](auto mark) { return document.find(mark) != std::string_view::npos; });
 }
 
 std::string redacted_text(std::string_view text, const Secrecy& secrecy) {

@@ -23,6 +23,9 @@ http::Headers redacted(http::Headers headers, const Secrecy& secrecy = {});
 // secret. Markup is shown only as far as it could be read, and never beyond `limit` bytes.
 std::string redacted(const Bytes& document, std::size_t limit, const Secrecy& secrecy = {});
 
+// Whether it has one of the marks that redacted() leaves.
+bool looks_redacted(std::string_view document);
+
 // For a partner's words, which may quote anything.
 std::string redacted_text(std::string_view text, const Secrecy& secrecy = {});
 

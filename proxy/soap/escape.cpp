@@ -5,9 +5,13 @@
 
 #include <algorithm>
 #include <array>
+#include <boost/nowide/utf/utf.hpp>
+#include <iterator>
 
 namespace rmproxy::soap {
 namespace {
+
+namespace utf = boost::nowide::utf;
 
 constexpr ByteSet needing_a_look([](unsigned char c) {
   return c < ' ' || c >= 0x80 || c == '&' || c == '<' || c == '>' || c == '"';
@@ -43,6 +47,19 @@ std::string_view replacement_for(char c) {
   }
 }
 
+// `name` is what stands between & and ;.
+std::optional<utf::code_point> code_called(std::string_view name) {
+  constexpr std::pair<std::string_view, char> entities[] = {
+      {"amp", '&'}, {"lt", '<'}, {"gt", '>'}, {"quot", '"'}, {"apos", '\''}};
+  for (const auto& [entity, character] : entities) {
+    if (name == entity) return character;
+  }
+  if (!name.starts_with('#')) return std::nullopt;
+  const bool is_hex = name.starts_with("#x");
+  const auto code = parse_integer<utf::code_point>(name.substr(is_hex ? 2 : 1), is_hex ? 16 : 10);
+  return code && utf::is_valid_codepoint(*code) ? code : std::nullopt;
+}
+
 }  // namespace
 
 void append_escaped(std::string& out, std::string_view text) {
@@ -62,6 +79,21 @@ std::string escaped(std::string_view text) {
   std::string out;
   append_escaped(out, text);
   return out;
+}
+
+std::string unescaped(std::string_view text) {
+  constexpr std::size_t longest_reference = 16;
+  std::string plain;
+  for (std::size_t start = 0; (start = text.find('&')) != std::string_view::npos;) {
+    plain += text.substr(0, start);
+    text.remove_prefix(start + 1);
+    const std::size_t end = text.substr(0, longest_reference).find(';');
+    const auto code =
+        end == std::string_view::npos ? std::nullopt : code_called(text.substr(0, end));
+    utf::utf_traits<char>::encode(code.value_or('&'), std::back_inserter(plain));
+    if (code) text.remove_prefix(end + 1);
+  }
+  return plain += text;
 }
 
 void append_element(std::string& out, std::string_view tag, std::string_view text) {

@@ -12,6 +12,8 @@ namespace rmproxy::soap {
 // control character or broken UTF-8, becomes U+FFFD.
 void append_escaped(std::string& out, std::string_view text);
 std::string escaped(std::string_view text);
+// With characters in the place of references to them. Any other & stays.
+std::string unescaped(std::string_view text);
 
 // <tag>text</tag>
 void append_element(std::string& out, std::string_view tag, std::string_view text);

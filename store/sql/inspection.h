@@ -6,7 +6,9 @@
 
 #include <array>
 #include <limits>
+#include <map>
 
+#include "store/causes.h"
 #include "store/checksum.h"
 #include "store/database.h"
 #include "store/inspection.h"
@@ -24,15 +26,15 @@ class SqlInspection : public Inspection {
     const DeliveryId start = scan.newest_first && scan.after == DeliveryId{}
                                  ? DeliveryId{std::numeric_limits<std::int64_t>::max()}
                                  : scan.after;
-    const Bytes as_text('>' + filter.escaped_value + '<');
-    const Bytes in_quotes('"' + filter.escaped_value + '"');
-    const Bytes in_apostrophes('\'' + filter.escaped_value + '\'');
+    const Bytes clue(std::string(longest_plain_word(filter.value)));
+    const Bytes character_reference(nullptr, "&#");
+    const Bytes cdata(nullptr, "<![CDATA[");
     const std::string as_key = "Idempotency-Key:" + filter.value + '\n';
     const std::size_t most_rows = filter.value.empty() ? rows_per_scan : Dialect::bodies_per_scan;
     auto rows = connection_.query(scan_sql(filter.state >= State::held, scan.newest_first));
     rows.bind(start, filter.state ? static_cast<int>(*filter.state) : -1, filter.endpoint,
-              filter.cause, filter.sequence, filter.value, as_text, in_quotes, in_apostrophes,
-              as_key, most_rows + 1);
+              filter.sequence, filter.value, as_key, clue, character_reference, cdata,
+              most_rows + 1);
 
     Scanned scanned;
     DeliveryId id{};
@@ -43,8 +45,10 @@ class SqlInspection : public Inspection {
         break;
       }
       std::uint64_t size = 0;
+      std::string_view cause;
       bool matches = false;
-      rows.read(id, size, matches);
+      rows.read(id, size, cause, matches);
+      matches = matches && is_cause(cause, filter.cause);
       if (!filter.value.empty()) bytes += size;
       if (std::optional<Delivery> row = matches ? reader_.delivery(id) : std::nullopt) {
         scanned.matches.push_back(std::move(*row));
@@ -62,9 +66,20 @@ class SqlInspection : public Inspection {
     auto rows = connection_.query(sql.c_str());
     rows.bind(state, sample);
     std::vector<CauseCount> found;
+    std::map<std::pair<std::string, std::string>, std::size_t> places;
     while (rows.step()) {
-      CauseCount& group = found.emplace_back(CauseCount{.state = state});
-      rows.read(group.endpoint, group.cause, group.count, group.first);
+      CauseCount same{.state = state};
+      rows.read(same.endpoint, same.cause, same.count, same.first);
+      const auto [place, is_new] =
+          places.try_emplace({same.endpoint, pattern_of(same.cause)}, found.size());
+      if (is_new) {
+        found.push_back(std::move(same));
+        continue;
+      }
+      CauseCount& alike = found[place->second];
+      alike.cause = place->first.second;
+      alike.count += same.count;
+      alike.first = std::min(alike.first, same.first);
     }
     return found;
   }
@@ -105,18 +120,31 @@ class SqlInspection : public Inspection {
   static constexpr std::size_t rows_per_scan = 2000;
   static constexpr std::uint64_t bytes_per_scan = 1 << 20;
 
+  // A body that has the value has this as it stands, unless a character reference or a CDATA
+  // section breaks it up.
+  static std::string_view longest_plain_word(std::string_view value) {
+    constexpr std::string_view spelt_variously = "&<>\"' \t\r\n";
+    std::string_view longest;
+    while (!value.empty()) {
+      const std::string_view word = value.substr(0, value.find_first_of(spelt_variously));
+      if (word.size() > longest.size()) longest = word;
+      value.remove_prefix(std::min(value.size(), word.size() + 1));
+    }
+    return longest;
+  }
+
   // Of the HTTP headers and the envelope's Header only the Idempotency-Key is searched, so that a
   // search cannot be used to guess credentials.
   static constexpr const char* scan_template = R"sql(
-SELECT id, size,
+SELECT id, size, cause,
   CASE WHEN {} AND (?2 < 0 OR state = ?2) AND (?3 = '' OR endpoint = ?3)
-    AND (?4 = '' OR cause = ?4) AND (?5 = 0 OR inbound = ?5 OR outbound = ?5)
-    AND (?6 = '' OR caller_message_id = ?6 OR instr(correlation, '"' || ?6 || '"') > 0 OR EXISTS (
+    AND (?4 = 0 OR inbound = ?4 OR outbound = ?4)
+    AND (?5 = '' OR caller_message_id = ?5 OR instr(correlation, '"' || ?5 || '"') > 0 OR EXISTS (
       SELECT 1 FROM messages WHERE messages.id = deliveries.message AND (
-        relates_to = ?6 OR instr(lower(http_headers), lower(?10)) > 0
+        relates_to = ?5 OR instr(lower(http_headers), lower(?6)) > 0 OR file <> ''
         OR instr(tail, ?7) > 0 OR instr(tail, ?8) > 0 OR instr(tail, ?9) > 0)))
   THEN 1 ELSE 0 END
-FROM deliveries WHERE {} id {} ?1 ORDER BY id {} LIMIT ?11)sql";
+FROM deliveries WHERE {} id {} ?1 ORDER BY id {} LIMIT ?10)sql";
 
   static const char* scan_sql(bool rare_state, bool newest_first) {
     constexpr const char* by_index = "state >= 10 AND state = ?2 AND";

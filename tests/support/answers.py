@@ -39,10 +39,14 @@ def orders(request: Message) -> Message | None:
 
 
 def fault(code: str = "Receiver", reason: str = "scripted fault",
-          status: int | None = None) -> Answer:
+          status: int | None = None, detail: str = "") -> Answer:
     def answer(request: Message) -> Message:
         soap = request.soap or "1.1"
-        response = plain(Body(fault_xml(soap, code, reason)), soap)
+        xml = fault_xml(soap, code, reason)
+        if detail:
+            tag = "detail" if soap == "1.1" else "s:Detail"
+            xml = xml.replace("</s:Fault>", f"<{tag}>{detail}</{tag}></s:Fault>")
+        response = plain(Body(xml), soap)
         response.status = status or fault_status(soap, code)
         return response
     return answer

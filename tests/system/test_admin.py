@@ -1,7 +1,5 @@
 """What an operator sees and does through the JSON API."""
 
-import os
-import signal
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
@@ -9,6 +7,7 @@ import pytest
 
 from support import (Body, Dialect, RmClient, answers, call, echo, endpoint, eventually, get, plain,
                      post, stays, submit)
+from support.reloading import reload
 
 SLOW = {"base_retransmission_interval": "1h"}
 WSSE = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd"
@@ -34,14 +33,6 @@ def ids(proxy, query):
 def finish(proxy, job):
     eventually(lambda: proxy.api(f"jobs/{job['id']}")["state"], equals="done")
     return proxy.api(f"jobs/{job['id']}")
-
-
-def reload(proxy, toml):
-    def reloads():
-        return proxy.log.count("are reloaded") + proxy.log.count("old settings stay")
-    before = reloads()
-    os.kill(proxy.configure(toml).pid, signal.SIGHUP)
-    eventually(lambda: reloads() > before)
 
 
 def test_a_dead_letter_tells_its_story_and_is_delivered_by_a_retry(rig, service):
@@ -149,6 +140,8 @@ def test_a_backlog_larger_than_memory_is_paged_discarded_and_restored(rig, servi
     ("GET", "messages/12/retry", 404, "GET /api lists"),
     ("POST", "messages/x/retry", 404, "not an id"),
     ("POST", "endpoints/%FF/pause", 404, "no endpoint"),
+    ("POST", "messages/discard?state=dead&as_of=noon", 400, "must be a time"),
+    ("POST", "endpoints/orders/pause?until=2001-01-01T00:00:00Z", 400, "in the future"),
     ("POST", "sequences/7/close", 404, "no sequence 7"),
 ])
 def test_a_wrong_call_names_its_cause(rig, service, method, path, status, cause):
@@ -237,6 +230,51 @@ def test_an_outbound_sequence_shows_its_next_resend_and_resends_when_told(rig, p
     eventually(lambda: partner.texts, equals=["a", "b"])
     proxy.api(f"sequences/{sequence['id']}/close", "POST")
     eventually(lambda: partner.received("TerminateSequence"))
+
+
+@pytest.mark.parametrize("mishap", ["gone", "hung", "paused"])
+def test_terminate_ends_an_outbound_sequence_whose_partner_says_nothing(rig, partner, mishap):
+    proxy = forward(rig, partner, send="reliable", policy=SLOW)
+    send(proxy, "a")
+    eventually(lambda: proxy.messages("delivered"))
+    stall = answers.Stall(answers.drop)
+    if mishap == "hung":
+        partner.answer = stall
+    else:
+        partner.silent = True
+    send(proxy, "b")
+    eventually(lambda: partner.arrivals(2))
+    if mishap == "gone":
+        partner.down()
+    elif mishap == "paused":
+        proxy.api("endpoints/orders/pause", "POST")
+
+    [sequence] = proxy.api("sequences")["sequences"]
+    proxy.api(f"sequences/{sequence['id']}/terminate", "POST")
+    eventually(lambda: proxy.api("sequences")["sequences"], equals=[])
+    assert "an operator terminated" in proxy.messages("in_doubt")[0]["cause"]
+    stall.release()
+
+
+def test_what_was_acknowledged_before_a_restart_still_shows_so(rig, partner):
+    proxy = forward(rig, partner, send="reliable", policy=SLOW)
+    send(proxy, "a", "b")
+    eventually(lambda: len(proxy.messages("delivered")), equals=2)
+    partner.down()
+    send(proxy, "c")
+    eventually(lambda: proxy.messages("unacknowledged"))
+    proxy.restart(kill=True)
+    [sequence] = proxy.api("sequences")["sequences"]
+    assert (sequence["ranges"], sequence["highest"]) == ([[1, 2]], 3)
+
+
+def test_a_target_that_grants_no_sequence_in_time_is_slow(rig):
+    stall = answers.Stall(answers.drop)
+    proxy = forward(rig, rig.service(stall), send="reliable", delivery_timeout="1s", policy=SLOW)
+    send(proxy, "a")
+    eventually(lambda: row(proxy)["health"], equals="slow")
+    assert proxy.command("status").returncode == 4
+    stall.release()
 
 
 def test_discarding_a_held_message_keeps_the_order_of_the_rest(rig, service):

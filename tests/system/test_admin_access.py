@@ -111,3 +111,10 @@ def test_a_reload_renews_both_listeners_certificates_and_the_commands_trust_them
             assert "https://127.0.0.1" in proxy.command("status").stdout
         finally:
             process.terminate()
+
+
+def test_a_large_request_without_the_admin_token_is_refused_before_its_end(proxy):
+    with closing(http.client.HTTPConnection("127.0.0.1", proxy.admin_port, timeout=15)) as link:
+        link.request("POST", "/api/messages/1/resend", b"x" * 100_000,
+                     {"Content-Length": "10000000", "Content-Type": "application/xml"})
+        assert link.getresponse().status == 413

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import shutil
 import sqlite3
 import subprocess
@@ -72,6 +73,28 @@ def test_retry_discard_and_restore_take_ids_or_a_filter(proxy, service):
     for wrong in ([], [second, "--state", "dead"], ["--state", "dead", "--endpoint", ""],
                   ["--endpoint", "orders"]):
         assert proxy.command("discard", *wrong).returncode == 2
+
+
+def test_a_bulk_discard_is_counted_first_and_says_how_to_undo_just_it(proxy, service):
+    on_purpose, *_ = dead_letters(proxy, service, "a", "b", "c")
+    succeed(proxy, "discard", on_purpose)
+    assert "2 would change" in succeed(proxy, "discard", "--state", "dead", "--dry-run")
+    assert len(proxy.messages("dead")) == 2
+    undo = succeed(proxy, "discard", "--state", "dead").split("To undo it: rmproxy ")[1]
+    assert "2 changed" in succeed(proxy, *shlex.split(undo))
+    eventually(lambda: service.texts[3:], equals=["b", "c"])
+
+
+def test_a_pause_keeps_its_end_across_a_kill_and_then_ends_by_itself(proxy, service):
+    assert "is paused until" in succeed(proxy, "pause", "orders", "--for", "2h")
+    call(proxy.url(), submit("a"))
+    end = proxy.status()["paused_until"]
+    proxy.restart(kill=True)
+    assert f"paused until {end}" in proxy.command("status").stdout and not service.texts
+    succeed(proxy, "pause", "orders", "--for", "2s")
+    proxy.restart(kill=True)
+    eventually(lambda: service.texts, equals=["a"])
+    assert proxy.command("pause", "orders", "--for", "2").returncode == 2
 
 
 def test_a_backup_made_under_traffic_holds_all_that_was_accepted_before_it(rig, proxy, service):

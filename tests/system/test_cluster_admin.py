@@ -32,17 +32,32 @@ def test_any_node_shows_and_acts_on_the_whole_cluster(cluster, service):
     for name in names:
         found, = node.api(f"messages?search={name}1")["messages"]
         assert f">{name}1<" in node.api("messages/" + found["id"])["body"]
-        assert node.api("messages?search=" + found["message_id"])["messages"] == [found]
+        named, = node.api("messages?search=" + found["message_id"])["messages"]
+        assert (named["id"], named["matched"]["by"]) == (found["id"], "message_id")
     assert node.admin("/api/messages/7").status == 404
     shown = node.command("status").stdout
     assert all(each.url("") in shown for each in nodes)
 
     service.answer = answers.accept
     node.api(f"messages/{ids[0]}/retry", "POST")
+    count = json.loads(node.command("retry", "--state", "dead", "--dry-run", "--json").stdout)
+    assert count["changed"] == 8 == len(node.messages("dead"))
     job = json.loads(node.command("retry", "--state", "dead", "--json").stdout)
     assert (job["state"], job["changed"]) == ("done", 8)
     eventually(lambda: len(node.messages("delivered")), equals=9)
     assert "pg_dump" in node.command("store", "backup").stderr
+
+
+def test_a_pause_with_an_end_moves_with_its_endpoint(cluster, service):
+    cluster.start(one_way(service), count=2)
+    owner, other = cluster.owner(), cluster.other()
+    call(other.url(), submit("a"))
+    eventually(lambda: other.messages("delivered"))
+    assert other.command("pause", "orders", "--for", "2h").returncode == 0
+    end = other.status()["paused_until"]
+    owner.stop()
+    eventually(lambda: [(each["health"], each["paused_until"])
+                        for each in other.api("status")["endpoints"]], equals=[("paused", end)])
 
 
 def test_every_answer_of_the_api_has_what_a_single_proxys_has(rig, cluster, service):

@@ -7,6 +7,7 @@
  * @property {?string} path
  * @property {?string} target
  * @property {boolean} paused
+ * @property {?string} paused_until
  * @property {boolean} traced
  * @property {boolean} failing
  * @property {Record<string, number>} counts
@@ -28,7 +29,7 @@
  * @property {string} started_at
  * @property {boolean} read_only
  * @property {?string} reload_failure
- * @property {{failure: ?string, damage: string[], disk_is_low: boolean, free_bytes: number}} store
+ * @property {Store} store
  * @property {number} connections
  * @property {Endpoint[]} endpoints
  * @property {Job[]} jobs
@@ -36,11 +37,12 @@
  * @property {string[]} [unserved]
  */
 
-/** @typedef {{address: string, url: ?string, state: string, endpoints: string[]}} ClusterNode */
-
 /**
+ * @typedef {{failure: ?string, damage: string[], disk_is_low: boolean, free_bytes: number}} Store
+ * @typedef {{address: string, url: ?string, state: string, endpoints: string[], store: ?Store,
+ *   reload_failure: ?string}} ClusterNode
  * @typedef {{id: string, title: string, state: string, progress: number, changed: number,
- *   outcome: ?string, ended_at: ?string}} Job
+ *   skipped: number, may_have_arrived: number, cause: ?string, outcome: ?string, ended_at: ?string}} Job
  * @typedef {{endpoint: string, state: string, cause: string, count: number, first: string}} Cause
  * @typedef {{at: string, accepted_per_second: number, delivered_per_second: number,
  *   backlog: number, mean_latency_ms: ?number}} Point
@@ -51,11 +53,13 @@
  *   last_heard_at: ?string}} Sequence
  * @typedef {{id: string, endpoint: string, state: string, kind: string, cause: ?string,
  *   caller: string, message_id: string, caller_message_id: ?string, accepted_at: string,
- *   attempts: number, redeliveries: number, size: number, actions: string[]}} Summary
+ *   attempts: number, redeliveries: number, size: number, actions: string[],
+ *   may_have_arrived: boolean, matched?: {by: string, text: string}}} Summary
  * @typedef {{id: string, identifier: ?string, number: number}} Place
  * @typedef {Summary & {inbound: ?Place, outbound: ?Place, reply: ?string, correlation: ?string,
- *   source: ?string, trail: ?string,
- *   next_attempt_at: ?string, story: {at: string, text: string}[], body: ?string, action?: ?string,
+ *   source: ?string, trail: ?string, can_resend: boolean, resent_from: ?string, resent_as: string[],
+ *   next_attempt_at: ?string, story: {at: string, text: string, detail: ?string}[],
+ *   body: ?string, action?: ?string,
  *   has_attachments?: boolean, headers?: {name: string, value: string}[]}} Message
  * @typedef {Record<string, string>} Query
  */
@@ -76,6 +80,8 @@ export function signIn(token) {
   sessionStorage.setItem("token", token.trim().replace(/[^!-~]/g, "?"));
 }
 
+export const hasToken = () => Boolean(sessionStorage.getItem("token"));
+
 /**
  * @param {string} path
  * @param {Query} query Empty values are left out.
@@ -88,15 +94,21 @@ export function withQuery(path, query) {
 /**
  * @param {string} path
  * @param {string} method
- * @returns {Promise<any>}
+ * @param {Blob | string} [xml]
  */
-export async function call(path, method = "GET") {
-  const response = await fetch(`api/${path}`, {
-    method,
-    headers: { Authorization: `Bearer ${sessionStorage.getItem("token") ?? ""}` },
-    signal: AbortSignal.timeout(15000),
-  });
-  const body = await response.json().catch(() => ({ error: `HTTP ${response.status}` }));
-  if (!response.ok) throw new ApiError(response.status, body.error);
-  return body;
+export async function request(path, method = "GET", xml = undefined) {
+  const headers = new Headers({ Authorization: `Bearer ${sessionStorage.getItem("token") ?? ""}` });
+  if (xml !== undefined) headers.set("Content-Type", `application/xml${xml instanceof Blob ? "" : "; charset=utf-8"}`);
+  const response = await fetch(`api/${path}`, { method, headers, body: xml, signal: AbortSignal.timeout(15000) });
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({ error: `HTTP ${response.status}` }));
+  throw new ApiError(response.status, error);
 }
+
+/** @type {(...how: Parameters<typeof request>) => Promise<any>} */
+export const call = async (...how) => (await request(...how)).json();
+
+/** @param {unknown} error */
+export const causeOf = (error) => error instanceof ApiError
+  ? error.message.charAt(0).toUpperCase() + error.message.slice(1)
+  : "The proxy does not answer";

@@ -1,9 +1,14 @@
-// Chooses the view by the address, keeps it live, and performs its buttons' actions.
-import { ApiError, call, signIn } from "./api.js";
-import { html, update } from "./dom.js";
+// Chooses the view by the address, keeps it live, and says when it is not.
+import { act } from "./actions.js";
+import { ApiError, call, causeOf, hasToken, signIn } from "./api.js";
+import { find, html, update } from "./dom.js";
 import { endpointView, overview } from "./endpoints.js";
-import { forgetListing, messageView, messagesView } from "./messages.js";
-import { action, badge, bar, bytes, capital, counted, empty, session } from "./parts.js";
+import { forgetListing } from "./listing.js";
+import { messageView } from "./message.js";
+import { messagesView } from "./messages.js";
+import { badge, bytes, counted, empty, session } from "./parts.js";
+import { address, arrive, isShown, setParameter } from "./place.js";
+import { isAimedAt, underPointer } from "./pointer.js";
 import { jobs } from "./problems.js";
 import { routingView } from "./routing.js";
 import { sequencesView } from "./sequences.js";
@@ -15,7 +20,6 @@ import { sequencesView } from "./sequences.js";
  */
 
 const REFRESH_MS = 2000;
-const OUTCOME_MS = 12000;
 
 /** @type {Map<string, View>} */
 const VIEWS = new Map([
@@ -23,18 +27,18 @@ const VIEWS = new Map([
   ["routing", routingView],
 ]);
 
-const find = (/** @type {string} */ selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
-const causeOf = (/** @type {unknown} */ error) =>
-  error instanceof ApiError ? capital(error.message) : "The proxy does not answer";
-
 let timer = 0;
 let latestTurn = 0;
 let endedJobs = "";
+/** When the proxy gave what is on the screen; null if it gave none of it. @type {?Date} */
+let seenAt = null;
 
 function signInForm() {
   return html("form.card.sign-in", {}, html("h1", {}, "Sign in"),
     html("p.soft", {}, "Paste the admin token, or open the link that ", html("code", {}, "rmproxy status"), " prints."),
     html("input", { name: "token", type: "password", "aria-label": "Admin token", autocomplete: "off" }),
+    hasToken() && html("p.toned.bad", { role: "alert" },
+      "The proxy does not know that token. ", html("code", {}, "rmproxy token"), " prints the right one."),
     html("button.primary", {}, "Sign in"));
 }
 
@@ -45,64 +49,76 @@ function take(status) {
   const unwell = status.endpoints.filter(({ health }) => health !== "ok").length;
   document.title = unwell > 0 ? `(${unwell}) rmproxy` : "rmproxy";
   find("footer").textContent = `rmproxy ${status.version} · ${counted(status.connections, "connection")} · ` +
-    `${bytes(status.store.free_bytes)} of disk free${status.read_only ? " · read-only" : ""}`;
+    `${bytes(status.store.free_bytes)} of disk free`;
   const ended = status.jobs.map(({ ended_at }) => ended_at).join();
   if (ended !== endedJobs) forgetListing();
   endedJobs = ended;
 }
 
+/** @param {Child[]} content */
+function show(content) {
+  const main = find("main");
+  if (isShown()) return update(main, content, isAimedAt);
+  const isAnotherScreen = arrive(() => update(main, content));
+  if (isAnotherScreen && !(document.activeElement instanceof HTMLInputElement)) main.focus({ preventScroll: true });
+}
+
+/** @param {"live" | "read-only" | "signed out" | "offline"} standing */
+function showStanding(standing) {
+  const isOffline = standing === "offline";
+  if (isOffline) document.title = "(offline) rmproxy";
+  document.body.classList.toggle("offline", isOffline);
+  update(find("#pulse"), [badge(standing === "read-only" ? "live" : standing)]);
+  update(find("#standing"), [
+    isOffline && html("p.bad", {}, html("b", {}, "The proxy does not answer. "),
+      seenAt && `This is how things stood at ${seenAt.toLocaleTimeString()}.`),
+    standing === "read-only" && html("p.busy", {}, html("b", {}, "Read-only. "), "This token can look, but not act. ",
+      html("button", { id: "sign-out" }, "Use another token")),
+  ]);
+}
+
 async function refresh() {
   clearTimeout(timer);
   const turn = ++latestTurn;
-  const [name, query = ""] = location.hash.slice(2).split("?");
+  const { view, query } = address();
+  const asked = location.hash;
   let delay = REFRESH_MS;
-  let pulse = "live";
+  /** @type {Parameters<typeof showStanding>[0]} */
+  let standing;
   /** @type {?Child[]} */
   let content = null;
   try {
     const status = await call("status");
     take(status);
-    const view = VIEWS.get(name) ?? overview;
-    const parameters = Object.fromEntries(new URLSearchParams(query));
-    content = [jobs(status), ...await view(parameters, status, () => { delay = 0; })];
+    content = [jobs(status), ...await (VIEWS.get(view) ?? overview)(query, status, () => { delay = 0; })];
+    standing = status.read_only ? "read-only" : "live";
   } catch (error) {
-    if (!(error instanceof ApiError)) pulse = "offline";
-    else content = [error.status === 401 ? signInForm() : empty(causeOf(error))];
+    standing = !(error instanceof ApiError) ? "offline" : error.status === 401 ? "signed out" : "live";
+    if (standing !== "offline") content = [standing === "live" ? empty(causeOf(error)) : signInForm()];
   }
-  if (turn !== latestTurn) return;
-  if (content) update(find("main"), content);
-  update(find("#pulse"), [badge(pulse)]);
+  if (turn !== latestTurn || asked !== location.hash) return;
+  if (content || !isShown()) seenAt = content && new Date();
+  underPointer(() => {
+    showStanding(standing);
+    if (content || !isShown()) show(content ?? [empty("This will be shown when the proxy answers.")]);
+  });
   for (const tab of document.querySelectorAll("header nav a")) {
-    tab.ariaCurrent = tab.getAttribute("href") === `#/${name}` ? "page" : null;
+    tab.ariaCurrent = tab.getAttribute("href") === `#/${view}` ? "page" : null;
   }
   if (!document.hidden) timer = setTimeout(refresh, delay);
 }
 
 function showAfresh() {
   forgetListing();
-  return refresh();
+  refresh();
 }
 
-/** @param {HTMLButtonElement} button */
-async function act(button) {
-  const { post: path = "", confirm: question } = button.dataset;
-  if (question && !confirm(question)) return;
-  button.disabled = true;
-  let outcome;
-  try {
-    const answer = await call(path, "POST");
-    const undo = /^messages\/\d+\/discard$/.test(path) && action("Undo", path.replace("discard", "restore"));
-    outcome = html("div.card.good", {}, bar(capital(answer.outcome ?? `started: ${answer.title}`), undo));
-  } catch (error) {
-    outcome = html("div.card.bad", {}, causeOf(error));
-  }
-  find("#outcomes").replaceChildren(outcome);
-  setTimeout(() => outcome.remove(), OUTCOME_MS);
-  await showAfresh();
-}
-
-document.addEventListener("click", ({ target }) => {
-  if (target instanceof HTMLButtonElement && target.dataset.post) act(target);
+document.addEventListener("click", async (click) => {
+  const { target } = click;
+  if (!(target instanceof HTMLButtonElement)) return;
+  if (target.id === "sign-out") signIn("");
+  if (target.id === "sign-out" || target.id === "look-again") showAfresh();
+  if (target.dataset.post && await act(target, click)) refresh();
 });
 
 document.addEventListener("submit", (event) => {
@@ -110,20 +126,24 @@ document.addEventListener("submit", (event) => {
   const { token, search } = Object.fromEntries(new FormData(/** @type {HTMLFormElement} */ (event.target)));
   if (token !== undefined) signIn(String(token));
   else location.hash = `#/messages?${new URLSearchParams({ search: String(search).trim() })}`;
+  find("main").focus({ preventScroll: true });
   showAfresh();
 });
 
+document.addEventListener("input", ({ target }) => {
+  if (!(target instanceof HTMLInputElement) || target.name !== "filter") return;
+  setParameter("filter", target.value);
+  refresh();
+});
+
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
+  if (event.key !== "/" || (event.target instanceof Element && event.target.closest("input, dialog"))) return;
   event.preventDefault();
-  find("#search input").focus();
+  /** @type {HTMLInputElement} */ (find("#search input")).select();
 });
 
 document.addEventListener("visibilitychange", refresh);
-addEventListener("hashchange", async () => {
-  await showAfresh();
-  if (document.activeElement === document.body) find("main").focus({ preventScroll: true });
-});
+addEventListener("hashchange", refresh);
 
 const linkedToken = new URLSearchParams(location.search).get("token");
 if (linkedToken !== null) {

@@ -1,4 +1,4 @@
-// The small pieces that the views are made of: numbers, times, badges, buttons and tables.
+// The small pieces that the views are made of: numbers, times, badges, buttons and links.
 import { withQuery } from "./api.js";
 import { html } from "./dom.js";
 
@@ -74,24 +74,26 @@ export const endpointLink = (name) => link(name, "endpoint", { name });
  * @param {Query} query
  * @param {string} parameter
  * @param {[string, string][]} choices Values and their labels.
+ * @param {Query} changes To other parameters, on leaving the current one.
  */
-export function tabs(view, query, parameter, choices) {
+export function tabs(view, query, parameter, choices, changes = {}) {
   return html("nav", { "aria-label": parameter }, ...choices.map(([value, label]) =>
     html("a", {
-      href: withQuery(`#/${view}`, { ...query, after: "", [parameter]: value }),
+      href: withQuery(`#/${view}`, { ...query, after: "", ...changes, [parameter]: value }),
       "aria-current": (query[parameter] ?? "") === value && "true",
     }, label)));
 }
 
 /**
- * A button that POSTs to the API. There is none for a read-only token.
+ * A button that calls the API; see actions.js. There is none for a read-only token.
  * @param {string} label
  * @param {string} path
- * @param {string} [question] To be confirmed first.
+ * @param {{question?: string, flow?: string}} how A question to confirm first, or steps other than a POST.
  */
-export function action(label, path, question) {
+export function action(label, path, { question, flow } = {}) {
   const kind = /^(Retry|Resume|Restore)/.test(label) ? "button.primary" : "button";
-  return !session.readOnly && html(kind, { "data-post": path, "data-confirm": question ?? null }, label);
+  return !session.readOnly &&
+    html(kind, { "data-post": path, "data-question": question ?? null, "data-flow": flow ?? null }, label);
 }
 
 /** @param {...Child} children */
@@ -107,24 +109,6 @@ export const card = (title, ...content) => html("section.card", {}, bar(html("h2
 export function facts(pairs) {
   return html("dl", {}, ...pairs.flatMap(([name, value]) =>
     value ? [html("dt", {}, name), html("dd", {}, value)] : []));
-}
-
-/**
- * @template Row
- * @typedef {[title: string, style: string, cell: (row: Row) => Child | Child[]]} Column
- */
-
-/**
- * @template Row
- * @param {Column<Row>[]} columns
- * @param {Row[]} rows
- */
-export function table(columns, rows) {
-  const titles = columns.map(([title, style]) => html("th", { class: style, scope: "col" }, title));
-  const lines = rows.map((row) => html("tr", {}, ...columns.map(([title, style, cell]) =>
-    html("td", { class: style, "data-label": title }, ...[cell(row)].flat()))));
-  return html("div.scroll", {},
-    html("table", {}, html("thead", {}, html("tr", {}, ...titles)), html("tbody", {}, ...lines)));
 }
 
 /**

@@ -1,7 +1,8 @@
 // The message box: its subscriptions, and the conversations that are open.
 import { call, withQuery } from "./api.js";
 import { html } from "./dom.js";
-import { ago, badge, card, due, empty, endpointLink, link, pager, table, whole } from "./parts.js";
+import { ago, badge, card, due, empty, endpointLink, link, pager, whole } from "./parts.js";
+import { table } from "./tables.js";
 
 /**
  * @typedef {{subscriber: string, type: string, filter: ?string, conversation: ?string,
@@ -10,7 +11,7 @@ import { ago, badge, card, due, empty, endpointLink, link, pager, table, whole }
  *   expires_at: string}} Conversation
  */
 
-/** @type {import("./parts.js").Column<Subscription>[]} */
+/** @type {import("./tables.js").Column<Subscription>[]} */
 const SUBSCRIPTIONS = [
   ["Subscriber", "", ({ subscriber }) => endpointLink(subscriber)],
   ["Type", "", ({ type }) => [type.slice(type.lastIndexOf("#") + 1), html("small", {}, type)]],
@@ -19,7 +20,7 @@ const SUBSCRIPTIONS = [
   ["Matched", "number", ({ matched }) => whole(matched)],
 ];
 
-/** @type {import("./parts.js").Column<Conversation>[]} */
+/** @type {import("./tables.js").Column<Conversation>[]} */
 const CONVERSATIONS = [
   ["Subscriber", "", ({ subscriber }) => endpointLink(subscriber)],
   ["Values", "wide", ({ values }) => html("code", {}, values)],

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "proxy/core/deliveries/story.h"
 #include "store/checksum.h"
 
 namespace rmproxy::core {
@@ -13,7 +14,6 @@ constexpr std::size_t bytes_beside_a_body = 2048;  // Its records, and the heade
 // Lanes and their sequences cannot go to disk, so bodies make way for them, up to a point.
 constexpr std::size_t bytes_for_a_lane = 1024;
 constexpr std::size_t max_bytes_for_lanes = max_bytes_in_memory / 4 * 3;
-constexpr std::size_t max_story_size = 2048;
 constexpr std::size_t max_cause_size = 600;
 
 std::size_t size_of(const MessagePtr& message) {
@@ -22,17 +22,6 @@ std::size_t size_of(const MessagePtr& message) {
 
 std::optional<store::Delivery> row_of(store::Reader& reader, std::optional<DeliveryId> id) {
   return id ? reader.delivery(*id) : std::nullopt;
-}
-
-// One line, cut short between characters.
-std::string as_line(std::string text) {
-  if (text.size() > max_cause_size) {
-    std::size_t end = max_cause_size;
-    while (end > 0 && (static_cast<unsigned char>(text[end]) & 0xC0U) == 0x80U) --end;
-    text.replace(end, std::string::npos, "...");
-  }
-  std::ranges::replace(text, '\n', ' ');
-  return text;
 }
 
 }  // namespace
@@ -273,6 +262,7 @@ void Deliveries::settle(Delivery& delivery, State state) {
   if (arrived && delivery.origin.kind != Kind::reply) {
     Endpoint& endpoint = delivery.endpoint();
     ++endpoint.totals.delivered;
+    endpoint.last_headway = now;
     endpoint.latencies.add(now - delivery.origin.accepted_at);
   }
 }
@@ -293,14 +283,21 @@ void Deliveries::begin_attempt(Delivery& delivery, State state) {
 
 void Deliveries::note_setback(Delivery& delivery, std::string cause) {
   store::Progress& progress = delivery.progress;
-  cause = as_line(std::move(cause));
+  cause = as_line(std::move(cause), max_cause_size);
   if (cause == progress.cause) return;
   progress.cause = std::move(cause);
-  if (progress.story.size() > max_story_size)
-    progress.story.erase(0, progress.story.find('\n') + 1);
-  progress.story +=
-      fmt::format("{} {}\n", runtime_.now().time_since_epoch().count(), progress.cause);
+  add_event(progress.story, runtime_.now(), progress.cause);
   touch(delivery);
+}
+
+// A request's fault is kept whole, as its reply.
+void Deliveries::note_fault_detail(Delivery& delivery, const Answer& answer) {
+  if (!answer.decoded || !answer.decoded->message.fault || delivery.is_request()) return;
+  const std::string& detail = answer.decoded->message.fault->detail;
+  const std::string cause = as_line(answer.outcome.cause, max_cause_size);
+  if (detail.empty() || cause == delivery.progress.cause) return;
+  add_detail(delivery.progress.story, runtime_.now(), detail);
+  note_setback(delivery, answer.outcome.cause);
 }
 
 bool Deliveries::has_room() const {

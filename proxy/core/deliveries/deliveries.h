@@ -128,6 +128,8 @@ class Deliveries {
   void set_aside(Delivery& delivery, State state, std::string cause);
   void begin_attempt(Delivery& delivery, State state);
   void note_setback(Delivery& delivery, std::string cause);
+  // If the answer is a fault with a detail, notes it as a setback with that detail.
+  void note_fault_detail(Delivery& delivery, const Answer& answer);
 
   // Whether the bodies in memory are few enough to keep more.
   bool has_room() const;

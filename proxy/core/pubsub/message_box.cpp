@@ -219,6 +219,7 @@ void MessageBox::share_out(const DeliveryPtr& delivery, const Publication& publi
     deliveries_.transfer(own, subscriber, std::exchange(correlation, {}));
     lanes_.lane_for(own).append(own);
     ++subscriber.totals.accepted;
+    ++subscriber.totals.routed;
   }
   for (const Match& awaited : decision.awaited) {
     const DeliveryPtr& follower = *share++;

@@ -20,6 +20,7 @@ namespace rmproxy::core {
 // Since this process loaded the store.
 struct Totals {
   std::uint64_t accepted = 0;
+  std::uint64_t routed = 0;  // Those of them that came from the message box.
   std::uint64_t refused = 0;
   std::uint64_t duplicates = 0;
   std::uint64_t attempts = 0;
@@ -78,6 +79,7 @@ class Endpoint {
 
   std::string shown_name;
   bool paused = false;
+  Instant pause_ends = never;
   bool traced = false;
   bool leaving = false;         // For another node, so it starts nothing new.
   store::StateCounts counts{};  // Of the states that are not final.
@@ -93,6 +95,7 @@ class Endpoint {
   Instant next_spare_at{};           // The target has said that it has no room for more sequences.
   std::shared_ptr<Service> service;  // At its target, if it has one.
   Instant last_taken{};
+  Instant last_headway{};   // When it last delivered a message, or was resumed.
   Instant next_trial_at{};  // One lane's trial speaks for the others.
 
  private:

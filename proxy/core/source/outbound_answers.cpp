@@ -150,6 +150,7 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
   }
   const DeliveryPtr delivery = found->second;
   if (Lane* lane = callers_lane(*delivery)) lane->keep_cookies(*delivery, answer);
+  home_.deliveries.note_fault_detail(*delivery, answer);
   const std::string message_id = message_id_of(*delivery);
   const bool is_numbered = answer.decoded && answer.decoded->content.sequence;
   const bool is_reply = answer.is_reply;

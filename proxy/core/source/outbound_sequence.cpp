@@ -228,6 +228,12 @@ void OutboundSequence::terminate() {
   wake();
 }
 
+void OutboundSequence::terminate_by(Instant time) {
+  why_it_ended_ = "an operator terminated its sequence before the partner acknowledged it";
+  cut_off_at_ = std::min(cut_off_at_, time);
+  terminate();
+}
+
 void OutboundSequence::advance() {
   if (ended_) return;
   const bool may_send = endpoint_.is_sending() && !home_.runtime.stopping;
@@ -250,6 +256,7 @@ void OutboundSequence::advance() {
     }
     wake_by(source_->deadline());
   }
+  if (cut_off_at_ != never) home_.now() < cut_off_at_ ? wake_by(cut_off_at_) : source_->cut_off();
   heed_check();
   for (const rm::Source::Verdict& verdict : source_->take_verdicts()) apply(verdict);
   if (source_->progress() != saved_) home_.runtime.batcher.touch(*this);

@@ -97,8 +97,9 @@ class OutboundSequence final : public Actor, public Persistent, public Carrier {
 
   void retry_now();
   void resend_reply_to(rm::MessageNumber request);
-  void close();      // When its messages are through.
-  void terminate();  // Now.
+  void close();                     // When its messages are through.
+  void terminate();                 // Once the partner has said what it has.
+  void terminate_by(Instant time);  // Then whether it has or not.
   void reconfigure();
 
   void save(std::vector<store::Write>& writes) override;
@@ -157,6 +158,7 @@ class OutboundSequence final : public Actor, public Persistent, public Carrier {
   unsigned open_exchanges_ = 0;
   std::uint64_t requests_ = 0;
   Instant last_request_;
+  Instant cut_off_at_ = never;
   std::string why_it_ended_ = "the sequence ended before the partner acknowledged it";
   bool has_changed_credentials_ = false;
   bool has_served_ = false;

@@ -91,6 +91,7 @@ void PlainReceiver::on_answer(Lane& lane, Delivery& delivery, Answer&& answer, c
   if (progress.queue != lane.id() || !lane.active().contains(progress.position)) return;
   const Outcome& outcome = answer.outcome;
   lane.note_answer(delivery, answer);
+  deliveries_.note_fault_detail(delivery, answer);
   switch (consequence_of(outcome, answer.has_come() && delivery.is_request())) {
     case Consequence::tell_caller:
       // A fault is the application's answer; anything else that is no success is a failure.

@@ -145,8 +145,8 @@ void Settlement::fail_in_doubt(Delivery& request, const std::string& cause) {
   conclude(request, State::in_doubt, cause);
 }
 
-void Settlement::discard(Delivery& delivery) {
-  conclude(delivery, State::discarded, "an operator discarded it");
+void Settlement::discard(Delivery& delivery, const std::string& cause) {
+  conclude(delivery, State::discarded, cause);
 }
 
 void Settlement::repeat(Delivery& delivery, const std::string& why) {

@@ -58,7 +58,7 @@ class Settlement {
   // It cannot be delivered: a dead letter, or a fault for a request's caller.
   void give_up(Delivery& delivery, const std::string& cause);
   void fail_in_doubt(Delivery& request, const std::string& cause);
-  void discard(Delivery& delivery);
+  void discard(Delivery& delivery, const std::string& cause);
   // Puts it back in its lane, flagged as a repeat.
   void repeat(Delivery& delivery, const std::string& why);
   // It may have arrived: sets it aside, repeats it, holds it or tells its caller, as its endpoint's

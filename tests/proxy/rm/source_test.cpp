@@ -248,5 +248,21 @@ TEST_F(SourceTest, KeepsAnIdleSequenceAliveAndThenEndsIt) {
   EXPECT_EQ(now - start, 240s);
 }
 
+TEST_F(SourceTest, CutOffLeavesInDoubtOnlyWhatMayHaveArrived) {
+  warm_up();
+  ASSERT_EQ(send(2), "2 3");
+  fail("3", Failure::not_received);
+  source.cut_off();
+  EXPECT_THAT(verdicts(), ElementsAre(Verdict{2, Fate::in_doubt}, Verdict{3, Fate::not_received}));
+  EXPECT_TRUE(source.is_finished());
+  EXPECT_EQ(sent(), "");
+}
+
+TEST_F(SourceTest, KnowsAfterARestartWhatWasAcknowledgedBelowItsFirstHole) {
+  source = Source({}, {.phase = Source::Phase::draining, .numbered = 9, .first_hole = 7}, now);
+  source.restore(4, true, 0);
+  EXPECT_EQ(source.ever_acknowledged().to_string(), "1-3,5-6");
+}
+
 }  // namespace
 }  // namespace rmproxy::rm
