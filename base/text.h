@@ -14,7 +14,7 @@ constexpr char to_lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char
 
 inline bool equal_ignoring_case(std::string_view a, std::string_view b) {
   return a.size() == b.size() && std::equal(a.begin(), a.end(), b.begin(), [](char x, char y) {
-           return to_lower(x) == to_lower(y);
+           return x == y || to_lower(x) == to_lower(y);
          });
 }
 
@@ -50,7 +50,13 @@ class ByteSet {
     const auto* found = std::find_if(text.begin(), text.end(), [this](char c) { return has(c); });
     return static_cast<std::size_t>(found - text.begin());
   }
-  bool any_in(std::string_view text) const { return first_in(text) < text.size(); }
+  // There is seldom one, so it does not stop to ask at each byte.
+  bool any_in(std::string_view text) const {
+    bool found = false;
+#pragma GCC unroll 8
+    for (const char c : text) found |= has(c);
+    return found;
+  }
 
  private:
   std::array<bool, 256> members_{};

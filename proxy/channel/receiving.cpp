@@ -55,10 +55,11 @@ Result<WayBack, http::Response> receive(Channel& channel, const core::Settings& 
     if (auto refused = security->verify(endpoint, request, settings.limits.message, now))
       return std::move(*refused);
   }
-  auto decoded = unpack(request.headers, std::exchange(request.body, {}), soap::Role::request,
-                        settings.limits.message);
-  if (!decoded) return refusal(decoded.error(), settings.public_url);
-  arrival.decoded = std::move(*decoded);
+  if (const auto unreadable =
+          unpack_into(arrival.decoded, request.headers, std::exchange(request.body, {}),
+                      soap::Role::request, settings.limits.message)) {
+    return refusal(*unreadable, settings.public_url);
+  }
   if (auto refused = security ? security->admit(endpoint, request, arrival, now)
                               : admit(channel, endpoint, request, arrival, now)) {
     return std::move(*refused);

@@ -4,8 +4,9 @@
 
 namespace rmproxy::channel {
 
-Result<core::Decoded, soap::Unreadable> unpack(const http::Headers& headers, const Bytes& body,
-                                               soap::Role role, const soap::Limits& limits) {
+std::optional<soap::Unreadable> unpack_into(core::Decoded& decoded, const http::Headers& headers,
+                                            const Bytes& body, soap::Role role,
+                                            const soap::Limits& limits) {
   Result<soap::Message, soap::Unreadable> message = soap::read_message(headers, body, role, limits);
   if (!message) return message.error();
   Result<rm::Content, soap::Fault> content = rm::read_content(*message);
@@ -13,16 +14,30 @@ Result<core::Decoded, soap::Unreadable> unpack(const http::Headers& headers, con
     return soap::Unreadable{content.error(), message->payload.version, message->addressing.version,
                             message->addressing.message_id};
   }
-  return core::Decoded{std::move(*message), std::move(*content)};
+  decoded.message = std::move(*message);
+  decoded.content = std::move(*content);
+  return std::nullopt;
+}
+
+Result<core::Decoded, soap::Unreadable> unpack(const http::Headers& headers, const Bytes& body,
+                                               soap::Role role, const soap::Limits& limits) {
+  core::Decoded decoded;
+  if (auto unreadable = unpack_into(decoded, headers, body, role, limits)) return *unreadable;
+  return decoded;
 }
 
 Unpacked unpack(http::Exchanged exchanged, const soap::Limits& limits) {
-  if (!exchanged) return {.failure = exchanged.error()};
-  Unpacked answer{.response = std::move(*exchanged)};
+  Unpacked answer;
+  if (exchanged) {
+    answer.response = std::move(*exchanged);
+  } else {
+    answer.failure = exchanged.error();
+  }
   auto& [status, headers, body] = answer.response;
   if (body.empty()) return answer;
-  if (auto decoded = unpack(headers, body, soap::Role::response, limits)) {
-    answer.decoded = std::move(*decoded);
+  if (unpack_into(answer.decoded.emplace(), headers, body, soap::Role::response, limits)) {
+    answer.decoded.reset();
+  } else {
     body = {};
   }
   return answer;

@@ -8,6 +8,10 @@ namespace rmproxy::channel {
 
 Result<core::Decoded, soap::Unreadable> unpack(const http::Headers& headers, const Bytes& body,
                                                soap::Role role, const soap::Limits& limits);
+// Likewise, for every message's path: a Decoded is so large that moving it shows in a profile.
+std::optional<soap::Unreadable> unpack_into(core::Decoded& decoded, const http::Headers& headers,
+                                            const Bytes& body, soap::Role role,
+                                            const soap::Limits& limits);
 
 struct Unpacked {
   std::optional<http::Failure> failure;

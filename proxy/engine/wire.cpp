@@ -1,5 +1,7 @@
 #include "proxy/engine/wire.h"
 
+#include <ctime>
+
 #include "base/log.h"
 #include "proxy/channel/bearer.h"
 #include "proxy/channel/rendering.h"
@@ -22,7 +24,12 @@ Chunks kept(net::Budget& budget, Chunks body) {
 
 }  // namespace
 
-Instant calendar_time() { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); }
+// A message reads it four times, and needs no finer time than the kernel's last tick.
+Instant calendar_time() {
+  timespec time{};
+  ::clock_gettime(CLOCK_REALTIME_COARSE, &time);
+  return Instant(std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec / 1'000'000));
+}
 
 void Caller::refuse(int status, std::string reason) const {
   responder->respond(channel::refusal(status, std::move(reason), back.version));

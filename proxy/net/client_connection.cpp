@@ -131,7 +131,8 @@ void ClientConnection::reuse(Exchange exchange) {
   const Reuse::Verdict verdict = verdict_on_reuse();
   // Read first, so that the connection is seen to be open after this moment.
   const Moment now = Clock::now();
-  if (verdict == Reuse::Verdict::refused || !is_still_usable()) return pass_on(std::move(exchange));
+  if (verdict == Reuse::Verdict::refused || !is_still_usable(now))
+    return pass_on(std::move(exchange));
   exchange_ = std::move(exchange);
   if (verdict == Reuse::Verdict::after_trial) {
     // Waiting here, rather than opening another, keeps idle connections from piling up.
@@ -152,13 +153,13 @@ void ClientConnection::end_trial() {
 }
 
 void ClientConnection::watch_while_idle() {
-  if (is_still_usable()) return stream().await_input();
+  if (is_still_usable(Clock::now())) return stream().await_input();
   phase_ == Phase::trial ? end_trial() : close();
 }
 
 // An idle connection has nothing to say; whatever it holds is its end, or comes just before it.
-bool ClientConnection::is_still_usable() {
-  if (Clock::now() >= retire_at_) return false;
+bool ClientConnection::is_still_usable(Moment now) {
+  if (now >= retire_at_) return false;
   const Transfer transfer = discard_input();
   if (transfer.size == 0 && !has_ended(transfer.progress)) return true;
   retire_at_ = Moment::min();

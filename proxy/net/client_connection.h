@@ -57,7 +57,7 @@ class ClientConnection final : public Connection {
   void reuse(Exchange exchange);
   void end_trial();
   void watch_while_idle();
-  bool is_still_usable();
+  bool is_still_usable(Moment now);
   void note_unannounced_close();
   void find_addresses();
   void connect_to_next_address();

@@ -81,7 +81,7 @@ class EntryWriter : public TypedQuery<EntryWriter> {
   void add(Tag tag, std::string_view bytes) {
     add(tag);
     add(static_cast<std::uint32_t>(bytes.size()));
-    end_ = std::ranges::copy(bytes, end_).out;
+    end_ += bytes.copy(end_, bytes.size());
   }
 
   char* end_;

@@ -6,8 +6,9 @@ namespace rmproxy::core {
 
 void Outbox::respond(ExchangeId exchange, Outgoing&& response) {
   if (exchange == ExchangeId::none) return;
-  runtime_.batcher.then([this, exchange, response = std::move(response)]() mutable {
-    runtime_.shell.respond(exchange, std::move(response));
+  // Held by a pointer, as it is slow to move; and so is a transmission.
+  runtime_.batcher.then([this, exchange, held = std::make_shared<Outgoing>(std::move(response))] {
+    runtime_.shell.respond(exchange, std::move(*held));
   });
 }
 
@@ -25,25 +26,26 @@ void Outbox::send(const Endpoint& endpoint, const std::string& caller, Dispatch&
     return queues_.deposit(endpoint, caller, std::move(dispatch));
   }
   std::string addressee = dispatch.message.to.address.empty() ? std::string() : caller;
-  transmit({endpoint.shared_settings(), std::move(dispatch.message), dispatch.timeout,
-            std::move(addressee)},
+  transmit(std::make_shared<Transmission>(endpoint.shared_settings(), std::move(dispatch.message),
+                                          dispatch.timeout, std::move(addressee)),
            {std::move(dispatch.on_answer), runtime_.now(), &endpoint},
            std::move(dispatch.on_departure));
 }
 
 void Outbox::probe(Transmission transmission, std::function<void(Answer&&)> on_answer) {
-  transmit(std::move(transmission), {std::move(on_answer), runtime_.now()}, {});
+  transmit(std::make_shared<Transmission>(std::move(transmission)),
+           {std::move(on_answer), runtime_.now()}, {});
 }
 
-void Outbox::transmit(Transmission&& transmission, InFlight&& in_flight,
+void Outbox::transmit(std::shared_ptr<Transmission> transmission, InFlight&& in_flight,
                       std::function<bool()> on_departure) {
   const TransmissionId id{++last_transmission_};
   in_flight_.emplace(id, std::move(in_flight));
-  runtime_.batcher.then([this, id, transmission = std::move(transmission),
-                         on_departure = std::move(on_departure)]() mutable {
-    if (on_departure) on_departure();
-    runtime_.shell.transmit(id, std::move(transmission));
-  });
+  runtime_.batcher.then(
+      [this, id, transmission = std::move(transmission), on_departure = std::move(on_departure)] {
+        if (on_departure) on_departure();
+        runtime_.shell.transmit(id, std::move(*transmission));
+      });
 }
 
 void Outbox::on_answer(TransmissionId transmission, Answer&& answer) {

@@ -33,7 +33,7 @@ class Outbox {
     const Endpoint* endpoint = nullptr;
   };
 
-  void transmit(Transmission&& transmission, InFlight&& in_flight,
+  void transmit(std::shared_ptr<Transmission> transmission, InFlight&& in_flight,
                 std::function<bool()> on_departure);
 
   Runtime& runtime_;
