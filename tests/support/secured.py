@@ -25,7 +25,7 @@ from .message import Message
 from .proxy import Proxy, endpoint
 from .rig import Rig
 from .service import Service
-from .tls import Authority, Identity
+from .tls import Authority, Identity, TlsService
 from .waiting import eventually
 from .web import HOST, call, post
 
@@ -100,7 +100,7 @@ class Pair:
         self._near_server = ""
         self._far_server = f'[server]\ntrusted_proxies = ["{HOST}"]\n'
         self._senders = ip_network("127.1.0.0/16").hosts()
-        self._rig = rig
+        self._rig, self._keys = rig, keys
 
         if preset.endswith("-username"):
             password = rig.folder / "password"
@@ -136,6 +136,16 @@ class Pair:
         self._near_server = f'[server]\npublic_url = "{back.origin}"\n'
         self.far_settings["allow_callbacks"] = [back.origin + "/"]
         return back
+
+    def end_tls_before_tap(self) -> "Pair":
+        """Under a transport preset, puts a gateway in front, so that the tap sees the traffic."""
+        gateway = self._rig.own(TlsService(self._keys.tls))
+        gateway.answer = lambda request: post(
+            self.tap.url, request.with_headers({"X-Forwarded-Proto": "https"}))
+        origin = f"https://localhost:{gateway.port}"
+        self._far_server = f'[server]\ntrusted_proxies = ["{HOST}"]\npublic_url = "{origin}"\n'
+        self.near_settings["target"] = origin + "/orders"
+        return self
 
     def start(self) -> "Pair":
         self.far.configure(self.far_toml).start()

@@ -137,6 +137,33 @@ def test_a_changed_or_rewrapped_request_never_runs(secured, service, preset, soa
     eventually(lambda: service.texts, equals=["genuine"])
 
 
+OF_ENDORSEMENTS = [
+    (setting("Expires", "2099-01-01T00:00:00Z"), "its Timestamp was changed"),
+    (lambda root: garble(part(root, "SignatureValue"), 5), "a signature was changed"),
+    (repeating("Timestamp"), "a second Timestamp"),
+    (removing("Timestamp"), "no Timestamp"),
+    (removing("Signature"), "not signed with the key of a security context|not endorsed"),
+]
+
+
+@pytest.mark.parametrize("preset, conversation", [
+    ("transport-username", True), ("transport-certificate", True), ("transport-certificate", False)])
+def test_under_tls_a_request_needs_its_endorsement(secured, service, preset, conversation):
+    pair = secured(preset, exchange="one-way").end_tls_before_tap()
+    pair.security["conversation"] = pair.caller_security["conversation"] = conversation
+    genuine = pair.start().intercept("genuine")
+    forgeries = [(edited(genuine, edit), cause) for edit, cause in OF_ENDORSEMENTS]
+    forgeries.append((genuine.with_headers({"X-Forwarded-Proto": "http"}), "not come over TLS"))
+    if not conversation:
+        forgeries.append((edited(genuine, setting("To", "https://other")), "its To was changed"))
+    for forged, cause in forgeries:
+        assert_refused(pair, forged, cause)
+    assert not service.requests
+
+    assert post(pair.far.url(), genuine).acks[genuine.sequence].numbers == {1}
+    eventually(lambda: service.texts, equals=["genuine"])
+
+
 @pytest.mark.parametrize("name", ["Body", "Sequence", "To", "Timestamp"])
 def test_a_valid_signature_that_leaves_out_a_part_is_refused(secured, service, message_keys, name):
     def leave_out(root):
