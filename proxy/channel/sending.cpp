@@ -18,13 +18,13 @@
 namespace rmproxy::channel {
 
 Sending::Sending(Channel& channel, std::shared_ptr<const core::Settings> settings,
-                 core::Transmission&& transmission)
+                 core::TransmissionPtr transmission)
     : channel_(channel),
       settings_(std::move(settings)),
       transmission_(std::move(transmission)),
-      endpoint_(*transmission_.endpoint) {
-  const std::string& address = transmission_.message.to.address;
-  const bool is_our_own = transmission_.caller.empty();
+      endpoint_(*transmission_->endpoint) {
+  const std::string& address = transmission_->message.to.address;
+  const bool is_our_own = transmission_->caller.empty();
   // The target may give its own name as an address, which need not lead to it from here.
   is_to_target_ = address.empty() || (is_our_own && endpoint_.is_name_of_target(address));
   if (is_to_target_) {
@@ -45,7 +45,7 @@ Sending::Sending(Channel& channel, std::shared_ptr<const core::Settings> setting
                                endpoint_.security->protection.binding != policy::Binding::transport;
   const bool is_for_target = is_to_target_ || is_our_own;
   if (may_have_tokens || !is_for_target)
-    security_ = SecuredSending::of(channel, transmission_, is_for_target);
+    security_ = SecuredSending::of(channel, *transmission_, is_for_target);
 }
 
 Sending::~Sending() = default;
@@ -55,15 +55,15 @@ bool Sending::must_wait(Instant now, std::function<void()> resume) {
 }
 
 bool Sending::is_inlined() const {
-  const core::Outgoing& outgoing = transmission_.message;
+  const core::Outgoing& outgoing = transmission_->message;
   return outgoing.is_reply && core::needs_inlining(*outgoing.message) &&
          !(is_to_target_ && endpoint_.policy.mtom);
 }
 
 std::size_t Sending::effort() const {
-  if (security_) return effort_to_secure(transmission_.message.size());
+  if (security_) return effort_to_secure(transmission_->message.size());
   const bool is_repacked = is_inlined() || (is_to_target_ && endpoint_.compress);
-  return is_repacked ? transmission_.message.size() : effort_to_convert(transmission_.message);
+  return is_repacked ? transmission_->message.size() : effort_to_convert(transmission_->message);
 }
 
 Result<> Sending::log_in(const security::Login& login, http::Request& request, Instant now) {
@@ -79,12 +79,12 @@ Result<> Sending::log_in(const security::Login& login, http::Request& request, I
 
 Result<http::Request, http::Failure> Sending::request(Instant now) {
   if (!url_) return http::Failure{.cause = "there is no usable address to send it to"};
-  const core::Outgoing& outgoing = security_ ? security_->next_message() : transmission_.message;
+  const core::Outgoing& outgoing = security_ ? security_->next_message() : transmission_->message;
   const bool as_mtom = is_to_target_ && endpoint_.policy.mtom;
   http::Request request = to_request(outgoing, addressee_.to, as_mtom && !security_);
   request.url = url_;
   request.transport = endpoint_.transport;
-  request.timeout = transmission_.timeout;
+  request.timeout = transmission_->timeout;
   const security::Login* login = endpoint_.login.get();
   if (outgoing.kind == core::Outgoing::Kind::probe) {
     if (login != nullptr && logs_in_) login->authorize(request.headers);
@@ -94,7 +94,7 @@ Result<http::Request, http::Failure> Sending::request(Instant now) {
   }
   trace_ = nullptr;
   // The entropy that a context's key is made from is not for the trace.
-  if (channel_.tracer.is_on() && &outgoing == &transmission_.message) {
+  if (channel_.tracer.is_on() && &outgoing == &transmission_->message) {
     trace_ = channel_.tracer.begin(endpoint_.name, "out", "to " + url_->text, request.headers,
                                    request.body, settings_->secrecy);
   }
@@ -116,7 +116,7 @@ Result<http::Request, http::Failure> Sending::request(Instant now) {
 // as they are.
 void Sending::hide_echoes(soap::Fault& fault, const soap::Envelope& envelope) const {
   constexpr std::size_t longest_reason = 64 << 10;  // Far more than any of those has room for.
-  const auto sent = logged_in_ ? *logged_in_ : to_request(transmission_.message, addressee_.to);
+  const auto sent = logged_in_ ? *logged_in_ : to_request(transmission_->message, addressee_.to);
   const auto secrecy = secrets::with_secrets_of(sent.headers, sent.body, settings_->secrecy);
   const auto hidden = [&](std::string_view text) {
     return secrets::redacted_text(text.substr(0, longest_reason), secrecy);
@@ -146,7 +146,7 @@ std::optional<core::Answer> Sending::read(http::Exchanged exchanged, Instant now
   }
   if (goes_again) return std::nullopt;
   const bool is_guess = is_to_target_ && !endpoint_.other_to.empty() &&
-                        transmission_.message.kind != core::Outgoing::Kind::probe;
+                        transmission_->message.kind != core::Outgoing::Kind::probe;
   if (is_guess && !channel_.addressees.learn(endpoint_.name, addressee_.to, answer) &&
       !addressee_.other.empty()) {
     addressee_ = {addressee_.other};
@@ -163,7 +163,7 @@ std::optional<core::Answer> Sending::read(http::Exchanged exchanged, Instant now
   }
   const auto classified = [&] {
     core::Answer made =
-        classify(std::move(answer), endpoint_.success, transmission_.message.message_id, now);
+        classify(std::move(answer), endpoint_.success, transmission_->message.message_id, now);
     if (!refusal_.empty()) made.outcome.cause = refusal_;
     return made;
   };

@@ -18,7 +18,7 @@ class SecuredSending;
 class Sending {
  public:
   Sending(Channel& channel, std::shared_ptr<const core::Settings> settings,
-          core::Transmission&& transmission);
+          core::TransmissionPtr transmission);
   ~Sending();
 
   // Call before each request(). If true, call again once `resume` has been called, on any thread.
@@ -46,7 +46,7 @@ class Sending {
 
   Channel& channel_;
   std::shared_ptr<const core::Settings> settings_;
-  core::Transmission transmission_;
+  core::TransmissionPtr transmission_;
   const core::EndpointSettings& endpoint_;
   bool is_to_target_;
   bool logs_in_ = false;

@@ -276,7 +276,7 @@ void Runner::respond(core::ExchangeId exchange, core::Outgoing&& response) {
     wire_.respond(std::move(entry.mapped()), std::move(response));
 }
 
-void Runner::transmit(core::TransmissionId id, core::Transmission&& transmission) {
+void Runner::transmit(core::TransmissionId id, core::TransmissionPtr transmission) {
   pace_.on_output();
   wire_.transmit(id, std::move(transmission), settings_);
 }

@@ -76,7 +76,7 @@ class Runner final : private core::Shell, private Wire::Owner {
   void fill_random(std::span<char> bytes) override;
   void respond(core::ExchangeId exchange, core::Outgoing&& response) override;
   void watch(core::ExchangeId exchange) override;
-  void transmit(core::TransmissionId id, core::Transmission&& transmission) override;
+  void transmit(core::TransmissionId id, core::TransmissionPtr transmission) override;
   void trace(const std::string& endpoint, bool on) override;
 
   Result<store::Snapshot> open_store();

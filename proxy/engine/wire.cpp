@@ -56,7 +56,7 @@ Result<> spool(const store::Folder& folder, core::Decoded& decoded) {
 }
 
 struct Wire::Job {
-  Job(Wire& wire, core::TransmissionId id, core::Transmission&& transmission,
+  Job(Wire& wire, core::TransmissionId id, core::TransmissionPtr transmission,
       std::shared_ptr<const core::Settings> settings)
       : id(id),
         generation(wire.generation_),
@@ -108,7 +108,7 @@ void Wire::respond(std::shared_ptr<net::Responder> responder, std::size_t effort
           });
 }
 
-void Wire::transmit(core::TransmissionId id, core::Transmission&& transmission,
+void Wire::transmit(core::TransmissionId id, core::TransmissionPtr transmission,
                     std::shared_ptr<const core::Settings> settings) {
   prepare(std::make_shared<Job>(*this, id, std::move(transmission), std::move(settings)));
 }

@@ -51,7 +51,7 @@ class Wire {
   // With what `make` gives, which has to go through `effort` bytes.
   void respond(std::shared_ptr<net::Responder> responder, std::size_t effort,
                std::function<http::Response()> make);
-  void transmit(core::TransmissionId id, core::Transmission&& transmission,
+  void transmit(core::TransmissionId id, core::TransmissionPtr transmission,
                 std::shared_ptr<const core::Settings> settings);
   // Of what it was given so far, nothing more is sent and no answer is reported.
   void abandon() { ++generation_; }

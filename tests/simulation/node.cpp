@@ -108,7 +108,7 @@ void Node::watch(core::ExchangeId exchange) {
   }
 }
 
-void Node::transmit(core::TransmissionId id, core::Transmission&& transmission) {
+void Node::transmit(core::TransmissionId id, core::TransmissionPtr transmission) {
   send(id, std::make_shared<channel::Sending>(*channel_, settings_, std::move(transmission)));
 }
 

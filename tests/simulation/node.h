@@ -52,7 +52,7 @@ class Node final : public Host, private core::Shell {
   void fill_random(std::span<char> bytes) override;
   void respond(core::ExchangeId exchange, core::Outgoing&& response) override;
   void watch(core::ExchangeId exchange) override;
-  void transmit(core::TransmissionId id, core::Transmission&& transmission) override;
+  void transmit(core::TransmissionId id, core::TransmissionPtr transmission) override;
 
   // An event that dies with the present core.
   void later(Duration wait, std::function<void()> event);

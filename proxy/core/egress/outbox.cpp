@@ -6,9 +6,16 @@ namespace rmproxy::core {
 
 void Outbox::respond(ExchangeId exchange, Outgoing&& response) {
   if (exchange == ExchangeId::none) return;
-  // Held by a pointer, as it is slow to move; and so is a transmission.
+  // Held by a pointer, as it is slow to move.
   runtime_.batcher.then([this, exchange, held = std::make_shared<Outgoing>(std::move(response))] {
     runtime_.shell.respond(exchange, std::move(*held));
+  });
+}
+
+void Outbox::give_ticket(ExchangeId exchange, std::string url) {
+  if (exchange == ExchangeId::none) return;
+  runtime_.batcher.then([this, exchange, url = std::move(url)]() mutable {
+    runtime_.shell.respond(exchange, {.ticket_url = std::move(url)});
   });
 }
 
@@ -37,15 +44,15 @@ void Outbox::probe(Transmission transmission, std::function<void(Answer&&)> on_a
            {std::move(on_answer), runtime_.now()}, {});
 }
 
-void Outbox::transmit(std::shared_ptr<Transmission> transmission, InFlight&& in_flight,
+void Outbox::transmit(TransmissionPtr transmission, InFlight&& in_flight,
                       std::function<bool()> on_departure) {
   const TransmissionId id{++last_transmission_};
   in_flight_.emplace(id, std::move(in_flight));
-  runtime_.batcher.then(
-      [this, id, transmission = std::move(transmission), on_departure = std::move(on_departure)] {
-        if (on_departure) on_departure();
-        runtime_.shell.transmit(id, std::move(*transmission));
-      });
+  runtime_.batcher.then([this, id, transmission = std::move(transmission),
+                         on_departure = std::move(on_departure)]() mutable {
+    if (on_departure) on_departure();
+    runtime_.shell.transmit(id, std::move(transmission));
+  });
 }
 
 void Outbox::on_answer(TransmissionId transmission, Answer&& answer) {

@@ -14,6 +14,7 @@ class Outbox {
   Outbox(Runtime& runtime, ResponseQueues& queues) : runtime_(runtime), queues_(queues) {}
 
   void respond(ExchangeId exchange, Outgoing&& response);
+  void give_ticket(ExchangeId exchange, std::string url);  // In a receipt.
   // With the next message in that response queue, if there is one.
   void answer_poll(const Endpoint& endpoint, const std::string& caller, const std::string& address,
                    ExchangeId exchange, ShownContext context = {});
@@ -33,7 +34,7 @@ class Outbox {
     const Endpoint* endpoint = nullptr;
   };
 
-  void transmit(std::shared_ptr<Transmission> transmission, InFlight&& in_flight,
+  void transmit(TransmissionPtr transmission, InFlight&& in_flight,
                 std::function<bool()> on_departure);
 
   Runtime& runtime_;

@@ -135,7 +135,7 @@ void answer_plain_caller(const Incoming& in, const DeliveryPtr& delivery) {
     in.parts().waiters.serve({in.arrival.exchange, in.spoken}, delivery);
     return;
   }
-  in.respond({.ticket_url = ticket_url(in.runtime().settings, *delivery)});
+  in.parts().outbox.give_ticket(in.arrival.exchange, ticket_url(in.runtime().settings, *delivery));
 }
 
 // One that was withdrawn was never delivered, so sending it again is no repeat.

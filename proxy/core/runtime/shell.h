@@ -19,6 +19,8 @@ struct Transmission {
   // the target.
   std::string caller;
 };
+// It is large, so it stays where it was made until its answer has been read.
+using TransmissionPtr = std::shared_ptr<Transmission>;
 
 class Shell {
  public:
@@ -31,7 +33,7 @@ class Shell {
   // Asks for Core::on_hangup(), should that caller hang up before the response.
   virtual void watch(ExchangeId exchange) = 0;
   // Asks for one Core::on_answer(), later.
-  virtual void transmit(TransmissionId id, Transmission&& transmission) = 0;
+  virtual void transmit(TransmissionId id, TransmissionPtr transmission) = 0;
   // Whether that endpoint's traffic goes to the log.
   virtual void trace(const std::string& /*endpoint*/, bool /*on*/) {}
 };

@@ -12,12 +12,10 @@ struct Sender : testing::Test {
         std::make_shared<const security::Login>(security::Login{scheme, {"proxy", "hunter2"}});
   }
   Sending start(core::Outgoing message, bool is_for_caller = false) {
-    return {channel,
-            std::make_shared<const core::Settings>(),
-            {std::make_shared<const core::EndpointSettings>(endpoint),
-             std::move(message),
-             {},
-             is_for_caller ? "name:alice" : ""}};
+    return {channel, std::make_shared<const core::Settings>(),
+            std::make_shared<core::Transmission>(
+                std::make_shared<const core::EndpointSettings>(endpoint), std::move(message),
+                Duration{}, is_for_caller ? "name:alice" : "")};
   }
 
   Channel channel;

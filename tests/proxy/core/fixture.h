@@ -24,10 +24,10 @@ struct FakeShell final : Shell {
     EXPECT_TRUE(responses.emplace(exchange, std::move(response)).second) << "a second response";
   }
   void watch(ExchangeId /*exchange*/) override {}
-  void transmit(TransmissionId id, Transmission&& transmission) override {
+  void transmit(TransmissionId id, TransmissionPtr transmission) override {
     ids.push_back(id);
-    callers.push_back(transmission.caller);
-    sent.push_back(std::move(transmission.message));
+    callers.push_back(transmission->caller);
+    sent.push_back(std::move(transmission->message));
   }
 
   Instant time{std::chrono::years(55)};
