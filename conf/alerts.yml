@@ -48,7 +48,7 @@ groups:
         annotations: {summary: "{{ $labels.endpoint }} waits long for its target to answer"}
 
       - alert: RmproxyMessagesSetAside
-        expr: rmproxy_messages{state=~"dead|in_doubt|unmatched"} > 0
+        expr: rmproxy_messages{state=~"dead|in_doubt|unmatched|expired"} > 0
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.endpoint }} has {{ $value }} in state {{ $labels.state }}"}
 
@@ -68,6 +68,11 @@ groups:
         expr: rmproxy_endpoint_removed == 1
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.endpoint }} has messages but is no longer configured"}
+
+      - alert: RmproxyCertificateExpiring
+        expr: rmproxy_certificates_expiring > 0
+        labels: {severity: warning}
+        annotations: {summary: "A certificate is about to expire, or has; rmproxy status names it"}
 
       - alert: RmproxyReloadFailed
         expr: rmproxy_reload_failed == 1

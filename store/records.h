@@ -59,8 +59,9 @@ enum class State {
   dead = 12,
   unmatched = 13,  // A reply to nothing that we know, or a publication that nobody takes.
   waiting = 14,    // For the message that starts its conversation.
+  expired = 15,    // Not sent in time, and so never sent.
 };
-inline constexpr std::size_t state_count = 15;
+inline constexpr std::size_t state_count = 16;
 
 enum class Kind { one_way = 0, request = 1, reply = 2 };
 

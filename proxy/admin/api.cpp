@@ -140,15 +140,22 @@ Status Api::status(core::Depth depth) {
                 .store_failure = store.failure,
                 .store_damage = store::reported_damage(runner_.folder().path()),
                 .reload_failure = reload_failure_,
+                .notice_failure = notice_failure_,
+                .notified = notified_,
                 .free_disk = store.free_disk,
                 .commits = store.commits,
                 .connections = engine_.server().connections()};
+  std::ranges::copy_if(
+      certificates_, std::back_inserter(status.certificates),
+      [&](const WatchedCertificate& each) { return status.now >= each.warn_from; });
   runner_.with_console([&](const core::Console& console) {
     status.core = console.summary();
     status.endpoints = console.view_endpoints(depth);
   });
   return status;
 }
+
+object Api::status_json() { return to_json(status(core::Depth::lanes), trends_); }
 
 void Api::sample() {
   const Status now = status(core::Depth::counters);
@@ -169,7 +176,7 @@ void Api::get_routes(const Call& call) {
 }
 
 void Api::get_status(const Call& call) {
-  object body = to_json(status(core::Depth::lanes), trends_);
+  object body = status_json();
   boost::json::array& jobs = body["jobs"].emplace_array();
   for (const auto& job : jobs_.all()) {
     if (!job->only_counts) jobs.push_back(to_json(*job));

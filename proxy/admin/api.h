@@ -5,6 +5,7 @@
 // Threads: the main loop.
 #pragma once
 
+#include <boost/json/object.hpp>
 #include <functional>
 #include <span>
 #include <string>
@@ -26,6 +27,10 @@ class Api {
   // For a path below /api. May throw a Refusal.
   void handle(const Call& call);
   Status status(core::Depth depth);
+  boost::json::object status_json();
+  void watch(std::vector<WatchedCertificate> all) { certificates_ = std::move(all); }
+  void note_notified(std::optional<Problems> open) { notified_ = std::move(open); }
+  void note_notice_failure(std::string cause) { notice_failure_ = std::move(cause); }
   void reload_with(Reload reload) { reload_ = std::move(reload); }
   void note_reload(std::string failure) { reload_failure_ = std::move(failure); }
 
@@ -81,6 +86,9 @@ class Api {
   const Instant started_at_;
   Reload reload_;
   std::string reload_failure_;
+  std::string notice_failure_;
+  std::optional<Problems> notified_;
+  std::vector<WatchedCertificate> certificates_;
   Jobs jobs_;
   Trends trends_;
   net::Timer sampling_;

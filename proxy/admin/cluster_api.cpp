@@ -89,10 +89,21 @@ void ClusterApi::answer(const http::ReceivedRequest& request,
   }
 }
 
+bool ClusterApi::is_member() const {
+  return std::ranges::count(node_.roster().members, node_.epoch(), &store::Member::epoch) != 0;
+}
+
+void ClusterApi::survey(std::function<void(NodeAnswers)> use) {
+  std::vector<Question> questions;
+  for (const store::Member& member : node_.roster().members) {
+    questions.insert(member.epoch == node_.epoch() ? questions.begin() : questions.end(),
+                     {member, {.method = "GET", .target = "/api/status"}});
+  }
+  ask(questions, std::move(use));
+}
+
 void ClusterApi::handle(const Call& call, const http::ReceivedRequest& request) {
-  const bool is_member =
-      std::ranges::count(node_.roster().members, node_.epoch(), &store::Member::epoch) != 0;
-  if (call.path.size() < 2 || !is_member || call.path[1] == "reload") return own_.handle(call);
+  if (call.path.size() < 2 || !is_member() || call.path[1] == "reload") return own_.handle(call);
   if (call.path[1] == "backups") throw Refusal(409, "the store is in PostgreSQL; use pg_dump");
   for (const auto& [endpoint, holder] : node_.roster().holders) {
     if (is_summary(call) || call.path[1] == "jobs" || node_.holder_of(endpoint) != nullptr)

@@ -20,6 +20,9 @@ class ClusterApi {
 
   // Its sender has been authenticated.
   void handle(const Call& call, const http::ReceivedRequest& request);
+  bool is_member() const;
+  // Each member's own status, with this node's first. It must be one of them.
+  void survey(std::function<void(NodeAnswers)> use);
 
  private:
   struct Question {

@@ -6,6 +6,7 @@
 #include <boost/json/value_from.hpp>
 #include <boost/nowide/utf/convert.hpp>
 
+#include "proxy/admin/attention.h"
 #include "proxy/core/deliveries/deliveries.h"
 #include "proxy/core/deliveries/story.h"
 #include "proxy/core/runtime/callers.h"
@@ -58,6 +59,7 @@ json::object endpoint_json(const core::EndpointView& endpoint, const Period& lat
           {"paused_until", time_or_null(endpoint.pause_ends)},
           {"traced", endpoint.traced},
           {"failing", endpoint.failing},
+          {"full", is_full(endpoint)},
           {"counts", std::move(counts)},
           {"backlog", endpoint.backlog},
           {"blocked_lanes", endpoint.stopped_lanes},
@@ -76,6 +78,18 @@ json::object endpoint_json(const core::EndpointView& endpoint, const Period& lat
           {"slow_since", time_or_null(endpoint.slow_since)},
           {"last_error", text_or_null(endpoint.last_error)},
           {"last_error_at", time_or_null(endpoint.last_error_at)}};
+}
+
+json::array certificates_json(const Status& status) {
+  json::array all;
+  for (const WatchedCertificate& each : status.certificates) {
+    all.push_back(json::object{{"thumbprint", each.thumbprint},
+                               {"subject", each.subject},
+                               {"setting", each.setting},
+                               {"expires_at", time_or_null(each.expires_at)},
+                               {"expired", status.now > each.expires_at}});
+  }
+  return all;
 }
 
 json::value place_in(store::SequenceId sequence, const std::string& identifier,
@@ -162,7 +176,8 @@ void add_content(json::object& out, const store::Message& message, const Disclos
 json::object to_json(const Status& status, const Trends& trends) {
   json::array endpoints;
   bool is_well = status.store_failure.empty() && status.store_damage.empty() &&
-                 status.reload_failure.empty() && !status.core.disk_is_low;
+                 status.reload_failure.empty() && !status.core.disk_is_low &&
+                 status.notice_failure.empty() && status.certificates.empty();
   for (const core::EndpointView& endpoint : status.endpoints) {
     endpoints.push_back(endpoint_json(endpoint, trends.lately(endpoint.name)));
     is_well = is_well && health_of(endpoint) == "ok";
@@ -174,6 +189,9 @@ json::object to_json(const Status& status, const Trends& trends) {
           {"url", status.url},
           {"stopping", status.core.stopping},
           {"reload_failure", text_or_null(status.reload_failure)},
+          {"notice_failure", text_or_null(status.notice_failure)},
+          {"notified", status.notified ? json::value(to_json(*status.notified)) : json::value()},
+          {"certificates", certificates_json(status)},
           {"store",
            {{"failure", text_or_null(status.store_failure)},
             {"damage", texts_of(status.store_damage)},

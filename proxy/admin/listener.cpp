@@ -44,8 +44,12 @@ std::string local_url(const Options& options, std::uint16_t port) {
 
 }  // namespace
 
-Listener::Listener(net::Loop& loop, engine::Engine& engine, Access access)
-    : access_(std::move(access)), api_(loop, engine) {}
+Listener::Listener(net::Loop& loop, engine::Engine& engine, const Options& options, Access access)
+    : access_(std::move(access)),
+      api_(loop, engine),
+      notifier_(loop, engine.runner(), api_, options) {
+  api_.watch(options.certificates);
+}
 
 Listener::~Listener() {
   std::error_code already_gone;
@@ -56,7 +60,7 @@ Result<std::unique_ptr<Listener>> Listener::start(net::Loop& loop, engine::Engin
                                                   const Options& options) {
   Result<Access> access = Access::load(options);
   if (!access) return access.error();
-  auto listener = std::make_unique<Listener>(loop, engine, std::move(*access));
+  auto listener = std::make_unique<Listener>(loop, engine, options, std::move(*access));
 
   auto on_request = [&loop, self = listener.get()](http::ReceivedRequest request,
                                                    std::shared_ptr<net::Responder> responder) {
@@ -96,6 +100,8 @@ Result<> Listener::reconfigure(const Options& options, const std::function<Resul
     return applied;
   }
   if (has_tls) tls_ = options.admin_tls;
+  api_.watch(options.certificates);
+  notifier_.configure(options.notify);
   const std::scoped_lock lock(access_mutex_);
   access_ = std::move(*access);
   return {};

@@ -10,6 +10,7 @@
 
 #include "proxy/admin/access.h"
 #include "proxy/admin/cluster_api.h"
+#include "proxy/admin/notifier.h"
 
 namespace rmproxy::admin {
 
@@ -17,7 +18,7 @@ class Listener {
  public:
   static Result<std::unique_ptr<Listener>> start(net::Loop& loop, engine::Engine& engine,
                                                  const Options& options);
-  Listener(net::Loop& loop, engine::Engine& engine, Access access);
+  Listener(net::Loop& loop, engine::Engine& engine, const Options& options, Access access);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   ~Listener();
@@ -26,7 +27,7 @@ class Listener {
   const std::string& token() const { return access_.token(); }
   Api& api() { return api_; }
   void speak_for_cluster(net::Loop& loop, cluster::Node& node) {
-    cluster_.emplace(loop, node, api_);
+    notifier_.speak_for(cluster_.emplace(loop, node, api_));
   }
 
   // Reads the token and the certificate again. They are taken only if `rest` succeeds too.
@@ -42,6 +43,7 @@ class Listener {
   Access access_;
   Api api_;
   std::optional<ClusterApi> cluster_;
+  Notifier notifier_;
   std::string url_;
   std::filesystem::path address_file_;
   net::ServerTls tls_;

@@ -158,6 +158,18 @@ object merge_jobs(const NodeAnswers& answers) {
   return whole;
 }
 
+// Nodes mostly have the same certificates, and only one of them posts notices.
+void add_warnings_of(object& whole, const object& part) {
+  array& certificates = whole["certificates"].as_array();
+  for (const value& each : part.at("certificates").as_array()) {
+    const auto thumbprint_of = [](const value& one) { return text_in(one, "thumbprint"); };
+    if (std::ranges::count(certificates, thumbprint_of(each), thumbprint_of) == 0) {
+      certificates.push_back(each);
+    }
+  }
+  if (!part.at("notice_failure").is_null()) whole["notice_failure"] = part.at("notice_failure");
+}
+
 }  // namespace
 
 object merge(const Call& call, const NodeAnswers& answers) {
@@ -192,6 +204,7 @@ object merge_status(const NodeAnswers& answers) {
       append(jobs, part["jobs"]);
       if (&answer != &answers.front()) {
         add_counts_of(whole, part, {"connections", "inbound_sequences", "outbound_sequences"});
+        add_warnings_of(whole, part);
       }
     }
     if (part["healthy"] == false) whole["healthy"] = false;

@@ -99,6 +99,8 @@ std::string metrics_of(const Status& status) {
   out.single("store_commits_total", "Synced commits.", status.commits);
   out.single("reload_failed", "Whether the last reload was refused.",
              !status.reload_failure.empty());
+  out.single("certificates_expiring", "Configured certificates that have expired, or soon will.",
+             status.certificates.size());
   out.single("connections", "Open connections from partners.", status.connections);
   out.single("inbound_sequences", "Sequences that come to the proxy.",
              status.core.inbound_sequences);

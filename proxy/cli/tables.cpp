@@ -22,7 +22,7 @@ struct CountColumn {
   bool is_always_shown = true;
 };
 
-constexpr std::array<CountColumn, 10> count_columns{{
+constexpr std::array<CountColumn, 11> count_columns{{
     {"QUEUED", "queued"},
     {"SENDING", "sending", false},
     {"UNACKED", "unacknowledged"},
@@ -33,6 +33,7 @@ constexpr std::array<CountColumn, 10> count_columns{{
     {"IN DOUBT", "in_doubt"},
     {"DEAD", "dead"},
     {"UNMATCHED", "unmatched", false},
+    {"EXPIRED", "expired", false},
 }};
 
 std::time_t seconds_of(const std::string& time) {
@@ -109,7 +110,7 @@ void add_problems_of_node(std::vector<Row>& rows, const value& node, const std::
 // The commonest causes of its messages that wait for an operator, and how many that leaves.
 void add_causes(std::vector<Row>& rows, const value& endpoint, const value& causes) {
   const std::string name = cell(endpoint, "name");
-  for (const char* state : {"in_doubt", "dead", "unmatched"}) {
+  for (const char* state : {"in_doubt", "dead", "unmatched", "expired"}) {
     auto left = endpoint.at("counts").at(state).to_number<std::int64_t>();
     std::size_t shown = 0;
     for (const value& group : causes.as_array()) {
@@ -125,6 +126,18 @@ void add_causes(std::vector<Row>& rows, const value& endpoint, const value& caus
   }
 }
 
+void add_warnings(std::vector<Row>& rows, const boost::json::object& status) {
+  for (const value& each : status.at("certificates").as_array()) {
+    rows.push_back({"certificate", fmt::format(R"("{}" in {} {} at {})", cell(each, "subject"),
+                                               cell(each, "setting"),
+                                               each.at("expired").as_bool() ? "expired" : "expires",
+                                               cell(each, "expires_at"))});
+  }
+  if (!status.at("notice_failure").is_null()) {
+    rows.push_back({"notify", "its url takes no notice: " + cell(status, "notice_failure")});
+  }
+}
+
 void print_problems(const boost::json::object& status, std::time_t now) {
   std::vector<Row> rows;
   if (const value* nodes = status.if_contains("nodes")) {
@@ -133,6 +146,7 @@ void print_problems(const boost::json::object& status, std::time_t now) {
   } else {
     add_problems_of_node(rows, status, "");
   }
+  add_warnings(rows, status);
   for (const value& endpoint : status.at("endpoints").as_array()) {
     if (!endpoint.at("slow_since").is_null()) {
       rows.push_back({cell(endpoint, "name"),

@@ -10,9 +10,12 @@
 
 #include "proxy/config/endpoint.h"
 #include "proxy/config/files.h"
+#include "proxy/config/includes.h"
 #include "proxy/config/message_box.h"
 #include "proxy/config/safeguards.h"
 #include "proxy/config/table.h"
+#include "proxy/config/watched_certificates.h"
+#include "proxy/net/client.h"
 #include "proxy/secrets/redaction.h"
 #include "proxy/secrets/secret_finder.h"
 
@@ -72,6 +75,19 @@ void settle_admin(Table& admin, const Options& options) {
   }
 }
 
+void settle_notify(Table& notify, const NotifyOptions& options) {
+  for (const char* key : {"bearer_token", "ca", "proxy"}) notify.require_with(key, "url");
+  if (!options.transport.ca_file.empty()) {
+    if (const Result<> usable = net::check_transport(options.transport); !usable) {
+      notify.refuse("ca", usable.error().message);
+    }
+  }
+  if (notify.has("bearer_token") && options.url && !options.url->tls &&
+      !options.url->is_loopback()) {
+    notify.warn("url", "the token will cross the network in the clear; use https");
+  }
+}
+
 void read_globals(const Node& root, const std::filesystem::path& folder, const LoadOptions& how,
                   Configuration& configuration, Findings& findings) {
   Options& options = configuration.options;
@@ -80,12 +96,13 @@ void read_globals(const Node& root, const std::filesystem::path& folder, const L
   options.admin_token_file = folder / "admin.token";
 
   const std::vector<Schema> schemas = global_schemas(options, folder);
-  std::vector<std::string_view> known{"endpoint", "namespaces", "property"};
+  std::vector<std::string_view> known{"endpoint", "include", "namespaces", "property"};
   for (const Schema& schema : schemas) {
     known.push_back(schema.name);
     Table table(schema.name, schema, root[schema.name], findings);
     if (schema.name == "server") settle_server(table, options, how);
     if (schema.name == "admin") settle_admin(table, options);
+    if (schema.name == "notify") settle_notify(table, options.notify);
     if (schema.name == "cluster") table.require_with("address", "listen");
     if (schema.name == "cluster" && options.store_url.empty()) continue;
     table.show(schema.name + ".", configuration.shown);
@@ -97,16 +114,12 @@ void read_globals(const Node& root, const std::filesystem::path& folder, const L
   }
 }
 
-void read_endpoints(const Node& endpoints, const Surroundings& around, core::Settings& settings,
+void read_endpoints(const EndpointTables& tables, Surroundings around, core::Settings& settings,
                     Findings& findings) {
-  const auto is_table = [](const Node& node) { return node.kind == Node::Kind::table; };
-  if (!is_table(endpoints) || !std::ranges::all_of(endpoints.children, is_table)) {
-    findings.errors.push_back(endpoints.origin +
-                              ": each endpoint needs a name, as in [endpoint.orders]");
-    return;
-  }
+  const Node& endpoints = tables.all;
   std::map<std::string, std::string> owners;  // By path, less any slash at its end.
   for (const Node& node : endpoints.children) {
+    around.folder = tables.folders.at(node.key);
     const auto endpoint = read_endpoint(node, around, findings);
     if (!endpoint) continue;
     const std::string path = endpoint->path.substr(0, endpoint->path.find_last_not_of('/') + 1);
@@ -164,15 +177,21 @@ Result<Configuration> load_text(std::string_view text, const std::filesystem::pa
   const Surroundings around{folder, configuration.options, vocabulary, transports,
                             how.keep_fetched};
   core::Settings& settings = configuration.options.core;
-  if (how.with_endpoints) read_endpoints((*root)["endpoint"], around, settings, findings);
+  const EndpointTables endpoints =
+      how.with_endpoints ? gather_endpoints(*root, folder, findings) : EndpointTables();
+  if (how.with_endpoints) read_endpoints(endpoints, around, settings, findings);
   if (!Listener(configuration.options.listen).on_loopback()) {
-    check_strangers((*root)["endpoint"], settings, findings);
+    check_strangers(endpoints.all, settings, findings);
   }
   note_own_secrets(settings);
 
   if (!findings.errors.empty()) {
     return Error{secrets::redacted_urls(fmt::format("{}", fmt::join(findings.errors, "\n")),
                                         settings.secrecy)};
+  }
+  if (how.with_endpoints) {
+    configuration.options.certificates =
+        certificates_named_in(configuration.options, configuration.shown);
   }
   if (settings.endpoints.empty()) {
     findings.warnings.push_back(file.string() + ": there is no [endpoint.NAME] to serve");

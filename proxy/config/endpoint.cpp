@@ -151,7 +151,7 @@ class EndpointReader {
       return;
     }
     for (const char* key : {"target", "to", "send", "subscribe", "correlate", "strip_headers",
-                            "security", "oauth2"}) {
+                            "expire_after", "security", "oauth2"}) {
       if (node_[key].key.empty()) continue;
       table_.refuse(key,
                     "an endpoint that publishes sends nothing itself; give this one a target, "

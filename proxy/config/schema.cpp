@@ -58,6 +58,12 @@ Field address_ranges(std::vector<security::AddressRange>& values) {
       parsed_list(values, security::AddressRange::parse, &security::AddressRange::text));
 }
 
+// It is unset at zero.
+Field optional_duration(Duration& value) {
+  const Field given = duration(value);
+  return {given.read, [&value, given] { return value == Duration{} ? "" : given.show(); }};
+}
+
 // It is shown without its password.
 Field database_url(std::string& value) {
   const auto parse = [](const std::string& given) -> Result<std::string> {
@@ -189,6 +195,14 @@ std::vector<Schema> global_schemas(Options& options, const std::filesystem::path
            {"format",
             one_of(options.log_format, {{"text", log::Format::text}, {"json", log::Format::json}})},
        }},
+      {"notify",
+       {
+           {"url", secret_url(options.notify.url, folder)},
+           {"bearer_token", secret(options.notify.bearer_token, folder)},
+           {"ca", existing_file(options.notify.transport.ca_file, folder)},
+           {"proxy", url(options.notify.transport.proxy)},
+           {"certificate_warning", duration(options.notify.certificate_warning, Duration(0))},
+       }},
       {"secrets", {{"names", texts(options.core.secrecy.names)}}},
       {"limits",
        {
@@ -234,6 +248,7 @@ Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder
               {"allow_imports", urls(draft.allow_imports)},
               {"reply_timeout", duration(endpoint.reply_timeout)},
               {"delivery_timeout", duration(endpoint.delivery_timeout)},
+              {"expire_after", optional_duration(endpoint.expire_after)},
               {"success", one_of(endpoint.success, {{"soap", core::Success::soap},
                                                     {"any-2xx", core::Success::any_2xx}})},
               {"max_in_flight", count(endpoint.max_in_flight)},

@@ -50,4 +50,22 @@ Field secret(std::string& value, const std::filesystem::path& folder) {
   return {read, [source] { return *source; }};
 }
 
+Field secret_url(std::shared_ptr<const Url>& value, const std::filesystem::path& folder) {
+  const auto read = [&value, folder](const Node& node) -> Result<> {
+    std::string given = node.text;
+    if (node.kind == Node::Kind::table) {
+      if (Result<> found = secret(given, folder).read(node); !found) return found;
+    }
+    Result<Url> parsed = parse_url(given);
+    if (!parsed) return Error{"is not an http or https URL without a user name or password"};
+    value = std::make_shared<const Url>(std::move(*parsed));
+    return {};
+  };
+  return {read, [&value] {
+            return value
+                       ? fmt::format("{}://{}/...", value->tls ? "https" : "http", value->authority)
+                       : "";
+          }};
+}
+
 }  // namespace rmproxy::config::field

@@ -36,6 +36,7 @@ double unlikeness(std::string_view word, std::string_view known) {
 }  // namespace
 
 std::string advice_on_unknown(std::string_view key, const std::vector<std::string_view>& known) {
+  if (key == "include") return "belongs at the top of the main file, before any [table]";
   if (const std::string tables = tables_with(key); !tables.empty()) {
     return fmt::format("belongs in {}", tables);
   }

@@ -30,7 +30,8 @@ std::string obstacle_to_resending(const store::Delivery& delivery) {
   const auto& [progress, origin] = delivery;
   if (origin.kind == Kind::reply) return "it is a reply";
   if (progress.state != State::dead && progress.state != State::unmatched &&
-      progress.state != State::delivered && progress.state != State::replied) {
+      progress.state != State::expired && progress.state != State::delivered &&
+      progress.state != State::replied) {
     return fmt::format("its state is {}", name_of(progress.state));
   }
   if (origin.kind == Kind::request && !origin.correlation.empty()) {

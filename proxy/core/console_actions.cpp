@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "proxy/core/deliveries/story.h"
 #include "proxy/core/parts.h"
+#include "proxy/core/source/expiry.h"
 #include "proxy/security/credentials.h"
 
 namespace rmproxy::core {
@@ -46,6 +47,7 @@ void send_again(Parts& parts, Delivery& delivery, const std::string& why) {
 std::string_view retry_message(Parts& parts, Delivery& delivery) {
   if (is_concluded(delivery.state())) {
     send_again(parts, delivery, "an operator retried it");
+    renew_expiry(delivery, parts.runtime.now());
     return "is queued again";
   }
   if (Lane* lane = parts.lanes.find(delivery.progress.queue)) lane->retry_now();
@@ -69,6 +71,10 @@ std::string_view restore_message(Parts& parts, Delivery& delivery) {
   if (!is_reply_without_address(delivery) && delivery.progress.redeliveries > 0) {
     parts.deliveries.set_aside(delivery, State::in_doubt, why + ", and it may have arrived");
     return "is in doubt again; retry it to send it";
+  }
+  if (parts.runtime.now() >= expiry_of(delivery)) {
+    parts.deliveries.set_aside(delivery, State::expired, why + ", and expire_after has passed");
+    return "is kept as expired; retry it to send it";
   }
   if (!is_reply_without_address(delivery)) {
     send_again(parts, delivery, why);

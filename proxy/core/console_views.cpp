@@ -294,7 +294,7 @@ void Console::view_causes(std::function<void(std::vector<store::CauseCount>)> us
   parts_.runtime.batcher.read(
       [](store::Reader& reader) {
         std::vector<store::CauseCount> all;
-        for (const State state : {State::in_doubt, State::dead, State::unmatched}) {
+        for (const State state : {State::in_doubt, State::dead, State::unmatched, State::expired}) {
           std::ranges::move(reader.inspection().causes(state, cause_sample),
                             std::back_inserter(all));
         }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "base/log.h"
 #include "proxy/core/runtime/settings.h"
@@ -16,6 +18,22 @@ struct ClusterOptions {
   std::string address;  // How they reach it. Empty: found out.
   Duration lease{5000};
   bool operator==(const ClusterOptions&) const = default;
+};
+
+struct NotifyOptions {
+  std::shared_ptr<const Url> url;  // Null: no notices. Its path and query may be secret.
+  std::string bearer_token;
+  http::Transport transport;
+  Duration certificate_warning = std::chrono::days(30);
+};
+
+// One that the configuration names.
+struct WatchedCertificate {
+  std::string thumbprint;  // In hex.
+  std::string subject;
+  std::string setting;  // The first that names it.
+  Instant warn_from;
+  Instant expires_at;
 };
 
 struct Options {
@@ -34,6 +52,9 @@ struct Options {
   net::ServerTls admin_tls;
   std::filesystem::path admin_token_file;
   std::vector<std::string> admin_hosts;  // Its names, besides localhost and IP addresses.
+
+  NotifyOptions notify;
+  std::vector<WatchedCertificate> certificates;
 
   log::Level log_level = log::Level::info;
   log::Format log_format = log::Format::text;

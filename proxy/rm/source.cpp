@@ -106,6 +106,11 @@ void Source::give_up(MessageNumber number, bool was_refused) {
   outstanding_.erase(found);
 }
 
+void Source::forbid_resending(MessageNumber number) {
+  const auto found = outstanding_.find(number);
+  if (found != outstanding_.end()) found->second.is_too_late = true;
+}
+
 void Source::retire() { enter(Phase::draining); }
 
 void Source::abandon() {
@@ -307,6 +312,10 @@ std::optional<Source::Step> Source::next_message(Instant now, const Permit& may_
         is_due && !message.acknowledged && (message.answered || message.in_flight > 0);
     if (timed_out) send_window_ = 1;
     if (is_due && (message.acknowledged || ahead < send_window_)) {
+      if (message.is_too_late && !message.acknowledged) {
+        abandon();
+        break;
+      }
       if (!is_permitted(may_go, message.transmissions == 0 && !message.may_have_arrived, now))
         break;
       message.timeouts += timed_out ? 1 : 0;

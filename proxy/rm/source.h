@@ -111,6 +111,8 @@ class Source {
   // Stops sending that message. The sequence then has a hole, so it ends.
   // `was_refused`: by the answer to its latest copy, which is not yet reported.
   void give_up(MessageNumber number, bool was_refused = false);
+  // Should it need sending again for want of an acknowledgement, the sequence is abandoned instead.
+  void forbid_resending(MessageNumber number);
   void retire();      // End in good order.
   void abandon();     // End now, learning what arrived.
   void cut_off();     // End without another word, and wait for no answer.
@@ -169,8 +171,11 @@ class Source {
     bool may_have_arrived = false;
     bool response_lost = false;
     bool was_turned_away = false;  // Its only copy.
+    bool is_too_late = false;      // To be sent again, unless it is acknowledged.
 
-    bool needs_sending() const { return !acknowledged || awaits_reply; }
+    bool needs_sending() const {
+      return acknowledged ? awaits_reply : !is_too_late || in_flight == 0;
+    }
     bool fills_window() const { return !acknowledged && !answered; }
   };
   using Messages = std::map<MessageNumber, Outstanding>;

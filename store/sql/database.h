@@ -23,8 +23,8 @@ namespace rmproxy::store {
 // Which deliveries a Snapshot has as calls or under way. One in no known state is to be set aside.
 inline constexpr const char* under_way_sql =
     "(state IN (1, 2, 4, 10, 14) OR (kind = 1 AND inbound <> 0 AND state <= 3) OR "
-    "state NOT BETWEEN 0 AND 14)";
-static_assert(state_count == 15);
+    "state NOT BETWEEN 0 AND 15)";
+static_assert(state_count == 16);
 
 // What a delivery adds to its queue's size. Among the outcomes, only a reply still has its body.
 inline constexpr const char* kept_size_sql =

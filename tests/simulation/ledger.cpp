@@ -229,6 +229,9 @@ void Ledger::on_operator_saw(const store::Delivery& delivery, int number, bool r
   if (delivery.origin.kind == store::Kind::reply) return;
   require(delivery.progress.state != store::State::dead || kept.refused_by_service,
           "letter {} is dead, though the service never refused it", number);
+  require(delivery.progress.state != store::State::expired || kept.receipts == 0,
+          "letter {} is called expired, and ran", number);
+  if (delivery.progress.state == store::State::expired) kept.told_not_delivered = true;
   if (!retries) return;
   kept.retried_by_operator = true;
   kept.told_not_delivered = false;

@@ -281,6 +281,14 @@ Scenario Scenario::draw(Chance& chance) {
   return scenario;
 }
 
+void Scenario::let_expire_after(Duration time) {
+  for (core::Settings& settings : proxies) {
+    auto endpoint = std::make_shared<core::EndpointSettings>(*settings.endpoints.front());
+    endpoint->expire_after = time;
+    settings.endpoints.front() = std::move(endpoint);
+  }
+}
+
 std::string Scenario::describe() const {
   const auto number = [](auto value) { return static_cast<int>(value); };
   std::string text = fmt::format(

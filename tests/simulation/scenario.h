@@ -69,6 +69,7 @@ struct Faults {
 struct Scenario {
   static Scenario draw(Chance& chance);
   static Scenario draw_published(Chance& chance);
+  void let_expire_after(Duration time);
   std::string describe() const;
   const core::EndpointSettings& endpoint(std::size_t proxy) const {
     return *proxies[proxy].endpoints.front();

@@ -23,11 +23,20 @@ bool needs_operator(State state) { return core::is_concluded(state) && !core::is
 
 void ignore(const core::ActionResult& /*result*/) {}
 
+Scenario scenario_of(std::uint64_t seed, Chance& chance) {
+  if (seed % 4 == 0) return Scenario::draw_published(chance);
+  Scenario scenario = Scenario::draw(chance);
+  if (seed % 4 == 1 && scenario.proxies.size() == 1 && scenario.faults.any()) {
+    scenario.let_expire_after(chance.between(200ms, 3000ms));
+  }
+  return scenario;
+}
+
 class Simulation {
  public:
   Simulation(std::uint64_t seed, bool tracing)
       : world_(seed, tracing),
-        scenario_((seed % 4 == 0 ? Scenario::draw_published : Scenario::draw)(world_.chance)),
+        scenario_(scenario_of(seed, world_.chance)),
         ledger_(world_, scenario_) {
     if (tracing) fmt::print("{}\n", scenario_.describe());
     world_.calm_at = world_.now() + scenario_.storm;

@@ -13,6 +13,7 @@ from support import (ROOT, Body, Message, RmClient, answers, call, endpoint, eve
 from support.browser import open_browser
 from support.later import example
 from support.reloading import reload
+from support.tls import Authority
 
 MARKUP = """<img src=x onerror="document.title='owned'"><script>document.title='owned'</script>"""
 
@@ -110,6 +111,16 @@ def dead_letter(proxy, service, text="a", reason="no such customer", **options):
     service.script(answers.fault("Sender", reason))
     call(proxy.url(), submit(text), **options)
     return eventually(lambda: proxy.messages("dead")[before:])[0]["id"]
+
+
+def test_expired_messages_and_certificates_need_attention(page, proxy, rig, service):
+    old = Authority(rig.folder).issue_rsa("old", days=-1)
+    proxy.api("endpoints/orders/pause", "POST")
+    reload(proxy, endpoint(service.url, exchange="one-way", expire_after="1ms", ca=old.certificate))
+    call(proxy.url(), submit("late"))
+    page.open(proxy)
+    page.shows("1 expired message on orders")
+    page.shows("The certificate of CN=old,O=Example expired on")
 
 
 def test_a_dead_letter_is_found_by_its_id_and_retried_by_keyboard_alone(page, proxy, service):

@@ -29,6 +29,8 @@
  * @property {string} started_at
  * @property {boolean} read_only
  * @property {?string} reload_failure
+ * @property {?string} notice_failure
+ * @property {Certificate[]} certificates
  * @property {Store} store
  * @property {number} connections
  * @property {Endpoint[]} endpoints
@@ -39,6 +41,8 @@
 
 /**
  * @typedef {{failure: ?string, damage: string[], disk_is_low: boolean, free_bytes: number}} Store
+ * @typedef {{thumbprint: string, subject: string, setting: string, expires_at: string,
+ *   expired: boolean}} Certificate
  * @typedef {{address: string, url: ?string, state: string, endpoints: string[], store: ?Store,
  *   reload_failure: ?string}} ClusterNode
  * @typedef {{id: string, title: string, state: string, progress: number, changed: number,

@@ -11,7 +11,7 @@ const POLL_MS = 100;
 /** @type {Record<string, string[]>} */
 const VERBS = {
   dead: ["retry", "discard"], in_doubt: ["retry", "discard"], unmatched: ["retry", "discard"],
-  queued: ["discard"], discarded: ["restore"],
+  expired: ["retry", "discard"], queued: ["discard"], discarded: ["restore"],
 };
 
 /** @type {Record<string, string>} */

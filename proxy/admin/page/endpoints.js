@@ -21,7 +21,7 @@ const WORST_LAST = ["ok", "attention", "paused", "removed", "slow", "failing", "
 const COUNTS = {
   queued: "Queued", sending: "Sending", unacknowledged: "Unacked", held: "Held", waiting: "Waiting",
   awaiting_reply: "Awaiting reply", unconfirmed: "Unconfirmed", in_doubt: "In doubt", dead: "Dead",
-  unmatched: "Unmatched",
+  unmatched: "Unmatched", expired: "Expired",
 };
 const ALWAYS_SHOWN = ["queued", "sending", "unacknowledged", "in_doubt", "dead"];
 

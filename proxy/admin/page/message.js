@@ -11,6 +11,7 @@ const ADVICE = {
   in_doubt: "It may or may not have arrived. Ask the target's owner: discard it if it did, and retry it if not.",
   held: "It came early, and waits for its sender to resend the messages before it.",
   unmatched: "It is a reply to no open request, or no subscription takes it. A retry routes a published message again.",
+  expired: "It was not sent within expire_after. A retry or a resend gives it that long again.",
   waiting: "It came before the message that starts its conversation.",
   discarded: "For a day, it can be restored to the end of its queue.",
 };

@@ -18,7 +18,7 @@ import { table } from "./tables.js";
 const NAMESAKES = 10;
 const OPEN_STATES = [
   "queued", "sending", "unacknowledged", "held", "waiting", "awaiting_reply", "unconfirmed", "in_doubt", "dead",
-  "unmatched",
+  "unmatched", "expired",
 ];
 const STATES = [...OPEN_STATES, "discarded", "withdrawn", "delivered", "replied"];
 

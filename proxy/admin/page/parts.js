@@ -10,8 +10,8 @@ export const session = { now: 0, readOnly: true };
 
 const TONES = {
   good: "ok delivered replied open done live",
-  warn: "attention slow paused held waiting in_doubt unmatched creating removed",
-  bad: "failing blocked full dead failed offline down",
+  warn: "attention slow paused held waiting in_doubt unmatched expiring creating removed",
+  bad: "failing blocked full dead expired failed offline down",
   busy: "queued sending unacknowledged awaiting_reply running",
 };
 

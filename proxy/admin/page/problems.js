@@ -17,7 +17,9 @@ const SHOWN_CAUSES = 5;
 const AWAITED = [["sending", "answer"], ["unacknowledged", "acknowledge"]];
 
 /** @type {Record<string, string>} */
-const NOUNS = { in_doubt: "in-doubt message", dead: "dead letter", unmatched: "unmatched message" };
+const NOUNS = {
+  in_doubt: "in-doubt message", dead: "dead letter", unmatched: "unmatched message", expired: "expired message",
+};
 
 /**
  * @param {string} subject With the state, it tells this row from the others.
@@ -56,12 +58,21 @@ function ofNode({ store, reload_failure, address }) {
   ];
 }
 
+/** @param {import("./api.js").Certificate} certificate */
+function ofCertificate({ thumbprint, subject, setting, expires_at, expired }) {
+  return problem(thumbprint, expired ? "expired" : "expiring",
+    [`The certificate of ${subject} ${expired ? "expired" : "expires"} on ${new Date(expires_at).toLocaleString()}`],
+    `Replace it in ${setting}, and reload.`);
+}
+
 /** @param {Status} status */
 function ofProxy(status) {
-  const { nodes, unserved = [] } = status;
+  const { nodes, unserved = [], notice_failure } = status;
   return [
     ...nodes ? nodes.flatMap(ofNode) : ofNode(status),
     unserved.length > 0 && problem("(nodes)", "down", ["No node serves these endpoints just now"], unserved.join(", ")),
+    ...status.certificates.map(ofCertificate),
+    notice_failure && problem("(notices)", "failing", ["[notify] url takes no notice"], capital(notice_failure)),
   ];
 }
 

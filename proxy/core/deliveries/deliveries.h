@@ -30,7 +30,7 @@ constexpr bool is_final(State state) {
 // Whether the proxy has nothing more to do for it, unless an operator steps in.
 constexpr bool is_concluded(State state) {
   return is_final(state) || state == State::in_doubt || state == State::dead ||
-         state == State::unmatched;
+         state == State::unmatched || state == State::expired;
 }
 
 class Deliveries;

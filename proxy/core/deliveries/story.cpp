@@ -20,7 +20,9 @@ void shorten(std::string& story) {
   for (std::size_t start = 0; story.size() > max_story_size && start < story.size();) {
     const std::size_t end = std::min(story.find('\n', start), story.size() - 1) + 1;
     const std::string_view text = text_of_line(std::string_view(story).substr(start, end - start));
-    if (text.starts_with(resent_from_note) || text.starts_with(resent_as_note)) {
+    const bool is_last_renewal =
+        text.starts_with(renewed_note) && story.find(renewed_note, end) == std::string::npos;
+    if (text.starts_with(resent_from_note) || text.starts_with(resent_as_note) || is_last_renewal) {
       start = end;
     } else {
       story.erase(start, end - start);

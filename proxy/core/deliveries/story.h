@@ -13,6 +13,8 @@ namespace rmproxy::core {
 // Each is followed by the other message's id. Such a line never gives way.
 inline constexpr std::string_view resent_from_note = "an operator resent it from message ";
 inline constexpr std::string_view resent_as_note = "an operator resent it as message ";
+// The last such line does not give way either.
+inline constexpr std::string_view renewed_note = "its expire_after counts from here";
 
 struct Event {
   Instant at{};

@@ -39,6 +39,7 @@ soap::Fault fault_about(const Settings& settings, const Delivery& request) {
   switch (request.state()) {
     case State::withdrawn:
     case State::dead:
+    case State::expired:
     case State::discarded:
     case State::in_doubt:
       return fault_about(settings, request, request.progress.cause,
@@ -61,7 +62,8 @@ soap::Fault fault_about(const Settings& settings, const Delivery& request) {
 bool is_certainly_undelivered(const Delivery& delivery) {
   const State state = delivery.state();
   if (state == State::unmatched) return delivery.progress.attempts == 0;
-  return (state == State::withdrawn || state == State::dead || state == State::discarded) &&
+  return (state == State::withdrawn || state == State::dead || state == State::expired ||
+          state == State::discarded) &&
          delivery.progress.redeliveries == 0;
 }
 

@@ -110,6 +110,7 @@ struct EndpointSettings {
     return policy.delivery_assurance == Assurance::at_least_once ? InDoubt::repeat : InDoubt::hold;
   }
 
+  bool lets_expire() const { return expire_after != Duration{}; }
   const std::string& first_to() const { return to.empty() ? target->text : to; }  // Needs a target.
   bool is_name_of_target(std::string_view address) const {
     return !address.empty() && (address == to || address == other_to);
@@ -133,6 +134,7 @@ struct EndpointSettings {
   std::vector<Operation> operations;
   Duration reply_timeout{60'000};
   Duration delivery_timeout = std::chrono::minutes(15);
+  Duration expire_after{};  // Zero: its messages wait for as long as it takes.
   Success success = Success::soap;
   std::size_t max_in_flight = default_max_in_flight;
   bool sets_max_in_flight = false;  // Else it has no say in the limit of a shared target.

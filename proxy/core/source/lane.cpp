@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "proxy/core/source/expiry.h"
 
 namespace rmproxy::core {
 namespace {
@@ -119,7 +120,8 @@ void Lane::stop_at(Delivery& delivery, State state, std::string cause) {
 void Lane::release(const Delivery& delivery) {
   if (active_.erase(delivery.progress.position) == 0) {
     waiting_.erase(delivery.progress.position);
-  } else if (delivery.state() != State::dead && delivery.state() != State::withdrawn) {
+  } else if (delivery.state() != State::dead && delivery.state() != State::withdrawn &&
+             delivery.state() != State::expired) {
     note_overtaking(delivery);
   }
   if (delivery.state() == State::delivered) {
@@ -172,6 +174,7 @@ void Lane::advance() {
     home_.order.note_waiting_for_sequence(record_, false);
   }
   if (trial_) advance_trial();
+  if (endpoint_.settings().lets_expire()) expire_overdue();
   if (!next_up()) load_more();
   release_followers();
   if (is_empty()) {
@@ -192,7 +195,10 @@ void Lane::advance() {
     }
   }
   while (const DeliveryPtr delivery = next_up()) {
-    if ((trial_ && !active_.empty()) || !hand_on(delivery)) return;
+    if ((trial_ && !active_.empty()) || !hand_on(delivery)) {
+      if (endpoint_.settings().lets_expire()) expire_overdue();  // Another may now be next.
+      return;
+    }
   }
   load_more();
 }
@@ -200,6 +206,13 @@ void Lane::advance() {
 // Memory is short, and its turn is a long way off. A caller that waits holds its message anyway.
 bool Lane::should_stay_on_disk() {
   if (home_.deliveries.has_room() || trial_ || has_waiting_caller_) return false;
+  // All that it holds is overdue, and leaves memory as soon as it has been read.
+  if (const EndpointSettings& settings = endpoint_.settings();
+      settings.lets_expire() && endpoint_.is_configured() &&
+      record_.kind != store::LaneKind::callbacks &&
+      home_.now() >= last_used_ + settings.expire_after) {
+    return false;
+  }
   // The sessions that wait may be waiting for this one to end.
   const bool has_session = endpoint_.settings().keeps_session && last_sequence != SequenceId{};
   if (!has_session && record_.kind != store::LaneKind::callbacks &&
@@ -238,6 +251,16 @@ void Lane::load_more() {
                              });
 }
 
+// Also while it cannot send. One behind a younger message waits for that, and hand_on() checks it.
+void Lane::expire_overdue() {
+  if (!endpoint_.is_configured() || endpoint_.leaving || home_.runtime.stopping) return;
+  while (const DeliveryPtr delivery = next_up()) {
+    const Instant expiry = expiry_of(*delivery);
+    if (home_.now() < expiry) return wake_by(expiry);
+    home_.settlement.expire(*delivery);
+  }
+}
+
 void Lane::retire_if_idle() {
   if (record_.kind == store::LaneKind::sequence) {
     if (record_.ended_at == 0) return;
@@ -271,6 +294,10 @@ bool Lane::hand_on(const DeliveryPtr& delivery) {
     return true;
   }
   if (!delivery->is_awaited && home_.settlement.try_to_withdraw(*delivery)) {
+    return true;
+  }
+  if (endpoint_.settings().lets_expire() && home_.now() >= expiry_of(*delivery)) {
+    home_.settlement.expire(*delivery);
     return true;
   }
 

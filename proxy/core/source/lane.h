@@ -106,6 +106,7 @@ class Lane final : public Actor, public Queue {
   bool has_more_on_disk() const { return loaded_to_ < last_position_; }
   bool should_stay_on_disk();
   void load_more();
+  void expire_overdue();
   void retire_if_idle();
   DeliveryPtr next_up() const;
   bool hand_on(const DeliveryPtr& delivery);

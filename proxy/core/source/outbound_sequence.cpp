@@ -5,6 +5,7 @@
 
 #include "proxy/core/runtime/cookies.h"
 #include "proxy/core/runtime/passed_headers.h"
+#include "proxy/core/source/expiry.h"
 #include "proxy/core/source/security_context.h"
 #include "proxy/core/source/sequence_scope.h"
 
@@ -241,6 +242,7 @@ void OutboundSequence::advance() {
     if (may_send) advance_creation();
     return;
   }
+  if (endpoint_.settings().lets_expire()) expire_overdue();
   if (may_send) {
     if (is_spare(record_)) tend_spare();
     decide_lifetime();
@@ -268,6 +270,23 @@ void OutboundSequence::advance() {
   if (can_take(Kind::reply) || !is_open()) wake_lanes();
   if (!source_->is_finished()) return;
   home_.now() < remembered_until() ? wake_by(remembered_until()) : end();
+}
+
+// Either way the sequence ends, so that its partner does not wait for the number. Of a message that
+// may have arrived, the partner then says whether it did.
+void OutboundSequence::expire_overdue() {
+  if (!endpoint_.is_configured() || endpoint_.leaving || home_.runtime.stopping) return;
+  for (auto entry = numbered_.begin(); entry != numbered_.end();) {
+    const auto [number, delivery] = *entry++;
+    if (const Instant expiry = expiry_of(*delivery); home_.now() < expiry) {
+      wake_by(expiry);
+    } else if (source_->may_have_arrived(number)) {
+      source_->forbid_resending(number);
+    } else {
+      release(*delivery, Ending::taken_back);
+      home_.settlement.expire(*delivery);
+    }
+  }
 }
 
 // A caller that polls cannot be asked, so its own next message has to tell.

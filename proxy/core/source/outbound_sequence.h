@@ -115,6 +115,7 @@ class OutboundSequence final : public Actor, public Persistent, public Carrier {
   void start(const store::OutboundProgress& progress);
   void advance_creation();
   void wake_lanes();
+  void expire_overdue();
   void decide_lifetime();
   void tend_spare();
   void heed_check();

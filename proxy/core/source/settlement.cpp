@@ -141,6 +141,25 @@ void Settlement::give_up(Delivery& delivery, const std::string& cause) {
   }
 }
 
+void Settlement::expire(Delivery& delivery) {
+  const store::Origin& origin = delivery.origin;
+  if (delivery.progress.redeliveries == 0) {
+    // A caller that is told "not delivered" may call again, so no operator must send this one.
+    const bool is_told = origin.withdrawable || delivery.is_awaited ||
+                         origin.inbound != SequenceId{} || !origin.reply_address.empty() ||
+                         !origin.fault_address.empty();
+    return conclude(delivery, delivery.is_request() && is_told ? State::withdrawn : State::expired,
+                    "it could not be sent within expire_after");
+  }
+  const std::string cause = "it may have arrived, and expire_after forbids sending it again";
+  if (!delivery.is_request() &&
+      (remedy_for(delivery) == InDoubt::hold || delivery.endpoint().settings().stop_on_failure)) {
+    listeners_.queue(delivery.progress.queue)->stop_at(delivery, State::in_doubt, cause);
+  } else {
+    conclude(delivery, State::in_doubt, cause);
+  }
+}
+
 void Settlement::fail_in_doubt(Delivery& request, const std::string& cause) {
   conclude(request, State::in_doubt, cause);
 }

@@ -57,6 +57,8 @@ class Settlement {
   void conclude_refused(Delivery& request, const Answer& answer, const std::string& cause);
   // It cannot be delivered: a dead letter, or a fault for a request's caller.
   void give_up(Delivery& delivery, const std::string& cause);
+  // Its time is up, and no copy of it is on its way.
+  void expire(Delivery& delivery);
   void fail_in_doubt(Delivery& request, const std::string& cause);
   void discard(Delivery& delivery, const std::string& cause);
   // Puts it back in its lane, flagged as a repeat.
