@@ -40,7 +40,7 @@ install_test_packages() {
     libfaketime php-cli php-soap python3-lxml python3-pytest python3-pytest-xdist python3-zeep \
     chromium chromium-driver python3-selenium dpkg-dev file postgresql haproxy nginx \
     apache2-bin libapache2-mod-auth-gssapi gss-ntlmssp krb5-admin-server krb5-kdc krb5-user \
-    python3-cryptography python3-gssapi python3-jwt
+    python3-cryptography python3-gssapi python3-jwt buildah python3-kubernetes python3-yaml
 }
 
 # Puts promtool on the PATH. Installing its package would also start a Prometheus server.
