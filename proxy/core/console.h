@@ -23,6 +23,7 @@ class Console {
                                            std::size_t limit) const;
   RoutingView view_routing(const std::string& after, std::size_t limit) const;
   // One step of a search; `scan.filter.value` may also be any identifier that the proxy knows.
+  // Whether each really has the value is left to the caller, as that takes time.
   void find_messages(store::Scan scan, std::function<void(Candidates)> use) const;
   // Those of them that still exist.
   void find_messages(std::vector<store::DeliveryId> ids, std::function<void(Candidates)> use) const;

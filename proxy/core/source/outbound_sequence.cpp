@@ -235,6 +235,11 @@ void OutboundSequence::terminate_by(Instant time) {
   terminate();
 }
 
+void OutboundSequence::cut_off_if_due() {
+  if (cut_off_at_ == never) return;
+  home_.now() < cut_off_at_ ? wake_by(cut_off_at_) : source_->cut_off();
+}
+
 void OutboundSequence::advance() {
   if (ended_) return;
   const bool may_send = endpoint_.is_sending() && !home_.runtime.stopping;
@@ -258,7 +263,7 @@ void OutboundSequence::advance() {
     }
     wake_by(source_->deadline());
   }
-  if (cut_off_at_ != never) home_.now() < cut_off_at_ ? wake_by(cut_off_at_) : source_->cut_off();
+  cut_off_if_due();
   heed_check();
   for (const rm::Source::Verdict& verdict : source_->take_verdicts()) apply(verdict);
   if (source_->progress() != saved_) home_.runtime.batcher.touch(*this);

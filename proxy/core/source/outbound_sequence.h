@@ -119,6 +119,7 @@ class OutboundSequence final : public Actor, public Persistent, public Carrier {
   void decide_lifetime();
   void tend_spare();
   void heed_check();
+  void cut_off_if_due();
   bool is_lost() const { return has_served_ && !record_.is_spent && !takes_replies(); }
   void raise(bool& flag_of_record);
   Instant remembered_until() const;
