@@ -45,7 +45,8 @@ def fill(proxy: Proxy, count: int) -> None:
         copy_row(database, "deliveries", queued, message="n", position="n", checksum="0")
         copy_row(database, "deliveries", dead, message="n", state="12", queue="0", position="0",
                  checksum="0", cause="'cause ' || (n % 7)")
-        database.execute("UPDATE facts SET value = ? WHERE id = 'reserved_ids'", [dead.stop])
+        database.execute("UPDATE facts SET value = ?, checksum = 0 WHERE id = 'reserved_ids'",
+                         [dead.stop])
         database.commit()
 
 
