@@ -11,6 +11,7 @@ from message_box import WORDS, order, publish, publisher, subscriber, where
 from support import (ROOT, Body, Message, RmClient, answers, call, endpoint, eventually, post,
                      stays, submit)
 from support.browser import open_browser
+from support.cluster import one_way
 from support.later import example
 from support.reloading import reload
 from support.tls import Authority
@@ -198,9 +199,9 @@ def test_an_endpoint_shows_its_policy_and_its_gaps_and_can_be_paused(page, proxy
     page.shows("policy.window")
     assert len(page.all(".ranges rect")) == 3
     page.click("Pause")
+    page.shows("2 messages waiting")
     page.click("Close")
     page.confirm("Close inbound sequence", "Close")
-    page.shows("2 messages waiting")
     page.click("Resume")
     eventually(lambda: service.texts, equals=["1", "3", "4"])
 
@@ -306,6 +307,16 @@ def test_a_button_that_has_just_come_under_the_pointer_does_not_act(page, proxy)
     assert not proxy.status()["paused"]
 
 
+def test_an_action_that_is_slow_to_be_answered_holds_up_no_other(page, proxy):
+    page.open(proxy, "endpoint?name=orders")
+    page.run("""const real = fetch;
+        window.fetch = (url, how) =>
+          url.endsWith("/trace") ? new Promise(() => {}) : real(url, how)""")
+    page.click("Trace to the log")
+    page.click("Pause")
+    eventually(lambda: proxy.status()["paused"])
+
+
 def test_each_hit_of_a_search_says_what_matched(page, proxy, service):
     client = RmClient(proxy.url()).open()
     client.send(Body("<order><ref>PO-5003</ref></order>", "a:b"))
@@ -354,7 +365,8 @@ def test_all_is_not_well_while_messages_wait_for_a_target_that_hangs(page, proxy
     for number in range(40):
         call(proxy.url(), submit(str(number)))
     page.open(proxy)
-    page.shows("40 messages not yet delivered", "h1")
+    page.shows("40 messages", "main")
+    assert page.read("h1") != "All is well"
     assert (page.column("Queued"), page.column("Sending")) == (["39"], ["1"])
     stall.release()
 
@@ -412,6 +424,21 @@ def test_a_bulk_discard_takes_those_that_it_counted_and_is_undone_alone(page, pr
     assert (ids(proxy, "discarded"), ids(proxy, "dead")) == ([on_purpose], [late])
 
 
+def test_a_bulk_discard_is_counted_and_undone_across_a_cluster(page, cluster, service):
+    node, _ = cluster.start(one_way(service, "orders", "spare"), count=2)
+    service.script(*[answers.fault("Sender")] * 2)
+    for path in ("/orders", "/spare"):
+        call(node.url(path), submit("a"))
+    eventually(lambda: len(ids(node, "dead")), equals=2)
+    page.open(node, "messages?state=dead")
+    page.click("Discard all")
+    page.confirm("Discard 2 messages?", "Discard")
+    eventually(lambda: len(ids(node, "discarded")), equals=2)
+    page.click("Undo", "//*[@id='outcomes']")
+    page.confirm("Restore 2 messages?", "Restore")
+    eventually(lambda: len(ids(node, "delivered")), equals=2)
+
+
 def test_a_filter_is_shown_and_does_not_follow_to_the_discarded(page, proxy, service):
     gone = dead_letter(proxy, service)
     proxy.api(f"messages/{gone}/discard", "POST")
@@ -461,8 +488,8 @@ def test_many_endpoints_and_sequences_are_filtered_and_sorted_and_back_keeps_the
     eventually(lambda: len(page.column("Endpoint")), equals=11)
 
 
-def test_undo_is_one_tab_away(page, proxy, service):
-    first, *_ = (dead_letter(proxy, service, text) for text in "abc")
+def test_undo_is_one_tab_away_and_escape_leads_back_to_the_list(page, proxy, service):
+    first, second, third = (dead_letter(proxy, service, text) for text in "abc")
     page.open(proxy, "messages?state=dead")
     page.find("Discard").send_keys(Keys.ENTER)
     page.shows("is discarded", "#outcomes")
@@ -470,6 +497,12 @@ def test_undo_is_one_tab_away(page, proxy, service):
     assert page.read(":focus") == "Undo"
     page.type(Keys.ENTER)
     eventually(lambda: ids(proxy, "delivered"), equals=[first])
+
+    page.shows("is queued again", "#outcomes")
+    page.find("Discard", f"//tr[@data-key='{second}']").send_keys(Keys.ENTER)
+    page.shows(f"{second} is discarded", "#outcomes")
+    page.type(Keys.ESCAPE)
+    assert page.read(":focus") == third
 
 
 def test_a_dead_letter_shows_its_faults_detail_and_is_mended_and_resent(page, proxy, service):

@@ -39,7 +39,8 @@ const undoAfter = (path, answer) => /^messages\/\d+\/discard$/.test(path)
   ? action("Undo", path.replace("discard", "restore"))
   : undoOf(answer);
 
-let isActing = false;
+/** The paths of the actions that have yet to be answered. @type {Set<string>} */
+const underWay = new Set();
 
 /**
  * @param {HTMLButtonElement} button
@@ -48,13 +49,13 @@ let isActing = false;
  */
 export async function act(button, click) {
   const { post: path = "", question, flow = "post" } = button.dataset;
-  if (isActing) return false;
+  if (underWay.has(path)) return false;
   if (hitsIntruder(click)) {
     tell("warn", "That button had only just moved under the pointer, so nothing was done.");
     return false;
   }
   const nextRow = button.closest("[data-key]")?.nextElementSibling?.querySelector("a");
-  isActing = true;
+  underWay.add(path);
   try {
     if (question && !await ask(question, button.innerText).isAccepted) return false;
     const answer = await FLOWS[flow](path);
@@ -64,6 +65,6 @@ export async function act(button, click) {
     tell("bad", causeOf(error));
     return true;
   } finally {
-    isActing = false;
+    underWay.delete(path);
   }
 }

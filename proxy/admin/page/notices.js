@@ -41,6 +41,8 @@ export function ask(question, verb, ...content) {
   const heading = html("h2", { id: "question", "aria-live": "polite" }, question);
   const cancel = html("button", {}, "Cancel");
   const accept = /** @type {HTMLButtonElement} */ (html("button.primary", {}, verb));
+  // One answer must never pass for the answer to two questions.
+  if (dialog.open) return { heading, accept, isAccepted: Promise.resolve(false) };
   cancel.addEventListener("click", () => dialog.close());
   accept.addEventListener("click", () => dialog.close("accepted"));
   dialog.replaceChildren(heading, ...content.map((child) => child || ""), buttons(cancel, accept));
