@@ -2,13 +2,16 @@
 
 #include <map>
 #include <thread>
+#include <utility>
+#include <vector>
 
-#include "proxy/net/reactor.h"
+#include "base/time.h"
 
 namespace rmproxy::net {
 namespace {
 
-using Posts = std::map<Reactor*, std::vector<std::function<void()>>>;
+using std::chrono::steady_clock;
+using Posts = std::map<const Post*, std::vector<std::function<void()>>>;
 
 constexpr std::size_t backlog_for_a_worker = 16;
 constexpr Duration longest_hold{2};
@@ -17,7 +20,7 @@ thread_local Posts* held_posts = nullptr;
 
 }  // namespace
 
-void BriefJobs::add(std::function<void()> job, Reactor* reactor) {
+void BriefJobs::add(std::function<void()> job, const Post* to_own_loop) {
   static const std::size_t cores = std::max(std::thread::hardware_concurrency(), 1U);
   {
     const std::lock_guard lock(mutex_);
@@ -25,13 +28,13 @@ void BriefJobs::add(std::function<void()> job, Reactor* reactor) {
     if (workers_ == cores || waiting_.size() <= workers_ * backlog_for_a_worker) return;
     ++workers_;
   }
-  const auto wake = [this] { loop_.offload([this] { work(); }); };
-  reactor == nullptr ? wake() : reactor->post(wake);
+  const auto wake = [this] { to_worker_([this] { work(); }); };
+  to_own_loop == nullptr ? wake() : (*to_own_loop)(wake);
 }
 
-bool BriefJobs::hold_post(Reactor& reactor, std::function<void()>& work) {
-  if (held_posts != nullptr) (*held_posts)[&reactor].push_back(std::move(work));
-  return held_posts != nullptr;
+void BriefJobs::post_in_time(const Post& post, std::function<void()> work) {
+  if (held_posts == nullptr) return post(std::move(work));
+  (*held_posts)[&post].push_back(std::move(work));
 }
 
 std::function<void()> BriefJobs::take_or_leave() {
@@ -49,14 +52,15 @@ void BriefJobs::work() {
   for (bool has_left = false; !has_left;) {
     Posts posts;
     held_posts = &posts;
-    for (const Moment due = Clock::now() + longest_hold; !has_left && Clock::now() < due;) {
+    const auto due = steady_clock::now() + longest_hold;
+    while (!has_left && steady_clock::now() < due) {
       const std::function<void()> job = take_or_leave();
       has_left = !job;
       if (job) job();
     }
     held_posts = nullptr;
-    for (auto& [reactor, all] : posts) {
-      reactor->post([all = std::move(all)]() mutable {
+    for (auto& [post, all] : posts) {
+      (*post)([all = std::move(all)]() mutable {
         for (std::function<void()>& each : all) std::exchange(each, nullptr)();
       });
     }

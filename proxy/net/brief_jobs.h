@@ -10,24 +10,24 @@
 
 namespace rmproxy::net {
 
-class Loop;
-class Reactor;
+// A way to have work run on some thread.
+using Post = std::function<void(std::function<void()>)>;
 
 class BriefJobs {
  public:
-  explicit BriefJobs(Loop& loop) : loop_(loop) {}
+  explicit BriefJobs(Post to_worker) : to_worker_(std::move(to_worker)) {}
 
-  // `reactor` is this thread's, if it has one. No worker is woken before it has ended its turn.
-  void add(std::function<void()> job, Reactor* reactor);
+  // Given a way to its own loop, this thread wakes no worker before it has ended its turn.
+  void add(std::function<void()> job, const Post* to_own_loop);
 
-  // If this thread is running brief jobs, takes `work` to post it with theirs.
-  static bool hold_post(Reactor& reactor, std::function<void()>& work);
+  // At once, unless this thread is running brief jobs. `post` must outlive those.
+  static void post_in_time(const Post& post, std::function<void()> work);
 
  private:
   std::function<void()> take_or_leave();
   void work();
 
-  Loop& loop_;
+  const Post to_worker_;
   std::mutex mutex_;
   std::deque<std::function<void()>> waiting_;
   std::size_t workers_ = 0;  // Also those that are about to be woken.

@@ -27,15 +27,16 @@ using ErrorCode = boost::system::error_code;
 constexpr Duration longest_busy_spell{5};
 constexpr Duration unwatched_retry_delay{10};
 
-thread_local Reactor* current_reactor = nullptr;
+thread_local const Reactor* current_reactor = nullptr;
 
 class CurrentReactor {
  public:
-  explicit CurrentReactor(Reactor& reactor) : outer_(std::exchange(current_reactor, &reactor)) {}
+  explicit CurrentReactor(const Reactor& reactor)
+      : outer_(std::exchange(current_reactor, &reactor)) {}
   ~CurrentReactor() { current_reactor = outer_; }
 
  private:
-  Reactor* outer_;
+  const Reactor* outer_;
 };
 
 struct SingleThreadContext : asio::io_context {
@@ -98,6 +99,10 @@ struct Reactor::Impl {
   std::mutex running;
   std::mutex posting;
   bool accepts_work = true;
+  const Post post = [this](std::function<void()> work) {
+    const std::lock_guard lock(posting);
+    if (accepts_work) asio::post(context.get_executor(), std::move(work));
+  };
 
   void await_sockets() {
     sockets.async_wait(asio::posix::descriptor_base::wait_read, [this](ErrorCode error) {
@@ -130,9 +135,7 @@ void Reactor::run(const std::function<void()>& on_idle) {
 bool Reactor::is_current() const { return current_reactor == this; }
 
 void Reactor::post(std::function<void()> work) {
-  if (BriefJobs::hold_post(*this, work)) return;
-  const std::lock_guard lock(impl_->posting);
-  if (impl_->accepts_work) asio::post(impl_->context.get_executor(), std::move(work));
+  BriefJobs::post_in_time(impl_->post, std::move(work));
 }
 
 void Reactor::dispatch(std::function<void()> work) {
@@ -149,11 +152,9 @@ void Reactor::tidy(std::function<void()> work) {
 }
 
 struct Loop::Impl {
-  explicit Impl(Loop& loop) : brief_jobs(loop) {}
-
   std::vector<std::shared_ptr<Reactor>> reactors;
   std::list<SignalWait> signal_waits;
-  BriefJobs brief_jobs;
+  BriefJobs brief_jobs{[this](std::function<void()> work) { workers.add(std::move(work)); }};
   Workers workers;
 
   Reactor& main() const { return *reactors.front(); }
@@ -163,7 +164,7 @@ const std::vector<std::shared_ptr<Reactor>>& reactors_of(Loop& loop) {
   return loop.impl().reactors;
 }
 
-Loop::Loop(unsigned threads) : impl_(std::make_unique<Impl>(*this)) {
+Loop::Loop(unsigned threads) : impl_(std::make_unique<Impl>()) {
   // OpenSSL writes to sockets without MSG_NOSIGNAL.
   std::signal(SIGPIPE, SIG_IGN);
   do {
@@ -203,7 +204,8 @@ bool Loop::is_current() const { return impl_->main().is_current(); }
 void Loop::offload(std::function<void()> work) { impl_->workers.add(std::move(work)); }
 
 void Loop::offload_brief(std::function<void()> work) {
-  impl_->brief_jobs.add(std::move(work), current_reactor);
+  impl_->brief_jobs.add(std::move(work),
+                        current_reactor == nullptr ? nullptr : &current_reactor->impl_->post);
 }
 
 void Loop::on_signal(int signal, std::function<void()> handler) {
