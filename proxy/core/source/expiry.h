@@ -8,6 +8,12 @@
 
 namespace rmproxy::core {
 
+// Whether to look for overdue messages, as a paused endpoint does too.
+inline bool watches_expiry(const Runtime& runtime, const Endpoint& endpoint) {
+  return endpoint.settings().lets_expire() && endpoint.is_configured() && !endpoint.leaving &&
+         !runtime.stopping;
+}
+
 // `never` for a reply, and where nothing expires.
 Instant expiry_of(const Delivery& delivery);
 // Gives it the whole of its time again.

@@ -174,7 +174,7 @@ void Lane::advance() {
     home_.order.note_waiting_for_sequence(record_, false);
   }
   if (trial_) advance_trial();
-  if (endpoint_.settings().lets_expire()) expire_overdue();
+  expire_overdue();
   if (!next_up()) load_more();
   release_followers();
   if (is_empty()) {
@@ -196,7 +196,7 @@ void Lane::advance() {
   }
   while (const DeliveryPtr delivery = next_up()) {
     if ((trial_ && !active_.empty()) || !hand_on(delivery)) {
-      if (endpoint_.settings().lets_expire()) expire_overdue();  // Another may now be next.
+      expire_overdue();  // Another may now be next.
       return;
     }
   }
@@ -207,10 +207,8 @@ void Lane::advance() {
 bool Lane::should_stay_on_disk() {
   if (home_.deliveries.has_room() || trial_ || has_waiting_caller_) return false;
   // All that it holds is overdue, and leaves memory as soon as it has been read.
-  if (const EndpointSettings& settings = endpoint_.settings();
-      settings.lets_expire() && endpoint_.is_configured() &&
-      record_.kind != store::LaneKind::callbacks &&
-      home_.now() >= last_used_ + settings.expire_after) {
+  if (watches_expiry(home_.runtime, endpoint_) && record_.kind != store::LaneKind::callbacks &&
+      home_.now() >= last_used_ + endpoint_.settings().expire_after) {
     return false;
   }
   // The sessions that wait may be waiting for this one to end.
@@ -253,7 +251,7 @@ void Lane::load_more() {
 
 // Also while it cannot send. One behind a younger message waits for that, and hand_on() checks it.
 void Lane::expire_overdue() {
-  if (!endpoint_.is_configured() || endpoint_.leaving || home_.runtime.stopping) return;
+  if (!watches_expiry(home_.runtime, endpoint_)) return;
   while (const DeliveryPtr delivery = next_up()) {
     const Instant expiry = expiry_of(*delivery);
     if (home_.now() < expiry) return wake_by(expiry);

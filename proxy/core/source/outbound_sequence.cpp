@@ -247,7 +247,7 @@ void OutboundSequence::advance() {
     if (may_send) advance_creation();
     return;
   }
-  if (endpoint_.settings().lets_expire()) expire_overdue();
+  expire_overdue();
   if (may_send) {
     if (is_spare(record_)) tend_spare();
     decide_lifetime();
@@ -280,7 +280,7 @@ void OutboundSequence::advance() {
 // Either way the sequence ends, so that its partner does not wait for the number. Of a message that
 // may have arrived, the partner then says whether it did.
 void OutboundSequence::expire_overdue() {
-  if (!endpoint_.is_configured() || endpoint_.leaving || home_.runtime.stopping) return;
+  if (!watches_expiry(home_.runtime, endpoint_)) return;
   for (auto entry = numbered_.begin(); entry != numbered_.end();) {
     const auto [number, delivery] = *entry++;
     if (const Instant expiry = expiry_of(*delivery); home_.now() < expiry) {
