@@ -71,6 +71,14 @@ class Buildah:
     def settings_of(self, image: str) -> Any:
         return json.loads(self("inspect", "--type", "image", image))["OCIv1"]["config"]
 
+    def create(self, image: str) -> str:
+        """Without the image's own volumes: buildah 1.28 chooses by chance between such a one and
+        a volume that is mounted in its place."""
+        container = self("from", "--pull-never", image)
+        for volume in self.settings_of(image)["Volumes"]:
+            self("config", f"--volume={volume}-", container)
+        return container
+
     def run_command(self, container: str, volumes: Iterable[str], *command: str) -> list[str]:
         return [*self._command, "run", "--isolation", "chroot",
                 *(f"--volume={volume}" for volume in volumes), container, "--", *command]

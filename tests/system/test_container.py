@@ -52,7 +52,7 @@ def test_a_new_container_sends_a_partner_what_the_last_one_left_on_the_volume(ri
     mounts = [f"{volume}:{STORE}", f"{endpoints}:/etc/rmproxy/endpoints:ro"]
 
     # The image's own configuration, but for its addresses: this test keeps to loopback.
-    container = buildah("from", "--pull-never", "rmproxy")
+    container = buildah.create("rmproxy")
     assert partner.url in run(*buildah.run_command(
         container, mounts, *image["Entrypoint"], "check", image["Cmd"][-1]))
     port, admin_port = free_port(), free_port()
@@ -62,8 +62,8 @@ def test_a_new_container_sends_a_partner_what_the_last_one_left_on_the_volume(ri
     assert "0.0.0.0" not in config.read_text()
     mounts.append(f"{config}:{image['Cmd'][-1]}:ro")
 
-    def start(container):
-        proxy = rig.program(Program(folder / f"{container}.log", *buildah.run_command(
+    def start(log):
+        proxy = rig.program(Program(folder / log, *buildah.run_command(
             container, mounts, *image["Entrypoint"], *image["Cmd"])))
         proxy.wait_for_port(admin_port)
         assert get(f"http://127.0.0.1:{admin_port}/healthz").status == 200
@@ -75,7 +75,7 @@ def test_a_new_container_sends_a_partner_what_the_last_one_left_on_the_volume(ri
     def operate(*words):
         return run(*buildah.run_command(container, mounts, "rmproxy", *words))
 
-    first = start(container)
+    first = start("first.log")
     order("one")
     eventually(lambda: partner.texts, equals=["one"])
     operate("pause", "orders")
@@ -85,8 +85,8 @@ def test_a_new_container_sends_a_partner_what_the_last_one_left_on_the_volume(ri
     buildah("rm", container)
     assert (volume / "data/rmproxy.db").stat().st_uid == 10001
 
-    container = buildah("from", "--pull-never", "--name=second", "rmproxy")
-    start(container)
+    container = buildah.create("rmproxy")
+    start("second.log")
     assert partner.texts == ["one"]
     operate("resume", "orders")
     order("three")
