@@ -30,7 +30,28 @@ bool is_waived(const MessageSecurity& message, const Wishes& wishes) {
 bool has_unsupported_order(const Protection& protection, const Protection& added) {
   return protection.encrypt_before_signing &&
          (protection.encrypt_signature || added.username != UsernameToken::none ||
+          (added.token && added.token->is_encrypted) ||
           !added.coverage.encrypted_parts.headers.empty());
+}
+
+// A key is derived ahead of the signed tokens, and a token must come before its use.
+bool derives_too_early(const Protection& protection, const Protection& added) {
+  const std::optional<TokenUse>& token = added.token;
+  return protection.binding != Binding::transport && token && token->derived_keys &&
+         (token->is_signed || token->is_encrypted);
+}
+
+Names token_obstacles(const Protection& protection, const Protection& added) {
+  Names names;
+  const Protection* bootstrap = protection.bootstrap.get();
+  const bool is_second = (protection.token && protection.token != added.token) ||
+                         (bootstrap != nullptr && bootstrap->token);
+  if (added.token && is_second) names.insert(name_of(*added.token));
+  if (derives_too_early(protection, added) ||
+      (bootstrap != nullptr && derives_too_early(*bootstrap, *bootstrap))) {
+    names.insert("RequireDerivedKeys");
+  }
+  return names;
 }
 
 // `port` has the port's terms, which may be `terms` themselves.
@@ -53,7 +74,11 @@ Names security_obstacles(const Terms& terms, const Terms& port, const Wishes& wi
   }
   const Protection* bootstrap = protection.bootstrap.get();
   if (terms.sequence_str && bootstrap == nullptr) names.insert("SequenceSTR");
-  if (terms.composite_duplex && bootstrap != nullptr) names.insert("CompositeDuplex");
+  if (terms.composite_duplex && protection.binding == Binding::symmetric && bootstrap == nullptr &&
+      protection.token) {
+    names.insert("CompositeDuplex");
+  }
+  names.merge(token_obstacles(protection, own.protection));
   if (has_unsupported_order(protection, own.protection) ||
       (bootstrap != nullptr && has_unsupported_order(*bootstrap, *bootstrap))) {
     names.insert("EncryptBeforeSigning");
@@ -74,6 +99,7 @@ auto rank(const Terms& terms, const Terms* port, const Wishes& wishes) {
   const Security& security = terms.security;
   return std::tuple(obstacles(terms, port, wishes).size(), terms.reliable != wishes.reliable,
                     (terms.protection() != nullptr) != wishes.message_security,
+                    token_in(terms.message.protection) != nullptr,
                     wishes.rm_version && terms.rm_version != wishes.rm_version,
                     wishes.addressing && terms.addressing != wishes.addressing,
                     security.client_certificate != wishes.client_certificate, terms.needs_callback,
@@ -100,18 +126,33 @@ void adopt(MessageSecurity& port, const MessageSecurity& request) {
     Protection bound = added;
     bound.coverage = protection.coverage;
     bound.username = std::max(bound.username, protection.username);
+    if (!bound.token) bound.token = protection.token;
     protection = bound;
     port.binding = request.binding;
   }
   protection.username = std::max(protection.username, added.username);
-  if (added.endorsement && !protection.endorsement) {
-    protection.endorsement = added.endorsement;
-    protection.endorsed = added.endorsed;
+  if (added.is_endorsed()) {
+    include(protection.endorsed, added.endorsed);
     protection.timestamp = protection.timestamp || protection.binding == Binding::transport;
   }
+  if (!protection.endorsement) protection.endorsement = added.endorsement;
+  if (!protection.token) protection.token = added.token;
+}
+
+void drop_ignored_token(Protection& protection, const Wishes& wishes) {
+  const TokenUse* token = token_in(protection);
+  if (token == nullptr || token->purpose == TokenUse::Purpose::protects ||
+      std::ranges::count(wishes.ignored, name_of(*token)) == 0) {
+    return;
+  }
+  if (protection.token) return protection.token.reset();
+  Protection bootstrap = *protection.bootstrap;
+  bootstrap.token.reset();
+  protection.bootstrap = std::make_shared<const Protection>(std::move(bootstrap));
 }
 
 void settle_protection(Terms& terms, const Wishes& wishes) {
+  drop_ignored_token(terms.message.protection, wishes);
   if (is_waived(terms.message, wishes) || terms.protection() == nullptr) {
     terms.message = {};
     return;

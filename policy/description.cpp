@@ -189,6 +189,10 @@ class DescriptionReader {
     Port port{.service = defined_name(service), .name = name_attribute(element)};
     port.label = port.service.name + "/" + port.name;
     port.address = xml::attribute(soap_element(xml::children(element), "address"), "location");
+    for (const xmlNode* part : xml::descendants(element)) {
+      const std::string_view name = xml::name_of(part);
+      if (name == "Spn" || name == "Upn") port.principal = xml::text_of(part);
+    }
     read_binding(std::move(port), find("binding", element, "binding"), {service, element});
   }
 

@@ -36,6 +36,7 @@ struct Port {
   std::string name;
   QName binding;
   std::string address;              // For a policy attachment, the one that it applies to.
+  std::string principal;            // The Spn or Upn of its Identity, as WCF states it.
   std::optional<SoapVersion> soap;  // Unset unless the binding is SOAP over HTTP.
   std::string other_transport;      // Set if it is SOAP over something else.
   BindingStyle style = BindingStyle::document_literal;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <memory>
 #include <optional>
 #include <string>
@@ -63,7 +64,42 @@ struct Coverage {
   Parts encrypted_parts;
 };
 
+// A token that others make for the initiator, which only carries it.
+struct TokenUse {
+  enum class Kind { kerberos, spnego, issued, saml };
+  enum class Purpose { protects, endorses, accompanies };  // The first as the binding's own token.
+  enum class Proof { none, secret, certificate };          // The key that its holder signs with.
+
+  bool is_windows() const { return kind == Kind::kerberos || kind == Kind::spnego; }
+  bool operator==(const TokenUse&) const = default;
+
+  Kind kind = Kind::kerberos;
+  Purpose purpose = Purpose::protects;
+  Proof proof = Proof::secret;
+  // As a supporting token.
+  bool derived_keys = false;
+  bool is_signed = false;
+  bool is_encrypted = false;
+  // As an IssuedToken.
+  std::string issuer;
+  std::size_t key_size = 0;  // In bytes; 0 leaves it to the suite.
+  std::string wishes;        // The rest of its template, as XML.
+};
+
+// In the order of TokenUse::Kind.
+inline constexpr std::array<std::string_view, 4> token_names{"KerberosToken", "SpnegoContextToken",
+                                                             "IssuedToken", "SamlToken"};
+
+inline std::string name_of(const TokenUse& token) {
+  return std::string(token_names.at(static_cast<std::size_t>(token.kind)));
+}
+
 struct Protection {
+  bool has_token_that(TokenUse::Purpose purpose) const {
+    return token && token->purpose == purpose;
+  }
+  bool is_endorsed() const { return endorsement || has_token_that(TokenUse::Purpose::endorses); }
+
   Generation generation = Generation::v2007;
   Binding binding = Binding::transport;
   Suite suite;
@@ -79,6 +115,7 @@ struct Protection {
   // What the initiator adds to each of its messages.
   UsernameToken username = UsernameToken::none;
   std::optional<CertificateUse> endorsement;
+  std::optional<TokenUse> token;  // Here or in `bootstrap`, but not in both.
   Parts endorsed;  // Besides the primary signature, or under a transport binding the Timestamp.
 
   Coverage coverage;  // Of every message, those of WS-ReliableMessaging and WS-Trust included.
@@ -91,7 +128,8 @@ inline bool operator==(const Protection& one, const Protection& other) {
   const auto own = [](const Protection& p) {
     return std::tie(p.generation, p.binding, p.suite, p.timestamp, p.timestamp_last, p.derived_keys,
                     p.encrypt_signature, p.encrypt_before_signing, p.signature_confirmation,
-                    p.initiator, p.recipient, p.username, p.endorsement, p.endorsed, p.coverage);
+                    p.initiator, p.recipient, p.username, p.endorsement, p.token, p.endorsed,
+                    p.coverage);
   };
   if (own(one) != own(other) || !one.bootstrap != !other.bootstrap) return false;
   return !one.bootstrap || *one.bootstrap == *other.bootstrap;
@@ -99,7 +137,14 @@ inline bool operator==(const Protection& one, const Protection& other) {
 
 // False for a transport binding with at most a UsernameToken, where nothing is signed.
 inline bool needs_keys(const Protection& protection) {
-  return protection.binding != Binding::transport || protection.endorsement || protection.bootstrap;
+  return protection.binding != Binding::transport || protection.endorsement || protection.token ||
+         protection.bootstrap;
+}
+
+// Its own or its bootstrap's; null if neither has one.
+inline const TokenUse* token_in(const Protection& protection) {
+  if (protection.token) return &*protection.token;
+  return protection.bootstrap ? token_in(*protection.bootstrap) : nullptr;
 }
 
 }  // namespace rmproxy::policy

@@ -7,11 +7,9 @@
 namespace rmproxy::policy {
 namespace {
 
-constexpr std::string_view for_windows =
-    "the partner could take a certificate or a user name in place of a Windows login (in WCF: "
-    R"(clientCredentialType="Certificate" or "UserName", with negotiateServiceCredential="false"))";
-constexpr std::string_view for_federation =
-    "the partner could take a certificate or a user name in place of a token from an STS";
+constexpr std::string_view for_tokens =
+    "a policy may have one Kerberos, SPNEGO, issued or SAML token; to sign, it needs a key: a "
+    "secret as a ProtectionToken, a certificate's as an InitiatorToken";
 constexpr std::string_view for_suites =
     "the partner could use the suite Basic256 or Basic256Sha256";
 constexpr std::string_view for_roles =
@@ -19,12 +17,13 @@ constexpr std::string_view for_roles =
 
 // By a part of the name. The first that fits counts.
 const std::initializer_list<std::pair<std::string_view, std::string_view>> remedies{
-    {"SpnegoContextToken", for_windows},
-    {"KerberosToken", for_windows},
+    {"SpnegoContextToken", for_tokens},
+    {"KerberosToken", for_tokens},
+    {"ApReq", "the partner could ask for WssGssKerberosV5ApReqToken11"},
     {"SslContextToken",
      R"(the partner could set negotiateServiceCredential="false", and give you its certificate)"},
-    {"IssuedToken", for_federation},
-    {"SamlToken", for_federation},
+    {"IssuedToken", for_tokens},
+    {"SamlToken", for_tokens},
     {"TripleDes", for_suites},
     {"Rsa15", for_suites},
     {"InclusiveC14N", "the partner could use exclusive canonicalisation, which is the default"},
@@ -35,11 +34,11 @@ const std::initializer_list<std::pair<std::string_view, std::string_view>> remed
     {"Attachments", "the partner could use MTOM, whose parts are protected with the Body"},
     {"RequireDerivedKeys",
      "the partner could drop it, or derive keys only from the "
-     "ProtectionToken of a SymmetricBinding or from a conversation"},
+     "ProtectionToken of a SymmetricBinding, from a conversation or from the secret of a token in "
+     "plain EndorsingSupportingTokens"},
     {"RequireImpli", "the partner could ask for RequireDerivedKeys"},
     {"CompositeDuplex",
-     "it cannot go with SecureConversation; the partner could offer "
-     "wsHttpBinding in place of wsDualHttpBinding"},
+     "a callback has no key without SecureConversation; the partner could turn that on"},
     {"SequenceSTR", "the partner could drop it, or use SecureConversation"},
     {"EncryptBeforeSigning",
      "it cannot go with a UsernameToken, EncryptSignature or encrypted "

@@ -96,26 +96,43 @@ json::value json_of(const Coverage& coverage) {
 
 json::value json_of(const Protection* protection) {
   if (protection == nullptr) return nullptr;
-  return json::object{{"binding", binding_name(protection->binding)},
-                      {"generation", protection->generation == Generation::v2005 ? "2005" : "2007"},
-                      {"suite", suite_name(protection->suite)},
-                      {"signature", protection->suite.signature == Hash::sha1 ? "sha1" : "sha256"},
-                      {"timestamp", protection->timestamp},
-                      {"derived_keys", protection->derived_keys},
-                      {"encrypt_signature", protection->encrypt_signature},
-                      {"encrypt_before_signing", protection->encrypt_before_signing},
-                      {"signature_confirmation", protection->signature_confirmation},
-                      {"username_token", json_of(protection->username)},
-                      {"endorsing_certificate", protection->endorsement.has_value()},
-                      {"every_message", json_of(protection->coverage)},
-                      {"bootstrap", json_of(protection->bootstrap.get())}};
+  return json::object{
+      {"binding", binding_name(protection->binding)},
+      {"generation", protection->generation == Generation::v2005 ? "2005" : "2007"},
+      {"suite", suite_name(protection->suite)},
+      {"signature", protection->suite.signature == Hash::sha1 ? "sha1" : "sha256"},
+      {"timestamp", protection->timestamp},
+      {"derived_keys", protection->derived_keys},
+      {"encrypt_signature", protection->encrypt_signature},
+      {"encrypt_before_signing", protection->encrypt_before_signing},
+      {"signature_confirmation", protection->signature_confirmation},
+      {"username_token", json_of(protection->username)},
+      {"endorsing_certificate", protection->endorsement.has_value()},
+      {"token", json_of(std::string_view(protection->token ? name_of(*protection->token) : ""))},
+      {"every_message", json_of(protection->coverage)},
+      {"bootstrap", json_of(protection->bootstrap.get())}};
 }
 
 // A port that offers message security is shown with it.
 const Wishes for_report{.message_security = true};
 
+// A policy that is attached to nothing and only names parts is for a WSDL to attach to its
+// messages, and that WSDL's binding protects them. Null for any other.
+const Coverage* parts_for_messages(const Port& port) {
+  if (port.label != "policy" || !port.address.empty() || port.alternatives.size() != 1)
+    return nullptr;
+  const MessageSecurity& own = port.alternatives.front().message;
+  const bool names_parts = own.binding.empty() && own.protection.coverage != Coverage{};
+  return names_parts ? &own.protection.coverage : nullptr;
+}
+
+Result<Terms> reported_terms(const Port& port) {
+  if (parts_for_messages(port) == nullptr) return choose(port, for_report);
+  return choose(port, {.ignored = {"SignedParts", "EncryptedParts"}, .message_security = true});
+}
+
 void add_security(json::object& row, const Port& port) {
-  const Result<Terms> chosen = choose(port, for_report);
+  const Result<Terms> chosen = reported_terms(port);
   row["security"] = json_of(chosen ? chosen->protection() : nullptr);
   row["unusable"] = json_of(std::string_view(chosen ? "" : chosen.error().message.c_str()));
   if (row["security"].is_null()) return;
@@ -190,7 +207,9 @@ std::vector<std::pair<std::string, std::string>> summarise(const Port& port) {
     add(std::string(key), value.is_string() ? value.get_string().c_str() : json::serialize(value));
   }
 
-  const Result<Terms> chosen = choose(port, for_report);
+  const Result<Terms> chosen = reported_terms(port);
+  if (const Coverage* parts = parts_for_messages(port))
+    add("for_messages", describe(*parts) + ", under the binding of their endpoint's policy");
   if (chosen) add("demands", demands_of(*chosen));
   if (chosen && chosen->protection() != nullptr) add("security", describe(*chosen->protection()));
   if (!chosen) add("unusable", chosen.error().message);

@@ -5,9 +5,13 @@
 
 #include "policy/coverage.h"
 #include "policy/namespaces.h"
+#include "policy/token_reader.h"
 
 namespace rmproxy::policy {
 namespace {
+
+using Purpose = TokenUse::Purpose;
+using Proof = TokenUse::Proof;
 
 constexpr std::size_t steps_to_read_assertion = 4;
 constexpr std::size_t max_header_names_size = 32 << 10;  // In one alternative.
@@ -65,7 +69,7 @@ class SecurityReader {
       }
     }
     if (is_transport() && !found_.binding.empty()) protection_.coverage = {};
-    if (is_transport() && (protection_.endorsement || protection_.bootstrap)) {
+    if (is_transport() && (protection_.is_endorsed() || protection_.bootstrap)) {
       protection_.timestamp = true;  // It is what an endorsing token signs.
     }
     if (needs_keys(protection_) || outer_ != nullptr) {
@@ -129,7 +133,7 @@ class SecurityReader {
     Suite& suite = protection_.suite;
     for (const Branch& each : assertion.children()) {
       const std::string_view name = each.name();
-      if (mentions(name, "XPath")) continue;
+      if (mentions(name, "XPath") || name == "STRTransform10") continue;
       const std::string_view size = name.substr(0, 8);
       const std::string_view variant = name.substr(size.size());
       if ((size != "Basic128" && size != "Basic192" && size != "Basic256") ||
@@ -164,10 +168,29 @@ class SecurityReader {
       protection_.derived_keys = is_symmetric && wants_derived_keys(token);
     } else if (token.name() == "SecureConversationToken" && is_symmetric) {
       read_conversation(token);
+    } else if (const TokenUse* use =
+                   is_symmetric || is_initiator ? take_token(token, Purpose::protects) : nullptr) {
+      if (use->proof != (is_symmetric ? Proof::secret : Proof::certificate)) refuse(token.name());
+      protection_.derived_keys = use->derived_keys;
     } else {
       refuse(token.name());
     }
     return true;
+  }
+
+  // Null if it is no TokenUse, or a second one.
+  TokenUse* take_token(const Branch& token, Purpose purpose) {
+    if (protection_.token) return nullptr;
+    const bool is_asymmetric =
+        purpose == Purpose::protects && protection_.binding == Binding::asymmetric;
+    protection_.token = read_token(token.element, purpose, is_asymmetric);
+    if (!protection_.token) return nullptr;
+    TokenUse& use = *protection_.token;
+    normaliser_.spend(use.issuer.size() + use.wishes.size());
+    check_token_options(token);
+    use.derived_keys = wants_derived_keys(token) && purpose != Purpose::accompanies;
+    if (use.derived_keys && use.proof == Proof::certificate) refuse("RequireDerivedKeys");
+    return &use;
   }
 
   void check_token_options(const Branch& token) {
@@ -175,7 +198,7 @@ class SecurityReader {
       const std::string_view name = option.name();
       if (mentions(name, "PkiPath") || mentions(name, "Pkcs7") ||
           name.starts_with("RequireImpli") || name == "RequireEmbeddedTokenReference" ||
-          name == "NoPassword") {
+          name == "NoPassword" || name == "WssKerberosV5ApReqToken11") {
         refuse_detail(name);
       }
     }
@@ -209,7 +232,7 @@ class SecurityReader {
     const bool endorses = mentions(group.name(), "Endorsing");
     for (const Branch& each : group.children()) {
       if (each.name().ends_with("Token")) {
-        read_supporting_token(each, endorses);
+        read_supporting_token(each, group.name());
       } else if (endorses && each.name() == "SignedParts") {
         include(protection_.endorsed, read_parts(each));
       } else if (each.name().ends_with("Elements") && !is_transport()) {
@@ -225,7 +248,8 @@ class SecurityReader {
     }
   }
 
-  void read_supporting_token(const Branch& token, bool endorses) {
+  void read_supporting_token(const Branch& token, std::string_view group) {
+    const bool endorses = mentions(group, "Endorsing");
     const std::string_view name = token.name();
     if (name == "UsernameToken" && (!endorses || is_transport())) {
       check_token_options(token);
@@ -238,6 +262,15 @@ class SecurityReader {
     } else if (name == "SecureConversationToken" && endorses &&
                found_.binding == "TransportBinding") {
       read_conversation(token);
+    } else if (TokenUse* use =
+                   take_token(token, endorses ? Purpose::endorses : Purpose::accompanies)) {
+      use->is_signed = group.starts_with("Signed");
+      // The policy of 2005 has no word for it, and WCF then demands it.
+      use->is_encrypted =
+          mentions(group, "Encrypted") ||
+          (protection_.generation == Generation::v2005 && group == "SignedSupportingTokens" &&
+           use->kind == TokenUse::Kind::issued);
+      if (endorses && use->proof == Proof::none) refuse(name);
     } else {
       refuse(name);
     }

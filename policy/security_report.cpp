@@ -30,6 +30,7 @@ std::string features_of(const Protection& protection) {
   add(protection.username == UsernameToken::text, "UsernameToken");
   add(protection.username == UsernameToken::digest, "UsernameToken with a digest");
   add(protection.endorsement.has_value(), "an endorsing certificate");
+  if (protection.token) add(true, policy::describe(*protection.token));
   return text;
 }
 
@@ -43,6 +44,14 @@ std::string suite_name(const Suite& suite) {
 std::string binding_name(Binding binding) {
   if (binding == Binding::transport) return "TransportBinding";
   return binding == Binding::symmetric ? "SymmetricBinding" : "AsymmetricBinding";
+}
+
+std::string describe(const TokenUse& token) {
+  using enum TokenUse::Purpose;
+  std::string text = name_of(token);
+  if (!token.issuer.empty()) text += " from " + token.issuer;
+  if (token.purpose == accompanies) return text + (token.is_signed ? ", signed" : "");
+  return text + (token.purpose == endorses ? " that endorses" : " that gives the key");
 }
 
 std::string describe(const Protection& protection) {

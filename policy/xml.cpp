@@ -59,6 +59,13 @@ std::string serialise(xmlDoc* document) {
   return take(text);
 }
 
+std::string standalone(const xmlNode* element) {
+  const Document own(xmlNewDoc(nullptr));
+  xmlDocSetRootElement(own.get(), xmlDocCopyNode(const_cast<xmlNode*>(element), own.get(), 1));
+  const std::string text = serialise(own.get());
+  return std::string(trim(std::string_view(text).substr(text.find("?>") + 2)));
+}
+
 std::string take(void* text) {
   const std::unique_ptr<void, xmlFreeFunc> owner(text, xmlFree);
   return std::string(view(static_cast<const xmlChar*>(text)));

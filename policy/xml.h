@@ -22,7 +22,8 @@ using Document = std::unique_ptr<xmlDoc, FreeDocument>;
 
 // `location` is for messages, and is what location_of() gives for the document's nodes.
 Result<Document> parse(std::string_view bytes, const std::string& location);
-std::string serialise(xmlDoc* document);  // As UTF-8.
+std::string serialise(xmlDoc* document);         // As UTF-8.
+std::string standalone(const xmlNode* element);  // It declares the namespaces of its names.
 
 std::string take(void* text);  // Copies and frees what libxml2 has allocated.
 const xmlChar* chars(const char* text);

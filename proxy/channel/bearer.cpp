@@ -2,15 +2,15 @@
 
 #include <utility>
 
+#include "base/blackout.h"
+
 namespace rmproxy::channel {
 namespace {
 
-std::string blotted(std::string text, std::string_view token) {
-  for (auto at = text.find(token); at != std::string::npos;
-       at = text.find(token, at + token.size())) {
-    text.replace(at, token.size(), token.size(), '*');
-  }
-  return text;
+std::string blotted(std::string_view text, std::string_view token) {
+  Blackout blackout(text);
+  blackout.strike_each(token);
+  return blackout.starred();
 }
 
 }  // namespace
@@ -39,10 +39,9 @@ bool Bearer::is_refused_in(const http::ReceivedResponse& response, Instant now) 
 void Bearer::blot_out(http::ReceivedResponse& response) const {
   constexpr std::size_t shortest = 16;  // Anything shorter may be there by chance.
   if (!token_ || token_->size() < shortest) return;
-  for (http::Header& header : response.headers)
-    header.value = blotted(std::move(header.value), *token_);
+  for (http::Header& header : response.headers) header.value = blotted(header.value, *token_);
   if (response.body.view().find(*token_) != std::string_view::npos)
-    response.body = Bytes(blotted(std::string(response.body.view()), *token_));
+    response.body = Bytes(blotted(response.body.view(), *token_));
 }
 
 }  // namespace rmproxy::channel

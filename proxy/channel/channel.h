@@ -6,6 +6,7 @@
 #include "proxy/channel/addressees.h"
 #include "proxy/channel/authenticator.h"
 #include "proxy/channel/contexts.h"
+#include "proxy/channel/posted_answers.h"
 #include "proxy/channel/trace.h"
 
 namespace rmproxy::channel {
@@ -26,6 +27,7 @@ struct Channel {
   Replays replays{unsaved};
   Authenticator authenticator{replays};
   Addressees addressees;
+  PostedAnswers posted;
   Tracer tracer;
 };
 

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <ctime>
 
 #include "base/text.h"
 #include "proxy/channel/interpretation.h"
 #include "proxy/core/runtime/passed_headers.h"
+#include "proxy/security/dates.h"
 #include "proxy/security/login.h"
 #include "proxy/soap/namespaces.h"
 
@@ -117,12 +117,6 @@ Outcome judge_fault(const soap::Fault& fault, const http::ReceivedResponse& resp
   return {bad_message};
 }
 
-std::optional<Instant> parse_date(std::string_view text) {
-  std::tm parts{};
-  if (strptime(std::string(text).c_str(), "%a, %d %b %Y %T GMT", &parts) == nullptr) return {};
-  return Instant(std::chrono::seconds(timegm(&parts)));
-}
-
 Outcome described(Outcome outcome, const http::ReceivedResponse& response, std::string_view rest) {
   outcome.cause = fmt::format("the receiver answered HTTP {}{}", response.status, rest);
   return outcome;
@@ -165,10 +159,10 @@ std::optional<Duration> retry_after(const Unpacked& answer, Instant calendar) {
   if (const auto seconds = parse_integer<std::uint32_t>(value)) {
     return std::min<Duration>(std::chrono::seconds(*seconds), longest_retry_after);
   }
-  const std::optional<Instant> date = parse_date(value);
+  const std::optional<Instant> date = security::parse_http_date(value);
   if (!date) return std::nullopt;
   // By the sender's own clock, if it shows it.
-  const Instant now = parse_date(http::find(headers, "Date")).value_or(calendar);
+  const Instant now = security::parse_http_date(http::find(headers, "Date")).value_or(calendar);
   return std::clamp(*date - now, Duration(0), longest_retry_after);
 }
 

@@ -90,6 +90,13 @@ void Contexts::drop(const std::string& endpoint, const std::string& name) {
   unsaved_.add(store::Erase<store::SecurityRecord>{id_of(endpoint, name)});
 }
 
+void Contexts::drop_held(const std::string& endpoint, const std::string& identifier) {
+  const std::lock_guard lock(mutex_);
+  drop_where(endpoint, [&](const Entry& each) {
+    return is_held(*each.context) && each.context->identifier == identifier;
+  });
+}
+
 void Contexts::drop_where(const std::string& endpoint,
                           const std::function<bool(const Entry&)>& test) {
   Book& book = books_[endpoint];

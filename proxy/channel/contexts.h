@@ -42,6 +42,7 @@ class Contexts {
   void keep(const std::string& endpoint, const std::string& name, const wss::ContextPtr& context,
             Instant until);
   void drop(const std::string& endpoint, const std::string& name);
+  void drop_held(const std::string& endpoint, const std::string& identifier);
 
   // Null if there is none under way, and then the caller's own is, until it calls
   // end_negotiation().

@@ -20,7 +20,7 @@ wss::ContextKey Conversation::key() const {
   return key;
 }
 
-bool Conversation::must_wait(Instant now, std::function<void()> resume) {
+bool Conversation::must_wait(Instant now, const std::function<void()>& resume) {
   if (request_ || is_fresh_) return false;
   context_ = contexts_.named(endpoint_, name_);
   if (context_ && context_->identifier == spurned_) context_ = nullptr;
@@ -33,7 +33,7 @@ bool Conversation::must_wait(Instant now, std::function<void()> resume) {
   if (is_usable(now) && now < context_->renew_at) return false;
 
   auto negotiation =
-      contexts_.join_negotiation(endpoint_, name_, is_usable(now) ? nullptr : std::move(resume));
+      contexts_.join_negotiation(endpoint_, name_, is_usable(now) ? nullptr : resume);
   leads_ = negotiation == nullptr;
   if (leads_) request_.emplace(context_ ? Ask::renew : Ask::issue, party_.protection, context_);
   if (leads_ || is_usable(now)) return false;

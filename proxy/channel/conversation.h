@@ -23,7 +23,7 @@ class Conversation {
   ~Conversation() { stop_leading({"the attempt was abandoned"}); }
 
   // Call before each request. If true, call again once `resume` has been called.
-  bool must_wait(Instant now, std::function<void()> resume);
+  bool must_wait(Instant now, const std::function<void()>& resume);
   const std::optional<wss::TokenRequest>& request() const { return request_; }  // That comes first.
   const wss::ContextPtr& context() const { return context_; }
   wss::ContextKey key() const;                                   // Needs a context.

@@ -87,6 +87,10 @@ const core::Outgoing* WayBack::own_response() const {
   return security && security->own_response() ? &*security->own_response() : nullptr;
 }
 
+std::shared_ptr<security::Inquiry> WayBack::notice() const {
+  return security ? security->notice() : nullptr;
+}
+
 std::size_t WayBack::effort(const core::Outgoing& outgoing) const {
   if (security && outgoing.kind != core::Outgoing::Kind::receipt)
     return effort_to_secure(outgoing.size());

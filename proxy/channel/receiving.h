@@ -6,6 +6,7 @@
 
 #include "proxy/channel/channel.h"
 #include "proxy/core/runtime/outgoing.h"
+#include "proxy/security/inquiry.h"
 
 namespace rmproxy::channel {
 
@@ -15,6 +16,7 @@ class SecuredReceiving;
 struct WayBack {
   // Set if the request is not for the core. It may leave once Channel::unsaved is stored.
   const core::Outgoing* own_response() const;
+  std::shared_ptr<security::Inquiry> notice() const;  // Set if it also calls for a request of ours.
   // The bytes that response() has to go through.
   std::size_t effort(const core::Outgoing& outgoing) const;
   http::Response response(const core::Outgoing& outgoing, Instant now) const;

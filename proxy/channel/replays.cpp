@@ -5,6 +5,7 @@
 
 #include "base/base64.h"
 #include "base/digests.h"
+#include "base/text.h"
 
 namespace rmproxy::channel {
 namespace {

@@ -3,8 +3,11 @@
 #include "base/log.h"
 #include "proxy/channel/rendering.h"
 #include "proxy/channel/secured_body.h"
+#include "proxy/channel/trust_request.h"
 #include "proxy/core/runtime/passed_headers.h"
 #include "proxy/security/gate.h"
+#include "proxy/soap/escape.h"
+#include "proxy/soap/fault_xml.h"
 #include "proxy/soap/headers.h"
 #include "proxy/soap/xop.h"
 #include "proxy/wss/names.h"
@@ -100,8 +103,11 @@ std::optional<http::Response> SecuredReceiving::verify(const core::EndpointSetti
   if (is_callers && exchange_.is_under_tls_alone() && !request.tls) {
     return refuse(request, "the policy has a TransportBinding, and it did not come over TLS");
   }
-  if (is_callers && party.protection.bootstrap)
+  const bool is_duplex = !party.answers_at.empty();
+  if (is_duplex && is_awaited(body.envelope(), request)) return http::Response{202};
+  if ((is_callers || is_duplex) && party.protection.bootstrap)
     ask_ = wss::ask_named_by(body.action(), party.protection.generation);
+  if (!is_callers && ask_ != Ask::cancel) ask_.reset();
   exchange_.is_bootstrap = ask_ == Ask::issue || ask_ == Ask::renew;
 
   const wss::FindContext find = [&](const std::string& identifier) {
@@ -119,12 +125,66 @@ std::optional<http::Response> SecuredReceiving::verify(const core::EndpointSetti
     exchange_.context_key.bytes = exchange_.context->keys.back().bytes;  // See earlier_keys().
     verified = attempt();
   }
+  if (!verified && is_duplex && is_refusal_of_ours(body.envelope())) return http::Response{202};
   if (!verified) throw wss::Refusal(verified.error());
   signature_ = std::move(verified->signature);
   good_until_ = verified->good_until;
   return std::nullopt;
 } catch (const wss::Refusal& refusal) {
   return refuse(request, refusal.what(), refusal.is_about_context);
+}
+
+bool SecuredReceiving::is_awaited(const soap::Envelope& envelope,
+                                  const http::ReceivedRequest& request) const {
+  http::ReceivedResponse answer{.status = envelope.fault() ? 500 : 200, .body = request.body};
+  for (const http::Header& header : request.headers) {
+    if (http::is_one_of(header.name, {"Content-Type", "Content-Encoding"}))
+      answer.headers.push_back(header);
+  }
+  return channel_.posted.deliver(soap::salvage_addressing(envelope).relates_to, std::move(answer));
+}
+
+// Signed or not, it only makes the next transmission try for another key.
+bool SecuredReceiving::is_refusal_of_ours(const soap::Envelope& envelope) const {
+  if (!envelope.fault()) return false;
+  const soap::Fault fault = soap::read_fault(envelope.fault(), envelope.version);
+  if (!is_security_refusal(fault, exchange_.protection().generation) ||
+      !channel_.posted.note_refusal(soap::salvage_addressing(envelope).relates_to, fault)) {
+    return false;
+  }
+  log::warning({.endpoint = endpoint_}, "the target refused the security of a message with {}",
+               soap::excerpt(fault.subcodes.back().name));
+  return true;
+}
+
+// A duplex service ends its context itself, and keeps the session open until it is answered.
+void SecuredReceiving::confirm_cancellation(const core::EndpointSettings& endpoint,
+                                            const soap::Message& cancel, Instant now) {
+  const policy::Generation generation = exchange_.protection().generation;
+  core::Outgoing answer =
+      trust_request(spoken_.dialect, wss::response_action(Ask::cancel, generation),
+                    wss::confirm_cancellation(cancel.envelope.outline.source, generation), {});
+  answer.reply_to.clear();
+  answer.relates_to = spoken_.message_id;
+  http::Request request = to_request(answer, channel_.addressees.choose(endpoint).to);
+  request.url = endpoint.target;
+  request.transport = endpoint.transport;
+  if (endpoint.login) endpoint.login->authorize(request.headers);
+  wss::Exchange exchange = exchange_;
+  if (protect_body(exchange, request.headers, request.body, {}, false, now))
+    notice_ = std::make_shared<security::Notice>(std::move(request));
+  channel_.contexts.drop_held(endpoint_, exchange_.context->identifier);
+}
+
+// A verified request of the target's that is about security, and so not for the core.
+bool SecuredReceiving::ends_here(const core::EndpointSettings& endpoint,
+                                 const core::Decoded& decoded, Instant now) {
+  if (ask_ && exchange_.context) {
+    confirm_cancellation(endpoint, decoded.message, now);
+    return true;
+  }
+  // One that is numbered as a reply comes from the application.
+  return !decoded.content.sequence && is_refusal_of_ours(decoded.message.envelope);
 }
 
 Result<core::Peer, soap::Fault> SecuredReceiving::identify(const core::EndpointSettings& endpoint,
@@ -184,6 +244,7 @@ std::optional<http::Response> SecuredReceiving::admit(const core::EndpointSettin
   }
   if (exchange_.role == wss::Role::initiator) {
     arrival.from_target = arrival.from_target || !exchange_.is_under_tls_alone();
+    if (ends_here(endpoint, arrival.decoded, now)) own_response_ = core::receipt();
   } else if (ask_) {
     const Result<std::string> body = negotiate(arrival, now);
     if (!body) return refuse(request, body.error().message);

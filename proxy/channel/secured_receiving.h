@@ -20,7 +20,7 @@ class SecuredReceiving {
   SecuredReceiving(Channel& channel, const core::EndpointSettings& endpoint, wss::Exchange exchange)
       : channel_(channel), endpoint_(endpoint.name), exchange_(std::move(exchange)) {}
 
-  // In this order. Each gives the request's refusal, if it has to be refused.
+  // In this order. Each gives the response if the request ends there, as when it is refused.
   std::optional<http::Response> verify(const core::EndpointSettings& endpoint,
                                        http::ReceivedRequest& request, const soap::Limits& limits,
                                        Instant now);
@@ -31,8 +31,15 @@ class SecuredReceiving {
   // Set if the request is not for the core. It may leave once what the channel remembers is stored.
   const std::optional<core::Outgoing>& own_response() const { return own_response_; }
   void protect(http::Response& response, Instant now) const;
+  // Set if its answer is a request of ours.
+  const std::shared_ptr<security::Inquiry>& notice() const { return notice_; }
 
  private:
+  bool is_awaited(const soap::Envelope& envelope, const http::ReceivedRequest& request) const;
+  bool is_refusal_of_ours(const soap::Envelope& envelope) const;
+  void confirm_cancellation(const core::EndpointSettings& endpoint, const soap::Message& cancel,
+                            Instant now);
+  bool ends_here(const core::EndpointSettings& endpoint, const core::Decoded& decoded, Instant now);
   Result<core::Peer, soap::Fault> identify(const core::EndpointSettings& endpoint,
                                            http::ReceivedRequest& request, core::Decoded& decoded,
                                            Instant now);
@@ -50,6 +57,7 @@ class SecuredReceiving {
   std::string signature_;
   Instant good_until_{};
   std::optional<core::Outgoing> own_response_;
+  std::shared_ptr<security::Inquiry> notice_;
 };
 
 }  // namespace rmproxy::channel

@@ -1,13 +1,14 @@
 #include "proxy/channel/secured_sending.h"
 
+#include "proxy/channel/assertions.h"
 #include "proxy/channel/classification.h"
 #include "proxy/channel/rendering.h"
 #include "proxy/channel/secured_body.h"
+#include "proxy/channel/trust_request.h"
 #include "proxy/core/runtime/callers.h"
 #include "proxy/core/runtime/cookies.h"
 #include "proxy/core/runtime/passed_headers.h"
-#include "proxy/security/login.h"
-#include "proxy/wss/names.h"
+#include "proxy/security/dates.h"
 
 namespace rmproxy::channel {
 namespace {
@@ -31,11 +32,7 @@ bool refuses_security(const core::Answer& answer, policy::Generation generation)
   const soap::Fault* fault = fault_in(answer);
   // One that is numbered as a reply comes from the application.
   return fault != nullptr && !answer.decoded->content.sequence &&
-         (security::is_about_security(*fault) ||
-          std::ranges::any_of(fault->subcodes, [&](const QName& code) {
-            return code.ns == wss::uri::conversation(generation) ||
-                   code.ns == wss::uri::trust(generation);
-          }));
+         is_security_refusal(*fault, generation);
 }
 
 core::Answer lost(const std::string& cause) {
@@ -60,13 +57,40 @@ std::unique_ptr<SecuredSending> SecuredSending::of(Channel& channel,
 SecuredSending::SecuredSending(Channel& channel, core::Transmission& transmission,
                                wss::Exchange blank)
     : channel_(channel), transmission_(transmission), blank_(std::move(blank)) {
-  if (blank_.role != wss::Role::initiator || !blank_.party->protection.bootstrap) return;
-  conversation_.emplace(channel.contexts, transmission.endpoint->name, transmission.message.context,
-                        *blank_.party);
+  if (blank_.role != wss::Role::initiator) return;
+  const wss::Party& party = *blank_.party;
+  const policy::Protection& protection = party.protection;
+  const std::string& endpoint = transmission.endpoint->name;
+  if (protection.bootstrap)
+    conversation_.emplace(channel.contexts, endpoint, transmission.message.context, party);
+  if (party.tokens && (party.tokens->account || party.tokens->sts)) {
+    own_token_.emplace(channel.contexts, endpoint,
+                       protection.token ? protection : *protection.bootstrap, *party.tokens);
+  }
 }
 
-bool SecuredSending::must_wait(Instant now, std::function<void()> resume) {
-  return conversation_ && conversation_->must_wait(now, std::move(resume));
+bool SecuredSending::needs_own_token() const {
+  return own_token_ && blank_.party->protection.token.has_value() != is_bootstrap();
+}
+
+bool SecuredSending::must_wait(Instant now, const std::function<void()>& resume) {
+  if (conversation_ && (conversation_->must_wait(now, resume) ||
+                        (heeds_posted_refusal() && conversation_->must_wait(now, resume)))) {
+    return true;
+  }
+  return needs_own_token() && own_token_->must_wait(now, resume);
+}
+
+// One that came after its own transmission had ended.
+bool SecuredSending::heeds_posted_refusal() {
+  if (blank_.party->answers_at.empty() || is_negotiating() || !conversation_->context())
+    return false;
+  const auto fault = channel_.posted.take_refusal(conversation_->context()->identifier);
+  return fault && conversation_->remedy(*fault, true);
+}
+
+security::Inquiry::Need SecuredSending::need_of_sts(Instant now) {
+  return needs_own_token() ? own_token_->need_of_sts(now) : security::Inquiry::Need::nothing;
 }
 
 const wss::OperationCoverage& SecuredSending::coverage() const {
@@ -77,6 +101,8 @@ const wss::OperationCoverage& SecuredSending::coverage() const {
 const core::Outgoing& SecuredSending::next_message() {
   core::Outgoing& own = transmission_.message;
   const wss::Party& party = *blank_.party;
+  expectation_.reset();
+  if (is_in_legs()) return ask(own_token_->legs()->action(), own_token_->legs()->body());
   if (!is_negotiating()) {
     auto* create = std::get_if<rm::CreateSequence>(&own.content.body);
     if (create != nullptr && conversation_ && conversation_->context()) {
@@ -84,15 +110,21 @@ const core::Outgoing& SecuredSending::next_message() {
           wss::reference_to(conversation_->context()->identifier, {}, party.protection.generation);
       create->uses_str = party.sends_uses_sequence_str;
     }
+    if (conversation_ && conversation_->context() && !party.answers_at.empty() &&
+        !own.message_id.empty()) {
+      channel_.posted.note_sent(own.message_id, conversation_->context()->identifier);
+    }
     return own;
   }
   const wss::TokenRequest& request = *conversation_->request();
-  token_request_ = core::stored_message(
-      own.dialect, std::make_shared<const store::Message>(core::message_of(
-                       soap::make_payload(own.dialect.soap, request.body()),
-                       wss::request_action(request.ask(), party.protection.generation))));
-  token_request_.message_id = wss::random_urn();
-  token_request_.reply_to = soap::anonymous_address(own.dialect.addressing);
+  return ask(wss::request_action(request.ask(), party.protection.generation), request.body());
+}
+
+const core::Outgoing& SecuredSending::ask(std::string action, std::string_view body) {
+  const core::Outgoing& own = transmission_.message;
+  const std::string& answers_at = blank_.party->answers_at;
+  token_request_ = trust_request(own.dialect, std::move(action), body, answers_at);
+  if (!answers_at.empty()) expectation_.emplace(channel_.posted, token_request_.message_id);
   token_request_.headers =
       own.headers.value_or(own.message ? core::sequence_headers(own.message->http_headers) : "");
   token_request_.cookies = own.cookies;
@@ -118,10 +150,12 @@ void SecuredSending::address_caller() {
 bool SecuredSending::protect(http::Request& request, bool as_mtom, Instant now) {
   exchange_ = blank_;
   doubt_.clear();
+  clock_complaint_.clear();
+  if (is_in_legs()) return true;
   if (blank_.role == wss::Role::recipient) address_caller();
   if (conversation_) {
     exchange_.context = conversation_->context();
-    exchange_.is_bootstrap = is_negotiating() && conversation_->request()->ask() != Ask::cancel;
+    exchange_.is_bootstrap = is_bootstrap();
     if (is_negotiating() && !exchange_.is_bootstrap) request.timeout = cancel_timeout;
     if (!is_negotiating() && !exchange_.context) {
       verdict_ = without_context();
@@ -130,19 +164,54 @@ bool SecuredSending::protect(http::Request& request, bool as_mtom, Instant now) 
   }
   if (exchange_.context)
     exchange_.context_key = conversation_ ? conversation_->key() : exchange_.context->keys.front();
+  if (exchange_.protection().token && !take_token(now)) return false;
   const bool is_reply = blank_.role == wss::Role::recipient;
   const auto done = protect_body(exchange_, request.headers, request.body,
                                  is_reply ? coverage().response : coverage().request, as_mtom, now);
-  if (!done && !verdict_) {
-    verdict_ = not_sent(done.error().is_for_good ? Kind::bad_message : Kind::denied,
-                        "cannot protect it: " + done.error().cause);
+  return done || fail(done.error());
+}
+
+bool SecuredSending::take_token(Instant now) {
+  if (own_token_) return (exchange_.token = own_token_->take()) != nullptr;
+  auto assertion = assertion_for(is_negotiating() ? nullptr : transmission_.message.message.get(),
+                                 *blank_.party->tokens, now);
+  if (!assertion) return fail(assertion.error());
+  exchange_.token = std::move(*assertion);
+  return true;
+}
+
+bool SecuredSending::fail(const wss::Unprotectable& reason) {
+  if (!verdict_) {
+    verdict_ = not_sent(reason.is_for_good ? Kind::bad_message : Kind::denied,
+                        "cannot protect it: " + reason.cause);
   }
-  return static_cast<bool>(done);
+  return false;
+}
+
+bool SecuredSending::is_receipt(const http::ReceivedResponse& response) const {
+  return expectation_ && response.status / 100 == 2 && response.body.empty();
+}
+
+void SecuredSending::await_post(const http::Headers& receipt, PostedAnswers::Take take) {
+  expectation_->await([receipt, take = std::move(take)](http::ReceivedResponse answer) {
+    for (const http::Header& header : receipt) {
+      if (http::is_one_of(header.name, {"Date", "Set-Cookie"})) answer.headers.push_back(header);
+    }
+    take(std::move(answer));
+  });
+}
+
+http::Failure SecuredSending::unposted() const {
+  return {http::Failure::Kind::timed_out,
+          fmt::format("it took our request, but posted no answer to {}; check that it can reach "
+                      "that address, and our login",
+                      blank_.party->answers_at)};
 }
 
 void SecuredSending::verify(http::ReceivedResponse& response, const soap::Limits& limits,
                             Instant now) try {
-  if (response.body.empty()) return;
+  if (response.status >= 400) clock_complaint_ = security::clock_complaint(response.headers, now);
+  if (response.body.empty() || is_in_legs()) return;
   const SecuredBody body(*blank_.party, response.headers, response.body, limits);
   const wss::OperationCoverage& demanded = coverage();
   const auto verified = body.verify(
@@ -169,21 +238,30 @@ void SecuredSending::check_relation(const core::Answer& answer) {
 
 std::optional<core::Answer> SecuredSending::settle(core::Answer&& answer, Instant now) {
   if (verdict_) return std::move(verdict_);
+  if (is_in_legs()) {
+    settle_leg(answer, now);
+    return std::nullopt;
+  }
+  if (needs_own_token() && own_token_->failure()) return without_token(now);
   check_relation(answer);
+  const bool is_refused = refuses_security(answer, blank_.party->protection.generation);
+  if (needs_own_token() && !is_refused && doubt_.empty() && answer.outcome.is_taken())
+    own_token_->on_accepted();
   if (is_negotiating()) return settle_negotiation(std::move(answer), now);
 
-  if (refuses_security(answer, blank_.party->protection.generation)) {
+  if (is_refused) {
     if (conversation_ &&
         conversation_->remedy(*fault_in(answer), !doubt_.empty() || exchange_.is_under_tls_alone()))
       return std::nullopt;
-    return not_sent(Kind::denied, answer.outcome.cause);
+    const std::optional<std::string> cause = blame_token(answer.outcome.cause, now);
+    return cause ? std::optional(not_sent(Kind::denied, *cause)) : std::nullopt;
   }
   if (!doubt_.empty()) answer = distrusted(std::move(answer));
   answer.passed.cookies.insert(answer.passed.cookies.begin(), cookies_.begin(), cookies_.end());
 
   const core::Outgoing& sent = transmission_.message;
   if (conversation_ && is_a<rm::TerminateSequence>(sent) && answer.outcome.is_taken() &&
-      soap::is_anonymous(sent.reply_to)) {
+      soap::is_anonymous(sent.reply_to) && blank_.party->answers_at.empty()) {
     conversation_->cancel();
     verdict_ = std::move(answer);
     return std::nullopt;
@@ -191,19 +269,50 @@ std::optional<core::Answer> SecuredSending::settle(core::Answer&& answer, Instan
   return std::move(answer);
 }
 
-std::optional<core::Answer> SecuredSending::settle_negotiation(core::Answer&& answer, Instant now) {
-  const bool is_granted = answer.decoded && answer.outcome.is_taken() && doubt_.empty();
-  if (is_granted) {
-    cookies_ = answer.passed.cookies;
-    core::keep_cookies_for_client(transmission_.message.cookies, cookies_, false);
-  }
+// Nothing if another token is worth trying.
+std::optional<std::string> SecuredSending::blame_token(const std::string& cause, Instant now) {
+  if (needs_own_token()) return own_token_->on_refused(cause, clock_complaint_, now);
+  return clock_complaint_.empty() ? cause : fmt::format("{} ({})", clock_complaint_, cause);
+}
+
+void SecuredSending::take_cookies(const core::Answer& answer) {
+  core::keep_cookies_for_client(transmission_.message.cookies, answer.passed.cookies, false);
+  cookies_.insert(cookies_.end(), answer.passed.cookies.begin(), answer.passed.cookies.end());
+}
+
+Contexts::Setback SecuredSending::setback_in(const core::Answer& answer) const {
   std::string cause = answer.outcome.cause;
   if (answer.outcome.is_taken())
     cause = doubt_.empty() ? "its answer is empty" : "its answer is not believed, as " + doubt_;
   const bool may_pass =
       answer.outcome.kind == Kind::not_taken || answer.outcome.kind == Kind::in_doubt;
+  return {cause, answer.has_come(), !may_pass};
+}
+
+void SecuredSending::settle_leg(const core::Answer& answer, Instant now) {
+  if (answer.decoded && answer.outcome.is_taken()) {
+    take_cookies(answer);
+    return own_token_->on_answered(answer.decoded->message.envelope.outline.source,
+                                   clock_complaint_, now);
+  }
+  Contexts::Setback setback = setback_in(answer);
+  setback.is_refusal = setback.is_refusal && fault_in(answer) != nullptr;  // Else not of the login.
+  own_token_->on_failed(setback, clock_complaint_);
+}
+
+std::optional<core::Answer> SecuredSending::settle_negotiation(core::Answer&& answer, Instant now) {
+  const bool is_granted = answer.decoded && answer.outcome.is_taken() && doubt_.empty();
+  Contexts::Setback setback = setback_in(answer);
+  if (is_granted) take_cookies(answer);
+  // A Renew may be refused for its context, which says nothing of the token.
+  if (setback.is_refusal && fault_in(answer) != nullptr &&
+      conversation_->request()->ask() == Ask::issue) {
+    const std::optional<std::string> cause = blame_token(setback.cause, now);
+    if (!cause) return std::nullopt;
+    setback.cause = *cause;
+  }
   if (is_granted ? conversation_->on_granted(answer.decoded->message, now)
-                 : conversation_->on_failed({cause, answer.has_come(), !may_pass}, now)) {
+                 : conversation_->on_failed(setback, now)) {
     return std::nullopt;
   }
   core::Answer verdict = without_context();
@@ -211,11 +320,23 @@ std::optional<core::Answer> SecuredSending::settle_negotiation(core::Answer&& an
   return verdict;
 }
 
+std::optional<core::Answer> SecuredSending::without_token(Instant now) {
+  const Contexts::Setback& failure = *own_token_->failure();
+  if (!is_negotiating()) return held_back(failure, failure.cause);
+  if (conversation_->on_failed(failure, now)) return std::nullopt;
+  return without_context();
+}
+
 core::Answer SecuredSending::without_context() const {
-  const auto& [reason, was_answered, is_refusal] = conversation_->failure();
-  const std::string cause = "cannot get a security context: " + reason;
-  if (!was_answered) return classify({.failure = http::Failure{.cause = cause}}, {}, {}, {});
-  return not_sent(is_refusal ? Kind::denied : Kind::not_taken, cause);
+  const Contexts::Setback& failure = conversation_->failure();
+  return held_back(failure, "cannot get a security context: " + failure.cause);
+}
+
+core::Answer SecuredSending::held_back(const Contexts::Setback& setback,
+                                       const std::string& cause) const {
+  if (!setback.was_answered)
+    return classify({.failure = http::Failure{.cause = cause}}, {}, {}, {});
+  return not_sent(setback.is_refusal ? Kind::denied : Kind::not_taken, cause);
 }
 
 core::Answer SecuredSending::distrusted(core::Answer&& answer) const {

@@ -50,10 +50,6 @@ Sending::Sending(Channel& channel, std::shared_ptr<const core::Settings> setting
 
 Sending::~Sending() = default;
 
-bool Sending::must_wait(Instant now, std::function<void()> resume) {
-  return security_ && security_->must_wait(now, std::move(resume));
-}
-
 bool Sending::is_inlined() const {
   const core::Outgoing& outgoing = transmission_->message;
   return outgoing.is_reply && core::needs_inlining(*outgoing.message) &&

@@ -21,9 +21,10 @@ class Sending {
           core::TransmissionPtr transmission);
   ~Sending();
 
-  // Call before each request(). If true, call again once `resume` has been called, on any thread.
-  bool must_wait(Instant now, std::function<void()> resume);
   bool is_secured() const { return security_ != nullptr; }
+  SecuredSending& security() {
+    return *security_;
+  }                                           // If so, it may have to wait before a request().
   Bearer* bearer() { return bearer_.get(); }  // Null unless it logs in with OAuth2.
   // The bytes that request() has to go through.
   std::size_t effort() const;

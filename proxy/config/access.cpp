@@ -36,8 +36,8 @@ void leave_envelope_to_policy(EndpointDraft& draft, Table& endpoint,
   if (endpoint.has("username") && demanded.http_basic)
     endpoint.imply("login", "basic", "its policy");
   if (endpoint.has("bearer_token")) endpoint.imply("login", "bearer", "bearer_token");
-  const bool has_token =
-      credentials_of(draft.settings.security->protection).username != policy::UsernameToken::none;
+  const Credentials shown = credentials_of(draft.settings.security->protection);
+  const bool has_token = shown.username != policy::UsernameToken::none;
   if (login.scheme && is_token(*login.scheme)) {
     if (!has_token) {
       endpoint.refuse("login",
@@ -45,7 +45,7 @@ void leave_envelope_to_policy(EndpointDraft& draft, Table& endpoint,
                       "a policy that has one");
     }
     login.scheme.reset();
-  } else if (endpoint.has("username") && !has_token && !login.scheme) {
+  } else if (endpoint.has("username") && !has_token && !shown.windows && !login.scheme) {
     endpoint.warn("username", R"(is not sent, as the security policy has no UsernameToken; for )"
                               R"(HTTP Basic, set login = "basic")");
   }

@@ -150,6 +150,9 @@ void note_own_secrets(core::Settings& settings) {
     if (endpoint->login) {
       for (std::string& secret : endpoint->login->secrets()) values.insert(std::move(secret));
     }
+    const wss::TokenSupply* tokens =
+        endpoint->security ? endpoint->security->tokens.get() : nullptr;
+    if (tokens != nullptr && !tokens->sts_password.empty()) values.insert(tokens->sts_password);
     if (!endpoint->target) continue;
     for (const std::string_view secret : secrets::find_secrets(
              endpoint->target->text, settings.secrecy, secrets::Labels::in_queries)) {

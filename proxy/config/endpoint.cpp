@@ -11,6 +11,7 @@
 #include "proxy/config/access.h"
 #include "proxy/config/contract.h"
 #include "proxy/config/message_security.h"
+#include "proxy/config/message_tokens.h"
 #include "proxy/config/oauth2.h"
 #include "proxy/config/publication.h"
 #include "proxy/config/units.h"
@@ -36,20 +37,24 @@ class EndpointReader {
         findings_(findings),
         earlier_errors_(findings.errors.size()),
         table_("endpoint." + node.key, endpoint_schema(draft_, around.folder), node, findings,
-               {"policy", "subscribe", "caller", "security", "caller_security", "oauth2", "jwt"}),
+               {"policy", "subscribe", "caller", "security", "caller_security", "sts", "oauth2",
+                "jwt"}),
         policy_(table_.title() + ".policy", policy_schema(draft_, around.folder), node["policy"],
                 findings),
-        security_(table_.title() + ".security", security_schema(draft_.security, around.folder),
+        security_(table_.title() + ".security", security_schema(draft_, around.folder),
                   node["security"], findings),
         caller_security_(table_.title() + ".caller_security",
                          caller_security_schema(draft_.caller_security, around.folder),
                          node["caller_security"], findings),
+        sts_(table_.title() + ".sts", sts_schema(draft_.saml, around.folder), node["sts"],
+             findings),
         oauth2_(table_.title() + ".oauth2", oauth2_schema(draft_.oauth2, around.folder),
                 node["oauth2"], findings),
         jwt_(table_.title() + ".jwt", jwt_schema(draft_.jwt, around.folder), node["jwt"],
              findings) {
     draft_.security.is_given = !node["security"].key.empty();
     draft_.caller_security.is_given = !node["caller_security"].key.empty();
+    draft_.saml.has_sts = !node["sts"].key.empty();
     settings_.name = node.key;
     draft_.written_target = settings_.target;
     settings_.sets_max_in_flight = table_.has("max_in_flight");
@@ -71,6 +76,7 @@ class EndpointReader {
     table_.show("", settings_.shown);
     settings_.shown.insert(settings_.shown.end(), callers_shown_.begin(), callers_shown_.end());
     policy_.show("policy.", settings_.shown);
+    if (draft_.saml.has_sts) sts_.show("sts.", settings_.shown);
     if (draft_.login.tokens) oauth2_.show("oauth2.", settings_.shown);
     if (draft_.gate.jwt) jwt_.show("jwt.", settings_.shown);
     show_security();
@@ -151,7 +157,7 @@ class EndpointReader {
       return;
     }
     for (const char* key : {"target", "to", "send", "subscribe", "correlate", "strip_headers",
-                            "expire_after", "security", "oauth2"}) {
+                            "expire_after", "security", "sts", "oauth2"}) {
       if (node_[key].key.empty()) continue;
       table_.refuse(key,
                     "an endpoint that publishes sends nothing itself; give this one a target, "
@@ -223,6 +229,7 @@ class EndpointReader {
     const bool file_decides = policy_file_ && policy_file_->terms.protection() != nullptr;
     if (!settings_.publishes) {
       settle_security(draft_, table_, security_, file_decides ? policy_file_ : wsdl_, demanded);
+      settle_tokens(draft_, {table_, security_, sts_}, wsdl_ ? wsdl_->port.principal : "");
     }
     callers_version_ = settle_caller_security(draft_, caller_security_, public_url());
     if (failed()) return;
@@ -312,6 +319,7 @@ class EndpointReader {
   Table policy_;
   Table security_;
   Table caller_security_;
+  Table sts_;
   Table oauth2_;
   Table jwt_;
   std::optional<Contract> wsdl_;

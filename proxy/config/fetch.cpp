@@ -14,6 +14,7 @@
 #include "proxy/negotiate/challenge.h"
 #include "proxy/negotiate/fetcher.h"
 #include "proxy/net/client.h"
+#include "proxy/net/clock.h"
 #include "proxy/security/token_source.h"
 
 namespace rmproxy::config {
@@ -129,12 +130,11 @@ bool have_same_origin(const Url& one, const Url& other) {
 }
 
 Result<std::string> fetch_token(security::TokenSource& source) {
-  const auto now = [] { return std::chrono::floor<Duration>(std::chrono::system_clock::now()); };
   while (true) {
-    security::TokenSource::Offer offer = source.offer(now());
+    security::TokenSource::Offer offer = source.offer(net::calendar_time());
     if (offer.need != security::Inquiry::Need::first) return std::move(offer.token);
-    const http::Exchanged answer = net::fetch(source.request());
-    source.read(answer, now());
+    const http::Exchanged answer = net::fetch(*source.request(net::calendar_time()));
+    source.read(answer, net::calendar_time());
   }
 }
 

@@ -2,16 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <chrono>
-
 #include "proxy/config/files.h"
+#include "proxy/net/clock.h"
 #include "proxy/security/credentials.h"
 
 namespace rmproxy::config {
 namespace {
 
 void check_dates(const wss::Certificate& certificate, Table& table, std::string_view key) {
-  const auto now = std::chrono::floor<Duration>(std::chrono::system_clock::now());
+  const Instant now = net::calendar_time();
   if (now >= certificate->not_before && now <= certificate->not_after) return;
   const bool has_expired = now > certificate->not_after;
   table.warn(key,

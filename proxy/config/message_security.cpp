@@ -72,23 +72,17 @@ void set_signature(Protection& protection, policy::Hash hash) {
   protection.bootstrap = std::make_shared<const Protection>(std::move(bootstrap));
 }
 
-void settle_options(SecurityDraft& side, Table& table) {
+void settle_signature(SecurityDraft& side, Table& table) {
   if (side.signature) set_signature(side.party.protection, *side.signature);
   const bool is_sha1 = side.party.protection.suite.signature == policy::Hash::sha1;
   table.imply("signature", is_sha1 ? "sha1" : "sha256", "its policy");
+}
+
+void settle_conversation(const SecurityDraft& side, Table& table) {
   if (table.has("conversation") && std::ranges::count(policy::preset_names, side.policy) == 0) {
     table.refuse("conversation", "is for a preset; a policy says this itself");
   }
   table.imply("conversation", side.party.protection.bootstrap ? "true" : "false", "its policy");
-}
-
-// Says whether the key is there and of use.
-bool check_need(Table& table, std::string_view key, bool is_needed, std::string_view purpose) {
-  if (is_needed && !table.has(key)) {
-    table.refuse(key, fmt::format("is missing; the security policy needs {}", purpose));
-  }
-  if (!is_needed && table.has(key)) table.warn(key, "is not used by the security policy");
-  return is_needed && table.has(key);
 }
 
 void settle_identity(SecurityDraft& side, Table& table, bool is_needed) {
@@ -98,40 +92,69 @@ void settle_identity(SecurityDraft& side, Table& table, bool is_needed) {
   }
 }
 
-void settle_target_party(EndpointDraft& draft, Table& endpoint, Table& table) {
-  SecurityDraft& side = draft.security;
-  wss::Party& party = side.party;
-  const Credentials needed = credentials_of(party.protection);
-  settle_options(side, table);
-  settle_identity(side, table, needed.initiator_certificate);
-  if (check_need(table, "target_certificate", needed.recipient_certificate,
-                 "the target's certificate, in PEM or DER")) {
-    party.partner = read_partner(side, table);
+// A duplex target posts all of its answers, so those about contexts come by the same way.
+std::string duplex_address(const core::Policy& policy) {
+  for (const core::ReturnAddress* each : {&policy.reply_address, &policy.acknowledgement_address}) {
+    if (each->kind == core::ReturnAddress::Kind::callback) return each->url;
   }
-  if (needed.username != policy::UsernameToken::none) {
-    check_need(endpoint, "username", true, "it for a UsernameToken");
-    check_need(endpoint, "password", true, "it for a UsernameToken");
-    party.login = draft.login.credentials;
-  }
+  return {};
+}
+
+void settle_target_party(EndpointDraft& draft, Table& endpoint, Table& table, bool is_duplex) {
+  wss::Party& party = draft.security.party;
+  party.login = draft.login.credentials;
+  settle_initiator(draft.security, table, endpoint);
+  settle_conversation(draft.security, table);
+  if (is_duplex && party.protection.bootstrap)
+    party.answers_at = duplex_address(draft.settings.policy);
   draft.encrypts_token = !relies_on_tls(party.protection);
   if (!draft.encrypts_token && !draft.settings.target->tls && !draft.allow_cleartext) {
     endpoint.refuse("target",
                     "is not an https address, and the security policy relies on TLS; if a tunnel "
                     "provides that, set allow_cleartext = true");
   }
+  if (token_in(party.protection) != nullptr) party.tokens = std::make_shared<wss::TokenSupply>();
   draft.settings.security = std::make_shared<const wss::Party>(party);
 }
 
 }  // namespace
 
+bool check_need(Table& table, std::string_view key, bool is_needed, std::string_view purpose) {
+  if (is_needed && !table.has(key)) {
+    table.refuse(key, fmt::format("is missing; the security policy needs {}", purpose));
+  }
+  if (!is_needed && table.has(key)) table.warn(key, "is not used by the security policy");
+  return is_needed && table.has(key);
+}
+
+void settle_initiator(SecurityDraft& side, Table& table, Table& login) {
+  const Credentials needed = credentials_of(side.party.protection);
+  settle_signature(side, table);
+  settle_identity(side, table, needed.initiator_certificate);
+  if (check_need(table, "target_certificate", needed.recipient_certificate,
+                 "the target's certificate, in PEM or DER")) {
+    side.party.partner = read_partner(side, table);
+  }
+  if (needed.username != policy::UsernameToken::none) {
+    check_need(login, "username", true, "it for a UsernameToken");
+    check_need(login, "password", true, "it for a UsernameToken");
+  }
+}
+
 Credentials credentials_of(const Protection& protection) {
   Credentials all = protection.bootstrap ? credentials_of(*protection.bootstrap) : Credentials{};
-  if (protection.binding == Binding::asymmetric || protection.endorsement) {
+  const std::optional<policy::TokenUse>& token = protection.token;
+  if (protection.binding == Binding::asymmetric || protection.endorsement ||
+      (token && token->proof == policy::TokenUse::Proof::certificate)) {
     all.initiator_certificate = true;
   }
-  if (protection.binding != Binding::transport && !protection.bootstrap) {
+  const bool has_own_key =
+      protection.bootstrap || protection.has_token_that(policy::TokenUse::Purpose::protects);
+  if (protection.binding == Binding::asymmetric ||
+      (protection.binding == Binding::symmetric && !has_own_key)) {
     all.recipient_certificate = true;
   }
+  all.windows = all.windows || (token && token->is_windows());
   all.username = std::max(all.username, protection.username);
   return all;
 }
@@ -167,9 +190,11 @@ std::optional<policy::Terms> read_security_policy(const EndpointDraft& draft, Se
 void settle_security(EndpointDraft& draft, Table& endpoint, Table& table,
                      const std::optional<Contract>& contract, policy::Security& demanded) {
   SecurityDraft& side = draft.security;
+  bool is_duplex = contract && contract->terms.composite_duplex;
   if (!side.policy.empty()) {
     const std::optional<policy::Terms> terms = read_security_policy(draft, side, table);
     if (!terms) return;
+    is_duplex = is_duplex || terms->composite_duplex;
     const bool http_basic = demanded.http_basic;
     const policy::WindowsLogin windows = demanded.windows;
     demanded = terms->security;
@@ -181,7 +206,7 @@ void settle_security(EndpointDraft& draft, Table& endpoint, Table& table,
   }
   if (needs_keys(side.party.protection)) {
     demanded.username_token = policy::UsernameToken::none;
-    settle_target_party(draft, endpoint, table);
+    settle_target_party(draft, endpoint, table, is_duplex);
   } else if (demanded.username_token != policy::UsernameToken::none && table.has("policy")) {
     check_need(endpoint, "username", true, "it for a UsernameToken");
   } else if (side.is_given) {
@@ -212,9 +237,19 @@ std::optional<RmVersion> settle_caller_security(EndpointDraft& draft, Table& tab
                  R"(callers passwords and set authenticate = "username-token")");
     return std::nullopt;
   }
+  const policy::TokenUse* token = token_in(party.protection);
+  if (token != nullptr || (terms->composite_duplex && party.protection.bootstrap)) {
+    table.refuse("policy",
+                 fmt::format("has {}, which is honoured only toward a target; callers can show a "
+                             "certificate or a user name, and get a context on the HTTP response",
+                             token != nullptr ? name_of(*token)
+                                              : "CompositeDuplex with SecureConversation"));
+    return std::nullopt;
+  }
   party.operations.clear();
   const Credentials needed = credentials_of(party.protection);
-  settle_options(side, table);
+  settle_signature(side, table);
+  settle_conversation(side, table);
   settle_identity(side, table, needed.recipient_certificate);
   if (check_need(table, "ca", needed.initiator_certificate,
                  "the callers' certificates, or those of the authorities that issued them")) {

@@ -19,11 +19,17 @@ struct Credentials {
 
   bool initiator_certificate = false;
   bool recipient_certificate = false;
+  bool windows = false;
   policy::UsernameToken username = policy::UsernameToken::none;
 };
 
 Credentials credentials_of(const policy::Protection& protection);
 bool relies_on_tls(const policy::Protection& protection);
+
+// Says whether the key is there and of use.
+bool check_need(Table& table, std::string_view key, bool is_needed, std::string_view purpose);
+// Reads the keys that the side's policy needs of a client. `login` has its name and password.
+void settle_initiator(SecurityDraft& side, Table& table, Table& login);
 
 // Puts the policy that `table` names into the side's party, and returns the rest of what it says.
 // Nothing if it was refused.

@@ -8,9 +8,14 @@
 namespace rmproxy::config {
 namespace {
 
+bool has_own_token(const wss::Party& party) {
+  return party.tokens && (party.tokens->sts || party.tokens->assertion);
+}
+
 bool holds_credentials(const core::EndpointSettings& endpoint) {
   return (endpoint.login && endpoint.login->has_credentials()) ||
-         (endpoint.security && endpoint.security->identity) ||
+         (endpoint.security &&
+          (endpoint.security->identity || has_own_token(*endpoint.security))) ||
          (endpoint.transport && !endpoint.transport->certificate_file.empty());
 }
 

@@ -130,10 +130,9 @@ Field preset_or_file(std::string& value, const std::filesystem::path& folder) {
 }
 
 std::vector<Setting> security_settings(SecurityDraft& draft, const std::filesystem::path& folder,
-                                       std::string_view trusted, Setting last) {
-  return {
+                                       std::string_view trusted, std::vector<Setting> more) {
+  std::vector<Setting> all{
       {"policy", preset_or_file(draft.policy, folder)},
-      {"conversation", flag(draft.conversation)},
       {"certificate", existing_file(draft.certificate, folder)},
       {"key", existing_file(draft.key, folder)},
       {"key_password", secret(draft.key_password, folder)},
@@ -142,8 +141,9 @@ std::vector<Setting> security_settings(SecurityDraft& draft, const std::filesyst
        one_of(draft.signature, {{"sha1", policy::Hash::sha1}, {"sha256", policy::Hash::sha256}})},
       {"encrypt_all_signatures", flag(draft.party.encrypts_all_signatures)},
       {"clock_tolerance", duration(draft.party.clock_tolerance)},
-      std::move(last),
   };
+  std::ranges::move(more, std::back_inserter(all));
+  return all;
 }
 
 }  // namespace
@@ -284,6 +284,7 @@ Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder
               {"password", secret(draft.login.credentials.password, folder)},
               {"keytab", existing_file(draft.login.keytab, folder)},
               {"service_principal", text(draft.login.service_principal)},
+              {"require_mutual", flag(draft.login.demands_proof)},
               {"bearer_token", secret(draft.login.bearer_token, folder)},
               {"timestamp", flag(draft.login.timestamp)},
               {"add_headers", added_headers(draft.login.added_headers, folder)},
@@ -299,17 +300,42 @@ Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder
           }};
 }
 
-Schema security_schema(SecurityDraft& draft, const std::filesystem::path& folder) {
+Schema security_schema(EndpointDraft& draft, const std::filesystem::path& folder) {
+  SecurityDraft& side = draft.security;
   return {"endpoint.NAME.security",
-          security_settings(draft, folder, "target_certificate",
-                            {"uses_sequence_str", flag(draft.party.sends_uses_sequence_str)})};
+          security_settings(side, folder, "target_certificate",
+                            {
+                                {"conversation", flag(side.conversation)},
+                                {"uses_sequence_str", flag(side.party.sends_uses_sequence_str)},
+                                {"assertion", existing_file(draft.saml.assertion, folder)},
+                                {"caller_assertions", flag(draft.saml.takes_callers)},
+                            })};
+}
+
+Schema sts_schema(SamlDraft& draft, const std::filesystem::path& folder) {
+  using policy::Generation;
+  security::UserAndPassword& login = draft.security.party.login;
+  return {"endpoint.NAME.sts",
+          security_settings(draft.security, folder, "target_certificate",
+                            {
+                                {"url", url(draft.url)},
+                                {"username", text(login.user)},
+                                {"password", secret(login.password, folder)},
+                                {"ca", existing_file(draft.ca, folder)},
+                                {"applies_to", text(draft.applies_to)},
+                                {"soap", one_of(draft.soap, {{"1.1", soap::Version::v1_1},
+                                                             {"1.2", soap::Version::v1_2}})},
+                                {"trust", one_of(draft.trust, {{"2005", Generation::v2005},
+                                                               {"1.3", Generation::v2007}})},
+                            })};
 }
 
 Schema caller_security_schema(SecurityDraft& draft, const std::filesystem::path& folder) {
   return {"endpoint.NAME.caller_security",
           security_settings(
               draft, folder, "ca",
-              {"context_lifetime", duration(draft.party.context_lifetime, Duration(1000))})};
+              {{"conversation", flag(draft.conversation)},
+               {"context_lifetime", duration(draft.party.context_lifetime, Duration(1000))}})};
 }
 
 Schema oauth2_schema(OAuth2Draft& draft, const std::filesystem::path& folder) {
@@ -386,7 +412,8 @@ std::string tables_with(std::string_view key) {
   std::vector<Schema> schemas = global_schemas(options, {});
   schemas.push_back(endpoint_schema(draft, {}));
   schemas.push_back(policy_schema(draft, {}));
-  schemas.push_back(security_schema(draft.security, {}));
+  schemas.push_back(security_schema(draft, {}));
+  schemas.push_back(sts_schema(draft.saml, {}));
   schemas.push_back(caller_security_schema(draft.caller_security, {}));
   schemas.push_back(oauth2_schema(draft.oauth2, {}));
   schemas.push_back(jwt_schema(draft.jwt, {}));

@@ -39,6 +39,19 @@ struct SecurityDraft {
   wss::Party party;
 };
 
+// Where a SamlToken or an IssuedToken comes from.
+struct SamlDraft {
+  std::string assertion;  // A file.
+  bool takes_callers = false;
+  bool has_sts = false;  // Whether there is that table, which sets the rest.
+  std::shared_ptr<const Url> url;
+  std::string ca;
+  std::string applies_to;
+  std::optional<soap::Version> soap;
+  std::optional<policy::Generation> trust;
+  SecurityDraft security;
+};
+
 struct OAuth2Draft {
   security::OAuth2Client client;
   std::string ca;
@@ -60,6 +73,7 @@ struct EndpointDraft {
   security::Gate gate;
   SecurityDraft security;
   SecurityDraft caller_security;
+  SamlDraft saml;
   OAuth2Draft oauth2;
   JwtDraft jwt;
   bool encrypts_token = false;                // Toward the target, whatever the transport.
@@ -80,7 +94,8 @@ struct EndpointDraft {
 std::vector<Schema> global_schemas(Options& options, const std::filesystem::path& folder);
 Schema endpoint_schema(EndpointDraft& draft, const std::filesystem::path& folder);
 Schema policy_schema(EndpointDraft& draft, const std::filesystem::path& folder);
-Schema security_schema(SecurityDraft& draft, const std::filesystem::path& folder);
+Schema security_schema(EndpointDraft& draft, const std::filesystem::path& folder);
+Schema sts_schema(SamlDraft& draft, const std::filesystem::path& folder);
 Schema caller_security_schema(SecurityDraft& draft, const std::filesystem::path& folder);
 Schema oauth2_schema(OAuth2Draft& draft, const std::filesystem::path& folder);
 Schema jwt_schema(JwtDraft& draft, const std::filesystem::path& folder);

@@ -2,10 +2,20 @@
 
 #include <algorithm>
 
+#include "proxy/config/message_security.h"
+
 namespace rmproxy::config {
+namespace {
+
+bool logs_in_by_message(const EndpointDraft& draft) {
+  return credentials_of(draft.security.party.protection).windows;
+}
+
+}  // namespace
 
 void imply_windows_login(EndpointDraft& draft, Table& endpoint, const policy::Security& demanded) {
   if (!endpoint.has("username")) return;
+  if (logs_in_by_message(draft) && demanded.windows == policy::WindowsLogin::none) return;
   if (endpoint.has("keytab")) endpoint.imply("login", "negotiate", "keytab");
   if (demanded.windows != policy::WindowsLogin::none) {
     endpoint.imply("login", demanded.windows == policy::WindowsLogin::ntlm ? "ntlm" : "negotiate",
@@ -22,14 +32,19 @@ void check_windows_login(EndpointDraft& draft, Table& endpoint, const policy::Se
   if (endpoint.has("keytab") && endpoint.has("password")) {
     endpoint.refuse("keytab", "cannot be used together with password");
   } else if (endpoint.has("keytab") && endpoint.has("username") &&
-             (login.scheme != security::Scheme::negotiate ||
+             ((login.scheme != security::Scheme::negotiate && !logs_in_by_message(draft)) ||
               login.credentials.user.find('\\') != std::string::npos)) {
     endpoint.refuse("keytab",
                     R"(is for Kerberos, so it needs login = "negotiate" and a username such as )"
                     "name@REALM");
   }
-  if (endpoint.has("service_principal") && !login.is_windows()) {
+  if (endpoint.has("service_principal") && !login.is_windows() && !logs_in_by_message(draft)) {
     endpoint.refuse("service_principal", R"(needs username, and login = "negotiate" or "ntlm")");
+  }
+  if (login.demands_proof && (login.scheme != security::Scheme::negotiate ||
+                              login.credentials.user.find('\\') != std::string::npos)) {
+    endpoint.refuse("require_mutual",
+                    R"(needs login = "negotiate" and a username such as name@REALM)");
   }
   if (demanded.windows != policy::WindowsLogin::none && !endpoint.has("username")) {
     endpoint.warn("username",

@@ -82,13 +82,14 @@ class Discoverer {
       : request_(request),
         store_((folder_ / request.store).lexically_normal()),
         endpoint_("endpoint", endpoint_schema(draft_, folder_), table_of(request.settings),
-                  findings_, {"policy", "security", "caller_security", "oauth2", "jwt"}),
+                  findings_, {"policy", "security", "caller_security", "sts", "oauth2", "jwt"}),
         policy_("policy", policy_schema(draft_, folder_), table_of(request.settings, "policy"),
                 findings_),
-        security_("security", security_schema(draft_.security, folder_),
+        security_("security", security_schema(draft_, folder_),
                   table_of(request.settings, "security"), findings_),
         caller_security_("caller_security", caller_security_schema(draft_.caller_security, folder_),
                          table_of(request.settings, "caller_security"), findings_),
+        sts_("sts", sts_schema(draft_.saml, folder_), table_of(request.settings, "sts"), findings_),
         oauth2_("oauth2", oauth2_schema(draft_.oauth2, folder_),
                 table_of(request.settings, "oauth2"), findings_),
         jwt_("jwt", jwt_schema(draft_.jwt, folder_), table_of(request.settings, "jwt"), findings_) {
@@ -326,6 +327,7 @@ class Discoverer {
     write_table(out, title + ".policy", policy_);
     write_table(out, title + ".security", security_);
     write_table(out, title + ".caller_security", caller_security_);
+    write_table(out, title + ".sts", sts_);
     write_table(out, title + ".oauth2", oauth2_);
     write_table(out, title + ".jwt", jwt_);
     return out;
@@ -340,6 +342,7 @@ class Discoverer {
   Table policy_;
   Table security_;
   Table caller_security_;
+  Table sts_;
   Table oauth2_;
   Table jwt_;
   bool may_probe_ = true;  // With a CreateSequence that is not secured.

@@ -10,6 +10,7 @@
 #include "proxy/channel/unpacking.h"
 #include "proxy/core/runtime/identifiers.h"
 #include "proxy/negotiate/fetcher.h"
+#include "proxy/net/clock.h"
 #include "proxy/rm/codec.h"
 #include "proxy/secrets/redaction.h"
 #include "proxy/soap/filling.h"
@@ -155,8 +156,7 @@ class Prober {
     rm::write_headers(headers, dialect_, content);
     http::Request request{.url = target_, .transport = transport_, .timeout = probe_timeout};
     soap::fill(request, rm::make_payload(dialect_, content.body), std::move(headers), action);
-    login_.secure(request, std::chrono::floor<Duration>(std::chrono::system_clock::now()),
-                  new_identifier());
+    login_.secure(request, net::calendar_time(), new_identifier());
     return request;
   }
 

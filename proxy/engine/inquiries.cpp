@@ -13,9 +13,12 @@ void Inquiries::ask(InquiryPtr inquiry, std::function<void()> then) {
 void Inquiries::send(const InquiryPtr& inquiry) {
   constexpr std::size_t largest_answer = 1 << 20;
   if (!client_) client_.emplace(loop_, net::ClientOptions{.max_body_size = largest_answer});
-  client_->send(inquiry->request(), [this, inquiry](http::Exchanged exchanged) {
+  const auto done = [this, inquiry](http::Exchanged exchanged) {
     loop_.post([this, inquiry, exchanged = std::move(exchanged)] { read(inquiry, exchanged); });
-  });
+  };
+  Result<http::Request> request = inquiry->request(clock_());
+  if (!request) return done(http::Failure{.cause = request.error().message});
+  client_->send(std::move(*request), done);
 }
 
 void Inquiries::read(const InquiryPtr& inquiry, const http::Exchanged& exchanged) {

@@ -223,6 +223,7 @@ void Runner::on_arrival(core::Arrival&& arrival, Caller&& caller) {
   pace_.on_event();
   record_unsaved();
   if (const core::Outgoing* own = back.own_response()) {
+    if (auto notice = back.notice()) wire_.inquiries().ask(std::move(notice));
     core_->after_commit([this, exchange = arrival.exchange, response = *own]() mutable {
       respond(exchange, std::move(response));
     });

@@ -1,10 +1,9 @@
 #include "proxy/engine/wire.h"
 
-#include <ctime>
-
 #include "base/log.h"
 #include "proxy/channel/bearer.h"
 #include "proxy/channel/rendering.h"
+#include "proxy/channel/secured_sending.h"
 
 namespace rmproxy::engine {
 namespace {
@@ -23,13 +22,6 @@ Chunks kept(net::Budget& budget, Chunks body) {
 }
 
 }  // namespace
-
-// A message reads it four times, and needs no finer time than the kernel's last tick.
-Instant calendar_time() {
-  timespec time{};
-  ::clock_gettime(CLOCK_REALTIME_COARSE, &time);
-  return Instant(std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec / 1'000'000));
-}
 
 void Caller::refuse(int status, std::string reason) const {
   responder->respond(channel::refusal(status, std::move(reason), back.version));
@@ -113,22 +105,35 @@ void Wire::transmit(core::TransmissionId id, core::TransmissionPtr transmission,
   prepare(std::make_shared<Job>(*this, id, std::move(transmission), std::move(settings)));
 }
 
-bool Wire::must_wait_for_token(const JobPtr& job) {
+bool Wire::must_wait_for(const JobPtr& job, const Inquiries::InquiryPtr& source,
+                         security::Inquiry::Need need) {
   using enum security::Inquiry::Need;
-  channel::Bearer& bearer = *job->sending.bearer();
-  const auto need = bearer.take_token(calendar_time());
-  if (need == in_background) inquiries_.ask(bearer.source());
-  if (need == first) inquiries_.ask(bearer.source(), [this, job] { prepare(job); });
+  if (need == in_background) inquiries_.ask(source);
+  if (need == first) inquiries_.ask(source, [this, job] { prepare(job); });
   return need == first;
+}
+
+bool Wire::must_wait_to_secure(const JobPtr& job) {
+  channel::SecuredSending& stage = job->sending.security();
+  if (stage.must_wait(calendar_time(), [this, job] { prepare_once_stored(job); })) return true;
+  if (stage.must_log_in()) {
+    loop_.offload([this, job] {
+      job->sending.security().log_in();
+      loop_.post([this, job] { prepare(job); });
+    });
+    return true;
+  }
+  const security::Inquiry::Need need = stage.need_of_sts(calendar_time());
+  return need != security::Inquiry::Need::nothing && must_wait_for(job, stage.sts(), need);
 }
 
 void Wire::prepare(const JobPtr& job) {
   if (job->generation != generation_) return;
-  if (job->sending.bearer() != nullptr && must_wait_for_token(job)) return;
-  if (job->sending.is_secured() &&
-      job->sending.must_wait(calendar_time(), [this, job] { prepare_once_stored(job); })) {
+  channel::Bearer* bearer = job->sending.bearer();
+  if (bearer != nullptr &&
+      must_wait_for(job, bearer->source(), bearer->take_token(calendar_time())))
     return;
-  }
+  if (job->sending.is_secured() && must_wait_to_secure(job)) return;
   const std::size_t effort = job->sending.effort();
   if (effort < heavy_effort) return send(job, job->sending.request(calendar_time()));
   offload(repacking_growth * effort, [this, job] {
@@ -172,8 +177,23 @@ std::size_t Wire::room_to_read(const http::Headers& headers, const Bytes& body,
   return is_secured ? channel::effort_to_secure(size) : size;
 }
 
+void Wire::await_post(const JobPtr& job, const http::Headers& receipt) {
+  const auto end = [this, awaiting = std::weak_ptr(job)](http::Exchanged exchanged) {
+    loop_.post([this, awaiting, exchanged = std::move(exchanged)]() mutable {
+      if (const JobPtr ended = awaiting.lock(); awaiting_posts_.erase(ended) != 0)
+        on_exchanged(ended, std::move(exchanged), {});
+    });
+  };
+  channel::SecuredSending& stage = job->sending.security();
+  net::Timer& timer = awaiting_posts_.try_emplace(job, loop_).first->second;
+  timer.set(stage.timeout(), [end, failure = stage.unposted()] { end(failure); });
+  stage.await_post(receipt, end);
+}
+
 // On the connection's thread.
 void Wire::on_exchanged(const JobPtr& job, http::Exchanged&& exchanged, net::Held held) {
+  if (job->sending.is_secured() && exchanged && job->sending.security().is_receipt(*exchanged))
+    return loop_.dispatch(std::bind_front(&Wire::await_post, this), job, exchanged->headers);
   const bool needs_cryptography =
       job->sending.is_secured() && exchanged && !exchanged->body.empty();
   if (!needs_cryptography && (!exchanged || !is_heavy(exchanged->headers, exchanged->body))) {

@@ -12,6 +12,7 @@
 #include "proxy/engine/inquiries.h"
 #include "proxy/negotiate/logins.h"
 #include "proxy/net/client.h"
+#include "proxy/net/clock.h"
 #include "proxy/net/server.h"
 #include "store/folder.h"
 
@@ -25,8 +26,8 @@ struct Caller {
   channel::WayBack back;
 };
 
-// The wall clock, steps and all, for what other machines compare with theirs.
-Instant calendar_time();
+using net::calendar_time;
+
 // Whether unpacking it would hold up the other connections of a thread.
 bool is_heavy(const http::Headers& headers, const Bytes& body);
 // Moves a large payload to a synced file; a small one is left as it is.
@@ -68,10 +69,13 @@ class Wire {
   using JobPtr = std::shared_ptr<Job>;
 
   void prepare(const JobPtr& job);
-  bool must_wait_for_token(const JobPtr& job);
+  bool must_wait_for(const JobPtr& job, const Inquiries::InquiryPtr& source,
+                     security::Inquiry::Need need);
+  bool must_wait_to_secure(const JobPtr& job);
   void prepare_once_stored(const JobPtr& job);
   void send(const JobPtr& job, Result<http::Request, http::Failure>&& request);
   void send_logged_in(const JobPtr& job, http::Request&& request);
+  void await_post(const JobPtr& job, const http::Headers& receipt);
   void on_exchanged(const JobPtr& job, http::Exchanged&& exchanged, net::Held held);
   void read(const JobPtr& job, http::Exchanged&& exchanged, net::Held held);
 
@@ -85,6 +89,7 @@ class Wire {
   net::Client client_;
   Inquiries inquiries_{loop_, calendar_time};
   negotiate::Logins logins_{loop_, client_};
+  std::map<JobPtr, net::Timer> awaiting_posts_;
 };
 
 }  // namespace rmproxy::engine

@@ -6,10 +6,15 @@
 namespace rmproxy::gss {
 
 struct Identity {
+  std::string service_at(const std::string& host) const {
+    return service.empty() ? service_class + '/' + host : service;
+  }
+
   std::string user;  // name, name@REALM or, for NTLM, DOMAIN\name.
   std::string password;
   std::string keytab;   // A file, in place of the password.
-  std::string service;  // The target's principal. Empty: HTTP/ and its host.
+  std::string service;  // The target's principal, if it is given.
+  std::string service_class = "HTTP";
 };
 
 struct Refusal {

@@ -5,6 +5,7 @@
 // Threads: one at a time, and never a loop's, since it may wait for the KDC.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -20,18 +21,27 @@ struct Context;
 struct Token {
   std::string bytes;  // Empty if there is no more to say.
   bool is_kerberos = false;
+  bool is_complete = false;          // Under mutual Kerberos, the target has then proved who it is.
   std::shared_ptr<Context> context;  // For the next step.
 };
 
+enum class Mechanism { spnego, ntlm, kerberos };  // SPNEGO has one of the others inside.
+// Besides a login, a context may have to encrypt, and without waiting for the target's proof.
+enum class Aim { login, sealing, sealing_at_once };
+
 class Initiator {
  public:
-  // Without SPNEGO, the tokens are bare NTLM.
-  Initiator(Identity identity, std::string host, bool uses_spnego);
+  Initiator(Identity identity, std::string host, Mechanism mechanism);
 
   // `binding` is the channel's application data, or empty.
-  Result<Token, Refusal> open(std::string_view binding);
+  Result<Token, Refusal> open(std::string_view binding, Aim aim = Aim::login);
   static Result<Token, Refusal> answer(const std::shared_ptr<Context>& context,
                                        std::string_view challenge, std::string_view binding);
+  static Result<std::string> key_of(const Context& context);  // Of Kerberos.
+  static Result<std::string> unwrap(const Context& context, std::string_view sealed);
+
+  // Until then, open() does not ask the KDC.
+  std::chrono::system_clock::time_point ready_until() const;
   // The next open() asks the KDC anew.
   void forget() { credentials_.reset(); }
 
@@ -44,7 +54,7 @@ class Initiator {
 
   Identity identity_;
   std::string host_;
-  bool uses_spnego_;
+  Mechanism mechanism_;
   std::shared_ptr<const Credentials> credentials_;
 };
 

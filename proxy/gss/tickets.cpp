@@ -76,7 +76,7 @@ Result<std::monostate, Refusal> Tickets::obtain(const Identity& identity, const 
 
 // The host is taken as it is written, since DNS could name another service.
 krb5_error_code Tickets::name_service(const Identity& identity, const std::string& host) {
-  service_name_ = identity.service.empty() ? "HTTP/" + host : identity.service;
+  service_name_ = identity.service_at(host);
   if (service_name_.find('@') == std::string::npos) {
     char** realms = nullptr;
     if (const krb5_error_code code = krb5_get_host_realm(context_, host.c_str(), &realms))

@@ -25,8 +25,8 @@ class Tickets {
 
   const std::string& cache_name() const { return cache_name_; }
   const std::string& service_name() const { return service_name_; }
-  // Whether most of their lifetime has passed.
-  bool are_due() const { return std::chrono::system_clock::now() >= due_; }
+  // When most of their lifetime has passed.
+  std::chrono::system_clock::time_point due() const { return due_; }
 
  private:
   krb5_error_code log_in(const Identity& identity);

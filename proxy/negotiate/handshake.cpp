@@ -2,30 +2,26 @@
 
 #include <fmt/core.h>
 
-#include <ctime>
 #include <utility>
 
 #include "base/base64.h"
 #include "proxy/negotiate/challenge.h"
+#include "proxy/negotiate/refusals.h"
+#include "proxy/security/dates.h"
 
 namespace rmproxy::negotiate {
 namespace {
 
 constexpr int most_denials = 6;
-constexpr std::chrono::minutes kerberos_tolerance{5};
-
-Duration difference_from(const http::Headers& response, Instant now) {
-  std::tm parts{};
-  const std::string date(http::find(response, "Date"));
-  if (strptime(date.c_str(), "%a, %d %b %Y %T GMT", &parts) == nullptr) return {};
-  return std::chrono::abs(Instant(std::chrono::seconds(timegm(&parts))) - now);
-}
 
 }  // namespace
 
 Handshake::Handshake(http::Request request, security::Scheme scheme,
-                     std::optional<std::string> binding)
-    : request_(std::move(request)), scheme_(scheme), binding_(std::move(binding)) {
+                     std::optional<std::string> binding, bool demands_proof)
+    : request_(std::move(request)),
+      scheme_(scheme),
+      binding_(std::move(binding)),
+      demands_proof_(demands_proof) {
   // A caller's login and connection have no part in ours.
   http::erase(request_.headers, "Authorization");
   http::erase(request_.headers, http::tie_header);
@@ -64,13 +60,14 @@ Handshake::Step Handshake::on_exchanged(http::Exchanged& exchanged, const Link& 
   const bool is_new_link = std::exchange(link_, link.number) != link.number;
   const bool is_new_binding = std::exchange(binding_, link.binding) != link.binding;
   if (leg_ == Leg::certificate) return start_over();
-  if (exchanged->status != 401) return on_taken(*exchanged);
+  if (exchanged->status != 401) return on_taken(exchanged);
   // NTLM's challenge holds for one connection, and a ticket is bound to one certificate.
   const bool has_moved = leg_ == Leg::proof && (token_.is_kerberos ? is_new_binding : is_new_link);
   return on_denied(*exchanged, has_moved, now);
 }
 
-Handshake::Step Handshake::on_taken(http::ReceivedResponse& response) {
+Handshake::Step Handshake::on_taken(http::Exchanged& exchanged) {
+  http::ReceivedResponse& response = *exchanged;
   if (!carries_request()) {
     greets_with_request_ = true;  // It may ask for a login only with the request itself.
     return start_over();
@@ -81,8 +78,26 @@ Handshake::Step Handshake::on_taken(http::ReceivedResponse& response) {
   const bool by_default = leg_ == Leg::logged_in || (has_logged_in_ && !token_.is_kerberos);
   stays_logged_in_ = persists.empty() ? by_default : equal_ignoring_case(persists, "true");
   http::erase(response.headers, "Persistent-Auth");
+  challenge_ = token_in(response.headers, "WWW-Authenticate", name_of(scheme_)).value_or("");
   http::erase(response.headers, "WWW-Authenticate");
+  if (!has_logged_in_ || !token_.is_kerberos) return Step::finish;
+  if (!challenge_.empty()) return Step::verify;
+  if (demands_proof_) distrust(exchanged, "it has no Kerberos proof, which require_mutual demands");
   return Step::finish;
+}
+
+void Handshake::on_verified(const Result<gss::Token, gss::Refusal>& token,
+                            http::Exchanged& exchanged) {
+  if (!token) return distrust(exchanged, "its Kerberos proof is wrong: " + token.error().cause);
+  if (demands_proof_ && !token->is_complete)
+    distrust(exchanged, "its Kerberos proof is unfinished");
+}
+
+// Whoever answered has had the request, and may have run it.
+void Handshake::distrust(http::Exchanged& exchanged, std::string_view reason) {
+  has_logged_in_ = stays_logged_in_ = false;
+  exchanged = http::Failure{http::Failure::Kind::unanswered,
+                            fmt::format("the target's answer is not believed, as {}", reason)};
 }
 
 Handshake::Step Handshake::on_denied(const http::ReceivedResponse& response, bool has_moved,
@@ -92,7 +107,7 @@ Handshake::Step Handshake::on_denied(const http::ReceivedResponse& response, boo
     return Step::give_up;
   }
   if (leg_ == Leg::logged_in || has_moved) return start_over();
-  clock_difference_ = difference_from(response.headers, now);
+  clock_complaint_ = security::clock_complaint(response.headers, now);
   const auto challenge = token_in(response.headers, "WWW-Authenticate", name_of(scheme_));
   if (challenge && !challenge->empty()) {
     challenge_ = *challenge;
@@ -119,22 +134,17 @@ Handshake::Step Handshake::on_token(Result<gss::Token, gss::Refusal> token) {
     return Step::give_up;
   }
   if (token->bytes.empty()) return refuse("HTTP 401");
+  if (demands_proof_ && !token->is_kerberos) {
+    refusal_.cause = "no KDC is known, and NTLM cannot meet require_mutual; check krb5.conf";
+    return Step::give_up;
+  }
   token_ = std::move(*token);
   leg_ = challenge_.empty() && !token_.is_kerberos ? Leg::greeting : Leg::proof;
   return Step::send;
 }
 
 Handshake::Step Handshake::refuse(std::string_view reason) {
-  std::string meaning = "check service_principal, the target's keys and the account's rights";
-  if (!token_.is_kerberos) {
-    refusal_.kind = gss::Refusal::Kind::password;
-    meaning = "the password is wrong, or the user unknown or not let in; correct it and reload";
-  } else if (clock_difference_ > kerberos_tolerance) {
-    meaning = fmt::format("our clock or the target's is off, by {} s; set them right",
-                          clock_difference_ / std::chrono::seconds(1));
-  }
-  refusal_.cause = fmt::format("{} (the target refused {}: {})", meaning,
-                               token_.is_kerberos ? "the ticket" : "NTLM", reason);
+  refusal_ = refusal_by_target(token_.is_kerberos, reason, clock_complaint_);
   return Step::give_up;
 }
 

@@ -26,17 +26,21 @@ class Handshake {
     send,     // leg(), and then on_exchanged().
     open,     // A first token, and then on_token().
     answer,   // A token for challenge(), and then on_token().
+    verify,   // Likewise, but then on_verified(). The last exchange is the request's.
     finish,   // The last exchange is the request's.
     give_up,  // With refusal().
   };
 
   // `binding` is the target's, if it has been seen.
-  Handshake(http::Request request, security::Scheme scheme, std::optional<std::string> binding);
+  Handshake(http::Request request, security::Scheme scheme, std::optional<std::string> binding,
+            bool demands_proof);
 
   Step begin(bool is_logged_in);
   http::Request leg() const;
   Step on_exchanged(http::Exchanged& exchanged, const Link& link, Instant now);
   Step on_token(Result<gss::Token, gss::Refusal> token);
+  // The answer of a target that has not proved who it is becomes a failure.
+  void on_verified(const Result<gss::Token, gss::Refusal>& token, http::Exchanged& exchanged);
 
   const std::string& challenge() const { return challenge_; }
   const std::shared_ptr<gss::Context>& context() const { return token_.context; }
@@ -55,7 +59,8 @@ class Handshake {
   };
 
   bool carries_request() const;
-  Step on_taken(http::ReceivedResponse& response);
+  Step on_taken(http::Exchanged& exchanged);
+  void distrust(http::Exchanged& exchanged, std::string_view reason);
   Step on_denied(const http::ReceivedResponse& response, bool has_moved, Instant now);
   Step start_over();
   Step refuse(std::string_view reason);
@@ -63,12 +68,13 @@ class Handshake {
   http::Request request_;
   security::Scheme scheme_;
   std::optional<std::string> binding_;
+  bool demands_proof_;
   Leg leg_ = Leg::certificate;
   gss::Token token_;
   std::string challenge_;
   std::size_t link_ = 0;
   int denials_ = 0;
-  Duration clock_difference_{0};
+  std::string clock_complaint_;
   bool greets_with_request_ = false;
   bool has_logged_in_ = false;
   bool stays_logged_in_ = false;

@@ -1,14 +1,14 @@
 #include "proxy/negotiate/logins.h"
 
-#include <fmt/core.h>
-
 #include <deque>
 #include <utility>
 #include <vector>
 
 #include "proxy/negotiate/challenge.h"
 #include "proxy/negotiate/handshake.h"
+#include "proxy/negotiate/refusals.h"
 #include "proxy/negotiate/restraint.h"
+#include "proxy/net/clock.h"
 #include "proxy/net/tie.h"
 
 namespace rmproxy::negotiate {
@@ -33,6 +33,7 @@ struct Account {
   std::optional<std::string> binding;
   std::vector<Line> lines;
   Restraint restraint;
+  bool was_asked = false;  // Without credentials, for the logins that it takes.
   bool has_worked = false;
   bool uses_kerberos = false;  // So the KDC judges the password, and not the target.
   bool is_on_trial = false;
@@ -53,22 +54,52 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
       : loop_(loop), client_(client), account_(std::move(account)), errand_(std::move(errand)) {}
 
   void start() {
-    if (!account_->scheme) return await_challenge();
+    if (!account_->scheme) return must_ask_first() ? ask_first() : await_challenge();
     if (!account_->initiator) {
       const security::Login& login = *errand_.login;
       account_->initiator = std::make_shared<gss::Initiator>(
           gss::Identity{login.credentials.user, login.credentials.password, login.keytab,
                         login.service_principal},
-          errand_.request.url->host, account_->scheme == security::Scheme::negotiate);
+          errand_.request.url->host,
+          account_->scheme == security::Scheme::negotiate ? gss::Mechanism::spnego
+                                                          : gss::Mechanism::ntlm);
     }
     timeout_ = errand_.request.timeout;
     line_ = account_->take_line();
     handshake_ = std::make_unique<Handshake>(std::move(errand_.request), *account_->scheme,
-                                             account_->binding);
+                                             account_->binding, errand_.login->demands_proof);
     take(handshake_->begin(line_.is_logged_in));
   }
 
  private:
+  bool must_ask_first() const {
+    return !account_->was_asked && errand_.login->scheme == security::Scheme::basic;
+  }
+
+  // Basic would show the password to a target that only wants a Windows login.
+  void ask_first() {
+    constexpr Duration patience{5000};
+    const http::Request& request = errand_.request;
+    client_.send(
+        {.method = "GET",
+         .url = request.url,
+         .transport = request.transport,
+         .timeout = std::min(request.timeout, patience)},
+        [self = shared_from_this()](http::Exchanged exchanged) {
+          self->loop_.post([self, exchanged = std::move(exchanged)] { self->on_asked(exchanged); });
+        });
+  }
+
+  void on_asked(const http::Exchanged& exchanged) {
+    if (!errand_.is_wanted()) return;
+    if (!exchanged && exchanged.error().kind == http::Failure::Kind::not_sent)
+      return finish(exchanged);
+    if (!account_->scheme) account_->scheme = scheme_asked_by(exchanged);
+    // A gateway's failure says nothing of the target behind it.
+    if (!exchanged || exchanged->status < 502) account_->was_asked = true;
+    account_->scheme ? start() : await_challenge();
+  }
+
   void await_challenge() {
     client_.send_holding(errand_.request,
                          [self = shared_from_this()](http::Exchanged exchanged, net::Held held) {
@@ -104,10 +135,25 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
   void on_exchanged(http::Exchanged exchanged, net::Held held) {
     const auto [number, binding] = line_.tie->last_connection();
     if (exchanged) account_->binding = binding;
-    const Step step =
-        handshake_->on_exchanged(exchanged, {number, binding},
-                                 std::chrono::floor<Duration>(std::chrono::system_clock::now()));
-    if (step != Step::finish) return take(step);
+    const Step step = handshake_->on_exchanged(exchanged, {number, binding}, net::calendar_time());
+    if (step == Step::verify) return verify(std::move(exchanged), std::move(held));
+    step == Step::finish ? conclude(std::move(exchanged), std::move(held)) : take(step);
+  }
+
+  // It needs no KDC, and so no place in the queue.
+  void verify(http::Exchanged exchanged, net::Held held) {
+    loop_.offload([self = shared_from_this(), exchanged = std::move(exchanged),
+                   held = std::move(held)]() mutable {
+      Handshake& handshake = *self->handshake_;
+      handshake.on_verified(
+          gss::Initiator::answer(handshake.context(), handshake.challenge(), handshake.binding()),
+          exchanged);
+      self->loop_.dispatch(std::bind_front(&Attempt::conclude, self), std::move(exchanged),
+                           std::move(held));
+    });
+  }
+
+  void conclude(http::Exchanged exchanged, net::Held held) {
     if (handshake_->has_logged_in()) {
       account_->has_worked = true;
       account_->restraint.on_success();
@@ -177,8 +223,7 @@ class Attempt : public std::enable_shared_from_this<Attempt> {
                                   {{"Content-Type", "text/plain; charset=utf-8"}},
                                   Bytes(std::string("not delivered: the proxy cannot log in to the "
                                                     "target; its status page says why\n"))},
-           {},
-           fmt::format("cannot log in as {}: {}", errand_.login->credentials.user, refusal.cause));
+           {}, cause_for(errand_.login->credentials.user, refusal));
   }
 
   void finish(http::Exchanged exchanged, net::Held held = {}, std::string refusal = {}) {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <limits>
 
+#include "base/blackout.h"
 #include "base/text.h"
 #include "proxy/secrets/secret_finder.h"
 #include "proxy/soap/escape.h"
@@ -15,47 +15,9 @@
 namespace rmproxy::secrets {
 namespace {
 
-constexpr std::string_view hidden_mark = "(hidden)";
 constexpr std::string_view hidden_element_mark = " is hidden -->";
 constexpr std::string_view cut_mark = " more bytes are not shown -->";
 constexpr std::size_t shortest_echo = 4;  // A shorter value turns up by chance.
-
-// A text in which parts, which may overlap, are struck out.
-class Blackout {
- public:
-  explicit Blackout(std::string_view text) : text_(text), is_struck_(text.size()) {}
-
-  void strike(std::string_view part) {
-    std::fill_n(is_struck_.begin() + (part.data() - text_.data()), part.size(), true);
-  }
-
-  // memmem, unlike find, is linear whatever the two hold.
-  void strike_each(std::string_view value) {
-    for (std::string_view rest = text_; rest.size() >= value.size();) {
-      const void* found = ::memmem(rest.data(), rest.size(), value.data(), value.size());
-      if (found == nullptr) return;
-      rest.remove_prefix(static_cast<const char*>(found) - rest.data());
-      strike(rest.substr(0, value.size()));
-      rest.remove_prefix(value.size());
-    }
-  }
-
-  std::string shown() const {
-    std::string out;
-    for (std::size_t i = 0; i < text_.size(); ++i) {
-      if (!is_struck_[i]) {
-        out += text_[i];
-      } else if (i == 0 || !is_struck_[i - 1]) {
-        out += hidden_mark;
-      }
-    }
-    return out;
-  }
-
- private:
-  std::string_view text_;
-  std::vector<bool> is_struck_;
-};
 
 // Copies the document up to the last tag that was read, less the secret elements.
 class Censor final : public soap::ScanGuide {

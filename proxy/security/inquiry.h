@@ -15,9 +15,24 @@ class Inquiry {
   static constexpr Duration timeout{10'000};
 
   virtual ~Inquiry() = default;
-  virtual http::Request request() = 0;
+  // An error goes to read(), as a request that was not sent.
+  virtual Result<http::Request> request(Instant now) = 0;
   // False if a further request() is needed.
   virtual bool read(const http::Exchanged& exchanged, Instant now) = 0;
+};
+
+// A request whose answer does not matter.
+class Notice final : public Inquiry {
+ public:
+  explicit Notice(http::Request request) : request_(std::move(request)) {
+    request_.timeout = timeout;
+  }
+
+  Result<http::Request> request(Instant /*now*/) override { return request_; }
+  bool read(const http::Exchanged& /*exchanged*/, Instant /*now*/) override { return true; }
+
+ private:
+  http::Request request_;
 };
 
 // The time for which a third party is left alone. It ends if the clock is set back.

@@ -133,13 +133,13 @@ Result<std::string, soap::Fault> JwtVerifier::subject_of(std::string_view token,
   return std::move(claims->subject);
 }
 
-http::Request JwtVerifier::request() {
+Result<http::Request> JwtVerifier::request(Instant /*now*/) {
   const std::lock_guard lock(mutex_);
-  return {.method = "GET",
-          .url = keys_url_ ? keys_url_ : issuer_.discovery_url,
-          .transport = issuer_.transport,
-          .headers = {{"Accept", "application/json, application/jwk-set+json"}},
-          .timeout = timeout};
+  return http::Request{.method = "GET",
+                       .url = keys_url_ ? keys_url_ : issuer_.discovery_url,
+                       .transport = issuer_.transport,
+                       .headers = {{"Accept", "application/json, application/jwk-set+json"}},
+                       .timeout = timeout};
 }
 
 Result<> JwtVerifier::take_document(const http::Exchanged& exchanged) {

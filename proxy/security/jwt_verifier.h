@@ -35,7 +35,7 @@ class JwtVerifier final : public Inquiry {
   Need need_for(std::string_view token, Instant now);
   Result<std::string, soap::Fault> subject_of(std::string_view token, Instant now);
 
-  http::Request request() override;
+  Result<http::Request> request(Instant now) override;
   bool read(const http::Exchanged& exchanged, Instant now) override;
 
  private:

@@ -33,6 +33,7 @@ struct Login {
   std::shared_ptr<TokenSource> tokens;  // For OAuth2, whose header is left to channel::Bearer.
   std::string keytab;
   std::string service_principal;
+  bool demands_proof = false;      // Kerberos's mutual authentication.
   bool follows_challenge = false;  // Negotiate or NTLM takes over if the target asks for it.
 
   // Such a login is a handshake around the request: see negotiate/logins.h.

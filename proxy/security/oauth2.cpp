@@ -6,6 +6,7 @@
 #include <boost/url/encode.hpp>
 #include <boost/url/rfc/unreserved_chars.hpp>
 
+#include "base/blackout.h"
 #include "base/text.h"
 #include "proxy/security/credentials.h"
 #include "proxy/security/inquiry.h"
@@ -25,13 +26,11 @@ std::string basic_of(const OAuth2Client& client) {
 bool is_visible(char c) { return c > ' ' && c < '\x7F'; }
 
 // The first line of a server's own words, fit for a log.
-std::string quotable(std::string text, const std::vector<std::string>& secrets) {
+std::string quotable(std::string_view words, const std::vector<std::string>& secrets) {
   constexpr std::size_t longest = 300;
-  for (const std::string& secret : secrets) {
-    for (auto at = text.find(secret); at != std::string::npos; at = text.find(secret, at + 3)) {
-      text.replace(at, secret.size(), "***");
-    }
-  }
+  Blackout blackout(words);
+  for (const std::string& secret : secrets) blackout.strike_each(secret);
+  std::string text = blackout.shown();
   text.resize(std::min({text.size(), text.find_first_of("\r\n"), longest}));
   std::ranges::replace_if(text, std::not_fn(is_visible), ' ');
   return text;

@@ -118,6 +118,18 @@ std::string Canonical::text(soap::Element element, std::string_view prefixes) co
   return text;
 }
 
+std::string Canonical::text() const {
+  std::string text;
+  canonicalise(xmlDocGetRootElement(tree_.get()), {},
+               [&](std::string_view piece) { text += piece; });
+  return text;
+}
+
+bool Canonical::has_default_namespace() const {
+  const xmlNs* declared = xmlSearchNs(tree_.get(), xmlDocGetRootElement(tree_.get()), nullptr);
+  return declared != nullptr && !view(declared->href).empty();
+}
+
 std::string Canonical::digest(soap::Element element, policy::Hash hash,
                               std::string_view prefixes) const {
   return digest_of(twin_of(element, root_, xmlDocGetRootElement(tree_.get())), hash, prefixes);

@@ -28,6 +28,9 @@ class Canonical {
 
   // `prefixes` is an InclusiveNamespaces list.
   std::string text(soap::Element element, std::string_view prefixes) const;
+  // These two are of the root.
+  std::string text() const;
+  bool has_default_namespace() const;
   std::string digest(soap::Element element, policy::Hash hash,
                      std::string_view prefixes = {}) const;
   std::string digest(Place place, policy::Hash hash) const;

@@ -58,4 +58,10 @@ std::string reference_to(std::string_view target, std::string_view instance,
           : fmt::format(R"( xmlns:c="{}" c:Instance="{}")", ns, soap::escaped(instance)));
 }
 
+std::string reference_within(const Context& context, std::string_view instance,
+                             policy::Generation generation) {
+  return reference_to(context.token_id.empty() ? context.identifier : '#' + context.token_id,
+                      instance, generation);
+}
+
 }  // namespace rmproxy::wss

@@ -43,5 +43,8 @@ std::vector<ContextKey> earlier_keys(const Context& context);
 // A SecurityTokenReference. `target` is a context's identifier, or "#" and the Id of its token.
 std::string reference_to(std::string_view target, std::string_view instance,
                          policy::Generation generation);
+// For a message that carries the context's token.
+std::string reference_within(const Context& context, std::string_view instance,
+                             policy::Generation generation);
 
 }  // namespace rmproxy::wss

@@ -30,6 +30,12 @@ struct Exchange {
     return protection().username != policy::UsernameToken::none || protection().endorsement ||
            protection().binding == policy::Binding::asymmetric;
   }
+  // Whether `token` stands among the parts that may be signed and encrypted, and not with the keys.
+  bool has_supporting_token() const {
+    const std::optional<policy::TokenUse>& use = protection().token;
+    return token && (use->purpose == policy::TokenUse::Purpose::accompanies ||
+                     (!is_under_tls_alone() && (use->is_signed || use->is_encrypted)));
+  }
   // Starts the Id of each Timestamp of ours, so that our own message cannot be played back to us.
   std::string_view own_mark() const {
     return role == Role::initiator ? "_initiator" : "_recipient";
@@ -40,6 +46,7 @@ struct Exchange {
   bool is_bootstrap = false;    // It asks for a context, or renews `context`.
   ContextPtr context;
   ContextKey context_key;
+  TokenPtr token;  // For protection().token.
   std::optional<WrappedKey> wrapped_key;
   std::optional<Certificate> partner;
   std::optional<std::vector<std::string>> request_signatures;

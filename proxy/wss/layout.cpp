@@ -26,6 +26,10 @@ std::string_view id_of(soap::Element element) {
   return element.attribute(uri::wsu, "Id").value_or(element.attribute("", "Id").value_or(""));
 }
 
+bool can_be_id(std::string_view text) {
+  return !text.empty() && text.find_first_of("<>&\" \t\r\n") == std::string_view::npos;
+}
+
 std::string bytes_in(soap::Element element) {
   std::optional<std::string> bytes = from_base64(element.text());
   if (!bytes || bytes->empty()) throw Refusal("a value in base64 is missing or garbled");

@@ -19,6 +19,7 @@ soap::Envelope scanned(Bytes text, const soap::Limits& limits,
 
 bool is_our_security_header(soap::Element block, soap::Version version);
 std::string_view id_of(soap::Element element);
+bool can_be_id(std::string_view text);
 // Of an element that holds base64. Throws a Refusal.
 std::string bytes_in(soap::Element element);
 std::string_view algorithm_of(soap::Element method);

@@ -99,11 +99,17 @@ std::string signed_info(const policy::Suite& suite, bool is_rsa,
   append(out, R"(<SignedInfo xmlns=")", uri::dsig, R"("><CanonicalizationMethod Algorithm=")",
          uri::exclusive_c14n, R"("></CanonicalizationMethod><SignatureMethod Algorithm=")",
          uri::signature(suite.signature, is_rsa), R"("></SignatureMethod>)");
-  for (const auto& [id, digest] : parts) {
-    append(out, R"(<Reference URI="#)", id, R"("><Transforms><Transform Algorithm=")",
-           uri::exclusive_c14n, R"("></Transform></Transforms><DigestMethod Algorithm=")",
-           uri::digest(suite.digest), R"("></DigestMethod><DigestValue>)", to_base64(digest),
-           "</DigestValue></Reference>");
+  for (const auto& [id, digest, is_dereferenced] : parts) {
+    append(out, R"(<Reference URI="#)", id, R"("><Transforms><Transform Algorithm=")");
+    if (is_dereferenced) {
+      append(out, uri::token_transform, R"("><o:TransformationParameters xmlns:o=")", uri::wsse,
+             R"("><CanonicalizationMethod Algorithm=")", uri::exclusive_c14n,
+             R"("></CanonicalizationMethod></o:TransformationParameters>)");
+    } else {
+      append(out, uri::exclusive_c14n, R"(">)");
+    }
+    append(out, R"(</Transform></Transforms><DigestMethod Algorithm=")", uri::digest(suite.digest),
+           R"("></DigestMethod><DigestValue>)", to_base64(digest), "</DigestValue></Reference>");
   }
   return out += "</SignedInfo>";
 }

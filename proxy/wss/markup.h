@@ -28,6 +28,7 @@ std::string confirmation(std::string_view signature);
 struct Digested {
   std::string id;
   std::string digest;
+  bool is_dereferenced = false;  // It is of the token that this element refers to.
 };
 // In canonical form.
 std::string signed_info(const policy::Suite& suite, bool is_rsa,

@@ -67,6 +67,7 @@ NamedKey NamedKeys::named_by(Element token_reference, const Layout& layout, bool
 
 NamedKey NamedKeys::identified_by(Element identifier, const Layout& layout) {
   const std::string_view type = identifier.attribute("", "ValueType").value_or("");
+  if (names_our_token(identifier.text())) return {Origin::wrapped, exchange_.token->key};
   if (type == uri::x509) return {.certificate = certificate_in(identifier)};
   const std::string value = bytes_in(identifier);
   if (type == uri::thumbprint || type == uri::subject_key) {
@@ -80,6 +81,12 @@ NamedKey NamedKeys::identified_by(Element identifier, const Layout& layout) {
                   soap::excerpt(type.substr(type.find('#') + 1)));
   }
   return {Origin::wrapped, known->bytes};
+}
+
+bool NamedKeys::names_our_token(std::string_view name) const {
+  const TokenPtr& token = exchange_.token;
+  return token && !token->key.empty() && token->name == name &&
+         exchange_.protection().has_token_that(policy::TokenUse::Purpose::protects);
 }
 
 NamedKey NamedKeys::derived_by(Element token, const Layout& layout) {
@@ -134,6 +141,7 @@ Refusal NamedKeys::context_refusal(std::string_view identifier, std::string_view
 }
 
 NamedKey NamedKeys::of_context(std::string_view identifier, std::string_view instance) {
+  if (names_our_token(identifier)) return {Origin::wrapped, exchange_.token->key};
   ContextPtr& context = exchange_.context;
   if (!context && exchange_.is_request()) context = find_context_(std::string(identifier));
   if (!context || context->identifier != identifier)

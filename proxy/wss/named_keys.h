@@ -15,6 +15,7 @@ namespace rmproxy::wss {
 using FindContext = std::function<ContextPtr(const std::string& identifier)>;
 
 struct NamedKey {
+  // The second is the key that a request brought, in an EncryptedKey or with its ProtectionToken.
   enum class Origin { certificate, wrapped, context };
 
   Origin origin = Origin::certificate;
@@ -36,6 +37,7 @@ class NamedKeys {
  private:
   NamedKey named_by(soap::Element token_reference, const Layout& layout, bool may_be_derived);
   NamedKey identified_by(soap::Element identifier, const Layout& layout);
+  bool names_our_token(std::string_view name) const;
   NamedKey derived_by(soap::Element token, const Layout& layout);
   NamedKey of_context(std::string_view identifier, std::string_view instance);
   Refusal context_refusal(std::string_view identifier, std::string_view problem) const;

@@ -23,6 +23,9 @@ inline constexpr std::string_view rsa_oaep = "http://www.w3.org/2001/04/xmlenc#r
 inline constexpr std::string_view base64 =
     "http://docs.oasis-open.org/wss/2004/01/"
     "oasis-200401-wss-soap-message-security-1.0#Base64Binary";
+inline constexpr std::string_view token_transform =
+    "http://docs.oasis-open.org/wss/2004/01/"
+    "oasis-200401-wss-soap-message-security-1.0#STR-Transform";
 inline constexpr std::string_view x509 =
     "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-x509-token-profile-1.0#X509v3";
 inline constexpr std::string_view subject_key =

@@ -10,6 +10,7 @@ namespace rmproxy::wss {
 namespace {
 
 using policy::Binding;
+using Purpose = policy::TokenUse::Purpose;
 
 constexpr std::size_t nonce_size = 16;
 
@@ -32,6 +33,7 @@ std::string OwnKeys::new_id() { return id_stem_ + std::to_string(++ids_); }
 
 OwnKeys::Key OwnKeys::for_primary_signature() {
   if (protection_.binding == Binding::asymmetric) {
+    if (protection_.has_token_that(Purpose::protects)) return token_key();
     return private_key(exchange_.role == Role::initiator ? protection_.initiator
                                                          : protection_.recipient);
   }
@@ -43,10 +45,16 @@ std::vector<OwnKeys::Key> OwnKeys::for_endorsements() {
   std::vector<Key> keys;
   if (exchange_.role != Role::initiator) return keys;
   if (protection_.endorsement) keys.push_back(private_key(*protection_.endorsement));
+  if (protection_.has_token_that(Purpose::endorses)) {
+    keys.push_back(token_key());
+    if (protection_.token->derived_keys)
+      keys.back() = derived(keys.back(), protection_.suite.signing_key_size());
+  }
   if (exchange_.context && (exchange_.is_bootstrap || exchange_.is_under_tls_alone())) {
     const policy::Protection& session = exchange_.party->protection;
     keys.push_back(context_key());
     if (session.derived_keys) keys.back() = derived(keys.back(), session.suite.signing_key_size());
+    keys.back().is_of_context = true;
   }
   return keys;
 }
@@ -55,7 +63,8 @@ OwnKeys::Key OwnKeys::for_encryption() {
   const std::size_t size = protection_.suite.key_size;
   if (protection_.binding == Binding::asymmetric) return shared_.emplace(Key{random_bytes(size)});
   Key key = protection_.derived_keys ? derived(symmetric_key(), size) : symmetric_key();
-  if (key.bytes.size() != size) throw Refusal("the context's key does not fit the algorithm suite");
+  if (key.bytes.size() != size)
+    throw Refusal("the key of the context or token does not fit the algorithm suite");
   return key;
 }
 
@@ -71,6 +80,7 @@ std::string OwnKeys::manifest(const std::vector<std::string>& ids) {
 const OwnKeys::Key& OwnKeys::symmetric_key() {
   if (shared_) return *shared_;
   if (protection_.bootstrap) return shared_.emplace(context_key());
+  if (protection_.has_token_that(Purpose::protects)) return shared_.emplace(token_key());
   if (const std::optional<WrappedKey>& known = exchange_.wrapped_key) {
     return shared_.emplace(
         Key{known->bytes, markup::reference_by_value(known->digest, uri::wrapped_key_digest)});
@@ -92,8 +102,15 @@ OwnKeys::Key OwnKeys::context_key() {
   const Context& context = *exchange_.context;
   const auto& [instance, bytes, expires_at] = exchange_.context_key;
   tokens_ += context.token;
-  const std::string target = context.token_id.empty() ? context.identifier : '#' + context.token_id;
-  return {bytes, reference_to(target, instance, protection_.generation)};
+  return {bytes, reference_within(context, instance, protection_.generation)};
+}
+
+OwnKeys::Key OwnKeys::token_key() {
+  if (!exchange_.token) throw Refusal("there is no {} for it", name_of(*protection_.token));
+  const Token& token = *exchange_.token;
+  if (token.key.empty()) own_certificate();
+  if (!exchange_.has_supporting_token()) tokens_ += token.element;
+  return {token.key, token.reference};
 }
 
 OwnKeys::Key OwnKeys::derived(const Key& base, std::size_t size) {
@@ -106,9 +123,13 @@ OwnKeys::Key OwnKeys::derived(const Key& base, std::size_t size) {
 }
 
 OwnKeys::Key OwnKeys::private_key(const policy::CertificateUse& use) {
+  return {.reference = name(own_certificate(), use)};
+}
+
+const Certificate& OwnKeys::own_certificate() const {
   const std::optional<Identity>& identity = exchange_.party->identity;
   if (!identity) throw Refusal("the policy needs a certificate and key of ours");
-  return {.reference = name(usable(identity->certificate(), now_), use)};
+  return usable(identity->certificate(), now_);
 }
 
 std::string OwnKeys::name(const Certificate& certificate, const policy::CertificateUse& use) {

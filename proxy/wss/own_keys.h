@@ -15,6 +15,7 @@ class OwnKeys {
   struct Key {
     std::string bytes;  // Empty for our private key.
     std::string reference;
+    bool is_of_context = false;  // So it endorses no header.
   };
 
   OwnKeys(Exchange& exchange, Instant now);
@@ -33,9 +34,11 @@ class OwnKeys {
  private:
   const Key& symmetric_key();
   Key context_key();
+  Key token_key();
   Key derived(const Key& base, std::size_t size);
   Key private_key(const policy::CertificateUse& use);
   std::string name(const Certificate& certificate, const policy::CertificateUse& use);
+  const Certificate& own_certificate() const;
   const Certificate& partner() const;
 
   Exchange& exchange_;

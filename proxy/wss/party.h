@@ -9,6 +9,7 @@
 #include "policy/protection.h"
 #include "proxy/security/credentials.h"
 #include "proxy/wss/certificates.h"
+#include "proxy/wss/token_supply.h"
 
 namespace rmproxy::wss {
 
@@ -32,6 +33,8 @@ struct Party {
   std::optional<Certificate> partner;  // The target's.
   Authorities authorities;             // For callers' certificates.
   security::UserAndPassword login;
+  std::shared_ptr<TokenSupply> tokens;  // Null unless the policy has a TokenUse.
+  std::string answers_at;  // Where a duplex target posts its answers about contexts. Else empty.
 
   Duration clock_tolerance = std::chrono::minutes(5);
   Duration context_lifetime = std::chrono::hours(15);  // Of those that we issue.

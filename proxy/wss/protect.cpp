@@ -11,6 +11,7 @@
 #include "proxy/wss/names.h"
 #include "proxy/wss/own_keys.h"
 #include "proxy/wss/refusal.h"
+#include "proxy/wss/token.h"
 
 namespace rmproxy::wss {
 namespace {
@@ -25,7 +26,7 @@ struct Part {
   std::string id;  // Set if it is signed or endorsed.
   bool is_endorsed = false;
   bool is_secret = false;
-  std::string digest;
+  std::string referent;  // Set if it is signed through the STR transform.
 };
 
 class Protector {
@@ -90,7 +91,7 @@ class Protector {
   }
 
   void identify(Part& part, std::string_view own_id = {}) {
-    if (own_id.find_first_of("<>&\" \t\r\n") != std::string_view::npos) {
+    if (!own_id.empty() && !can_be_id(own_id)) {
       throw Refusal("{} cannot be an Id", soap::excerpt(own_id));
     }
     part.id = own_id.empty() ? keys_.new_id() : own_id;
@@ -111,7 +112,7 @@ class Protector {
     Part& part = blocks_.emplace_back(Part{
         .text = std::string(text_at(block.outer())),
         .is_endorsed =
-            protection_.endorsement && protection_.endorsed.has_header(block.ns(), block.name()),
+            protection_.is_endorsed() && protection_.endorsed.has_header(block.ns(), block.name()),
         .is_secret = signs_ && duties.encrypts(block)});
     const bool is_signed = signs_ && (duties.signs(block) || soap::ns::is_addressing(block.ns()));
     if (is_signed || part.is_endorsed) identify(part, block.attribute(uri::wsu, "Id").value_or(""));
@@ -138,6 +139,20 @@ class Protector {
       if (tokens_.empty()) tokens_.push_back({markup::confirmation({})});
     }
     for (Part& token : tokens_) identify(token);
+    if (exchange_.has_supporting_token()) add_supporting(*exchange_.token, *protection_.token);
+  }
+
+  // To give an assertion an Id of ours would break its issuer's signature.
+  void add_supporting(const Token& token, const policy::TokenUse& use) {
+    keep_id(token.id);
+    const bool is_signed = signs_ && use.is_signed;
+    tokens_.push_back({.text = token.element,
+                       .id = is_signed && !token.is_assertion ? token.id : "",
+                       .is_secret = signs_ && use.is_encrypted});
+    if (!is_signed || !token.is_assertion) return;
+    identify(tokens_.emplace_back(Part{.text = token.reference, .referent = dereferenced(token)}));
+    const Element around = envelope_.header() ? envelope_.header() : envelope_.root();
+    hides_default_namespace_ = !around.resolve("unprefixed").ns.empty();
   }
 
   // The first two lie before and after our tokens in the Security header.
@@ -155,6 +170,7 @@ class Protector {
                   : fmt::format(R"(<s:Header xmlns:s="{}">)", soap::ns::of(envelope_.version)));
     for (const Part& block : blocks_) out += block.text;
     append(out, R"(<o:Security xmlns:o=")", uri::wsse, "\"",
+           hides_default_namespace_ ? R"( xmlns="")" : "",
            soap::mandatory_attributes(envelope_.version), ">",
            protection_.timestamp_last ? "" : timestamp_.text, keys);
     for (const Part& token : tokens_) out += token.text;
@@ -164,13 +180,20 @@ class Protector {
     return Bytes(std::move(out));
   }
 
+  Digested digest_of(const Part& part, const Canonical& draft, Canonical::Place place) const {
+    const policy::Hash hash = protection_.suite.digest;
+    if (part.referent.empty()) return {part.id, draft.digest(place, hash)};
+    return {part.id, hash == policy::Hash::sha1 ? sha1(part.referent) : sha256(part.referent),
+            true};
+  }
+
   void sign() {
     const Canonical draft(assembled({}, {}, signs_ ? content_ : ""));
     std::vector<Digested> all;
     std::vector<Digested> endorsed;
     const auto digest = [&](const Part& part, Canonical::Place place) {
       if (part.id.empty() || !(signs_ || part.is_endorsed)) return;
-      all.push_back({part.id, draft.digest(place, protection_.suite.digest)});
+      all.push_back(digest_of(part, draft, place));
       if (part.is_endorsed) endorsed.push_back(all.back());
     };
     constexpr std::size_t header = 0;
@@ -194,7 +217,7 @@ class Protector {
     }
     if (endorsed.empty()) throw Refusal("the policy has no Timestamp for a token to endorse");
     for (const OwnKeys::Key& key : endorsing_keys_) {
-      const std::size_t count = key.bytes.empty() ? endorsed.size() : 1;
+      const std::size_t count = key.is_of_context ? 1 : endorsed.size();
       const std::string made =
           signature(keys_.new_id(), key, {endorsed.data(), endorsed.data() + count});
       const bool is_hidden = hides_signature_ && exchange_.party->encrypts_all_signatures;
@@ -244,7 +267,8 @@ class Protector {
   std::vector<Part> blocks_;
   Part timestamp_;
   std::vector<Part> tokens_;
-  Part body_;  // Its start tag.
+  bool hides_default_namespace_ = false;  // From the STR transform, whose digest it would change.
+  Part body_;                             // Its start tag.
   std::string_view content_;
   std::string encrypted_content_;
 

@@ -6,13 +6,11 @@
 #include "base/base64.h"
 #include "base/digests.h"
 #include "proxy/security/credentials.h"
-#include "proxy/soap/envelope_scanner.h"
 #include "proxy/soap/escape.h"
-#include "proxy/soap/splice.h"
 #include "proxy/wss/ciphers.h"
-#include "proxy/wss/layout.h"
 #include "proxy/wss/markup.h"
 #include "proxy/wss/names.h"
+#include "proxy/wss/trust_parts.h"
 
 namespace rmproxy::wss {
 namespace {
@@ -20,59 +18,11 @@ namespace {
 using policy::Generation;
 using soap::Element;
 
-constexpr std::size_t entropy_size = 32;
-constexpr std::size_t least_secret_size = 16;
-constexpr std::size_t most_secret_size = 128;
-constexpr std::size_t max_token_size = 64 << 10;
-constexpr Duration unstated_lifetime = std::chrono::hours(1);
 constexpr Duration longest_use_of_a_key = std::chrono::hours(10);
-
-// Empty if it cannot be read.
-soap::Envelope outline_of(const Bytes& text) {
-  auto [envelope, refusal] = soap::scan_envelope(
-      text, {soap::no_limit, soap::no_limit, soap::no_limit}, soap::Scan::for_security);
-  return refusal ? soap::Envelope{} : std::move(envelope);
-}
 
 std::string_view ending_of(Ask ask) {
   if (ask == Ask::issue) return "";
   return ask == Ask::renew ? "/Renew" : "/Cancel";
-}
-
-std::string entropy_element(std::string_view secret, Generation generation) {
-  return fmt::format(
-      R"(<t:Entropy><t:BinarySecret Type="{}/Nonce">{}</t:BinarySecret></t:Entropy>)",
-      uri::trust(generation), to_base64(secret));
-}
-
-// Empty if there is none of a sensible size.
-std::string secret_in(Element holder) {
-  std::string secret = from_base64(holder.child_named("BinarySecret").text()).value_or("");
-  if (secret.size() < least_secret_size || secret.size() > most_secret_size) secret.clear();
-  return secret;
-}
-
-std::optional<std::size_t> key_size_in(Element message, std::size_t otherwise) {
-  const Element bits = message.child_named("KeySize");
-  const std::size_t size =
-      bits ? parse_integer<std::uint16_t>(bits.text()).value_or(0) / 8U : otherwise;
-  return size >= least_secret_size && size <= most_secret_size ? std::optional(size) : std::nullopt;
-}
-
-// By the issuer's own clock, which need not agree with ours.
-Duration lifetime_in(Element response, Instant now) {
-  const Element lifetime = response.child_named("Lifetime");
-  const auto created = security::parse_date_time(lifetime.child(uri::wsu, "Created").text());
-  const auto expires = security::parse_date_time(lifetime.child(uri::wsu, "Expires").text());
-  return expires ? std::max(*expires - created.value_or(now), Duration(1000)) : unstated_lifetime;
-}
-
-std::string standalone(Element element) {
-  std::string text;
-  soap::Splice splice(text, element.outline().source.view(), element.outer().begin);
-  splice.retag(element, inherited_declarations(element));
-  splice.copy_to(element.outer().end);
-  return text;
 }
 
 std::string response_to(Element request, Generation generation, std::string_view content) {
@@ -139,29 +89,12 @@ std::string TokenRequest::body() const {
 
 Result<Context> TokenRequest::context_issued_in(const Bytes& response, Instant now) const {
   const soap::Envelope envelope = outline_of(response);
-  Element answer = envelope.body().first_child();
-  if (answer.name().ends_with("Collection")) answer = answer.first_child();
-  const Element token =
-      answer.child_named("RequestedSecurityToken").child_named("SecurityContextToken");
-  Context context{.identifier = std::string(token.child_named("Identifier").text())};
-  if (context.identifier.empty() || token.outer().size() > max_token_size) {
-    return Error{"its answer holds no SecurityContextToken"};
-  }
-  const Duration lifetime = lifetime_in(answer, now);
-  ContextKey key{std::string(token.child_named("Instance").text()),
-                 secret_in(answer.child_named("RequestedProofToken")), now + lifetime};
-  if (key.bytes.empty()) {
-    const std::string theirs = secret_in(answer.child_named("Entropy"));
-    const std::optional<std::size_t> size = key_size_in(answer, key_size_);
-    if (theirs.empty() || !size)
-      return Error{"its answer holds no key, and nothing to compute one from"};
-    key.bytes = p_sha1(entropy_, theirs, *size);
-  }
-  if (context_) context.keys = earlier_keys(*context_);
-  context.keys.insert(context.keys.begin(), std::move(key));
-  context.token = standalone(token);
-  context.token_id = id_of(token);
-  context.renew_at = now + std::min(lifetime * 3 / 5, longest_use_of_a_key);
+  const Element answer = answer_in(envelope);
+  Result<Context> context =
+      context_issued_by(answer, proof_key_in(answer, entropy_, key_size_), now);
+  if (!context) return context;
+  if (context_) std::ranges::move(earlier_keys(*context_), std::back_inserter(context->keys));
+  context->renew_at = now + std::min(lifetime_in(answer, now) * 3 / 5, longest_use_of_a_key);
   return context;
 }
 

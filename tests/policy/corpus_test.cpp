@@ -7,10 +7,9 @@
 #include <filesystem>
 #include <fstream>
 #include <regex>
+#include <set>
 #include <sstream>
 
-#include "policy/choice.h"
-#include "policy/remedies.h"
 #include "policy/report.h"
 #include "tests/policy/samples.h"
 
@@ -65,34 +64,37 @@ Result<std::string> load_file(const std::string& location) {
   return text.str();
 }
 
-// A binding is never to blame, and at least one of those that are named has a remedy.
-void expect_real_names(const std::string& refusal) {
-  std::smatch names;
-  ASSERT_TRUE(std::regex_search(refusal, names, std::regex("it requires (.*?), which"))) << refusal;
-  EXPECT_EQ(names.str(1).find("Binding"), std::string::npos) << refusal;
-  EXPECT_NE(remedy_for(names.str(1)), "") << refusal;
+// All of the folder "secured", and the others that are WCF's or PEPPOL's.
+std::vector<std::filesystem::path> partners_wsdls(const std::filesystem::path& corpus) {
+  std::vector<std::filesystem::path> files;
+  for (const auto& file : std::filesystem::recursive_directory_iterator(corpus)) {
+    const std::string name = file.path().lexically_relative(corpus);
+    if (std::regex_match(name, std::regex(R"((secured/|wsdl/wcf-|wsdl/peppol-).*\.wsdl)")))
+      files.push_back(file);
+  }
+  return files;
 }
 
-TEST(Corpus, EachSecuredPolicyIsReadOrRefusedByARealName) {
+TEST(Corpus, NoAssertionOfAPartnerIsRefused) {
   const char* corpus = std::getenv("RMPROXY_CORPUS");
   if (corpus == nullptr) GTEST_SKIP() << "RMPROXY_CORPUS is not set";
 
-  int secured = 0;
-  for (const auto& file :
-       std::filesystem::recursive_directory_iterator(std::filesystem::path(corpus) / "secured")) {
-    if (file.path().extension() != ".wsdl") continue;
-    SCOPED_TRACE(file.path());
-    const Result<Description> description = read_description(file.path(), {load_file});
+  std::set<std::string> tokens;
+  for (const std::filesystem::path& file : partners_wsdls(corpus)) {
+    SCOPED_TRACE(file);
+    Result<Description> description = read_description(file, {load_file});
     ASSERT_TRUE(description) << description.error().message;
-    for (Port port : description->ports) {
-      if (!port.other_transport.empty()) continue;
+    for (Port& port : description->ports) {
       port.errors.clear();  // The corpus lacks some imports.
-      const Result<Terms> terms = choose(port, {.message_security = true});
-      if (!terms) expect_real_names(terms.error().message);
-      if (!terms || terms->protection() != nullptr) ++secured;
+      for (const auto& [name, line] : summarise(port)) {
+        EXPECT_NE(name, "unusable") << line;
+        for (const std::string_view token : token_names) {
+          if (name == "security" && line.find(token) != std::string::npos) tokens.emplace(token);
+        }
+      }
     }
   }
-  EXPECT_GT(secured, 0);
+  EXPECT_EQ(tokens, (std::set<std::string>{"IssuedToken", "SamlToken", "SpnegoContextToken"}));
 }
 
 }  // namespace

@@ -27,9 +27,18 @@ inline std::string conversation(const std::string& bootstrap, const std::string&
   return sp("SecureConversationToken", options + sp("BootstrapPolicy", bootstrap));
 }
 
+inline std::string issued(const std::string& key_type, const std::string& options = "") {
+  return "<sp:IssuedToken><sp:Issuer><x:Address>https://sts.example/</x:Address></sp:Issuer>"
+         "<sp:RequestSecurityTokenTemplate xmlns:t='urn:trust'><t:TokenType>urn:saml</t:TokenType>"
+         "<t:KeySize>128</t:KeySize><t:KeyType>urn:trust/" +
+         key_type + "</t:KeyType></sp:RequestSecurityTokenTemplate>" + in_policy(options) +
+         "</sp:IssuedToken>";
+}
+
 inline const std::string derived = "<sp:RequireDerivedKeys/>";
 inline const std::string over_tls = sp("TransportBinding", sp("TransportToken", sp("HttpsToken")));
 inline const std::string by_name = sp("SignedSupportingTokens", sp("UsernameToken"));
+inline const std::string by_assertion = sp("SignedSupportingTokens", sp("SamlToken"));
 inline const std::string by_certificate =
     sp("EndorsingSupportingTokens", x509("AlwaysToRecipient"));
 inline const std::string signed_body = "<sp:SignedParts><sp:Body/></sp:SignedParts>";

@@ -119,16 +119,61 @@ TEST(SecurityPolicy, AnOperationAddsItsPartsAndItsTokens) {
             (ExchangeCoverage{{{.body = true}, {.body = true}}, signed_only}));
 }
 
+TEST(SecurityPolicy, AWindowsTokenProtectsOrEndorses) {
+  const Protection session =
+      protection_of(symmetric(conversation(symmetric(sp("SpnegoContextToken", derived)))));
+  EXPECT_FALSE(session.token);
+  EXPECT_EQ(session.bootstrap->token,
+            (TokenUse{.kind = TokenUse::Kind::spnego, .derived_keys = true}));
+  EXPECT_TRUE(session.bootstrap->derived_keys);
+  const Protection endorsed =
+      protection_of(over_tls + sp("EndorsingSupportingTokens", sp("KerberosToken")));
+  EXPECT_TRUE(endorsed.timestamp && endorsed.has_token_that(TokenUse::Purpose::endorses));
+}
+
+TEST(SecurityPolicy, AnIssuedTokenKeepsItsIssuerAndItsTemplate) {
+  const TokenUse token =
+      *protection_of(over_tls + sp("EndorsingSupportingTokens", issued("PublicKey"))).token;
+  EXPECT_EQ(token.proof, TokenUse::Proof::certificate);
+  EXPECT_EQ(token.issuer, "https://sts.example/");
+  EXPECT_EQ(token.key_size, 16U);
+  EXPECT_EQ(token.wishes, R"(<t:TokenType xmlns:t="urn:trust">urn:saml</t:TokenType>)");
+}
+
+TEST(SecurityPolicy, AnOperationMayAskForTheAssertion) {
+  const Port port = port_of(
+      Shop{.binding = in_policy(asymmetric()), .quote_input = in_policy(by_assertion)}.wsdl());
+  EXPECT_EQ(choose(port, {})->protection()->token,
+            (TokenUse{TokenUse::Kind::saml, TokenUse::Purpose::accompanies, TokenUse::Proof::none,
+                      false, true}));
+}
+
+TEST(SecurityPolicy, AnIgnoredTokenIsLeftToTheCallers) {
+  EXPECT_EQ(terms_of(policy_file(over_tls + by_assertion), {.ignored = {"SamlToken"}}).protection(),
+            nullptr);
+}
+
+TEST(SecurityPolicy, AnAlternativeThatNeedsNoThirdPartyIsPreferred) {
+  EXPECT_FALSE(protection_of("<wsp:ExactlyOne>" + symmetric(sp("KerberosToken")) + asymmetric() +
+                             "</wsp:ExactlyOne>")
+                   .token);
+}
+
 TEST(SecurityPolicy, RefusesByTheRealNameWithARemedy) {
   const std::string first = "<sp:EncryptBeforeSigning/>";
   const std::string duplex =
       "<m:CompositeDuplex xmlns:m='http://schemas.microsoft.com/net/duplex'/>";
   for (const auto& [name, assertions] : std::vector<std::pair<std::string, std::string>>{
-           {"SpnegoContextToken", symmetric(conversation(symmetric(sp("SpnegoContextToken"))))},
+           {"SslContextToken", symmetric(conversation(symmetric("<x:SslContextToken/>")))},
            {"SslContextToken", symmetric("<x:SslContextToken/>")},
-           {"KerberosToken", symmetric(sp("KerberosToken"))},
-           {"IssuedToken", ws_http(sp("EndorsingSupportingTokens", sp("IssuedToken")))},
-           {"SamlToken", over_tls + sp("SignedSupportingTokens", sp("SamlToken"))},
+           {"WssKerberosV5ApReqToken11",
+            symmetric(sp("KerberosToken", "<sp:WssKerberosV5ApReqToken11/>"))},
+           {"IssuedToken", ws_http(sp("EndorsingSupportingTokens", issued("Bearer")))},
+           {"SamlToken", symmetric(sp("SamlToken"))},
+           {"SamlToken", symmetric(sp("KerberosToken")) + by_assertion},
+           {"SamlToken", ws_http(by_assertion) + by_assertion},
+           {"RequireDerivedKeys",
+            ws_http(sp("SignedEndorsingSupportingTokens", issued("SymmetricKey", derived)))},
            {"TripleDes", asymmetric(suite("TripleDes"))},
            {"Basic256Rsa15", asymmetric(suite("Basic256Rsa15"))},
            {"ProtectTokens", asymmetric("<sp:ProtectTokens/>")},
@@ -136,7 +181,7 @@ TEST(SecurityPolicy, RefusesByTheRealNameWithARemedy) {
            {"EncryptedElements", ws_http("<sp:EncryptedElements/>")},
            {"Attachments", asymmetric() + "<sp:SignedParts><sp:Attachments/></sp:SignedParts>"},
            {"RequireDerivedKeys", asymmetric("", derived)},
-           {"CompositeDuplex", ws_http("") + duplex},
+           {"CompositeDuplex", symmetric(sp("KerberosToken")) + duplex},
            {"SequenceSTR", asymmetric() + sequence_str},
            {"X509Token", asymmetric() + by_certificate + by_certificate},
            {"X509Token", by_certificate},
@@ -149,6 +194,7 @@ TEST(SecurityPolicy, RefusesByTheRealNameWithARemedy) {
   EXPECT_THAT(objection_to(symmetric("<x:SslContextToken/>")),
               HasSubstr(R"(negotiateServiceCredential="false")"));
   EXPECT_EQ(objection_to(asymmetric(first) + encrypted_body + duplex), "honoured");
+  EXPECT_EQ(objection_to(ws_http("") + duplex), "honoured");
 }
 
 TEST(SecurityPolicy, BlamesNetTcpAndNotItsEncoding) {
@@ -179,6 +225,13 @@ TEST(SecurityPolicy, RefusesAFloodOfHeaders) {
     headers += "<sp:Header Namespace='urn:" + std::to_string(i) + "'/>";
   EXPECT_THAT(objection_to(asymmetric() + "<sp:SignedParts>" + headers + "</sp:SignedParts>"),
               HasSubstr("requires Header"));
+}
+
+TEST(SecurityPolicy, PartsAloneAreShownAsForMessagesButCannotBeAnEndpointsPolicy) {
+  EXPECT_THAT(summarise(port_of(policy_file(signed_body))),
+              AllOf(Contains(Pair("for_messages", HasSubstr("Body signed"))),
+                    Not(Contains(Pair("unusable", testing::_)))));
+  EXPECT_THAT(objection_to(signed_body), HasSubstr("no binding"));
 }
 
 TEST(SecurityPolicy, IsReported) {

@@ -13,13 +13,16 @@ PASSWORD = "wonder-land-7"
 MODULES = Path("/usr/lib/apache2/modules")
 
 
+def _require(file: Path) -> None:
+    if not file.exists():
+        raise SkipTest(f"there is no {file}; scripts/test installs it")
+
+
 class Realm:
-    """Its users have PASSWORD, and HTTP/localhost has `keytab`. The domain EXAMPLE is for NTLM."""
+    """Its users have PASSWORD, and this host's services `keytab`. The domain EXAMPLE is NTLM's."""
 
     def __init__(self, folder: Path) -> None:
-        for needed in (Path("/usr/sbin/kadmin.local"), MODULES / "mod_auth_gssapi.so"):
-            if not needed.exists():
-                raise SkipTest(f"there is no {needed}; scripts/test installs it")
+        _require(Path("/usr/sbin/kadmin.local"))
         self.folder = folder
         self._port = free_port()
         self._environment = self.environment() | {"KRB5_KDC_PROFILE": os.devnull}
@@ -34,7 +37,8 @@ class Realm:
             ktadd -k {folder}/robot.keytab robot
             addprinc -randkey HTTP/localhost
             addprinc -randkey HTTP/{HOST}
-            ktadd -k {folder}/service.keytab HTTP/localhost HTTP/{HOST}
+            addprinc -randkey host/{HOST}
+            ktadd -k {folder}/service.keytab HTTP/localhost HTTP/{HOST} host/{HOST}
             addprinc -randkey HTTP/elsewhere
         """)
         self.keytab = folder / "service.keytab"
@@ -98,6 +102,7 @@ class Apache(Program):
 
     def __init__(self, folder: Path, realm: Realm, origin: str, mechanism: str = "krb5",
                  keep_alive: str = "On", environment: dict[str, str] | None = None) -> None:
+        _require(MODULES / "mod_auth_gssapi.so")
         port = free_port()
         self.url = f"http://localhost:{port}/orders"
         modules = "mpm_event authn_core authz_core authz_user auth_gssapi headers proxy proxy_http"

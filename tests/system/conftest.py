@@ -7,6 +7,7 @@ import pytest
 
 from support import DIALECTS, Rig
 from support.cluster import Cluster, Postgres
+from support.kerberos import Realm
 from support.secured import Keys, Pair
 
 
@@ -48,6 +49,13 @@ def postgres():
 @pytest.fixture
 def cluster(postgres, rig):
     return Cluster(rig, postgres)
+
+
+@pytest.fixture(scope="module")
+def realm(tmp_path_factory):
+    made = Realm(tmp_path_factory.mktemp("realm"))
+    yield made
+    made.kdc.stop()
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """The proxy logs in by Negotiate and NTLM, and its callers by Negotiate."""
 
 import base64
-import glob
 import hashlib
 import re
 import socket
@@ -13,9 +12,10 @@ from pathlib import Path
 
 import pytest
 
+from logins import assert_kept_nowhere, clock_off_by, waits_because
 from support import (ROOT, Message, answers, call, echo, endpoint, eventually, free_port, plain,
                      post, stays, submit)
-from support.kerberos import PASSWORD, REALM, Apache, Realm, assignments
+from support.kerberos import PASSWORD, REALM, Apache, assignments
 from support.programs import run, wcf
 from support.reloading import reload
 from support.tls import Authority, TlsService
@@ -24,13 +24,6 @@ from support.web import HOST
 gssapi = pytest.importorskip("gssapi")
 
 NTLM_USER = "EXAMPLE\\alice"
-
-
-@pytest.fixture(scope="module")
-def realm(tmp_path_factory):
-    made = Realm(tmp_path_factory.mktemp("realm"))
-    yield made
-    made.kdc.stop()
 
 
 @pytest.fixture
@@ -64,19 +57,6 @@ def call_at_once(proxy, count, path="/orders"):
         return list(pool.map(lambda n: call(proxy.url(path), echo(str(n))).status, range(count)))
 
 
-def waits_because(proxy, words):
-    assert call(proxy.url(), submit("waits")).status == 202
-    eventually(lambda: words in str(proxy.status()))
-    assert not proxy.messages("dead")
-
-
-def clock_off_by(proxy_is_sanitized, offset):
-    libraries = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
-    if not libraries or proxy_is_sanitized:
-        pytest.skip("it needs libfaketime, and no sanitizer")
-    return {"LD_PRELOAD": libraries[0], "FAKETIME": offset, "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
-
-
 def test_one_ticket_serves_many_calls_and_no_secret_is_kept(realm, apache, service, start):
     gateway = apache()
     proxy = start(logging_in(gateway.url, login="negotiate"))
@@ -87,9 +67,7 @@ def test_one_ticket_serves_many_calls_and_no_secret_is_kept(realm, apache, servi
     eventually(lambda: gateway.requests, equals=["POST 200"] * 9)
     assert realm.count("ISSUE") - before == 2
     assert not Path(proxy.environment["KRB5CCNAME"]).exists()
-    assert PASSWORD not in str(proxy.api("status"))
-    assert not [file for file in proxy.folder.rglob("*")
-                if file.is_file() and PASSWORD.encode() in file.read_bytes()]
+    assert_kept_nowhere(proxy, PASSWORD)
 
 
 def test_a_keytab_logs_a_sequence_in(realm, apache, partner, start):
@@ -233,6 +211,7 @@ class Protected(TlsService):
             application_data=b"tls-server-end-point:" + hashlib.sha256(der).digest())
         self._connection = threading.local()
         self.hangs_up_on = None
+        self.proof = lambda token: token  # What it shows of its last token.
         self.methods = []  # Of the requests with a token.
         super().__init__(identity)
 
@@ -247,7 +226,9 @@ class Protected(TlsService):
         try:
             answer = context.step(base64.b64decode(token)) if token else b""
             if context.complete:
-                return super().respond(request)
+                proof = base64.b64encode(self.proof(answer or b"")).decode()
+                return super().respond(request).with_headers(
+                    {"WWW-Authenticate": f"{scheme} {proof}"} if proof else {})
         except gssapi.exceptions.GSSError:
             answer = b""
         if answer:
@@ -281,6 +262,26 @@ def test_a_login_is_bound_to_the_target_s_certificate(protected, start, user, lo
     assert call(proxy.url("/relayed"), echo("hello")).status == 401
 
 
+@pytest.mark.parametrize("proof, is_required, doubt", [
+    (lambda token: token, True, None), (lambda token: b"", False, None),
+    (lambda token: b"", True, "it has no Kerberos proof"),
+    (lambda token: token[:-1] + bytes([token[-1] ^ 1]), False, "its Kerberos proof is wrong")],
+    ids=["right", "left-out", "missed", "wrong"])
+def test_the_target_s_proof_is_checked(protected, start, proof, is_required, doubt):
+    target, ca = protected()
+    target.proof = proof
+    proxy = start(logging_in(target.url, login="negotiate", ca=ca, require_mutual=is_required))
+    response = call(proxy.url(), echo("hello"))
+    assert doubt in response.fault.reason if doubt else response.text == "hello"
+
+
+def test_a_target_that_wants_a_windows_login_never_sees_basic(rig, apache, start):
+    link = rig.link(apache().url)
+    assert call(start(logging_in(link.url)).url(), echo("hello")).text == "hello"
+    assert [request.headers.get("Authorization", "none").split()[0]
+            for request in link.requests if request.method == "POST"] == ["Negotiate"]
+
+
 def test_only_a_leg_with_the_request_leaves_it_in_doubt(protected, start):
     target, ca = protected()
     proxy = start(logging_in(target.url, NTLM_USER, login="ntlm", ca=ca, exchange="one-way",
@@ -297,6 +298,7 @@ def test_only_a_leg_with_the_request_leaves_it_in_doubt(protected, start):
 @pytest.mark.parametrize("settings, complaint", [
     ('username = "a"\nkeytab = "rmproxy.toml"\nlogin = "ntlm"', "is for Kerberos"),
     ('keytab = "rmproxy.toml"', "needs username"),
+    ("require_mutual = true", 'needs login = "negotiate"'),
     ('service_principal = "HTTP/x"', "needs username"),
     ('caller.ann.principal = "ann@X"', "needs [server] keytab"),
     ('username = "a"\nkeytab = "rmproxy.toml"\n[server]\nlisten = "0.0.0.0:1"', "its credentials"),

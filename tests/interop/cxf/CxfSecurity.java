@@ -26,10 +26,12 @@ import org.apache.cxf.ws.policy.AssertionInfoMap;
 import org.apache.cxf.ws.security.policy.PolicyUtils;
 import org.apache.wss4j.common.WSS4JConstants;
 import org.apache.wss4j.common.ext.WSPasswordCallback;
+import org.apache.wss4j.dom.validate.KerberosTokenValidator;
 
 /** Gives CXF its keys. Its Basic Security Profile checks and its replay caches stay on. */
 final class CxfSecurity {
   private static final String STORE_PASSWORD = "changeit";
+  private static final String PRINCIPAL = "host@127.0.0.1";
 
   private CxfSecurity() {}
 
@@ -66,6 +68,9 @@ final class CxfSecurity {
         asked.setPassword("alice".equals(asked.getIdentifier()) ? "wonderland" : STORE_PASSWORD);
       }
     };
+    var tickets = new KerberosTokenValidator();
+    tickets.setContextName(self);
+    tickets.setServiceName(PRINCIPAL);
     var all = new HashMap<String, Object>();
     // The suffix .sct names the settings of the bootstrap exchange.
     for (String suffix : List.of("", ".sct")) {
@@ -75,6 +80,9 @@ final class CxfSecurity {
       all.put("security.signature.properties" + suffix, store);
       all.put("security.encryption.username" + suffix, partner);
       all.put("security.encryption.properties" + suffix, store);
+      all.put("ws-security.kerberos.jaas.context" + suffix, self);
+      all.put("ws-security.kerberos.spn" + suffix, PRINCIPAL);
+      all.put("ws-security.bst.validator" + suffix, tickets);
     }
     return all;
   }

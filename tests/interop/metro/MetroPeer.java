@@ -20,7 +20,10 @@ import javax.net.ssl.SSLContext;
 import javax.xml.transform.stream.StreamSource;
 import sun.misc.Unsafe;
 
-/** Metro as client and server. It takes every setting from the WSDL's policy. */
+/**
+ * Metro as client and server. It takes every setting from the WSDL's policy. With the
+ * option sts, "serve" publishes a security token service.
+ */
 public final class MetroPeer extends Peer {
   /** Named by a secured service's policy. */
   public static final class Passwords implements PasswordValidationCallback.PasswordValidator {
@@ -84,7 +87,9 @@ public final class MetroPeer extends Peer {
 
   @Override
   protected AutoCloseable publish(Map<String, String> options) throws Exception {
-    var service = new OrdersService(appendTo(options.get("log")));
+    Object service = options.containsKey("sts")
+        ? new MetroSts()
+        : new OrdersService(appendTo(options.get("log")));
     Endpoint endpoint = Endpoint.create(options.get("binding"), service);
     String wsdl = options.get("wsdl");
     try (var document = URI.create(wsdl).toURL().openStream()) {

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Usage: keys.sh FOLDER
-# Makes a throwaway authority and, for the service and the client, NAME.pem, NAME.key and NAME.p12.
-# Each store holds its owner's key, and trusts the authority and the other party.
+# Makes a throwaway authority and, for each party, NAME.pem, NAME.key and NAME.p12.
+# Each store holds its owner's key, and trusts the authority and those that its owner deals with.
 set -euo pipefail
 mkdir -p "$1"
 cd "$1"
@@ -17,7 +17,7 @@ trust() {
 }
 
 certify ca
-for name in service client; do
+for name in service client sts; do
   certify $name -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE \
     -addext subjectAltName=IP:127.0.0.1,DNS:localhost
   openssl pkcs12 -export -name $name -inkey $name.key -in $name.pem -passout pass:changeit \
@@ -26,4 +26,6 @@ for name in service client; do
 done
 trust service client
 trust client service
+trust service sts
+trust sts service
 printf wonderland >password

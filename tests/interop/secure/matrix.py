@@ -18,6 +18,7 @@ from .keys import make_keys
 from .peers import Cxf, Metro, Wcf
 from .policy import SP, Case
 from .product import PRESETS, Product
+from .third_parties import start_realm
 from .trial import Trial
 
 METRO, CXF, WCF, PROXY = Metro(), Cxf(), Wcf(), Product()
@@ -33,8 +34,23 @@ CASES = {
                  in product(("sc-x509", "asym"), ("Basic256GCM", "encrypt-first"))],
     WCF: [case for case in CORE if case.over_tls],
 }
+# Only the proxy is their client.
+TOKEN_CASES = {
+    METRO: [Case(kind, year) for kind, year in product(
+        ("kerberos", "sc-kerberos", "issued", "sc-endorsed-issued", "bearer-issued"), SP)]
+    + [Case(kind, link=link) for kind, link in product(
+        ("sc-kerberos", "sc-endorsed-issued"), ("lossy", "restart"))]
+    + [Case(kind) for kind in ("key-issued", "asym-saml", "asym-key-saml", "tls-saml")]
+    + [Case("sc-kerberos", variant="renewal"), Case("kerberos", variant="Basic128"),
+       Case("sc-endorsed-issued", variant="encrypted")],
+    # It refuses SPNEGO under WS-RM, and as a bootstrap.
+    CXF: [Case("spnego", year, "no-rm") for year in SP] + [Case("tls-spnego", "2005", "no-rm")]
+    + [Case(kind) for kind in ("kerberos", "tls-kerberos", "tls-sc-kerberos")],
+}
 SHORT = ("metro-to-rmproxy/sc-x509/2007/restart", "metro-to-rmproxy/asym/2005/clean",
          "rmproxy-to-metro/sc-user/2005/restart", "rmproxy-to-metro/tls-x509/2007/clean",
+         "rmproxy-to-metro/sc-kerberos/2005/clean",
+         "rmproxy-to-metro/sc-endorsed-issued/2005/clean",
          "wcf-to-rmproxy/tls-user/2005/lossy", "wcf-to-rmproxy/tls-x509/2007/clean")
 
 _KEY = """\
@@ -42,7 +58,8 @@ Each cell sends five messages, one-way and echo in turn; mtom and renewal send o
 lossy link loses requests and answers, but no reply of CXF's service, which never repeats one. With
 restart, the proxy is killed in mid-sequence, and no new context or sequence may follow. CXF is made
 to sign WS-RM's own messages and to name its context in CreateSequence. To renew, Metro's client is
-given a WSDL in which no operation is one-way.
+given a WSDL in which no operation is one-way. asym-key-saml sends only one-way messages, as Metro
+wraps the key of its replies with RSA 1.5, against the policy.
 """
 
 
@@ -62,14 +79,15 @@ class Cell:
     @property
     def controls(self):
         """Its peer against itself, in the same case."""
-        return [Cell(peer, peer, self.case) for peer in (METRO, CXF) if peer in self.parties]
+        return [Cell(peer, peer, self.case) for peer in (METRO, CXF)
+                if peer in self.parties and not self.case.token]
 
 
 def all_cells(among_peers):
     pairs = ([(METRO, METRO), (CXF, CXF), (WCF, METRO)] if among_peers else
              [(METRO, PROXY), (PROXY, METRO), (CXF, PROXY), (PROXY, CXF), (WCF, PROXY)])
     return [Cell(client, server, case) for client, server in pairs
-            for case in CASES[server if client is PROXY else client]]
+            for case in (CASES[server] + TOKEN_CASES[server] if client is PROXY else CASES[client])]
 
 
 def short_cut(cells):
@@ -82,6 +100,9 @@ class Run(matrix.Run):
 
     def prepare(self, cleanup):
         make_keys()
+        if any(cell.case.by_windows for cell in self.cells):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            start_realm(self.folder / "realm", cleanup)
         super().prepare(cleanup)
 
 

@@ -6,8 +6,9 @@ from lxml import etree
 
 from .. import jvm, parties
 from ..contract import MTOM
+from . import third_parties
 from .keys import JVM_FLAGS, PASSWORD, STORE_PASSWORD, USER, key_file
-from .policy import ADDRESSING
+from .policy import ADDRESSING, SAML_TYPE
 from .trial import LIMIT_SECONDS
 
 _WSU = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-utility-1.0.xsd"
@@ -25,13 +26,25 @@ def _stores(namespace, owner, more=""):
             + _private("TrustStore", namespace, f"{store} {more}"))
 
 
-def metro_service_settings(case):
+def metro_service_settings(case, owner="service"):
     namespace = "2006/03/wss/server"
     validator = '<m:Validator name="usernameValidator" classname="interop.MetroPeer$Passwords"/>'
     lifetime = f"<m:LifeTime>{case.context_seconds * 1000}</m:LifeTime>"
-    return (_stores(namespace, "service")
+    kerberos = _private("KerberosConfig", namespace, 'loginModule="service"')
+    return (_stores(namespace, owner) + kerberos * case.by_windows
             + _private("ValidatorConfiguration", namespace, content=validator)
             + _private("SCConfiguration", "ws/2006/05/sc/server", content=lifetime))
+
+
+def _metro_sts_settings(case):
+    provider = ('<m:ServiceProvider endpoint="default"><m:CertAlias>service</m:CertAlias>'
+                f"<m:TokenType>{SAML_TYPE}1.1</m:TokenType></m:ServiceProvider>")
+    return metro_service_settings(case, "sts") + _private(
+        "STSConfiguration", "ws/2006/05/trust/server",
+        f'encryptIssuedKey="true" encryptIssuedToken="{str(case.variant == "encrypted").lower()}"',
+        "<m:LifeTime>300000</m:LifeTime><m:Issuer>urn:example:sts</m:Issuer>"
+        "<m:Contract>com.sun.xml.ws.security.trust.impl.WSTrustContractImpl</m:Contract>"
+        f"<m:ServiceProviders>{provider}</m:ServiceProviders>")
 
 
 def metro_client_settings():
@@ -56,7 +69,8 @@ def _attach(definitions, assertions):
 class _SecuredStack(parties.JavaStack):
     def prepare(self, folder, cleanup):
         self._log = folder / f"{self.name}.log"
-        self._jvm = cleanup.enter_context(jvm.Jvm(self.name, self._log, jvm.FRUGAL + JVM_FLAGS))
+        flags = jvm.FRUGAL + JVM_FLAGS + third_parties.jvm_flags()
+        self._jvm = cleanup.enter_context(jvm.Jvm(self.name, self._log, flags))
 
     def _start(self, trial, command, **options):
         """The cell gets all that the JVM logs meanwhile, for whichever cell."""
@@ -84,6 +98,18 @@ class _SecuredStack(parties.JavaStack):
 
 class Metro(_SecuredStack):
     name = "metro"
+
+    def serve(self, trial):
+        super().serve(trial)
+        if trial.case.token != "issued":
+            return
+        trial.sts_url = url = third_parties.new_sts_url()
+        wsdl, name = trial.folder / "own-sts.wsdl", f"sts{trial.port}"
+        wsdl.write_text(third_parties.sts_wsdl(trial.case.year, url,
+                                               _metro_sts_settings(trial.case)))
+        trial.cleanup.callback(self._jvm.start, "stop", name=name)
+        self._jvm.start("serve", name=name, url=url, wsdl=wsdl.as_uri(), sts=True,
+                        binding=trial.case.unsecured.jaxws_binding).result(LIMIT_SECONDS)
 
     def _service_wsdl(self, case, url):
         return case.wsdl(url, metro_service_settings(case))

@@ -8,6 +8,18 @@ A kind says how messages are protected:
     tls-x509, tls-user    TLS and SecureConversation: WCF's TransportWithMessageCredential
     tls-endorsed          TLS, and a certificate that endorses every message
 
+These are only for a service. With "sc-" in its name, the token is that of the bootstrap.
+
+    kerberos, spnego      a Windows login gives the key
+    issued                a token from an STS gives the key
+    endorsed-issued       such a token endorses, with a key that is derived from its secret
+    key-issued            likewise, but it names the client's certificate
+    bearer-issued         it has no key, and is signed with the message
+    asym-saml             AsymmetricBinding signs an assertion from a file, as in PEPPOL
+    asym-key-saml         such an assertion names the client's certificate, and stands in for it
+    tls-kerberos, tls-spnego    TLS, and a Windows login endorses
+    tls-saml              TLS, and such an assertion endorses with the client's key, as in NHIN
+
 "2005" is WS-RM 1.0 with the security specifications of that year, and "2007" is WS-RM 1.1 with
 those of OASIS.
 """
@@ -22,7 +34,12 @@ from .. import contract
 WSP = "http://schemas.xmlsoap.org/ws/2004/09/policy"
 SP = {"2005": "http://schemas.xmlsoap.org/ws/2005/07/securitypolicy",
       "2007": "http://docs.oasis-open.org/ws-sx/ws-securitypolicy/200702"}
+TRUST = {"2005": "http://schemas.xmlsoap.org/ws/2005/02/trust",
+         "2007": "http://docs.oasis-open.org/ws-sx/ws-trust/200512"}
+SAML_TYPE = "http://docs.oasis-open.org/wss/oasis-wss-saml-token-profile-1.1#SAMLV"
 ADDRESSING = WSA["2005/08"]
+_TOKENS = {"kerberos": "KerberosToken", "spnego": "SpnegoContextToken", "issued": "IssuedToken",
+           "saml": "SamlToken"}
 _SUITES = ("Basic128", "Basic192", "Basic256Sha256", "Basic256GCM")
 _REFERENCES = {"issuer-serial": "RequireIssuerSerialReference",
                "key-identifier": "RequireKeyIdentifierReference"}
@@ -69,7 +86,25 @@ class Case:
 
     @property
     def has_context(self):
-        return self.kind in ("sc-x509", "sc-user", "tls-x509", "tls-user")
+        return "sc-" in self.kind or self.kind in ("tls-x509", "tls-user")
+
+    @property
+    def token(self):
+        """One of "kerberos", "spnego", "issued" and "saml", or empty."""
+        last = self.kind.rpartition("-")[2]
+        return last if last in _TOKENS else ""
+
+    @property
+    def by_windows(self):
+        return self.token in ("kerberos", "spnego")
+
+    @property
+    def token_gives_key(self):
+        return self.kind.removeprefix("sc-") == self.token
+
+    @property
+    def by_certificate(self):
+        return self.token in ("", "saml") and not self.by_password or "key-" in self.kind
 
     @property
     def context_seconds(self):
@@ -82,6 +117,8 @@ class Case:
 
     @property
     def exchange(self):
+        if self.kind == "asym-key-saml":
+            return "oneway"
         return {"mtom": "mtom", "renewal": "echo"}.get(self.variant, "mixed")
 
     def wsdl(self, address, settings="", parts_at_endpoint=False):
@@ -120,11 +157,15 @@ class _Policy:
 
     def of_endpoint(self):
         case = self._case
-        if case.kind == "asym":
+        if case.kind.startswith("asym"):
+            initiator = (self._carried() if "key-" in case.kind
+                         else self._certificate("AlwaysToRecipient"))
+            signed = (_nested("SignedSupportingTokens", self._carried())
+                      if case.kind == "asym-saml" else "")
             return _nested("AsymmetricBinding",
-                           _nested("InitiatorToken", self._certificate("AlwaysToRecipient")),
+                           _nested("InitiatorToken", initiator),
                            _nested("RecipientToken", self._certificate("Never")),
-                           self._layout(), self._protection()) + self._options()
+                           self._layout(), self._protection()) + signed + self._options()
         if not case.has_context:
             return self._with_credentials()
         if case.over_tls:
@@ -144,8 +185,16 @@ class _Policy:
 
     def _with_credentials(self):
         case = self._case
+        if case.token_gives_key:
+            return self._symmetric(self._carried(_DERIVED_KEYS)) + self._options()
         binding = (self._transport() if case.over_tls
                    else self._symmetric(self._certificate("Never", _DERIVED_KEYS)))
+        if case.token:
+            group = "Signed" if "bearer-" in case.kind else "Endorsing"
+            token = self._carried(_DERIVED_KEYS * ("endorsed-" in case.kind))
+            confirmation = ["RequireSignatureConfirmation"] * ("endorsed-" in case.kind)
+            return (binding + _nested(group + "SupportingTokens", token)
+                    + self._options(*confirmation))
         if case.by_password:
             encrypted = case.year == "2007" and not case.over_tls
             token = self._token("UsernameToken", "AlwaysToRecipient", _flags("WssUsernameToken10"))
@@ -161,6 +210,23 @@ class _Policy:
     def _token(self, name, when, *children):
         return _nested(name, *children, attributes=(
             f' sp:IncludeToken="{SP[self._case.year]}/IncludeToken/{when}"'))
+
+    def _carried(self, more=""):
+        case, trust = self._case, TRUST[self._case.year]
+        more += {"kerberos": _flags("WssGssKerberosV5ApReqToken11"), "spnego": "",
+                 "issued": _flags("RequireInternalReference"),
+                 "saml": _flags("WssSamlV20Token11")}[case.token]
+        when = "Once" if case.token == "kerberos" else "AlwaysToRecipient"
+        token = self._token(_TOKENS[case.token], when, more)
+        if case.token != "issued":
+            return token
+        key = ("Bearer" if "bearer-" in case.kind else "PublicKey" if case.by_certificate
+               else "SymmetricKey")
+        version = "1.1" if case.year == "2005" else "2.0"
+        return token.replace("<wsp:Policy>", (
+            f'<sp:RequestSecurityTokenTemplate xmlns:t="{trust}"><t:TokenType>{SAML_TYPE}{version}'
+            f"</t:TokenType><t:KeyType>{trust}/{key}</t:KeyType></sp:RequestSecurityTokenTemplate>"
+            "<wsp:Policy>"), 1)
 
     def _certificate(self, when, more=""):
         reference = _REFERENCES.get(self._case.variant, "RequireThumbprintReference")

@@ -5,13 +5,15 @@ import json
 import random
 import time
 
-from support import Body, Service, echo, endpoint, eventually, plain, post, submit
+from support import Body, Service, echo, endpoint, eventually, kerberos, plain, post, saml, submit
 from support.envelopes import orders_body
 from support.message import ORDERS
+from support.tls import Identity
 
 from .. import product
 from ..parties import in_background
 from ..product import INCLUDE, TIMERS, with_attachment
+from . import third_parties
 from .keys import CLIENT_SUBJECT, USER, key_file
 from .trial import LIMIT_SECONDS
 
@@ -36,15 +38,33 @@ def _suiting(peer, case):
     return {"encrypt_all_signatures": True} if peer == "cxf" and not case.over_tls else {}
 
 
+def _token_source(trial):
+    """The tables or settings that follow [endpoint.orders.security]."""
+    case, file = trial.case, trial.folder / "token-source"
+    if case.token == "saml":
+        signers = ({"holder": Identity(**_identity("client")),
+                    "issuer": Identity(**_identity("sts"))} if case.kind != "asym-saml" else {})
+        file.write_text(saml.assertion(USER, **signers))
+        return f'assertion = "{file}"\n'
+    if case.token != "issued":
+        return ""
+    file.write_text(third_parties.sts_wsdl(case.year, trial.sts_url))
+    return _table("endpoint.orders.sts", {
+        "url": trial.sts_url, "policy": str(file), "target_certificate": key_file("sts.pem"),
+        "username": USER, "password.file": key_file("password")})
+
+
 def calling(case, url, peer, timers=None):
     """The configuration toward the secured service at `url`. Its WSDL gives the policy."""
     settings = {"ca": key_file("ca.pem")} if case.over_tls else {}
     security = _suiting(peer, case)
     if case.by_password:
         settings |= {"username": USER, "password.file": key_file("password")}
-    else:
+    if case.by_windows:
+        settings |= {"username": USER, "password.env": "WINDOWS_PASSWORD"}
+    if case.by_certificate:
         security |= _identity("client")
-    if not case.over_tls:
+    if not (case.over_tls or case.token_gives_key):
         security["target_certificate"] = key_file("service.pem")
     if peer == "cxf":
         security["uses_sequence_str"] = False
@@ -99,11 +119,13 @@ def _call(url, case, number):
         body = Body(body.xml.replace("</o:text>", "</o:text>" + INCLUDE), body.action)
         response = post(url, with_attachment(plain(body, soap), data), LIMIT_SECONDS)
         right = response.operation == "EchoBinaryResponse" and _data(response) == data
-    elif case.exchange == "mixed" and number % 2:
+    elif case.exchange == "oneway" or (case.exchange == "mixed" and number % 2):
         response = post(url, plain(submit(text), soap), LIMIT_SECONDS)
         right = response.status == 202
     else:
-        response = post(url, plain(echo(text), soap), LIMIT_SECONDS)
+        # A default namespace changes the digest of a signed assertion.
+        scope = ' xmlns="urn:example:unused"' * (case.kind == "asym-saml" and number == 4)
+        response = post(url, plain(echo(text), soap, declarations=scope), LIMIT_SECONDS)
         right = response.operation == "EchoResponse" and response.text == text
     assert right, f"{text} was answered with {response.fault or response!r:.300}"
 
@@ -124,8 +146,12 @@ class Product(product.Product):
 
     def call(self, trial):
         case = trial.case
-        proxy = product.new_proxy(trial).configure(calling(
-            case, trial.wire.url, trial.server.name, TIMERS if case.reliable else None)).start()
+        proxy = product.new_proxy(trial)
+        if case.by_windows:
+            proxy.environment = (third_parties.realm().environment(f"proxy-{trial.port}")
+                                 | {"WINDOWS_PASSWORD": kerberos.PASSWORD})
+        toml = calling(case, trial.wire.url, trial.server.name, TIMERS if case.reliable else None)
+        proxy.configure(toml + _token_source(trial)).start()
 
         def converse():
             for number in range(1, trial.count + 1):

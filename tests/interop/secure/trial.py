@@ -171,12 +171,18 @@ class Trial(trial.Trial):
     def _first_refusal(self, lead):
         for exchange in self.wire.exchanges:
             response = exchange.response
-            if exchange is self._renewal_that_wants_the_first_key():
+            if (exchange is self._renewal_that_wants_the_first_key()
+                    or self._is_in_wcfs_dialect(exchange)):
                 continue
             if response and (response.status >= 400 or response.fault):
                 reason = response.fault.reason if response.fault else "no fault in clear"
                 return f"{lead} HTTP {response.status} ({reason}) to {exchange.request.action}"
         return ""
+
+    def _is_in_wcfs_dialect(self, exchange):
+        """CXF refuses the name that WCF has for SPNEGO in 2007, and is then given its own."""
+        return (self.server.name == "cxf" and self.case.year == "2007"
+                and b"/ws/2005/02/trust/spnego" in exchange.request.content)
 
     def _renewal_that_wants_the_first_key(self):
         """Metro's service refuses a second Renew under the current key, and grants the next."""

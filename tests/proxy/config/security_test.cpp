@@ -80,14 +80,85 @@ TEST_F(MessageSecurity, ThePasswordGoesOnlyInTheEncryptedTokenAndStaysHidden) {
 }
 
 TEST_F(MessageSecurity, APolicyOverridesTheWsdls) {
-  const std::string windows = demanding(symmetric(sp("SpnegoContextToken")));
-  EXPECT_THAT(error(windows), HasSubstr("requires SpnegoContextToken"));
+  const std::string windows = demanding(symmetric("<x:SslContextToken/>"));
+  EXPECT_THAT(error(windows), HasSubstr("requires SslContextToken"));
   write("own.xml", policy_file(symmetric(x509("Never"))));
   EXPECT_EQ(
       endpoint(windows + target_side + preset("own.xml") + their_key).security->protection.binding,
       policy::Binding::symmetric);
   EXPECT_EQ(endpoint(windows + "policy.ignore_assertions = ['SymmetricBinding']").security,
             nullptr);
+}
+
+TEST_F(MessageSecurity, AWindowsTokenTakesTheLoginAndLeavesHttpWithout) {
+  const std::string windows = demanding(symmetric(conversation(symmetric(sp("KerberosToken")))));
+  EXPECT_THAT(error(windows), HasSubstr("username: is missing"));
+  EXPECT_THAT(error(windows + "username = 'A\\b'\npassword = { file = 'secret' }"),
+              HasSubstr("cannot be NTLM"));
+  const Configuration loaded = load(windows + login + "service_principal = 'host/shop'");
+  EXPECT_THAT(loaded.warnings, IsEmpty());
+  const core::EndpointSettings& settings = *loaded.options.core.endpoints.at(0);
+  EXPECT_TRUE(settings.security->tokens->account);
+  EXPECT_FALSE(settings.login->scheme || settings.login->may_be_windows());
+}
+
+TEST_F(MessageSecurity, TheWsdlMayNameOnlyAServiceOfTheTargetsHost) {
+  const auto warnings_for = [&](const std::string& principal) {
+    std::string wsdl = Shop{.binding = in_policy(symmetric(sp("SpnegoContextToken"))),
+                            .address = "http://shop.example/"}
+                           .wsdl();
+    wsdl.insert(wsdl.rfind("</", wsdl.rfind("port>")),
+                "<x:Identity><x:Spn>" + principal + "</x:Spn></x:Identity>");
+    write("shop.wsdl", wsdl);
+    return load("[endpoint.orders]\npath = '/orders'\nwsdl = 'shop.wsdl'\n" + login).warnings;
+  };
+  EXPECT_THAT(warnings_for("HTTP/shop.example"), IsEmpty());
+  EXPECT_THAT(warnings_for("cifs/files.example"),
+              ElementsAre(HasSubstr("host/shop.example is asked for")));
+}
+
+TEST_F(MessageSecurity, AnIssuedTokenNeedsAnStsThatTheUserNames) {
+  const std::string federated = demanding(symmetric(issued("SymmetricKey")));
+  const std::string sts = "[endpoint.orders.sts]\n" + preset("transport-username");
+  EXPECT_THAT(error(federated),
+              AllOf(HasSubstr(".sts] url: is missing"), HasSubstr("https://sts.example/")));
+  EXPECT_THAT(error(federated + sts + "url = 'https://sts.example/'"),
+              HasSubstr(".sts] password: is missing"));
+  EXPECT_THAT(error(federated + sts + login + "url = 'http://sts.example/'"),
+              HasSubstr("in the clear"));
+  const std::string whole = sts + login + "url = 'https://sts.example/'\n";
+  EXPECT_THAT(load(federated + whole).options.core.secrecy.values, Contains("changeit"));
+  EXPECT_THAT(error(everywhere + federated + whole), HasSubstr("its credentials"));
+  EXPECT_THAT(error(orders + whole), HasSubstr("is for a security policy with an IssuedToken"));
+  EXPECT_THAT(error(demanding(asymmetric() + sp("SignedSupportingTokens", issued("Bearer"))) +
+                    whole + target_side + our_keys + their_key),
+              HasSubstr("our bearer token would travel in the clear"));
+  demanding(symmetric(issued("SymmetricKey")));
+  write("sts.xml", policy_file(ws_http(by_name)));
+  EXPECT_THAT(error(federated + "[endpoint.orders.sts]\nurl = 'https://sts.example/'\n" +
+                    preset("sts.xml")),
+              HasSubstr("establishSecurityContext"));
+}
+
+TEST_F(MessageSecurity, ASamlTokenNeedsAFileOrTheCallers) {
+  const std::string endpoint = demanding(asymmetric() + by_assertion);
+  const std::string keys = target_side + our_keys + their_key;
+  EXPECT_THAT(error(endpoint + keys), HasSubstr("assertion: is missing"));
+  EXPECT_THAT(error(endpoint + "send = 'reliable'\n" + keys + "caller_assertions = true"),
+              HasSubstr("open and end a sequence"));
+  EXPECT_THAT(error(endpoint + keys + "assertion = 'secret'"), HasSubstr("no Assertion of SAML"));
+  write("old.xml",
+        "\xEF\xBB\xBF<?xml version='1.0'?>\r\n<Assertion "
+        "xmlns='urn:oasis:names:tc:SAML:1.0:assertion' "
+        "AssertionID='a'><Conditions NotOnOrAfter='2001-01-01T00:00:00Z'/></Assertion>\r\n");
+  EXPECT_THAT(load(endpoint + keys + "assertion = 'old.xml'").warnings,
+              ElementsAre(HasSubstr("expired at 2001")));
+}
+
+TEST_F(MessageSecurity, CallersCannotBeAskedForATokenOfAThirdParty) {
+  write("own.xml", policy_file(symmetric(sp("KerberosToken"))));
+  EXPECT_THAT(error(orders + caller_side + preset("own.xml")),
+              HasSubstr("KerberosToken, which is honoured only toward a target"));
 }
 
 TEST_F(MessageSecurity, APresetFollowsTheVersionAndTheOptions) {

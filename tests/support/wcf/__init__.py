@@ -7,7 +7,7 @@
 
 Its rules were read in Microsoft's reference source, and test_wcf_model.py has the real WCF client
 talk to it. That client has no duplex HTTP binding, so only CXF checks the duplex contract. The
-model is of an ordered session with ConcurrencyMode.Single, text encoding and no security.
+model is of an ordered session with ConcurrencyMode.Single, and text encoding.
 
     host         the listener: quotas, address filter, CreateSequence
     inbox        one sequence's numbers, and the buffer between acknowledgement and dispatch
@@ -15,6 +15,7 @@ model is of an ordered session with ConcurrencyMode.Single, text encoding and no
     one_way, request_reply, duplex    how each kind of contract answers
     application  the operations, and the ledger of what ran
     messages     envelopes as WCF writes them      wsdl   the contract as WCF publishes it
+    windows, protection    the same service under message security; no real peer has checked it
 """
 
 from .application import ask, logout, notify, reject

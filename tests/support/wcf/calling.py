@@ -15,8 +15,10 @@ class Caller:
     """A plain caller, and its proxy, which knows only the service's WSDL and `settings`."""
 
     def __init__(self, rig: Rig, service: WcfService, target: str | None = None,
-                 **settings: Any) -> None:
-        self.proxy: Proxy = rig.proxy(endpoint(target, wsdl=service.url + "?wsdl", **settings))
+                 environment: Mapping[str, str] | None = None, **settings: Any) -> None:
+        self.proxy: Proxy = rig.proxy()
+        self.proxy.environment = dict(environment or {})
+        self.proxy.configure(endpoint(target, wsdl=service.url + "?wsdl", **settings)).start()
         self._soap = service.dialect.soap
         self._threads = rig.adopt(ThreadPoolExecutor(32))
 

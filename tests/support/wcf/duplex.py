@@ -201,11 +201,13 @@ class DuplexSession(Session):
                     self.send(self._acknowledgement())
                 else:
                     self.host.changed.wait(0.02 if self._ack_due or self.unacknowledged else None)
+        if self.state == "closed":
+            self.host.on_closed(self._create)
 
     def _transmit(self, message: Message) -> None:
         message, response = addressed(message, self._create), None
         self.host.posted.append(message)
         with self._unlocked(), contextlib.suppress(*TransportError):
-            response = post(self._create.reply_to or "", message)
+            response = post(self._create.reply_to or "", self.host.secured(message, self._create))
         if response and response.envelope is not None:
             self.fault(f"the client answered {message.kind} on the HTTP response", silently=True)

@@ -39,7 +39,7 @@ class WcfService(Service):
     def __init__(self, contract: Contract, dialect: Dialect = Dialect("1.0"),
                  port: int | None = None, **settings: Any) -> None:
         for name, value in settings.items():
-            assert hasattr(WcfService, name), f"WcfService has no setting {name}"
+            assert hasattr(type(self), name), f"WcfService has no setting {name}"
             setattr(self, name, value)
         self.contract = contract
         self.dialect = dialect
@@ -70,10 +70,24 @@ class WcfService(Service):
         self.recycle()
         self.application.release_all()
 
+    def security_policy(self) -> str:
+        return ""
+
+    def message_policy(self) -> str:
+        return ""
+
+    def secured(self, message: Message, request: Message) -> Message:
+        """`message` as it leaves, within the security of `request`."""
+        return message
+
+    def on_closed(self, create: Message) -> None:
+        """A duplex session has ended well."""
+
     def _publish(self, request: Message) -> Message:
         if request.path.lower().partition("?")[2] not in ("wsdl", "singlewsdl"):
             return Message(status=400)
-        return Message(wsdl_of(self.contract, self.dialect, self.address, self.using_session),
+        return Message(wsdl_of(self.contract, self.dialect, self.address, self.using_session,
+                               self.security_policy(), self.message_policy()),
                        {"Content-Type": "text/xml; charset=UTF-8"})
 
     def handle(self, request: Message) -> Message | None:
@@ -98,8 +112,8 @@ class WcfService(Service):
         if self.contract != "duplex":
             return fault
         if is_addressable(request, for_a_fault=True):
-            threading.Thread(target=self._post, args=[addressed(fault, request, for_a_fault=True)],
-                             daemon=True).start()
+            posted = self.secured(addressed(fault, request, for_a_fault=True), request)
+            threading.Thread(target=self._post, args=[posted], daemon=True).start()
         return Message(status=202)
 
     def _post(self, message: Message) -> None:

@@ -30,7 +30,8 @@ _ADDRESSING = {"2004/08": f'<wsap:UsingAddressing xmlns:wsap="{WSA["2004/08"]}/p
                "2005/08": "<wsaw:UsingAddressing/>"}
 
 
-def wsdl_of(contract: str, dialect: Dialect, address: str, using_session: bool) -> str:
+def wsdl_of(contract: str, dialect: Dialect, address: str, using_session: bool,
+            security: str = "", of_messages: str = "") -> str:
     elements = messages = port_type = binding = ""
     for operation, directions in _OPERATIONS[contract].items():
         abstract = concrete = ""
@@ -44,7 +45,8 @@ def wsdl_of(contract: str, dialect: Dialect, address: str, using_session: bool) 
             messages += (f'\n  <wsdl:message name="{message}">'
                          f'<wsdl:part name="parameters" element="tns:{name}"/></wsdl:message>')
             abstract += f'<wsdl:{direction} wsaw:Action="{ORDERS}/{name}" message="tns:{message}"/>'
-            concrete += f'<wsdl:{direction}><soap:body use="literal"/></wsdl:{direction}>'
+            concrete += (f'<wsdl:{direction}>{of_messages}<soap:body use="literal"/>'
+                         f"</wsdl:{direction}>")
         ends = "true" if operation == "Logout" else "false"
         marks = f' msc:isInitiating="true" msc:isTerminating="{ends}"' * using_session
         port_type += f'\n    <wsdl:operation name="{operation}"{marks}>{abstract}</wsdl:operation>'
@@ -61,6 +63,7 @@ def wsdl_of(contract: str, dialect: Dialect, address: str, using_session: bool) 
     xmlns:wsu="http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-utility-1.0.xsd">
   <wsp:Policy wsu:Id="{name}_policy"><wsp:ExactlyOne><wsp:All>
     {_RELIABILITY[dialect.rm]}
+    {security}
     {_DUPLEX * (contract == "duplex")}
     {_ADDRESSING[dialect.addressing]}
   </wsp:All></wsp:ExactlyOne></wsp:Policy>
