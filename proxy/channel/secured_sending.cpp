@@ -1,5 +1,6 @@
 #include "proxy/channel/secured_sending.h"
 
+#include "base/blackout.h"
 #include "proxy/channel/assertions.h"
 #include "proxy/channel/classification.h"
 #include "proxy/channel/rendering.h"
@@ -220,6 +221,18 @@ void SecuredSending::verify(http::ReceivedResponse& response, const soap::Limits
   if (!verified) throw wss::Refusal(verified.error());
 } catch (const wss::Refusal& refusal) {
   if (!exchange_.is_under_tls_alone()) doubt_ = refusal.what();
+}
+
+void SecuredSending::blot_out(http::ReceivedResponse& response) const {
+  const wss::TokenPtr& token = exchange_.token;
+  if (!token || token->seal.empty() || !(own_token_ || token == blank_.party->tokens->assertion) ||
+      exchange_.protection().token->proof != policy::TokenUse::Proof::none ||
+      response.body.view().find(token->seal) == std::string_view::npos) {
+    return;
+  }
+  Blackout blackout(response.body.view());
+  blackout.strike_each(token->seal);
+  response.body = Bytes(blackout.starred());
 }
 
 // One key may sign the answers to many requests, so a reply must say which it is to.

@@ -42,6 +42,8 @@ class SecuredSending {
 
   // A response that is verified becomes the plain one.
   void verify(http::ReceivedResponse& response, const soap::Limits& limits, Instant now);
+  // An answer that repeats a bearer's assertion would take it to the store and to the caller.
+  void blot_out(http::ReceivedResponse& response) const;
   // Nothing if a further request is needed first.
   std::optional<core::Answer> settle(core::Answer&& answer, Instant now);
 

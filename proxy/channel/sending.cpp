@@ -126,6 +126,7 @@ void Sending::hide_echoes(soap::Fault& fault, const soap::Envelope& envelope) co
 bool Sending::open(http::ReceivedResponse& response, Instant now) {
   const bool is_refused = bearer_ && bearer_->is_refused_in(response, now);
   if (security_ && !is_refused) security_->verify(response, settings_->limits.message, now);
+  if (security_) security_->blot_out(response);
   if (bearer_) bearer_->blot_out(response);
   return !is_refused;
 }

@@ -34,6 +34,14 @@ bool uses_as_default(soap::Element element, std::string_view ns) {
   return false;
 }
 
+// Short enough that no line break falls within it, and long enough not to be there by chance.
+std::string seal_of(soap::Element assertion) {
+  constexpr std::size_t size = 40;
+  const std::string_view value =
+      assertion.child(uri::dsig, "Signature").child(uri::dsig, "SignatureValue").text();
+  return std::string(value.size() < size ? "" : value.substr(0, size));
+}
+
 // Under the STR transform, stacks disagree about a default namespace that is in scope but unused.
 std::string portable(soap::Element assertion) {
   std::string declarations;
@@ -83,6 +91,7 @@ Result<Token> assertion_token(soap::Element assertion) {
                .reference = reference_to_assertion(id, is_saml2),
                .name = id,
                .expires_at = security::parse_date_time(end.value_or("")).value_or(never),
+               .seal = seal_of(assertion),
                .is_assertion = true};
 }
 

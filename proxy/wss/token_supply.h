@@ -17,6 +17,7 @@ struct Token {
   std::string name;       // By which a response refers to it.
   std::string key;        // Empty unless its proof is a secret.
   Instant expires_at = never;
+  std::string seal;  // The start of its issuer's signature, without which a copy is of no use.
   bool is_assertion = false;  // In plain, and so signed through `reference`.
 };
 using TokenPtr = std::shared_ptr<const Token>;

@@ -155,6 +155,19 @@ def test_an_answer_without_a_token_is_named(service, sts, start):
     waits_because(start(service, ISSUED, exchange="one-way", **asking(sts)), "is not believed")
 
 
+def test_a_fault_that_repeats_our_bearer_assertion_gives_away_no_usable_copy(rig, service, start,
+                                                                             message_keys):
+    signed = assertion("proxy", issuer=message_keys.bob)
+    value = part(etree.fromstring(signed), "SignatureValue").text.split()[0]
+    service.answer = lambda request: refusal(f"signature {value} is unwelcome")
+    proxy = start(service, SAML, **from_file(rig, signed))
+
+    reason = call(proxy.url(), echo("hello")).fault.reason
+
+    assert "is unwelcome" in reason and value not in reason
+    assert_kept_nowhere(proxy, value)
+
+
 def test_messages_wait_for_the_file_to_hold_a_current_assertion(rig, service, start):
     proxy = start(service, SAML, exchange="one-way", **from_file(rig, assertion("old", -1)))
     waits_because(proxy, "our SAML assertion expired at")

@@ -42,7 +42,7 @@ TOKEN_CASES = {
         ("sc-kerberos", "sc-endorsed-issued"), ("lossy", "restart"))]
     + [Case(kind) for kind in ("key-issued", "asym-saml", "asym-key-saml", "tls-saml")]
     + [Case("sc-kerberos", variant="renewal"), Case("kerberos", variant="Basic128"),
-       Case("sc-endorsed-issued", variant="encrypted")],
+       Case("sc-endorsed-issued", variant="encrypted"), Case("issued", variant="sts-x509")],
     # It refuses SPNEGO under WS-RM, and as a bootstrap.
     CXF: [Case("spnego", year, "no-rm") for year in SP] + [Case("tls-spnego", "2005", "no-rm")]
     + [Case(kind) for kind in ("kerberos", "tls-kerberos", "tls-sc-kerberos")],

@@ -105,8 +105,7 @@ class Metro(_SecuredStack):
             return
         trial.sts_url = url = third_parties.new_sts_url()
         wsdl, name = trial.folder / "own-sts.wsdl", f"sts{trial.port}"
-        wsdl.write_text(third_parties.sts_wsdl(trial.case.year, url,
-                                               _metro_sts_settings(trial.case)))
+        wsdl.write_text(third_parties.sts_wsdl(trial.case, url, _metro_sts_settings(trial.case)))
         trial.cleanup.callback(self._jvm.start, "stop", name=name)
         self._jvm.start("serve", name=name, url=url, wsdl=wsdl.as_uri(), sts=True,
                         binding=trial.case.unsecured.jaxws_binding).result(LIMIT_SECONDS)

@@ -50,7 +50,7 @@ class Case:
     kind: str
     year: str = "2007"
     # One departure from the core case: an algorithm suite, a kind of key reference, "no-rm",
-    # "soap1.1", "mtom", "renewal" or "encrypt-first".
+    # "soap1.1", "mtom", "renewal" or "encrypt-first". For an STS: "encrypted" or "sts-x509".
     variant: str = ""
     link: str = "clean"
 

@@ -48,10 +48,12 @@ def _token_source(trial):
         return f'assertion = "{file}"\n'
     if case.token != "issued":
         return ""
-    file.write_text(third_parties.sts_wsdl(case.year, trial.sts_url))
+    file.write_text(third_parties.sts_wsdl(case, trial.sts_url))
+    login = (_identity("client") if case.variant == "sts-x509"
+             else {"username": USER, "password.file": key_file("password")})
     return _table("endpoint.orders.sts", {
         "url": trial.sts_url, "policy": str(file), "target_certificate": key_file("sts.pem"),
-        "username": USER, "password.file": key_file("password")})
+        **login})
 
 
 def calling(case, url, peer, timers=None):

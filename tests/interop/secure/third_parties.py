@@ -45,10 +45,11 @@ def new_sts_url():
     return f"http://{HOST}:{free_port()}/sts"
 
 
-def sts_wsdl(year, address, settings=""):
-    """The orders contract, with Issue in the place of Echo and of all else. It takes a password."""
+def sts_wsdl(case, address, settings=""):
+    """The orders contract, with Issue in the place of Echo and of all else."""
+    year, kind = case.year, "sym-x509" if case.variant == "sts-x509" else "sym-user"
     answer = "RSTR/Issue" if year == "2005" else "RSTRC/IssueFinal"
-    text = (Case("sym-user", year, "no-rm").wsdl(address, settings)
+    text = (Case(kind, year, "no-rm").wsdl(address, settings)
             .replace('"urn:example:orders/EchoResponse"', f'"{TRUST[year]}/{answer}"')
             .replace('"urn:example:orders/Echo"', f'"{TRUST[year]}/RST/Issue"'))
     return re.sub(r'<operation name="(?!Echo").*?</operation>', "", text, flags=re.DOTALL)
