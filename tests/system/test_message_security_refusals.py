@@ -147,7 +147,8 @@ OF_ENDORSEMENTS = [
 
 
 @pytest.mark.parametrize("preset, conversation", [
-    ("transport-username", True), ("transport-certificate", True), ("transport-certificate", False)])
+    ("transport-username", True), ("transport-certificate", True),
+    ("transport-certificate", False)])
 def test_under_tls_a_request_needs_its_endorsement(secured, service, preset, conversation):
     pair = secured(preset, exchange="one-way").end_tls_before_tap()
     pair.security["conversation"] = pair.caller_security["conversation"] = conversation
