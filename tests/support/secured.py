@@ -139,9 +139,11 @@ class Pair:
 
     def end_tls_before_tap(self) -> "Pair":
         """Under a transport preset, puts a gateway in front, so that the tap sees the traffic."""
+        def pass_on(request: Message) -> Message | None:
+            return self.tap.respond(request.with_headers({"X-Forwarded-Proto": "https"}))
+
         gateway = self._rig.own(TlsService(self._keys.tls))
-        gateway.answer = lambda request: post(
-            self.tap.url, request.with_headers({"X-Forwarded-Proto": "https"}))
+        gateway.answer = pass_on
         origin = f"https://localhost:{gateway.port}"
         self._far_server = f'[server]\ntrusted_proxies = ["{HOST}"]\npublic_url = "{origin}"\n'
         self.near_settings["target"] = origin + "/orders"
