@@ -22,7 +22,7 @@ def count(proxy, state):
 
 def test_what_expires_in_an_outage_is_kept_for_an_operator_to_retry_or_resend(rig, service):
     service.down()
-    proxy = rig.proxy(one_way(service, "1s"))
+    proxy = rig.proxy(one_way(service, "3s"))
     tickets = [call(proxy.url(), submit(text)).headers["Location"] for text in "ab"]
     eventually(lambda: count(proxy, "expired"), equals=2)
     assert "not delivered" in get(tickets[0]).fault.reason
