@@ -17,7 +17,8 @@ rmproxy_component(policy USES rmproxy::base PRIVATELY LibXml2::LibXml2 Boost::ur
 rmproxy_component(store HOT USES rmproxy::base PRIVATELY PkgConfig::xxhash Threads::Threads)
 rmproxy_component(store/sql HOT USES rmproxy::store)
 rmproxy_component(store/redo HOT USES rmproxy::store PRIVATELY SQLite::SQLite3)
-rmproxy_component(store/sqlite HOT USES rmproxy::sql rmproxy::redo PRIVATELY SQLite::SQLite3)
+rmproxy_component(store/audit HOT USES rmproxy::store)
+rmproxy_component(store/sqlite HOT USES rmproxy::audit rmproxy::sql rmproxy::redo PRIVATELY SQLite::SQLite3)
 rmproxy_component(store/postgres HOT USES rmproxy::sqlite PRIVATELY PostgreSQL::PostgreSQL)
 rmproxy_component(proxy/soap HOT USES rmproxy::base
                   PRIVATELY Boost::url ICU::uc LibXml2::LibXml2 Poco::Net ZLIB::ZLIB)
@@ -30,7 +31,7 @@ rmproxy_component(proxy/wss HOT USES rmproxy::policy rmproxy::security
 rmproxy_component(proxy/secrets USES rmproxy::security)
 rmproxy_component(proxy/core HOT LAYERS runtime deliveries egress source destination pubsub ingress
                   FORBIDS base/http.h
-                  USES rmproxy::rm rmproxy::routing rmproxy::secrets rmproxy::store)
+                  USES rmproxy::rm rmproxy::routing rmproxy::secrets rmproxy::audit)
 rmproxy_component(proxy/channel HOT USES rmproxy::core rmproxy::wss)
 rmproxy_component(proxy/net HOT USES rmproxy::base PRIVATELY OpenSSL::SSL Threads::Threads)
 rmproxy_component(proxy/gss USES rmproxy::base PRIVATELY PkgConfig::gssapi)

@@ -3,6 +3,7 @@
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/rand.h>
+#include <openssl/sha.h>
 
 #include <boost/algorithm/hex.hpp>
 #include <cstdlib>
@@ -31,6 +32,19 @@ std::string sha256(std::string_view bytes) {
   static const EVP_MD* const method = EVP_MD_fetch(nullptr, "SHA256", nullptr);
   return hash(method, bytes);
 }
+
+// For a small message, the way through EVP adds a third to the cost.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+Sha256 sha256_of(std::string_view bytes) {
+  SHA256_CTX context;
+  Sha256 digest{};
+  SHA256_Init(&context);
+  SHA256_Update(&context, bytes.data(), bytes.size());
+  SHA256_Final(reinterpret_cast<unsigned char*>(digest.data()), &context);
+  return digest;
+}
+#pragma GCC diagnostic pop
 
 std::string to_hex(std::string_view bytes) {
   std::string hex(bytes.size() * 2, '0');

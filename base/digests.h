@@ -1,6 +1,7 @@
 // Hashes and randomness, through OpenSSL. Strings hold raw bytes.
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -8,6 +9,10 @@ namespace rmproxy {
 
 std::string sha1(std::string_view bytes);
 std::string sha256(std::string_view bytes);
+// The same with no allocation, for what every message pays for.
+using Sha256 = std::array<char, 32>;
+Sha256 sha256_of(std::string_view bytes);
+inline std::string_view bytes_of(const Sha256& digest) { return {digest.data(), digest.size()}; }
 std::string to_hex(std::string_view bytes);
 // Half of a SHA-256, in hex.
 std::string digest_of(std::string_view bytes);

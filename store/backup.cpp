@@ -28,6 +28,21 @@ void link_files(const std::filesystem::path& from, const std::filesystem::path& 
   sync_or_throw(to);
 }
 
+// Only the newest of them still grows, and it has the last name.
+void copy_audit_trail(const std::filesystem::path& from, const std::filesystem::path& to) {
+  link_files(from, to);
+  if (!has_content(to)) return;
+  std::filesystem::path newest;
+  for (const auto& file : std::filesystem::directory_iterator(to)) {
+    if (file.path().extension() == audit_extension) newest = std::max(newest, file.path());
+  }
+  if (newest.empty()) return;
+  const std::filesystem::path copy = to / "newest";
+  std::filesystem::copy_file(newest, copy);
+  std::filesystem::rename(copy, newest);
+  for (const auto& path : {newest, to}) sync_or_throw(path);
+}
+
 }  // namespace
 
 Result<BackupFolder> BackupFolder::create(const Folder& store, const std::string& name,
@@ -54,6 +69,7 @@ Result<std::filesystem::path> BackupFolder::complete(const Folder& store) const 
     for (const auto& folder : {store.bodies(), store.path() / "wsdl"}) {
       link_files(folder, partial_ / folder.filename());
     }
+    copy_audit_trail(store.audit(), partial_ / audit_name);
     for (const auto& path : {database_file(), partial_}) sync_or_throw(path);
     std::filesystem::rename(partial_, whole);
     sync_or_throw(whole.parent_path());

@@ -20,8 +20,8 @@ class BackupFolder {
                                      std::uint64_t reserve);
 
   std::filesystem::path database_file() const { return Folder::database_file_in(partial_); }
-  // Links the body files and kept WSDLs, syncs everything and returns the folder's final path.
-  // Slow.
+  // Links the body files, kept WSDLs and audit trail, syncs everything and returns the folder's
+  // final path. Slow.
   Result<std::filesystem::path> complete(const Folder& store) const;
   void remove() const;
 

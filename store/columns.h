@@ -29,6 +29,12 @@ struct MessageRow {
   Bytes tail;
 };
 
+// A RetentionRow as it is read, before it has its tag.
+struct NamedRetentionRow {
+  RetentionRow row;
+  std::string endpoint;
+};
+
 // The id comes first in each.
 BOOST_DESCRIBE_STRUCT(MessageRow, (),
                       (id, file, head_size, checksum, format, content_type, action, relates_to,
@@ -45,6 +51,7 @@ BOOST_DESCRIBE_STRUCT(Origin, (),
 BOOST_DESCRIBE_STRUCT(Delivery, (), (progress, origin))
 BOOST_DESCRIBE_STRUCT(Placement, (), (id, queue))
 BOOST_DESCRIBE_STRUCT(RetentionRow, (), (id, message, position, size, kept, kind, shared))
+BOOST_DESCRIBE_STRUCT(NamedRetentionRow, (), (row, endpoint))
 BOOST_DESCRIBE_STRUCT(Lane, (),
                       (id, kind, endpoint, caller, address, reply_sequence, cookies, ended_at))
 BOOST_DESCRIBE_STRUCT(Inbound, (),
@@ -64,6 +71,7 @@ BOOST_DESCRIBE_STRUCT(Poll, (),
 BOOST_DESCRIBE_STRUCT(Conversation, (),
                       (id, endpoint, correlation, messages, started_at, expires_at))
 BOOST_DESCRIBE_STRUCT(SecurityRecord, (), (id, endpoint, value, expires_at))
+BOOST_DESCRIBE_STRUCT(AuditBlock, (), (id, begun_at, lowest, highest, entries))
 BOOST_DESCRIBE_STRUCT(Fact, (), (id, value))
 
 constexpr const char* table_of(const Message*) { return "messages"; }
@@ -71,7 +79,7 @@ constexpr const char* table_of(const MessageRow*) { return "messages"; }
 constexpr const char* table_of(const Delivery*) { return "deliveries"; }
 constexpr const char* table_of(const Progress*) { return "deliveries"; }
 constexpr const char* table_of(const Placement*) { return "deliveries"; }
-constexpr const char* table_of(const RetentionRow*) { return "deliveries"; }
+constexpr const char* table_of(const NamedRetentionRow*) { return "deliveries"; }
 constexpr const char* table_of(const Lane*) { return "lanes"; }
 constexpr const char* table_of(const Inbound*) { return "inbound"; }
 constexpr const char* table_of(const InboundProgress*) { return "inbound_progress"; }
@@ -80,6 +88,7 @@ constexpr const char* table_of(const OutboundProgress*) { return "outbound_progr
 constexpr const char* table_of(const Poll*) { return "polls"; }
 constexpr const char* table_of(const Conversation*) { return "conversations"; }
 constexpr const char* table_of(const SecurityRecord*) { return "security_records"; }
+constexpr const char* table_of(const AuditBlock*) { return "audit"; }
 constexpr const char* table_of(const Fact*) { return "facts"; }
 
 template <typename Record>

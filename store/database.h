@@ -35,7 +35,7 @@ using Write =
                  Erase<Progress>, Erase<Lane>, Erase<Inbound>, Erase<InboundProgress>,
                  Erase<Outbound>, Erase<OutboundProgress>, Erase<Poll>, Erase<Fact>,
                  std::shared_ptr<const Conversation>, Erase<Conversation>, SecurityRecord,
-                 Erase<SecurityRecord>>;
+                 Erase<SecurityRecord>, AuditBlock>;
 
 // Counts the times that the store was opened. A batch from an earlier owner is rejected.
 enum class Epoch : std::int64_t {};
@@ -57,6 +57,12 @@ struct Loaded {
   std::shared_ptr<const Message> message;
 };
 
+// Stands for an endpoint where its name would take too much memory. Two may have the same.
+enum class EndpointTag : std::uint32_t {};
+inline EndpointTag tag_of(std::string_view endpoint) {
+  return static_cast<EndpointTag>(std::hash<std::string_view>()(endpoint));
+}
+
 // What it takes to let a resting delivery go.
 struct RetentionRow {
   DeliveryId id{};
@@ -66,6 +72,7 @@ struct RetentionRow {
   bool kept = false;
   Kind kind = Kind::one_way;
   bool shared = false;
+  EndpointTag endpoint{};
 };
 
 struct Span {
@@ -129,6 +136,7 @@ struct Snapshot {
   std::deque<OpenCall> calls;  // Oldest first. Only those whose reply goes on an HTTP response.
   std::map<std::string, StateCounts, std::less<>> counts;  // By endpoint.
   std::map<QueueId, QueueTotals> queues;
+  std::map<EndpointTag, QueueTotals> history;
 
   // For an open request of an inbound sequence, or any that is under way. False for the latter.
   bool take_as_call(const Delivery& delivery) {
@@ -152,6 +160,8 @@ class Database : public Reader {
   virtual Commit commit(Epoch epoch, const std::vector<Write>& writes) = 0;
   // Gives some unused space back to the file system. Quick; call it now and then.
   virtual void shrink() = 0;
+  // Lets an audit::Archive see all that was committed.
+  virtual void flush_audit() {}
 };
 
 }  // namespace rmproxy::store

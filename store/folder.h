@@ -18,6 +18,10 @@ inline constexpr std::size_t large_body_size = 256 << 10;
 // After the name of the database, that of its redo log.
 inline constexpr const char* redo_suffix = "-redo";
 
+// The audit trail's folder, and what the names of its files end in.
+inline constexpr const char* audit_name = "audit";
+inline constexpr const char* audit_extension = ".audit";
+
 // Of a file or a folder. If false, errno says why.
 bool sync_path(const std::filesystem::path& path);
 
@@ -58,6 +62,7 @@ class Folder {
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path database_file() const { return database_file_in(path_); }
   std::filesystem::path bodies() const { return path_ / "bodies"; }
+  std::filesystem::path audit() const { return path_ / audit_name; }
   std::uint64_t free_space() const;
 
   // Writes and syncs the file and its name. Slow: keep it off the network and writer threads.

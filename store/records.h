@@ -19,6 +19,7 @@ enum class DeliveryId : std::int64_t {};
 enum class SequenceId : std::int64_t {};
 enum class PollId : std::int64_t {};
 enum class ConversationId : std::int64_t {};
+enum class AuditBlockId : std::int64_t {};
 
 // A lane's id, or one of the places where deliveries rest outside any lane.
 enum class QueueId : std::int64_t {
@@ -245,6 +246,15 @@ struct SecurityRecord {
   std::string endpoint;
   std::string value;  // May hold keys, so it is never shown.
   Instant expires_at{};
+};
+
+// What one batch adds to the audit trail. See audit/entries.h.
+struct AuditBlock {
+  AuditBlockId id{};
+  Instant begun_at{};
+  DeliveryId lowest{};  // Of the messages that it tells of.
+  DeliveryId highest{};
+  std::string entries;
 };
 
 // A named value, such as the id counter or the fact that an endpoint is paused.

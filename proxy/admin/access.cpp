@@ -69,6 +69,10 @@ std::string read_only_token(std::string_view token) {
   return "ro-" + digest_of(fmt::format("read-only {}", token));
 }
 
+std::string named_token(std::string_view token, std::string_view name) {
+  return fmt::format("{}.{}", name, digest_of(fmt::format("operator {} {}", name, token)));
+}
+
 std::string percent_encoded(std::string_view text) {
   return boost::urls::encode(text, boost::urls::unreserved_chars);
 }
@@ -89,6 +93,7 @@ Result<Access> Access::load(const Options& options) {
   Access access;
   access.token_ = std::move(*token);
   access.read_only_token_ = read_only_token(access.token_);
+  access.operators_ = options.operators;
   access.names_ = options.admin_hosts;
   access.names_.emplace_back("localhost");
   access.names_.push_back(options.admin_listen.substr(0, options.admin_listen.rfind(':')));
@@ -96,8 +101,15 @@ Result<Access> Access::load(const Options& options) {
 }
 
 Role Access::role_of(std::string_view token) const {
-  if (is_same_secret(token, token_)) return Role::administrator;
+  if (!operator_of(token).empty()) return Role::administrator;
   return is_same_secret(token, read_only_token_) ? Role::reader : Role::nobody;
+}
+
+std::string Access::operator_of(std::string_view token) const {
+  if (is_same_secret(token, token_)) return std::string(main_operator);
+  const std::string_view name = token.substr(0, token.rfind('.'));
+  const bool is_genuine = is_same_secret(token, named_token(token_, name));
+  return std::string(is_genuine && std::ranges::count(operators_, name) != 0 ? name : "");
 }
 
 bool Access::is_named(std::string_view host) const {

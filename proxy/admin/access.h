@@ -27,6 +27,8 @@ enum class Role { nobody, reader, administrator };
 Result<std::string> read_token(const std::filesystem::path& file);
 // It follows from the full token, which it does not give away, so the two change together.
 std::string read_only_token(std::string_view token);
+// Likewise. It may act for as long as [admin] operators has the name.
+std::string named_token(std::string_view token, std::string_view name);
 
 // Holds the admin listener's address while a proxy runs, so that commands find it.
 inline std::filesystem::path address_file(const std::filesystem::path& store) {
@@ -43,6 +45,7 @@ class Access {
 
   const std::string& token() const { return token_; }
   Role role_of(std::string_view token) const;
+  std::string operator_of(std::string_view token) const;  // Empty unless it may act.
   // Refuses a request made by another site's page, or through a name that is not known to be ours.
   Result<> check_site(const http::Headers& headers) const;
 
@@ -51,6 +54,7 @@ class Access {
 
   std::string token_;
   std::string read_only_token_;
+  std::vector<std::string> operators_;
   std::vector<std::string> names_;
 };
 

@@ -85,6 +85,8 @@ std::span<const Api::Route> Api::routes() {
       {"POST", "api/messages/ID/ACTION", "", &Api::act_on_message, "retry, discard or restore"},
       {"POST", "api/messages/ACTION", "state endpoint cause sequence as_of dry_run",
        &Api::act_on_messages, "The same for all that match, as a job"},
+      {"GET", "api/audit", "search after limit", &Api::get_audit,
+       "A page of the audit trail, newest first"},
       {"POST", "api/reload", "", &Api::reload, "Read the configuration again, on this node"},
       {"POST", "api/backups", "", &Api::start_backup, "Copy the store, as a job"},
       {"GET", "api/jobs/ID", "", &Api::get_job, "Its progress or outcome"},
@@ -251,18 +253,21 @@ void Api::act_on_endpoint(const Call& call) {
     throw Refusal(400, "only a pause has an end");
   }
   with_console([&](const core::Console& console) {
-    console.act_on(call.path.at(2), action, until, report_to(call));
+    console.used_by(call.operator_name).act_on(call.path.at(2), action, until, report_to(call));
   });
 }
 
 void Api::act_on_sequence(const Call& call) {
   const auto id = id_in<store::SequenceId>(call);
   const auto action = choice_of<core::SequenceAction>(call.path.back(), sequence_actions, 404);
-  with_console([&](const core::Console& console) { console.act_on(id, action, report_to(call)); });
+  with_console([&](const core::Console& console) {
+    console.used_by(call.operator_name).act_on(id, action, report_to(call));
+  });
 }
 
 void Api::reload(const Call& call) {
   log::info({}, "operator: a reload is asked for");
+  audit_action(call.operator_name, "a reload is asked for");
   reload_([call](const Result<Reloaded>& outcome) {
     if (outcome) return call.reply(to_json(*outcome));
     call.refuse(409, "the old settings stay: " + outcome.error().message);
@@ -271,7 +276,9 @@ void Api::reload(const Call& call) {
 
 void Api::start_backup(const Call& call) {
   if (!runner_.health().failure.empty()) throw Refusal(503, std::string(store_is_down));
-  call.reply(to_json(jobs_.start_backup(runner_.settings().limits.min_free_disk)), 202);
+  const Job job = jobs_.start_backup(runner_.settings().limits.min_free_disk);
+  audit_action(call.operator_name, fmt::format("job {} begins: {}", job.id, job.title));
+  call.reply(to_json(job), 202);
 }
 
 void Api::get_job(const Call& call) { call.reply(to_json(job_in(call, jobs_))); }
@@ -280,6 +287,7 @@ void Api::cancel_job(const Call& call) {
   Job& job = job_in(call, jobs_);
   if (job.state != Job::State::running) throw Refusal(409, "that job has ended");
   job.cancelling = true;
+  audit_action(call.operator_name, fmt::format("job {} is cancelled", job.id));
   call.reply(object{{"outcome", fmt::format("job {} stops after its current step", job.id)}});
 }
 

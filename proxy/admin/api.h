@@ -32,7 +32,7 @@ class Api {
   void note_notified(std::optional<Problems> open) { notified_ = std::move(open); }
   void note_notice_failure(std::string cause) { notice_failure_ = std::move(cause); }
   void reload_with(Reload reload) { reload_ = std::move(reload); }
-  void note_reload(std::string failure) { reload_failure_ = std::move(failure); }
+  void note_reload(std::string failure);
 
  private:
   struct Route {
@@ -66,14 +66,20 @@ class Api {
   void cancel_job(const Call& call);
   void reload(const Call& call);
 
+  // In api_audit.cpp.
+  void get_audit(const Call& call);
+  void audit_action(const std::string& operator_name, std::string_view deed);
+
   // In api_messages.cpp.
   void get_messages(const Call& call);
   void get_named_messages(const Call& call);
   void continue_listing(const std::shared_ptr<Listing>& listing);
   void end_step(const std::shared_ptr<Listing>& listing, std::optional<store::DeliveryId> next);
-  // Each runs `work` on a worker, unless it has to refuse the call.
-  void work_on_message(const Call& call, std::function<void(const core::MessageView&)> work);
-  void work_on_content(const Call& call, std::function<void(const store::Message&)> work);
+  // Each runs `work` on a worker, unless it has to refuse the call. A `deed` is audited.
+  void work_on_message(const Call& call, std::function<void(const core::MessageView&)> work,
+                       std::string deed = {});
+  void work_on_content(const Call& call, std::function<void(const store::Message&)> work,
+                       std::string deed = {});
   void get_message(const Call& call);
   void download_message(const Call& call);
   void resend_message(const Call& call);

@@ -8,6 +8,8 @@
 #include "proxy/admin/json.h"
 #include "proxy/admin/matching.h"
 #include "proxy/admin/parameters.h"
+#include "proxy/core/deliveries/evidence.h"
+#include "proxy/core/runtime/outgoing.h"
 #include "proxy/security/credentials.h"
 
 namespace rmproxy::admin {
@@ -125,26 +127,35 @@ void Api::end_step(const std::shared_ptr<Listing>& listing, std::optional<store:
   listing->call.reply(std::move(page));
 }
 
-void Api::work_on_message(const Call& call, std::function<void(const core::MessageView&)> work) {
+void Api::work_on_message(const Call& call, std::function<void(const core::MessageView&)> work,
+                          std::string deed) {
   const auto id = id_in<store::DeliveryId>(call);
-  auto use = [this, call, id, work = std::move(work)](std::optional<core::MessageView> found) {
+  auto use = [this, call, id, work = std::move(work), deed = std::move(deed)](
+                 const core::Console& console, std::optional<core::MessageView> found) {
     if (!found) {
       call.refuse(404, fmt::format("there is no message {}; it may have left the history",
                                    core::to_string(id)));
       return;
     }
+    if (!deed.empty() && found->loaded.message) console.note(deed, &found->loaded.delivery);
     use_shown_names(found->loaded.delivery.origin, aliases());
     loop_.offload([work, message = std::move(*found)] { work(message); });
   };
-  with_console([&](const core::Console& console) { console.view_message(id, use); });
+  with_console([&](const core::Console& console) {
+    console.view_message(id, std::bind_front(use, console.used_by(call.operator_name)));
+  });
 }
 
-void Api::work_on_content(const Call& call, std::function<void(const store::Message&)> work) {
-  work_on_message(call, [call, work = std::move(work)](const core::MessageView& view) {
-    if (view.loaded.message) return work(*view.loaded.message);
-    call.refuse(409, fmt::format("the body of message {} is no longer kept, or is damaged",
-                                 call.path.at(2)));
-  });
+void Api::work_on_content(const Call& call, std::function<void(const store::Message&)> work,
+                          std::string deed) {
+  work_on_message(
+      call,
+      [call, work = std::move(work)](const core::MessageView& view) {
+        if (view.loaded.message) return work(*view.loaded.message);
+        call.refuse(409, fmt::format("the body of message {} is no longer kept, or is damaged",
+                                     call.path.at(2)));
+      },
+      std::move(deed));
 }
 
 void Api::get_message(const Call& call) {
@@ -154,42 +165,55 @@ void Api::get_message(const Call& call) {
                               .is_exact = extent == 2,
                               .secrecy = runner_.settings().secrecy};
   if (disclosure.is_exact) require_right_to_secrets(call);
-  work_on_message(call, [call, now = runner_.now(), disclosure](const core::MessageView& message) {
-    call.reply(to_json(message, now, disclosure));
-  });
+  work_on_message(
+      call,
+      [call, now = runner_.now(), disclosure](const core::MessageView& message) {
+        call.reply(to_json(message, now, disclosure));
+      },
+      disclosure.is_exact ? "it is read with its secrets" : "");
 }
 
 void Api::download_message(const Call& call) {
   require_right_to_secrets(call);
   const Extent extent = flag_in(call, "envelope") ? Extent::envelope : Extent::whole;
   work_on_content(
-      call, [call, id = id_in<store::DeliveryId>(call), extent](const store::Message& message) {
+      call,
+      [call, id = id_in<store::DeliveryId>(call), extent](const store::Message& message) {
         respond(*call.responder, as_download(id, message, extent));
-      });
+      },
+      "it is downloaded");
 }
 
 void Api::resend_message(const Call& call) {
   // An empty file must not pass for a wish to change nothing.
   if (call.xml && call.xml->empty()) throw Refusal(400, "the new body is empty");
-  auto queue = [this, call, id = id_in<store::DeliveryId>(call)](const store::Message& fresh) {
-    const bool is_up = runner_.with_console(
-        [&](const core::Console& console) { console.resend(id, fresh, report_to(call)); });
+  auto queue = [this, call, id = id_in<store::DeliveryId>(call)](const store::Message& fresh,
+                                                                 const core::Evidence& evidence) {
+    const bool is_up = runner_.with_console([&](const core::Console& console) {
+      console.used_by(call.operator_name).resend(id, fresh, evidence, report_to(call));
+    });
     if (!is_up) call.refuse(503, store_is_down);
   };
-  work_on_content(call, [this, call, queue,
-                         limits = runner_.settings().limits.message](const store::Message& old) {
-    if (!core::is_soap(old)) return call.refuse(409, "it is no SOAP message");
-    Result<store::Message> fresh =
-        mended(old, {call.xml.value_or(Bytes()), call.charset}, limits, runner_.folder());
-    if (!fresh) return call.refuse(409, fresh.error().message);
-    loop_.post([queue, fresh = std::move(*fresh)] { queue(fresh); });
-  });
+  work_on_content(
+      call, [this, call, queue, settings = runner_.shared_settings()](const store::Message& old) {
+        const soap::Limits& limits = settings->limits.message;
+        if (!core::is_soap(old)) return call.refuse(409, "it is no SOAP message");
+        Result<store::Message> fresh =
+            mended(old, {call.xml.value_or(Bytes()), call.charset}, limits, runner_.folder());
+        if (!fresh) return call.refuse(409, fresh.error().message);
+        const auto read = soap::read_again(core::payload_of(*fresh), limits);
+        loop_.post(
+            std::bind_front(queue, std::move(*fresh),
+                            read ? core::evidence_of(*read, settings->audit) : core::Evidence{}));
+      });
 }
 
 void Api::act_on_message(const Call& call) {
   const auto id = id_in<store::DeliveryId>(call);
   const auto action = choice_of<core::MessageAction>(call.path.back(), message_actions, 404);
-  with_console([&](const core::Console& console) { console.act_on(id, action, report_to(call)); });
+  with_console([&](const core::Console& console) {
+    console.used_by(call.operator_name).act_on(id, action, report_to(call));
+  });
 }
 
 void Api::act_on_messages(const Call& call) {
@@ -197,7 +221,8 @@ void Api::act_on_messages(const Call& call) {
       .action = choice_of<core::MessageAction>(call.path.back(), message_actions, 404),
       .filter = filter_in(call, aliases()),
       .as_of = time_in(call, "as_of"),
-      .only_counts = flag_in(call, "dry_run")};
+      .only_counts = flag_in(call, "dry_run"),
+      .operator_name = call.operator_name};
   if (!sweep.filter.state) throw Refusal(400, "say which messages: 'state' is required");
   with_console(
       [&](const core::Console& console) { endpoint_called(console, sweep.filter.endpoint); });
@@ -205,7 +230,10 @@ void Api::act_on_messages(const Call& call) {
     sweep.cause = "an operator discarded it in the bulk action of " +
                   security::format_date_time(sweep.as_of == never ? runner_.now() : sweep.as_of);
   }
-  call.reply(to_json(jobs_.start_sweep(title_of_sweep(call), std::move(sweep))), 202);
+  const Job job = jobs_.start_sweep(title_of_sweep(call), std::move(sweep));
+  if (!job.only_counts)
+    audit_action(call.operator_name, fmt::format("job {} begins: {}", job.id, job.title));
+  call.reply(to_json(job), 202);
 }
 
 }  // namespace rmproxy::admin

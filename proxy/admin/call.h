@@ -33,6 +33,7 @@ struct Call {
   std::optional<Bytes> xml;  // The body, if its type is that.
   std::string charset;
   Role role = Role::nobody;
+  std::string operator_name;  // Of an administrator.
   std::shared_ptr<net::Responder> responder;
 };
 

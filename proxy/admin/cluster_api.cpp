@@ -81,8 +81,8 @@ void ClusterApi::answer(const http::ReceivedRequest& request,
                         const std::shared_ptr<net::Responder>& responder) {
   try {
     Call call = Call::parse(request, responder);
-    const bool may_act = !http::find(request.headers, administrator_header).empty();
-    call.role = may_act ? Role::administrator : Role::reader;
+    call.operator_name = http::find(request.headers, administrator_header);
+    call.role = call.operator_name.empty() ? Role::reader : Role::administrator;
     own_.handle(call);
   } catch (const Refusal& refusal) {
     respond(*responder, error_response(refusal.status, refusal.what()));
@@ -103,7 +103,9 @@ void ClusterApi::survey(std::function<void(NodeAnswers)> use) {
 }
 
 void ClusterApi::handle(const Call& call, const http::ReceivedRequest& request) {
-  if (call.path.size() < 2 || !is_member() || call.path[1] == "reload") return own_.handle(call);
+  if (call.path.size() < 2 || !is_member() || call.path[1] == "reload" || call.path[1] == "audit") {
+    return own_.handle(call);
+  }
   if (call.path[1] == "backups") throw Refusal(409, "the store is in PostgreSQL; use pg_dump");
   for (const auto& [endpoint, holder] : node_.roster().holders) {
     if (is_summary(call) || call.path[1] == "jobs" || node_.holder_of(endpoint) != nullptr)
@@ -124,9 +126,8 @@ void ClusterApi::handle(const Call& call, const http::ReceivedRequest& request) 
 
 std::vector<ClusterApi::Question> ClusterApi::questions_for(const Call& call,
                                                             http::ReceivedRequest request) const {
-  request.headers = {
-      {std::string(administrator_header), call.role == Role::administrator ? "1" : ""},
-      {"Content-Type", std::string(http::find(request.headers, "Content-Type"))}};
+  request.headers = {{std::string(administrator_header), call.operator_name},
+                     {"Content-Type", std::string(http::find(request.headers, "Content-Type"))}};
   const std::vector<store::Member>& members = node_.roster().members;
   std::vector<Question> questions;
   if (call.path[1] != "jobs" || call.path.size() < 3) {

@@ -29,15 +29,6 @@ json::value time_or_null(Instant time) {
   return json::string(security::format_date_time(time));
 }
 
-json::value text_or_null(std::string_view text) {
-  return text.empty() ? json::value() : json::value(text);
-}
-
-template <typename Id>
-json::value id_or_null(Id id) {
-  return text_or_null(id == Id{} ? std::string() : core::to_string(id));
-}
-
 // As `check` shows it, without the secrets in its query.
 json::value shown_target(const core::EndpointSettings* settings) {
   if (settings == nullptr || !settings->target) return nullptr;
@@ -300,7 +291,6 @@ json::object to_json(const core::RoutingView& routing) {
 }
 
 json::object to_json(const store::Delivery& delivery, Instant now) {
-  constexpr std::array kinds = {"one-way", "request", "reply"};
   const auto& [progress, origin] = delivery;
   json::array actions;
   for (std::size_t i = 0; i < message_actions.size(); ++i) {
@@ -311,7 +301,7 @@ json::object to_json(const store::Delivery& delivery, Instant now) {
   return {{"id", id_or_null(progress.id)},
           {"endpoint", origin.endpoint},
           {"state", core::name_of(progress.state)},
-          {"kind", kinds.at(static_cast<std::size_t>(origin.kind))},
+          {"kind", kind_names.at(static_cast<std::size_t>(origin.kind))},
           {"cause", text_or_null(progress.cause)},
           {"caller", core::identity_of(origin.caller)},
           {"message_id", core::message_id_of(delivery)},

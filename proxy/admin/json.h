@@ -13,6 +13,7 @@
 #include "proxy/admin/reloaded.h"
 #include "proxy/admin/status.h"
 #include "proxy/admin/trends.h"
+#include "proxy/core/runtime/identifiers.h"
 #include "proxy/core/views.h"
 
 namespace rmproxy::admin {
@@ -22,6 +23,16 @@ inline constexpr std::array<std::string_view, 3> message_actions = {"retry", "di
 inline constexpr std::array<std::string_view, 5> endpoint_actions = {"pause", "resume", "retry",
                                                                      "trace", "untrace"};
 inline constexpr std::array<std::string_view, 3> sequence_actions = {"retry", "close", "terminate"};
+inline constexpr std::array<std::string_view, 3> kind_names = {"one-way", "request", "reply"};
+
+inline boost::json::value text_or_null(std::string_view text) {
+  return text.empty() ? boost::json::value() : boost::json::value(text);
+}
+
+template <typename Id>
+boost::json::value id_or_null(Id id) {
+  return text_or_null(id == Id{} ? std::string() : core::to_string(id));
+}
 
 boost::json::object to_json(const Status& status, const Trends& trends);
 boost::json::object to_json(const core::ShownSetting& setting);

@@ -135,6 +135,7 @@ void Listener::handle(const http::ReceivedRequest& request,
     throw Refusal(403, allowed.error().message);
   }
   call.role = access_.role_of(bearer_token(request.headers));
+  call.operator_name = access_.operator_of(bearer_token(request.headers));
 
   if (first == "api") {
     if (call.role == Role::nobody) {

@@ -6,6 +6,7 @@
 #include "proxy/channel/interpretation.h"
 #include "proxy/channel/rendering.h"
 #include "proxy/channel/secured_receiving.h"
+#include "proxy/core/deliveries/evidence.h"
 #include "proxy/secrets/redaction.h"
 #include "proxy/security/gate.h"
 #include "proxy/security/login.h"
@@ -77,6 +78,9 @@ Result<WayBack, http::Response> receive(Channel& channel, const core::Settings& 
   if (message.fault) {
     message.fault->reason = secrets::redacted_text(message.fault->reason, settings.secrecy);
     arrival.outcome = outcome_of(*message.fault, {.status = 500});
+  }
+  if (std::holds_alternative<rm::Application>(arrival.decoded.content.body)) {
+    arrival.decoded.evidence = core::evidence_of(message, settings.audit);
   }
   interpret(arrival, endpoint, std::move(request.headers));
   back.wants_ticket = arrival.wants_ticket;

@@ -239,7 +239,7 @@ void SecuredSending::blot_out(http::ReceivedResponse& response) const {
 void SecuredSending::check_relation(const core::Answer& answer) {
   const core::Outgoing& sent = is_negotiating() ? token_request_ : transmission_.message;
   if (!doubt_.empty() || exchange_.is_under_tls_alone() || !answer.decoded) return;
-  const auto& [message, content, file] = *answer.decoded;
+  const auto& [message, content, file, evidence] = *answer.decoded;
   const std::string& relates_to = message.addressing.relates_to;
   // The core matches a numbered reply, and a service that knows no WS-Addressing cannot say.
   const bool can_say =

@@ -7,6 +7,7 @@
 #include "proxy/channel/classification.h"
 #include "proxy/channel/rendering.h"
 #include "proxy/channel/secured_sending.h"
+#include "proxy/core/deliveries/evidence.h"
 #include "proxy/secrets/echoes.h"
 #include "proxy/secrets/redaction.h"
 #include "proxy/security/login.h"
@@ -162,6 +163,9 @@ std::optional<core::Answer> Sending::read(http::Exchanged exchanged, Instant now
     core::Answer made =
         classify(std::move(answer), endpoint_.success, transmission_->message.message_id, now);
     if (!refusal_.empty()) made.outcome.cause = refusal_;
+    if (made.decoded && std::holds_alternative<rm::Application>(made.decoded->content.body)) {
+      made.decoded->evidence = core::evidence_of(made.decoded->message, settings_->audit);
+    }
     return made;
   };
   if (security_) return security_->settle(classified(), now);

@@ -10,6 +10,7 @@
 #include <string>
 #include <utility>
 
+#include "proxy/cli/audit.h"
 #include "proxy/cli/check.h"
 #include "proxy/cli/operate.h"
 #include "proxy/cli/output.h"
@@ -191,6 +192,17 @@ void add_content_commands(CLI::App& app, int& exit_code) {
                     "Leave the attachments out, as resend --body wants");
 }
 
+void add_audit(CLI::App& command, int& exit_code) {
+  const auto order = add_order(command, show_audit, exit_code);
+  command.add_option_function<std::string>(
+      "--search", [order](const std::string& value) { order->filter["search"] = value; },
+      "An id, MessageID, key, property, trace id, SHA-256, caller, endpoint or operator");
+  command.add_option("--limit", order->limit, "About the most matches to show")
+      ->check(CLI::PositiveNumber);
+  command.add_option("--folder", order->file, "Read this folder of its files, and ask no proxy")
+      ->check(CLI::ExistingDirectory);
+}
+
 void add_operations(CLI::App& app, int& exit_code) {
   CLI::App& status = *app.add_subcommand("status", "Show what a running proxy is doing");
   status.add_option("CONFIG", add_order(status, show_status, exit_code)->where.configuration,
@@ -213,6 +225,8 @@ void add_operations(CLI::App& app, int& exit_code) {
     command.add_flag("--dry-run", order->dry_run, "Only count those that it would change");
   }
   add_content_commands(app, exit_code);
+  add_audit(*app.add_subcommand("audit", "Show what became of messages, and what operators did"),
+            exit_code);
 
   for (const auto& [name, help] :
        {std::pair("pause", "Keep accepting for an endpoint, but send nothing"),
@@ -231,8 +245,10 @@ void add_operations(CLI::App& app, int& exit_code) {
             reload_settings, exit_code);
 
   CLI::App& token = *app.add_subcommand("token", "Print the admin token");
-  token.add_flag("--read-only", add_order(token, show_token, exit_code)->read_only,
-                 "The one that can look but not act");
+  const auto which = add_order(token, show_token, exit_code);
+  token.add_flag("--read-only", which->read_only, "The one that can look but not act")
+      ->excludes(
+          token.add_option("--name", which->operator_name, "That of one of [admin] operators"));
 }
 
 void add_store_commands(CLI::App& store, int& exit_code) {

@@ -160,7 +160,11 @@ int show_messages(const Order& order) {
 
 int show_token(const Order& order) {
   const std::string token = token_of(order.where);
-  print_line(order.read_only ? admin::read_only_token(token) : token);
+  if (!order.operator_name.empty()) {
+    print_line(admin::named_token(token, order.operator_name));
+  } else {
+    print_line(order.read_only ? admin::read_only_token(token) : token);
+  }
   return 0;
 }
 

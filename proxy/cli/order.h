@@ -44,7 +44,8 @@ struct Order {
   std::string verb;                   // The command's name.
   std::vector<std::string> subjects;  // Ids, or the names of endpoints.
   Parameters filter;
-  std::string file;  // To read an envelope from, or to write a download to.
+  std::string file;  // To read an envelope or an audit trail from, or to write a download to.
+  std::string operator_name;
   std::string pause_for;
   std::string pause_until;
   std::size_t limit = 50;

@@ -12,6 +12,7 @@
 #include "proxy/core/runtime/names.h"
 #include "proxy/engine/stored_ranges.h"
 #include "proxy/engine/wire.h"
+#include "store/audit/search.h"
 #include "store/checksum.h"
 #include "store/damage.h"
 #include "store/inspection.h"
@@ -56,6 +57,10 @@ std::vector<std::string> damage_in(const store::Folder& original) {
     if (!database) throw store::Failure(database.error().message);
     std::ranges::move((*database)->inspection().find_damage(), std::back_inserter(damage));
     engine::refuse_unreadable_ranges((*database)->load());
+    if (store::audit::for_each_block(*store::audit::open_files(original.audit()), [](auto&) {}) >
+        0) {
+      damage.emplace_back("parts of the audit trail are damaged");
+    }
   } catch (const store::Failure& failure) {
     damage.emplace_back(failure.what());
   }

@@ -8,6 +8,7 @@
 #include <set>
 #include <thread>
 
+#include "proxy/config/audit.h"
 #include "proxy/config/endpoint.h"
 #include "proxy/config/files.h"
 #include "proxy/config/includes.h"
@@ -176,6 +177,7 @@ Result<Configuration> load_text(std::string_view text, const std::filesystem::pa
   read_globals(*root, folder, how, configuration, findings);
   const Vocabulary vocabulary = read_vocabulary(*root, findings, configuration.shown);
   configuration.properties = std::make_shared<const routing::Properties>(vocabulary.properties);
+  settle_audit((*root)["audit"], vocabulary, configuration.options.core, findings);
   Transports transports;
   const Surroundings around{folder, configuration.options, vocabulary, transports,
                             how.keep_fetched};

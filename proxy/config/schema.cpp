@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "policy/presets.h"
 #include "proxy/config/headers.h"
@@ -146,11 +147,24 @@ std::vector<Setting> security_settings(SecurityDraft& draft, const std::filesyst
   return all;
 }
 
+// It stands in a token, and so in a header.
+Result<std::string> parse_operator_name(const std::string& name) {
+  const auto fits = [](unsigned char c) {
+    return c < 0x80 && (std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_' || c == '@');
+  };
+  if (name.empty() || !std::ranges::all_of(name, fits)) {
+    return Error{"a name takes only ASCII letters, digits and . - _ @"};
+  }
+  if (name == main_operator) return Error{name + " is the name of the main token; choose another"};
+  return name;
+}
+
 }  // namespace
 
 std::vector<Schema> global_schemas(Options& options, const std::filesystem::path& folder) {
   core::Limits& limits = options.core.limits;
   core::Retention& retention = options.core.retention;
+  core::AuditSettings& audit = options.core.audit;
   return {
       {"server",
        {
@@ -171,6 +185,7 @@ std::vector<Schema> global_schemas(Options& options, const std::filesystem::path
            {"listen", listen_address(options.admin_listen)},
            {"token_file", path(options.admin_token_file, folder)},
            {"hosts", texts(options.admin_hosts)},
+           {"operators", parsed_list(options.operators, parse_operator_name)},
            {"certificate", existing_file(options.admin_tls.certificate_file, folder)},
            {"key", existing_file(options.admin_tls.key_file, folder)},
        }},
@@ -225,6 +240,13 @@ std::vector<Schema> global_schemas(Options& options, const std::filesystem::path
            {"history_messages", count(retention.history_messages, 0)},
            {"history_size", size(retention.history_size, 0)},
            {"idle_response_queue", duration(retention.idle_response_queue)},
+       }},
+      {"audit",
+       {
+           {"enabled", flag(audit.is_enabled)},
+           {"keep", duration(audit.keep)},
+           {"max_size", size(audit.max_size, 8 << 20)},  // Two of its files.
+           {"properties", texts(audit.property_names)},
        }},
   };
 }

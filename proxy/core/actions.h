@@ -35,6 +35,7 @@ struct Sweep {
   Instant as_of = never;     // It leaves alone what came to match the filter later.
   bool only_counts = false;  // It changes nothing, and says what it would.
   std::string cause;         // Given to those that it discards, so that they can be told apart.
+  std::string operator_name;
   store::DeliveryId after{};
   std::optional<store::DeliveryId> last;
   std::uint64_t changed = 0;

@@ -1,10 +1,11 @@
 // The core's face toward operators.
 //
-// Promise: each action is logged, and is reported only once it is durable. Nothing is deleted: a
-//          discarded message can be restored for a day.
+// Promise: each action is logged and audited, and is reported only once it is durable. Nothing is
+//          deleted: a discarded message can be restored for a day.
 #pragma once
 
 #include "proxy/core/actions.h"
+#include "proxy/core/runtime/incoming_messages.h"
 #include "proxy/core/views.h"
 
 namespace rmproxy::core {
@@ -13,7 +14,12 @@ struct Parts;
 
 class Console {
  public:
-  explicit Console(Parts& parts) : parts_(parts) {}
+  explicit Console(Parts& parts, std::string operator_name = {})
+      : parts_(parts), operator_(std::move(operator_name)) {}
+  // Whose actions the audit trail will say they are.
+  Console used_by(std::string operator_name) const {
+    return Console(parts_, std::move(operator_name));
+  }
 
   Summary summary() const;
   const Endpoint* endpoint(const std::string& stored_name) const;  // Null if there is none.
@@ -39,10 +45,13 @@ class Console {
   void advance_sweep(Sweep sweep, std::function<void(Sweep)> report) const;  // By a small step.
   // Queues `message` as a new one in the name of the old, which is discarded unless it was
   // delivered.
-  void resend(store::DeliveryId id, store::Message message, Report report) const;
+  void resend(store::DeliveryId id, store::Message message, Evidence evidence, Report report) const;
+  // For the audit trail: what the operator does outside the core, or to a message by reading it.
+  void note(std::string_view deed, const store::Delivery* delivery = nullptr) const;
 
  private:
   Parts& parts_;
+  std::string operator_;
 };
 
 }  // namespace rmproxy::core

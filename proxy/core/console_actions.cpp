@@ -13,9 +13,12 @@ constexpr std::size_t messages_per_sweep_step = 200;
 // A partner that is there says by then what it has, which saves its messages from doubt.
 constexpr std::chrono::seconds wait_for_last_word{3};
 
-void report_durably(Parts& parts, const log::Subject& subject, ActionResult outcome,
-                    Report report) {
-  if (outcome.kind == ActionResult::Kind::done) log::info(subject, "operator: {}", outcome.text);
+void report_durably(Parts& parts, const std::string& by, const log::Subject& subject,
+                    ActionResult outcome, Report report, const Delivery* delivery = nullptr) {
+  if (outcome.kind == ActionResult::Kind::done) {
+    log::info(subject, "operator: {}", outcome.text);
+    parts.deliveries.audit().note_action(by, outcome.text, subject.endpoint, delivery);
+  }
   parts.runtime.batcher.then(
       [outcome = std::move(outcome), report = std::move(report)] { report(outcome); });
 }
@@ -168,7 +171,10 @@ void sweep_over(Parts& parts, store::Delivery row, Sweep& sweep) {
   }
   ++sweep.changed;
   sweep.may_have_arrived += may_have_arrived(*delivery) ? 1 : 0;
-  if (!sweep.only_counts) perform(parts, *delivery, sweep.action, sweep.cause);
+  if (sweep.only_counts) return;
+  const std::string_view outcome = perform(parts, *delivery, sweep.action, sweep.cause);
+  parts.deliveries.audit().note_action(
+      sweep.operator_name, fmt::format("in a bulk action, it {}", outcome), {}, delivery.get());
 }
 
 // It has no caller that waits, no key and no place in an inbound sequence.
@@ -183,11 +189,13 @@ store::Origin origin_of_resend(const store::Origin& old) {
           .trail = old.trail};
 }
 
-ActionResult resend_as_new(Parts& parts, Delivery& old, store::Message message) {
+ActionResult resend_as_new(Parts& parts, Delivery& old, store::Message message,
+                           const Evidence& evidence) {
   Endpoint& endpoint = old.endpoint();
   const DeliveryPtr fresh =
       parts.deliveries.create(endpoint, origin_of_resend(old.origin), std::move(message));
   ++endpoint.totals.accepted;
+  parts.deliveries.audit().note_resent(*fresh, *fresh->message(), evidence, old.id());
   fresh->progress.kept = !old.origin.source.empty();  // As for any that was routed.
   add_event(fresh->progress.story, parts.runtime.now(),
             std::string(resent_from_note) + to_string(old.id()));
@@ -216,8 +224,9 @@ ActionResult resend_as_new(Parts& parts, Delivery& old, store::Message message) 
 
 // Unless `obstacle` says why not.
 template <typename Obstacle, typename Act>
-void act_on_message(Parts& parts, DeliveryId id, Obstacle obstacle, Act act, Report report) {
-  auto use = [&parts, id, obstacle, act = std::move(act),
+void act_on_message(Parts& parts, const std::string& by, DeliveryId id, Obstacle obstacle, Act act,
+                    Report report) {
+  auto use = [&parts, by, id, obstacle, act = std::move(act),
               report = std::move(report)](const DeliveryPtr& delivery) {
     const std::string number = to_string(id);
     if (!delivery) {
@@ -228,8 +237,8 @@ void act_on_message(Parts& parts, DeliveryId id, Obstacle obstacle, Act act, Rep
     ActionResult outcome{ActionResult::Kind::refused,
                          fmt::format("message {} is left as it is: {}", number, why_not)};
     if (why_not.empty()) outcome = act(*delivery);
-    report_durably(parts, {.endpoint = delivery->origin.endpoint, .message = number},
-                   std::move(outcome), report);
+    report_durably(parts, by, {.endpoint = delivery->origin.endpoint, .message = number},
+                   std::move(outcome), report, delivery.get());
   };
   parts.deliveries.with(id, Deliveries::Need::record, std::move(use));
 }
@@ -238,7 +247,7 @@ void act_on_message(Parts& parts, DeliveryId id, Obstacle obstacle, Act act, Rep
 
 void Console::act_on(DeliveryId id, MessageAction action, Report report) const {
   act_on_message(
-      parts_, id,
+      parts_, operator_, id,
       [&parts = parts_, action](const Delivery& delivery) {
         return obstacle_to(action, delivery, parts.runtime.now());
       },
@@ -250,16 +259,16 @@ void Console::act_on(DeliveryId id, MessageAction action, Report report) const {
       std::move(report));
 }
 
-void Console::resend(DeliveryId id, store::Message message, Report report) const {
+void Console::resend(DeliveryId id, store::Message message, Evidence evidence,
+                     Report report) const {
   act_on_message(
-      parts_, id,
+      parts_, operator_, id,
       [&parts = parts_](const Delivery& old) {
         return parts.runtime.disk_is_low ? "the disk has less free than limits.min_free_disk"
                                          : obstacle_to_resending(old);
       },
-      [&parts = parts_, message = std::move(message)](Delivery& old) {
-        return resend_as_new(parts, old, message);
-      },
+      [&parts = parts_, message = std::move(message), evidence = std::move(evidence)](
+          Delivery& old) { return resend_as_new(parts, old, message, evidence); },
       std::move(report));
 }
 
@@ -279,13 +288,14 @@ void Console::act_on(const std::string& name, EndpointAction action, Instant unt
   } else {
     outcome.text = fmt::format("endpoint '{}' {}", name, perform(parts_, endpoint, action, until));
   }
-  report_durably(parts_, {.endpoint = endpoint.name()}, std::move(outcome), std::move(report));
+  report_durably(parts_, operator_, {.endpoint = endpoint.name()}, std::move(outcome),
+                 std::move(report));
 }
 
 void Console::act_on(SequenceId id, SequenceAction action, Report report) const {
   const auto act = [&](auto& sequence) {
     const auto record = sequence.record();
-    report_durably(parts_, {.endpoint = record.endpoint, .sequence = record.identifier},
+    report_durably(parts_, operator_, {.endpoint = record.endpoint, .sequence = record.identifier},
                    perform(sequence, action, parts_.runtime.now()), std::move(report));
   };
   if (InboundSequence* inbound = parts_.inbound.find(id)) {
@@ -295,6 +305,10 @@ void Console::act_on(SequenceId id, SequenceAction action, Report report) const 
   } else {
     report({ActionResult::Kind::not_found, "there is no sequence " + to_string(id)});
   }
+}
+
+void Console::note(std::string_view deed, const store::Delivery* delivery) const {
+  parts_.deliveries.audit().note_action(operator_, deed, {}, delivery);
 }
 
 void Console::advance_sweep(Sweep sweep, std::function<void(Sweep)> report) const {

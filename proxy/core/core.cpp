@@ -9,7 +9,7 @@ namespace rmproxy::core {
 Core::Core(Shell& shell, Settings settings, store::Snapshot snapshot)
     : parts_(std::make_unique<Parts>(shell, snapshot)) {
   parts_->configure(std::move(settings));
-  parts_->history->add(snapshot.queues);
+  parts_->history->add(snapshot);
   recover(*parts_, std::move(snapshot));
 }
 

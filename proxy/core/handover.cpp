@@ -8,7 +8,7 @@ void Handover::take_over(Settings settings, store::Snapshot snapshot) {
   // Of the endpoints that it has, the core knows better than the snapshot.
   parts_.pauses->write_to(snapshot.facts);
   parts_.runtime.ids.continue_from(snapshot.facts);
-  parts_.history->add(snapshot.queues);
+  parts_.history->add(snapshot);
   parts_.configure(std::move(settings));
   recover(parts_, std::move(snapshot));
 }
@@ -34,6 +34,7 @@ bool Handover::forget(std::string_view name) {
   parts_.lanes.forget(endpoint);
   if (parts_.deliveries.has_any_in_memory(endpoint)) return false;
 
+  parts_.history->forget(endpoint);
   std::erase_if(parts_.runtime.settings.endpoints,
                 [&](const auto& each) { return each->name == name; });
   parts_.runtime.endpoints.erase(parts_.runtime.endpoints.find(name));

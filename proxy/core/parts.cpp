@@ -10,8 +10,7 @@ Parts::Parts(Shell& shell, const store::Snapshot& snapshot)
       deliveries(runtime,
                  [this](const Delivery& delivery, QueueId to) {
                    if (Lane* lane = lanes.find(delivery.progress.queue)) lane->release(delivery);
-                   history->on_move(delivery.progress.queue, to, delivery.origin.size,
-                                    delivery.origin.kind);
+                   history->on_move(delivery, to);
                  }),
       history(std::make_shared<History>(
           runtime, deliveries,

@@ -123,7 +123,7 @@ class Prober {
       return ProbeFailure{status == 401 || status == 403 || status == 429 || status > 501,
                           fmt::format("HTTP {} with no SOAP envelope", status)};
     }
-    const auto& [message, answer, file] = *decoded;
+    const auto& [message, answer, file, evidence] = *decoded;
     if (!message.fault) return answer;
     const auto is = [&fault = answer.fault](rm::FaultKind kind) {
       return fault && fault->kind == kind;

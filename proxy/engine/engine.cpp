@@ -58,6 +58,7 @@ Result<std::unique_ptr<Engine>> Engine::start(net::Loop& loop, const Options& op
 
   engine->runner_ =
       std::make_unique<Runner>(loop, *folder, listening.budget, options, engine->tenancy_.get());
+  engine->audit_ = std::make_unique<AuditKeeper>(loop, *engine->runner_, options.store_url);
   engine->front_door_ = std::make_unique<FrontDoor>(loop, **folder, *engine->runner_);
   if (engine->tenancy_) engine->tenancy_->attach(*engine->runner_, *engine->front_door_);
   const Result<> started = engine->runner_->start(engine->settings_in(options));

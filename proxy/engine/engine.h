@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "proxy/engine/audit_keeper.h"
 #include "proxy/engine/front_door.h"
 #include "proxy/engine/runner.h"
 #include "proxy/options/options.h"
@@ -18,6 +19,7 @@ class Engine {
                                                std::unique_ptr<Tenancy> tenancy = nullptr);
 
   Runner& runner() { return *runner_; }
+  AuditKeeper& audit() { return *audit_; }
   FrontDoor& front_door() { return *front_door_; }
   const net::Server& server() const { return *server_; }
   const std::string& url() const { return url_; }  // Where it listens.
@@ -34,6 +36,7 @@ class Engine {
   std::string url_;
   std::unique_ptr<Tenancy> tenancy_;  // Null unless the store is shared.
   std::unique_ptr<Runner> runner_;
+  std::unique_ptr<AuditKeeper> audit_;
   std::unique_ptr<FrontDoor> front_door_;
   std::unique_ptr<net::Server> server_;
 };

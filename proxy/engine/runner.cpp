@@ -258,6 +258,10 @@ void Runner::with_database(std::function<void(store::Database&)> work) {
   });
 }
 
+void Runner::after_database(std::function<void()> work) {
+  writer_.submit([this, work = std::move(work)] { loop_.post(work); });
+}
+
 Result<> Runner::reconfigure(core::Settings settings) {
   if (Result<> taken = take_settings(std::move(settings)); !taken) return taken;
   if (core_) core_->record(registrar_.changes());

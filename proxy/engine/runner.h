@@ -46,6 +46,8 @@ class Runner final : private core::Shell, private Wire::Owner {
   }
   // Runs `work` on the store's thread, between batches, unless the store is down.
   void with_database(std::function<void(store::Database&)> work);
+  // Runs `work` here, once the store's thread has done all that it was given so far.
+  void after_database(std::function<void()> work);
   // On failure nothing changes.
   Result<> reconfigure(core::Settings settings);
   // The loop has nothing else to do, so what has gathered is committed now.

@@ -36,6 +36,9 @@ struct WatchedCertificate {
   Instant expires_at;
 };
 
+// Whose actions those under the main admin token are.
+inline constexpr std::string_view main_operator = "admin";
+
 struct Options {
   core::Settings core;
   bool names_are_made_up = false;  // From each target, so another name is another endpoint.
@@ -52,6 +55,7 @@ struct Options {
   net::ServerTls admin_tls;
   std::filesystem::path admin_token_file;
   std::vector<std::string> admin_hosts;  // Its names, besides localhost and IP addresses.
+  std::vector<std::string> operators;    // Each has a token under its name.
 
   NotifyOptions notify;
   std::vector<WatchedCertificate> certificates;

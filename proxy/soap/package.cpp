@@ -187,6 +187,13 @@ std::vector<Package::Part> Package::attachments() const {
   return parts;
 }
 
+std::vector<Package::Part> Package::attachments_of(const Payload& payload) {
+  Package package;
+  package.describe(payload.multipart_type);
+  package.body_ = payload.tail;  // It starts inside the root part, which is the first.
+  return package.attachments();
+}
+
 Package Package::reopen(const Payload& payload) {
   Package package;
   package.describe(payload.multipart_type);

@@ -37,6 +37,7 @@ class Package {
   const Bytes& envelope() const { return envelope_; }  // In UTF-8.
   // All parts but the root, of a package that was opened.
   std::vector<Part> attachments() const;
+  static std::vector<Part> attachments_of(const Payload& payload);
 
   // What must come before the envelope in a Payload's head.
   std::string opening(Version version) const;

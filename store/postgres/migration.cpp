@@ -2,6 +2,7 @@
 // that none can be forgotten.
 #include <fmt/format.h>
 
+#include "store/audit/search.h"
 #include "store/folder.h"
 #include "store/postgres/schema.h"
 #include "store/postgres/writes.h"
@@ -13,6 +14,7 @@ namespace rmproxy::store {
 namespace {
 
 constexpr Duration migration_patience{600'000};
+constexpr std::size_t blocks_at_once = 1000;
 
 constexpr const char* signs_of_use = R"sql(
 SELECT EXISTS (SELECT FROM deliveries) OR EXISTS (SELECT FROM lanes) OR EXISTS (SELECT FROM inbound)
@@ -71,6 +73,7 @@ class Migration {
       copy_table(name);
     }
     copy_body_files();
+    copy_audit_trail();
     target_.execute(list_endpoints);
   }
 
@@ -117,6 +120,16 @@ class Migration {
           .bind(id, body->slice(0, head_size), body->slice(head_size))
           .step();
     }
+  }
+
+  void copy_audit_trail() {
+    std::vector<Write> blocks;
+    audit::for_each_block(*audit::open_files(folder_.audit()), [&](const AuditBlock& block) {
+      blocks.emplace_back(block);
+      if (blocks.size() == blocks_at_once)
+        postgres::send_writes(target_, std::exchange(blocks, {}));
+    });
+    if (!blocks.empty()) postgres::send_writes(target_, blocks);
   }
 
   const Folder& folder_;

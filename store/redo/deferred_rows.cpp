@@ -46,10 +46,11 @@ struct DeferredRows::Taker {
     const bool is_indexed = !origin.key.empty() || !origin.correlation.empty() || origin.shared ||
                             is_rare(progress.state);
     if (progress.id > rows.highest_delivery_ && !is_indexed) {
-      const DeferredDelivery row{.insert = entry,
-                                 .queue = progress.queue,
-                                 .retention = {progress.id, origin.message, progress.position,
-                                               origin.size, progress.kept, origin.kind}};
+      const DeferredDelivery row{
+          .insert = entry,
+          .queue = progress.queue,
+          .retention = {progress.id, origin.message, progress.position, origin.size, progress.kept,
+                        origin.kind, false, tag_of(origin.endpoint)}};
       rows.deliveries_.emplace(progress.id, row);
       rows.places_.insert(place_of(row));
     } else {
@@ -87,6 +88,8 @@ struct DeferredRows::Taker {
   void operator()(const Erase<Progress>& erase) const {
     if (!rows.forget(erase.id)) run();
   }
+
+  void operator()(const AuditBlock& /*goes_to_a_file*/) const {}
 
   // The table may have an older row for each of these.
   void operator()(const InboundProgress& progress) const { rows.inbound_[progress.id] = entry; }

@@ -8,7 +8,7 @@ namespace rmproxy::store {
 template <typename Record>
 concept NeedsChecksum = boost::mp11::mp_contains<
     boost::mp11::mp_list<Lane, Inbound, InboundProgress, Outbound, OutboundProgress, Poll,
-                         Conversation, SecurityRecord, Fact>,
+                         Conversation, SecurityRecord, AuditBlock, Fact>,
     Record>::value;
 
 template <typename Record>

@@ -95,6 +95,10 @@ inline void tally(Snapshot& snapshot, std::string_view endpoint, State state, Qu
   totals.count += group.count;
   totals.size += group.size;
   totals.last_position = std::max(totals.last_position, group.last_position);
+  if (queue != QueueId::history) return;
+  QueueTotals& share = snapshot.history[tag_of(endpoint)];
+  share.count += group.count;
+  share.size += group.size;
 }
 
 template <typename Dialect, typename Interface = Database>
@@ -128,8 +132,12 @@ class SqlDatabase : public Interface {
   }
 
   std::vector<RetentionRow> retention_rows(const Span& span) override {
-    static const auto sql = spans_of(select_sql<RetentionRow>());
-    return read_span<RetentionRow>(sql, span);
+    static const auto sql = spans_of(select_sql<NamedRetentionRow>());
+    std::vector<RetentionRow> rows;
+    for (const auto& [row, endpoint] : read_span<NamedRetentionRow>(sql, span)) {
+      rows.emplace_back(row).endpoint = tag_of(endpoint);
+    }
+    return rows;
   }
 
   std::vector<Delivery> sharing(MessageId message) override {

@@ -94,6 +94,10 @@ ALTER TABLE inbound ADD COLUMN context TEXT DEFAULT '';
 ALTER TABLE outbound ADD COLUMN context TEXT DEFAULT '';
 CREATE TABLE security_records (
   id TEXT PRIMARY KEY, endpoint TEXT, value TEXT, expires_at BIGINT, checksum BIGINT DEFAULT 0);
+CREATE TABLE audit (
+  id INTEGER PRIMARY KEY, begun_at BIGINT, lowest BIGINT, highest BIGINT, entries BLOB,
+  checksum BIGINT DEFAULT 0);
+CREATE INDEX audit_by_time ON audit (begun_at);
 -- These cookies may be one user's, so their sequences take no new message.
 UPDATE outbound SET retire_at = 0 WHERE cookies <> '';
 )sql"}};

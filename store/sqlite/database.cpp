@@ -113,6 +113,8 @@ class SqliteDatabase final : public SqlDatabase<sqlite::Dialect> {
     }
   }
 
+  void flush_audit() override { writes_.flush_audit(); }
+
   std::optional<Delivery> delivery(DeliveryId id) override {
     writes_.deferred().write_out(id);
     return SqlDatabase::delivery(id);

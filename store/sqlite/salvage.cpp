@@ -9,6 +9,7 @@
 #include "store/backup.h"
 #include "store/damage.h"
 #include "store/sql/database.h"
+#include "store/sqlite/audit_filing.h"
 #include "store/sqlite/bodies.h"
 #include "store/sqlite/database.h"
 #include "store/sqlite/salvage_tables.h"
@@ -24,9 +25,11 @@ constexpr std::int64_t ids_to_skip = 1'000'000'000;
 
 class Salvage {
  public:
-  Salvage(const Folder& from, const Folder& to, Database& target, RangesCheck is_readable)
+  Salvage(const Folder& from, std::filesystem::path audit, const Folder& to, Database& target,
+          RangesCheck is_readable)
       : is_readable_(is_readable),
         from_(from),
+        audit_(std::move(audit)),
         to_(to),
         tables_(from.database_file(), result_.losses),
         target_(target),
@@ -54,6 +57,7 @@ class Salvage {
     for_each_sound<Conversation>([&](const Conversation& each) { add_shared(each); });
     for_each_sound<SecurityRecord>([&](const SecurityRecord& each) { add(each); });
     copy_facts();
+    copy_audit_trail();
     list_unclaimed_bodies();
     for (const std::string& finding : reported_damage(from_.path())) {
       lose("whatever this has cost: " + finding);
@@ -222,6 +226,29 @@ class Salvage {
     add(Fact{"reserved_ids", std::to_string(highest_id_ + ids_to_skip)});
   }
 
+  // What is damaged inside a file stays so, and a search tells of it.
+  void copy_audit_trail() {
+    namespace fs = std::filesystem;
+    if (fs::exists(audit_)) {
+      fs::create_directory(to_.audit(), to_.path());
+      for (const auto& file : fs::directory_iterator(audit_)) {
+        const fs::path name = file.path().filename();
+        std::error_code error;
+        fs::copy_file(file, to_.audit() / name, error);
+        if (error || !sync_path(to_.audit() / name)) {
+          lose(fmt::format("some or all of {}/{}", audit_name, name.string()));
+        }
+      }
+      if (!sync_path(to_.audit())) throw std::runtime_error("cannot sync " + to_.audit().string());
+    }
+    try {
+      if (file_audit_blocks(tables_.connection(), to_.audit()) == 0) return;
+    } catch (const Failure&) {
+      // It is listed below.
+    }
+    lose("some of the newest entries of the audit trail");
+  }
+
   void list_unclaimed_bodies() {
     if (!std::filesystem::exists(from_.bodies())) return;
     for (const auto& entry : std::filesystem::directory_iterator(from_.bodies())) {
@@ -232,6 +259,7 @@ class Salvage {
 
   RangesCheck is_readable_;
   const Folder& from_;
+  std::filesystem::path audit_;  // The original's.
   const Folder& to_;
   Salvaged result_;
   SalvagedTables tables_;
@@ -267,7 +295,7 @@ Result<Salvaged> salvage(const Folder& from, const std::filesystem::path& to,
     const Result<std::unique_ptr<Database>> target = open_sqlite(*folder);
     if (!target) return target.error();
     copy_belongings(from.path(), to);
-    return Salvage(*copy.folder(), **folder, **target, is_readable).run();
+    return Salvage(*copy.folder(), from.audit(), **folder, **target, is_readable).run();
   } catch (const std::runtime_error& failure) {
     return Error{fmt::format("the salvage failed: {}; remove {} before you try again",
                              failure.what(), to.string())};

@@ -1,6 +1,8 @@
 #include "store/sqlite/write_behind.h"
 
 #include "store/damage.h"
+#include "store/folder.h"
+#include "store/sqlite/audit_filing.h"
 #include "store/sqlite/vouching.h"
 
 namespace rmproxy::store {
@@ -61,7 +63,10 @@ WriteBehind::~WriteBehind() {
   if (!deferred_) return;
   try {
     while (deferred_->size() > 0) catch_up();
-    guarded([&] { detach_log(connection_); });
+    guarded([&] {
+      audit_->sync();
+      detach_log(connection_);
+    });
     if (in_transaction_) connection_.execute("COMMIT");
     log_.abolish();
     witness_->dismiss();
@@ -126,6 +131,11 @@ void WriteBehind::start() {
   witness_.emplace(database_);
   log_.establish();
   begin();
+  const std::filesystem::path folder = database_.parent_path();
+  if (file_audit_blocks(connection_, folder / audit_name) > 0) {
+    report_damage(folder, "some of the newest entries of the audit trail were damaged");
+  }
+  audit_.emplace(folder / audit_name);
   connection_.execute(log_tables);
   connection_.execute("DELETE FROM redo_statements; INSERT INTO redo_mark DEFAULT VALUES");
   for (const std::string& sql : repeatable_redo_statements()) {
@@ -174,11 +184,25 @@ Commit WriteBehind::commit(const std::vector<Write>& writes) {
       if_it_fails = Commit::Outcome::unknown;
       log_.append();
       witness_->note(generation_, log_.mark_from(first_needed_));
+      add_to_audit(writes, record);
     });
   } catch (const Failure& failure) {
     return {if_it_fails, failure.what()};
   }
   return {};
+}
+
+void WriteBehind::add_to_audit(const std::vector<Write>& writes, LogPosition record) {
+  for (const Write& write : writes) {
+    if (const auto* block = std::get_if<AuditBlock>(&write)) {
+      audit_->add(*block);
+      first_unsynced_audit_ = std::min(first_unsynced_audit_, record);
+    }
+  }
+}
+
+void WriteBehind::flush_audit() {
+  guarded([&] { audit_->flush(); });
 }
 
 void WriteBehind::make_room() {
@@ -225,6 +249,10 @@ void WriteBehind::run(const Extent& entry) {
 }
 
 void WriteBehind::save_mark(LogPosition first) {
+  if (first > first_unsynced_audit_) {
+    audit_->sync();
+    first_unsynced_audit_ = LogPosition::end;
+  }
   begin();
   const LogMark mark = log_.mark_from(first);
   connection_.query("UPDATE redo_mark SET salt = ?1, first = ?2, last = ?3")

@@ -3,7 +3,8 @@
 // A write that is not deferred goes to the tables at once, in a transaction that stays open over
 // many batches. A checkpoint commits it, between batches, with a mark of where the log is still
 // needed from. Every entry overwrites and none depends on what it finds, so after a crash the log
-// is simply run again from that mark.
+// is simply run again from that mark. Audit blocks go to their files, which are synced before the
+// mark passes them.
 //
 // Failure: thrown as a Failure. After one in a write, the tables may lack what the log has, so all
 //          further work fails too, until the store is opened anew.
@@ -14,6 +15,7 @@
 #include <string>
 #include <vector>
 
+#include "store/audit/appender.h"
 #include "store/redo/deferred_rows.h"
 #include "store/redo/log.h"
 #include "store/redo/witness.h"
@@ -49,6 +51,7 @@ class WriteBehind {
   Commit commit(const std::vector<Write>& writes);
 
   DeferredRows& deferred() { return *deferred_; }
+  void flush_audit();
   // Afterwards no transaction is open.
   void checkpoint();
   // For a quiet store: writes some rows out, and gives the log's space back once all are.
@@ -60,11 +63,14 @@ class WriteBehind {
   void begin();
   void run(const Extent& entry);
   void make_room();
+  void add_to_audit(const std::vector<Write>& writes, LogPosition record);
   void save_mark(LogPosition first);
 
   sqlite::Connection& connection_;
   std::filesystem::path database_;
   RedoLog log_;
+  std::optional<audit::Appender> audit_;  // Once it has started.
+  LogPosition first_unsynced_audit_ = LogPosition::end;
   std::optional<Witness> witness_;  // Once it has started.
   Generation generation_{};
   std::optional<DeferredRows> deferred_;      // Once it has started.

@@ -12,6 +12,7 @@ import statistics
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -32,6 +33,8 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, default=2, help="of sending, in each turn")
     parser.add_argument("--folder", type=Path, default=BUILD,
                         help="where the store goes; it should be on the disk that matters")
+    parser.add_argument("--together", action="store_true",
+                        help="run the subjects at once, so that a noisy machine slows all alike")
     parser.add_argument("--perf", action="store_true",
                         help="record rmproxy with perf, into build/perf-ROW.data")
     return parser.parse_args()
@@ -128,9 +131,11 @@ def main() -> None:
         rounds: dict[str, list[Figures]] = {name: [] for name in ROWS[row_name].subjects
                                             if name in options.subjects}
         for _ in range(options.rounds):
-            for name, turns in rounds.items():
+            with ThreadPoolExecutor(len(rounds) if options.together else 1) as pool:
+                turns = {name: pool.submit(take_turn, name, row_name, options) for name in rounds}
+            for name, turn in turns.items():
                 try:
-                    turns.append(take_turn(name, row_name, options))
+                    rounds[name].append(turn.result())
                 except AssertionError as failure:
                     sys.exit(f"{name} failed: {failure}")
         print_table(rounds)

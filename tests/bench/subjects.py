@@ -48,6 +48,8 @@ ROWS = {
     "sequences": Row("10,000 sequences, in turn", sequences=10_000, subjects=ALONE),
     "endpoints": Row("1,000 endpoints, in turn", sequences=1000, endpoints=1000, subjects=ALONE),
     "threads": Row("the first row with threads = 2", threads=2, subjects=ALONE),
+    "audit": Row("the first row with and without the audit trail",
+                 subjects=("rmproxy", "unaudited")),
     "postgresql": Row("the first row on SQLite and on PostgreSQL, and through a second node",
                       subjects=("rmproxy", "postgresql", "relayed")),
     "postgresql-large": Row("100 KiB on SQLite and on PostgreSQL", size=100 * 1024,
@@ -77,11 +79,11 @@ def distant_proxy(rig: Rig, target: str, round_trip_ms: int) -> str:
     return f"http://127.0.0.1:{port}/orders"
 
 
-def start_rmproxy(rig: Rig, row: Row, sink_port: int) -> Subject:
+def start_rmproxy(rig: Rig, row: Row, sink_port: int, config: str = "") -> Subject:
     target = f"http://127.0.0.1:{sink_port}/orders"
     if row.round_trip_ms:
         target = distant_proxy(rig, target, row.round_trip_ms)
-    config = f"[server]\nthreads = {row.threads}\n" if row.threads else ""
+    config += f"[server]\nthreads = {row.threads}\n" if row.threads else ""
     for index in range(row.endpoints):
         config += endpoint(target, f"orders{index or ''}", accept=row.accept, send=row.send,
                            exchange="request-reply" if row.echo else "one-way",
@@ -176,4 +178,5 @@ def start_nginx(rig: Rig, row: Row, sink_port: int) -> Subject:
 SUBJECTS: dict[str, Callable[[Rig, Row, int], Subject]] = {
     "rmproxy": start_rmproxy, "gsoap": start_gsoap, "nginx": start_nginx, "cxf": start_cxf,
     "postgresql": partial(start_cluster, nodes=1), "relayed": partial(start_cluster, nodes=2),
+    "unaudited": partial(start_rmproxy, config="[audit]\nenabled = false\n"),
 }

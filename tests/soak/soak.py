@@ -12,6 +12,7 @@ from typing import Callable
 import idle
 import kills
 import outage
+import proof
 import restarts
 import steady
 import waiting_requests
@@ -55,6 +56,7 @@ RUNS: dict[str, tuple[Callable[[Rig, int], list[str]], int]] = {
     "gateway": (restarts.run, 10_000),
     "backlog": (outage.run, 1_000_000),
     "requests": (waiting_requests.run, 1_000_000),
+    "proof": (proof.run, 1_000_000),
     "steady": (steady.run, 20),
     "idle": (idle.run, 6),
 }

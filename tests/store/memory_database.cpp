@@ -73,6 +73,11 @@ Snapshot MemoryDatabase::load() {
       totals.size += origin.size;
     }
     totals.last_position = std::max(totals.last_position, progress.position);
+    if (progress.queue == QueueId::history) {
+      QueueTotals& share = snapshot.history[tag_of(origin.endpoint)];
+      ++share.count;
+      share.size += origin.size;
+    }
 
     const bool is_open_request = origin.kind == Kind::request && origin.inbound != SequenceId{} &&
                                  state <= State::awaiting_reply;
@@ -147,7 +152,7 @@ std::vector<RetentionRow> MemoryDatabase::retention_rows(const Span& span) {
   for (const Delivery* delivery : in_span(span)) {
     const auto& [progress, origin] = *delivery;
     found.push_back({progress.id, origin.message, progress.position, origin.size, progress.kept,
-                     origin.kind, origin.shared});
+                     origin.kind, origin.shared, tag_of(origin.endpoint)});
   }
   return found;
 }

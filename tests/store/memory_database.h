@@ -54,7 +54,7 @@ class MemoryDatabase final : public Database {
   std::map<DeliveryId, Delivery> deliveries_;
   std::tuple<Table<Lane>, Table<Inbound>, Table<InboundProgress>, Table<Outbound>,
              Table<OutboundProgress>, Table<Poll>, Table<Conversation>, Table<SecurityRecord>,
-             Table<Fact>>
+             Table<AuditBlock>, Table<Fact>>
       tables_;
 };
 

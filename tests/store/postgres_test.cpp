@@ -1,4 +1,6 @@
 // These need a server, and empty its schema. test_postgres_store.py starts one for them.
+#include "store/audit/search.h"
+#include "store/postgres/audit_archive.h"
 #include "store/postgres/connection.h"
 
 #include <gmock/gmock.h>
@@ -115,6 +117,27 @@ TEST_F(PostgresNodes, AnEndpointHasOneHolderUntilItIsGivenUp) {
   EXPECT_EQ(taken.queues.at(QueueId::history).count, 1U);
   EXPECT_GT(first_id(taken), earlier_ids);
   EXPECT_EQ(second.database->retention_rows({.queue = QueueId::history}).size(), 1U);
+}
+
+TEST_F(PostgresNodes, TheAuditTrailIsReadInStretchesAndPrunedByAgeAndSize) {
+  std::vector<Write> blocks;
+  for (std::int64_t id = 1; id <= 2500; ++id) {
+    blocks.emplace_back(AuditBlock{.id = AuditBlockId{id},
+                                   .begun_at = Instant(Duration(1 + id / 3)),
+                                   .entries = std::string(872, 'x')});
+  }
+  enrol().commit(blocks);
+  const auto archive = audit::open_table(url);
+  const auto count = [&] {
+    int seen = 0;
+    audit::for_each_block(*archive, [&](const AuditBlock&) { ++seen; });
+    return seen;
+  };
+  EXPECT_EQ(count(), 2500);
+  EXPECT_FALSE(archive->prune(Instant(Duration(101)), 1 << 30));
+  EXPECT_EQ(count(), 2201);
+  EXPECT_TRUE(archive->prune(Instant(Duration(101)), 11'000));
+  EXPECT_EQ(count(), 11);
 }
 
 TEST_F(PostgresNodes, SecurityRecordsGoWithTheirEndpoint) {

@@ -23,4 +23,6 @@ def cpu_seconds(proxy: Proxy) -> float:
 
 
 def store_mib(proxy: Proxy) -> float:
-    return sum(file.stat().st_size for file in (proxy.folder / "data").rglob("*")) / 2**20
+    """Less the audit trail, which is meant to grow."""
+    files = (proxy.folder / "data").rglob("*")
+    return sum(file.stat().st_size for file in files if file.suffix != ".audit") / 2**20

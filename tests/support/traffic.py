@@ -76,6 +76,7 @@ class Sequence(Line):
         self.name = name
         self.acknowledged = 0
         self._client = RmClient(url, headers=headers).open()
+        self.identifier = self._client.sequence
         self._client.message_ids[_NUMBER] = f"urn:soak:{name}:{_NUMBER}"
         text = f"mark:{name}:{_NUMBER}:".ljust(1024, "x")
         message = self._client.message(submit(text), _NUMBER).with_headers(headers or {})

@@ -124,6 +124,17 @@ def test_expired_messages_and_certificates_need_attention(page, proxy, rig, serv
     page.shows("The certificate of CN=old,O=Example expired on")
 
 
+def test_the_audit_trail_is_searched_and_shows_a_callers_text_as_text(page, proxy, service):
+    letter = dead_letter(proxy, service, headers={"Idempotency-Key": MARKUP})
+    dead_letter(proxy, service, reason="another's fault")
+    proxy.api(f"messages/{letter}/discard", "POST")
+    page.open(proxy, "audit")
+    page.shows("another's fault", "table")
+    page.all("main input")[0].send_keys(MARKUP, Keys.ENTER)
+    eventually(lambda: page.column("Event"), equals=["action", "discarded", "dead", "accepted"])
+    assert all(text in page.read("table") for text in [MARKUP, "no such customer", "admin"])
+
+
 def test_a_dead_letter_is_found_by_its_id_and_retried_by_keyboard_alone(page, proxy, service):
     letter = dead_letter(proxy, service)
     page.open(proxy)

@@ -1,6 +1,7 @@
 // Chooses the view by the address, keeps it live, and says when it is not.
 import { act } from "./actions.js";
 import { ApiError, call, causeOf, hasToken, signIn } from "./api.js";
+import { auditView, forgetAudit } from "./audit.js";
 import { find, html, update } from "./dom.js";
 import { endpointView, overview } from "./endpoints.js";
 import { forgetListing } from "./listing.js";
@@ -24,7 +25,7 @@ const REFRESH_MS = 2000;
 /** @type {Map<string, View>} */
 const VIEWS = new Map([
   ["endpoint", endpointView], ["message", messageView], ["messages", messagesView], ["sequences", sequencesView],
-  ["routing", routingView],
+  ["routing", routingView], ["audit", auditView],
 ]);
 
 let timer = 0;
@@ -109,6 +110,7 @@ async function refresh() {
 }
 
 function showAfresh() {
+  forgetAudit();
   forgetListing();
   refresh();
 }
@@ -123,9 +125,10 @@ document.addEventListener("click", async (click) => {
 
 document.addEventListener("submit", (event) => {
   event.preventDefault();
-  const { token, search } = Object.fromEntries(new FormData(/** @type {HTMLFormElement} */ (event.target)));
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  const { token, search } = Object.fromEntries(new FormData(form));
   if (token !== undefined) signIn(String(token));
-  else location.hash = `#/messages?${new URLSearchParams({ search: String(search).trim() })}`;
+  else location.hash = `#/${form.dataset.view ?? "messages"}?${new URLSearchParams({ search: String(search).trim() })}`;
   find("main").focus({ preventScroll: true });
   showAfresh();
 });
@@ -143,6 +146,7 @@ document.addEventListener("keydown", (event) => {
 });
 
 document.addEventListener("visibilitychange", refresh);
+addEventListener("hashchange", forgetAudit);
 addEventListener("hashchange", refresh);
 
 const linkedToken = new URLSearchParams(location.search).get("token");

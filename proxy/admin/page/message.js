@@ -91,6 +91,7 @@ export async function messageView({ id }) {
         ["Repeats", message.redeliveries > 0 && whole(message.redeliveries)],
         ["Reply", message.reply && messageLink(message.reply)],
         ["Resent from", message.resent_from && messageLink(message.resent_from)],
+        ["Audit trail", link("Its entries", "audit", { search: message.id })],
         ["Resent as", message.resent_as.length > 0 && html("div.stack", {}, ...message.resent_as.map(messageLink))],
       ]))),
     card("Body", message.body === null

@@ -101,6 +101,7 @@ export async function messagesView(query, status, comeBackSoon) {
       isUnfinished ? empty(`Searching, now at message ${next}…`) : messages.length === 0 &&
         empty(`${filters ? "No message matches the filters above" : "There are none"}. ` +
           "Settled messages are kept only as far as the history goes.")),
+    search ? html("p.more", {}, link("Search the audit trail", "audit", { search })) : null,
     !isUnfinished && pager("messages", query, next),
     ...others,
   ];

@@ -236,13 +236,16 @@ void Deliveries::look_up(const Keys& keys, const std::string& correlation,
       });
 }
 
-void Deliveries::set_state(Delivery& delivery, State state) {
+void Deliveries::set_state(Delivery& delivery, State state, const Receipt& receipt) {
   store::StateCounts& counts = delivery.endpoint().counts;
   if (!is_final(delivery.state())) --counts[static_cast<std::size_t>(delivery.state())];
   if (!is_final(state)) ++counts[static_cast<std::size_t>(state)];
   delivery.progress.state = state;
   delivery.progress.changed_at = runtime_.now();
   touch(delivery);
+  if (is_concluded(state) || state == State::awaiting_reply) {
+    audit_->note_outcome(delivery, delivery.endpoint(), receipt);
+  }
 }
 
 void Deliveries::place(Delivery& delivery, QueueId queue, std::int64_t position) {
@@ -253,8 +256,8 @@ void Deliveries::place(Delivery& delivery, QueueId queue, std::int64_t position)
   delivery.progress.passed_over = delivery.is_suspect = false;
 }
 
-void Deliveries::settle(Delivery& delivery, State state) {
-  set_state(delivery, state);
+void Deliveries::settle(Delivery& delivery, State state, const Receipt& receipt) {
+  set_state(delivery, state, receipt);
   const Instant now = delivery.progress.changed_at;
   place(delivery, state == State::discarded ? QueueId::discarded : QueueId::history,
         now.time_since_epoch().count());

@@ -10,6 +10,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "proxy/core/deliveries/audit.h"
 #include "proxy/core/deliveries/refusals.h"
 #include "proxy/core/runtime/runtime.h"
 #include "store/database.h"
@@ -119,11 +120,13 @@ class Deliveries {
                std::function<void(const Earlier&)> use);
 
   void touch(Delivery& delivery) { runtime_.batcher.touch(delivery); }
-  void set_state(Delivery& delivery, State state);
+  Audit& audit() { return *audit_; }
+  // An outcome goes to the audit trail, with the receipt.
+  void set_state(Delivery& delivery, State state, const Receipt& receipt = {});
   // Takes it out of the lane or queue that it is in.
   void place(Delivery& delivery, QueueId queue, std::int64_t position);
   // A final state; it goes to the history.
-  void settle(Delivery& delivery, State state);
+  void settle(Delivery& delivery, State state, const Receipt& receipt = {});
   // In no queue, where it waits for an operator.
   void set_aside(Delivery& delivery, State state, std::string cause);
   void begin_attempt(Delivery& delivery, State state);
@@ -145,6 +148,7 @@ class Deliveries {
 
   Runtime& runtime_;
   std::function<void(const Delivery&, QueueId)> before_move_;
+  std::shared_ptr<Audit> audit_ = std::make_shared<Audit>(runtime_);
   std::unordered_map<DeliveryId, Delivery*> in_memory_;
   // Those that no read can find yet, as their batch is still open.
   std::unordered_map<std::string, Delivery*> new_keys_;

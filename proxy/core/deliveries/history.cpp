@@ -55,8 +55,11 @@ Spare read_spare(store::Reader& reader, const store::Span& span, std::uint64_t b
 
 }  // namespace
 
-void History::add(const std::map<QueueId, store::QueueTotals>& queues) {
-  for (const auto& [queue, stored] : queues) {
+void History::add(const store::Snapshot& snapshot) {
+  for (const auto& [endpoint, stored] : snapshot.history) {
+    shares_.add(endpoint, {stored.count, stored.size}, 0);
+  }
+  for (const auto& [queue, stored] : snapshot.queues) {
     if (store::QueueTotals* own = totals(queue)) {
       own->count += stored.count;
       own->size += stored.size;
@@ -78,7 +81,19 @@ store::QueueTotals* History::totals(QueueId queue) {
   return index < totals_.size() ? &totals_[index] : nullptr;
 }
 
-void History::on_move(QueueId from, QueueId to, std::uint64_t size, Kind kind) {
+void History::on_move(const Delivery& delivery, QueueId to) {
+  const store::Origin& origin = delivery.origin;
+  if (delivery.progress.queue == QueueId::history) {
+    shares_.remove(store::tag_of(origin.endpoint), {1, origin.size});
+  }
+  if (to == QueueId::history) {
+    shares_.add(store::tag_of(origin.endpoint), {1, origin.size},
+                delivery.progress.changed_at.time_since_epoch().count());
+  }
+  count_move(delivery.progress.queue, to, origin.size, origin.kind);
+}
+
+void History::count_move(QueueId from, QueueId to, std::uint64_t size, Kind kind) {
   const auto size_in = [&](QueueId queue) {
     return queue == QueueId::outcomes && kind != Kind::reply ? 0 : size;
   };
@@ -134,9 +149,14 @@ void History::shed_replies() {
         for (const store::RetentionRow& reply : spare.replies) {
           shortfall_ -= std::min(shortfall_, reply.size);
         }
-        swept_.emplace_back(QueueId::outcomes, std::move(spare.replies));
+        swept_.push_back({.span = span, .rows = std::move(spare.replies)});
         wake();
       });
+}
+
+HistoryShares::Amount History::room() const {
+  const Retention& retention = runtime_.settings.retention;
+  return {retention.history_messages, disk_is_tight_ ? 0 : retention.history_size};
 }
 
 // How many of its oldest deliveries put the queue over its bounds.
@@ -145,8 +165,7 @@ std::size_t History::surplus(QueueId queue) {
   const store::QueueTotals& held = *totals(queue);
   if (queue == QueueId::outcomes) return held.count - std::min(held.count, retention.max_outcomes);
   if (queue != QueueId::history || held.count == 0) return 0;
-  const std::uint64_t max_size = disk_is_tight_ ? 0 : retention.history_size;
-  const std::uint64_t fitting = max_size / std::max<std::uint64_t>(1, held.size / held.count);
+  const std::uint64_t fitting = room().size / std::max<std::uint64_t>(1, held.size / held.count);
   return held.count - std::min({held.count, retention.history_messages, fitting});
 }
 
@@ -173,7 +192,7 @@ void History::advance() {
     wake_by(next_expiry_);
     if (const std::size_t over = surplus(queue);
         over > 0 && (expire || over >= min_sweep || queue == QueueId::history)) {
-      sweep(queue, never, std::min(over, max_sweep));
+      sweep_surplus(queue, std::min(over, max_sweep));
     } else if (expire) {
       sweep(queue, now - lifetime, max_sweep);
     } else if (queue == QueueId::outcomes) {
@@ -183,26 +202,60 @@ void History::advance() {
 }
 
 void History::sweep(QueueId queue, Instant older_than, std::size_t limit) {
+  begin({.span = {.queue = queue, .up_to = older_than.time_since_epoch().count(), .limit = limit}});
+}
+
+// It reads more than must go, to get past those that are within a share, or in use.
+void History::sweep_surplus(QueueId queue, std::size_t surplus) {
+  const auto after = queue == QueueId::history ? shares_.divide(room()) : std::nullopt;
+  if (!after) return sweep(queue, never, surplus);
+  begin({.span = {.queue = queue, .after = *after, .limit = surplus + 2 * spared_},
+         .surplus = surplus});
+}
+
+void History::begin(Pass pass) {
   ++sweeps_under_way_;
-  const store::Span span{
-      .queue = queue, .up_to = older_than.time_since_epoch().count(), .limit = limit};
+  const store::Span span = pass.span;
   runtime_.batcher.read([span](store::Reader& reader) { return read_swept(reader, span); },
-                        [this, queue](Swept swept) {
+                        [this, pass = std::move(pass)](Swept swept) mutable {
                           holders_.merge(swept.holders);
-                          swept_.emplace_back(queue, std::move(swept.rows));
+                          pass.rows = std::move(swept.rows);
+                          swept_.push_back(std::move(pass));
                           wake();
                         });
 }
 
 // Only now, when every other read of that batch has taken into memory the rows that it found.
 void History::let_go_of_swept() {
-  for (const auto& [queue, rows] : std::exchange(swept_, {})) {
-    std::size_t gone = 0;
-    for (const store::RetentionRow& resting : rows) gone += let_go(queue, resting) ? 1 : 0;
+  for (const Pass& pass : std::exchange(swept_, {})) {
+    const auto goes = [&](const store::RetentionRow& row) { return let_go(pass.span.queue, row); };
+    const std::size_t gone = pass.surplus > 0
+                                 ? let_go_fairly(pass)
+                                 : static_cast<std::size_t>(std::ranges::count_if(pass.rows, goes));
     if (--sweeps_under_way_ == 0) holders_.clear();
-    if (gone < rows.size()) next_shedding_ = runtime_.now() + shedding_pause;
+    if (pass.surplus == 0 && gone < pass.rows.size())
+      next_shedding_ = runtime_.now() + shedding_pause;
     if (gone > max_sweep / 2) next_expiry_ = runtime_.now();
   }
+}
+
+std::size_t History::let_go_fairly(const Pass& pass) {
+  std::size_t gone = 0;
+  std::vector<store::RetentionRow> left;
+  spared_ = 0;
+  for (const store::RetentionRow& resting : pass.rows) {
+    const bool is_due = gone < pass.surplus;
+    if (is_due && shares_.has_too_much(resting.endpoint) && let_go(QueueId::history, resting)) {
+      ++gone;
+    } else {
+      if (is_due) ++spared_;
+      left.push_back(resting);
+    }
+  }
+  if (!pass.rows.empty()) shares_.note_swept(pass.span.after, pass.rows.back().position, left);
+  const bool may_find_more = spared_ > 0 && (gone > 0 || pass.rows.size() == pass.span.limit);
+  if (gone < pass.surplus && may_find_more) wake();
+  return gone;
 }
 
 bool History::let_go(QueueId queue, const store::RetentionRow& resting) {
@@ -224,7 +277,8 @@ bool History::let_go(QueueId queue, const store::RetentionRow& resting) {
   if ((!stays || resting.kind != Kind::reply) && frees_its_body(resting)) {
     runtime_.batcher.write(store::Erase<store::Message>{resting.message});
   }
-  on_move(queue, stays ? QueueId::outcomes : QueueId::none, resting.size, resting.kind);
+  if (queue == QueueId::history) shares_.remove(resting.endpoint, {1, resting.size});
+  count_move(queue, stays ? QueueId::outcomes : QueueId::none, resting.size, resting.kind);
   return true;
 }
 

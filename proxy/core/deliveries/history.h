@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "proxy/core/deliveries/deliveries.h"
+#include "proxy/core/deliveries/history_shares.h"
 
 namespace rmproxy::core {
 
@@ -23,21 +24,33 @@ class History final : public Actor {
         deliveries_(deliveries),
         on_overdue_(std::move(on_overdue)) {}
 
-  void add(const std::map<store::QueueId, store::QueueTotals>& queues);
+  void add(const store::Snapshot& snapshot);
   void subtract(const std::map<store::QueueId, store::QueueTotals>& queues);
-  void on_move(store::QueueId from, store::QueueId to, std::uint64_t size, store::Kind kind);
+  void forget(const Endpoint& endpoint) { shares_.forget(store::tag_of(endpoint.name())); }
+  void on_move(const Delivery& delivery, store::QueueId to);
   void on_collected(Delivery& reply);  // From now on it is only kept for a repeat.
   void on_disk_shortfall(std::uint64_t bytes);
   std::uint64_t count(store::QueueId queue) { return totals(queue)->count; }
 
  private:
+  struct Pass {
+    store::Span span;
+    std::size_t surplus = 0;  // If set, so many go, and only of endpoints that have too much.
+    std::vector<store::RetentionRow> rows;
+  };
+
   void advance() override;
+  void count_move(store::QueueId from, store::QueueId to, std::uint64_t size, store::Kind kind);
+  HistoryShares::Amount room() const;
   store::QueueTotals* totals(store::QueueId queue);
   std::size_t surplus(store::QueueId queue);
   void sweep(store::QueueId queue, Instant older_than, std::size_t limit);
+  void sweep_surplus(store::QueueId queue, std::size_t surplus);
+  void begin(Pass pass);
   std::uint64_t reply_bytes_to_shed();
   void shed_replies();
   void let_go_of_swept();
+  std::size_t let_go_fairly(const Pass& pass);
   bool let_go(store::QueueId queue, const store::RetentionRow& resting);
   bool frees_its_body(const store::RetentionRow& resting);
 
@@ -48,7 +61,9 @@ class History final : public Actor {
   // For the sweeps under way: which deliveries still need each shared body that they came upon.
   std::map<store::MessageId, std::set<store::DeliveryId>> holders_;
   unsigned sweeps_under_way_ = 0;
-  std::vector<std::pair<store::QueueId, std::vector<store::RetentionRow>>> swept_;
+  std::vector<Pass> swept_;
+  HistoryShares shares_;
+  std::size_t spared_ = 0;  // By the last sweep of the history.
   Instant next_expiry_{};
   bool disk_is_tight_ = false;
   std::uint64_t shortfall_ = 0;

@@ -122,6 +122,7 @@ DeliveryPtr store_message(Incoming& in, Plan& plan, store::Origin&& origin) {
   ++endpoint.totals.accepted;
   DeliveryPtr delivery =
       in.parts().deliveries.create(endpoint, std::move(origin), std::move(stored));
+  in.parts().deliveries.audit().note_accepted(*delivery, *delivery->message(), in.arrival);
   if (endpoint.settings().publishes) delivery->reading = std::move(in.arrival.reading);
   return delivery;
 }

@@ -44,6 +44,7 @@ void keep_unmatched(Incoming& in, const ReplyMatch& match) {
                          .caller_message_id = in.spoken.message_id,
                          .caller_format = static_cast<int>(in.spoken.dialect.soap)},
                         to_stored(std::move(in.arrival.decoded)));
+  deliveries.audit().note_accepted(*reply, *reply->message(), in.arrival);
   deliveries.set_aside(*reply, State::unmatched, std::move(cause));
 }
 

@@ -94,10 +94,18 @@ std::string Identifiers::caller_of(const Peer& peer) const {
 }
 
 std::string message_id_of(const store::Delivery& delivery) {
+  return message_id_of(delivery.progress.id, delivery.origin.secret);
+}
+
+std::string_view message_secret_of(const store::Delivery& delivery) {
+  return std::string_view(delivery.origin.secret).substr(0, message_secret_digits);
+}
+
+std::string message_id_of(store::DeliveryId id, std::string_view message_secret) {
   std::array<char, id_digits + message_secret_digits> hex{};
-  auto id = static_cast<std::uint64_t>(delivery.progress.id);
-  for (std::size_t i = id_digits; i-- > 0; id >>= 4) hex[i] = hex_digits[id & 15];
-  delivery.origin.secret.copy(&hex[id_digits], message_secret_digits);
+  auto rest = static_cast<std::uint64_t>(id);
+  for (std::size_t i = id_digits; i-- > 0; rest >>= 4) hex[i] = hex_digits[rest & 15];
+  message_secret.copy(&hex[id_digits], message_secret_digits);
   return as_urn({hex.data(), hex.size()});
 }
 

@@ -56,6 +56,8 @@ class Identifiers {
 // A delivery's MessageID and its ticket each hold its id, so finding it needs no index. Each has
 // a secret of its own: a target cannot read a ticket, and a caller cannot forge a reply.
 std::string message_id_of(const store::Delivery& delivery);
+std::string_view message_secret_of(const store::Delivery& delivery);
+std::string message_id_of(store::DeliveryId id, std::string_view message_secret);
 std::string ticket_of(const store::Delivery& delivery);
 std::optional<store::DeliveryId> id_in_message_id(std::string_view message_id);
 std::optional<store::DeliveryId> id_in_ticket(std::string_view ticket);

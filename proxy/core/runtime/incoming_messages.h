@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/digests.h"
 #include "base/time.h"
 #include "proxy/rm/wire.h"
 #include "proxy/soap/message.h"
@@ -19,10 +20,21 @@ namespace rmproxy::core {
 
 enum class ExchangeId : std::uint64_t { none = 0 };  // A request that awaits our response.
 
+// See deliveries/evidence.h.
+struct Evidence {
+  struct More {
+    std::vector<Sha256> attachments;
+    std::shared_ptr<const routing::Reading> reading;
+  };
+  std::optional<Sha256> body;
+  std::shared_ptr<const More> more;  // Null for most.
+};
+
 struct Decoded {
   soap::Message message;
   rm::Content content;
   std::shared_ptr<store::BodyFile> file;  // Set once a large payload is on disk.
+  Evidence evidence;
 };
 
 // What a receiver's answer says of the message that it was sent.

@@ -5,17 +5,6 @@
 #include "base/text.h"
 
 namespace rmproxy::core {
-namespace {
-
-template <typename Visit>
-void for_each_header(std::string_view lines, const Visit& visit) {
-  for_each_piece(lines, '\n', [&](std::string_view line) {
-    const std::size_t colon = line.find(':');
-    if (colon != std::string_view::npos) visit(line.substr(0, colon), line.substr(colon + 1));
-  });
-}
-
-}  // namespace
 
 void append_header(std::string& lines, std::string_view name, std::string_view value) {
   append(lines, name, ":", value, "\n");

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/headers.h"
+#include "base/text.h"
 
 namespace rmproxy::core {
 
@@ -19,6 +20,14 @@ inline constexpr std::string_view addressee_header = "Rmproxy-Subscriber";
 inline constexpr std::string_view no_action_header = "SOAPAction";
 // Kept with an MTOM reply only if its request was MTOM too. Any other is inlined for its caller.
 inline constexpr std::string_view takes_mtom_header = "MIME-Version";
+
+template <typename Visit>
+void for_each_header(std::string_view lines, const Visit& visit) {
+  for_each_piece(lines, '\n', [&](std::string_view line) {
+    const std::size_t colon = line.find(':');
+    if (colon != std::string_view::npos) visit(line.substr(0, colon), line.substr(colon + 1));
+  });
+}
 
 // Less those that belong to one message, for a sequence's control messages.
 std::string sequence_headers(std::string_view passed);

@@ -186,12 +186,21 @@ struct Retention {
   Duration idle_response_queue = std::chrono::hours(24);
 };
 
+struct AuditSettings {
+  bool is_enabled = true;
+  Duration keep = std::chrono::days(90);
+  std::uint64_t max_size = 1 << 30;
+  std::vector<std::string> property_names;  // To record besides those that an endpoint uses.
+  std::shared_ptr<const routing::Properties> properties;  // Those, if there are any.
+};
+
 struct Settings {
   std::string public_url;  // With no slash at its end.
   std::string keytab;      // For callers that log in by Negotiate.
   security::Forwarding forwarding;
   Limits limits;
   Retention retention;
+  AuditSettings audit;
   secrets::Secrecy secrecy;
   std::vector<std::shared_ptr<const EndpointSettings>> endpoints;
   std::shared_ptr<const routing::Subscriptions> subscriptions;  // Null if there are none.

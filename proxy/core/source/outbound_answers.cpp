@@ -175,7 +175,8 @@ void OutboundSequence::on_message_answer(const Step& step, Answer&& answer,
     case Consequence::tell_caller:
       release(*delivery, ending);
       if (answer.decoded) on_reply(answer.decoded->message);
-      return home_.settlement.conclude_answered(*delivery, std::move(answer));
+      return home_.settlement.conclude_answered(*delivery, std::move(answer),
+                                                {.sequence = record_.identifier});
     case Consequence::taken:
       return source_->on_answered(step, had_acknowledgement, now);
     case Consequence::give_up:
@@ -317,7 +318,7 @@ void OutboundSequence::apply(const rm::Source::Verdict& verdict) {
         *delivery, "the target received it, but its reply was lost and it does not send one again");
   } else if (verdict.fate == acknowledged || verdict.fate == acknowledged_after_loss) {
     endpoint_.note_success();
-    home_.settlement.conclude_taken(*delivery);
+    home_.settlement.conclude_taken(*delivery, {.sequence = record_.identifier});
   } else {
     if (!source_->made_progress()) slow_down_new_sequences();
     if (verdict.fate == in_doubt) {

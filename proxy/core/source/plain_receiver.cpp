@@ -66,9 +66,10 @@ bool PlainReceiver::take(Lane& lane, const DeliveryPtr& delivery) {
 
   Dispatch dispatch{.message = compose(*delivery),
                     .timeout = patience_for(*delivery),
-                    .on_answer = [this, lane = share(&lane), delivery, turn](Answer&& answer) {
+                    .on_answer = [this, lane = share(&lane), delivery, turn,
+                                  target = lane.endpoint().settings().target](Answer&& answer) {
                       turn.end(answer);
-                      on_answer(*lane, *delivery, std::move(answer), turn);
+                      on_answer(*lane, *delivery, std::move(answer), turn, target.get());
                     }};
   dispatch.message.cookies = lane.record().cookies;
   const auto begin = [this, delivery] {
@@ -85,7 +86,8 @@ bool PlainReceiver::take(Lane& lane, const DeliveryPtr& delivery) {
   return !lane.is_backing_off();
 }
 
-void PlainReceiver::on_answer(Lane& lane, Delivery& delivery, Answer&& answer, const Turn& turn) {
+void PlainReceiver::on_answer(Lane& lane, Delivery& delivery, Answer&& answer, const Turn& turn,
+                              const Url* target) {
   // Its reply may have overtaken this answer, or an operator may have discarded it.
   const store::Progress& progress = delivery.progress;
   if (progress.queue != lane.id() || !lane.active().contains(progress.position)) return;
@@ -98,9 +100,10 @@ void PlainReceiver::on_answer(Lane& lane, Delivery& delivery, Answer&& answer, c
       if (!outcome.is_taken() && !outcome.is_refusal()) {
         lane.endpoint().note_error(runtime_.now(), {}, outcome.cause);
       }
-      return settlement_.conclude_answered(delivery, std::move(answer));
+      return settlement_.conclude_answered(delivery, std::move(answer), {.target = target});
     case Consequence::taken:
-      return settlement_.conclude_taken(delivery);
+      return settlement_.conclude_taken(delivery,
+                                        {.target = target, .status = answer.passed.status});
     case Consequence::give_up:
       return settlement_.give_up(delivery, outcome.cause);
     case Consequence::weigh:

@@ -23,7 +23,8 @@ class PlainReceiver final : public Receiver {
 
  private:
   Outgoing compose(const Delivery& delivery);
-  void on_answer(Lane& lane, Delivery& delivery, Answer&& answer, const Turn& turn);
+  void on_answer(Lane& lane, Delivery& delivery, Answer&& answer, const Turn& turn,
+                 const Url* target);
   void on_unclear(Lane& lane, Delivery& delivery, const Outcome& outcome, const Turn& turn);
   void on_probed(Lane& lane, Delivery& delivery, const Outcome& outcome, bool is_down,
                  const Turn& turn);

@@ -66,14 +66,14 @@ InDoubt remedy_for(const Delivery& delivery) {
 
 // Every request ends here. `reply` is unset if the target gave none.
 void Settlement::conclude(Delivery& request, State state, const std::string& cause,
-                          std::optional<store::Message> reply) {
+                          std::optional<store::Message> reply, const Receipt& receipt) {
   const bool was_open = !is_concluded(request.state());
   if (Carrier* carrier = was_open ? listeners_.carrier(request.progress.outbound) : nullptr) {
     carrier->on_concluded(request, state);
   }
   if (is_final(state)) {
     if (!cause.empty()) deliveries_.note_setback(request, cause);
-    deliveries_.settle(request, state);
+    deliveries_.settle(request, state, receipt);
   } else {
     deliveries_.set_aside(request, state, cause);
   }
@@ -81,25 +81,26 @@ void Settlement::conclude(Delivery& request, State state, const std::string& cau
     listeners_.tell_caller(request, std::move(reply));
 }
 
-void Settlement::conclude_taken(Delivery& delivery) {
+void Settlement::conclude_taken(Delivery& delivery, const Receipt& receipt) {
   if (!delivery.is_request()) {
-    deliveries_.settle(delivery, State::delivered);
+    deliveries_.settle(delivery, State::delivered, receipt);
   } else if (delivery.endpoint().replies_later()) {
     const Instant deadline = runtime_.now() + delivery.endpoint().settings().correlation_timeout;
-    deliveries_.set_state(delivery, State::awaiting_reply);
+    deliveries_.set_state(delivery, State::awaiting_reply, receipt);
     deliveries_.place(delivery, QueueId::awaiting, deadline.time_since_epoch().count());
   } else {
-    conclude(delivery, State::delivered, {});
+    conclude(delivery, State::delivered, {}, {}, receipt);
   }
 }
 
-void Settlement::conclude_answered(Delivery& request, Answer&& answer) {
+void Settlement::conclude_answered(Delivery& request, Answer&& answer, Receipt receipt) {
+  receipt.status = answer.passed.status;
   const Outcome outcome = std::move(answer.outcome);
   const bool has_cookie_for_caller = request.origin.withdrawable &&
                                      !request.endpoint().replies_later() &&
                                      !answer.passed.cookies.empty();
   if (outcome.is_taken() && answer.is_empty && !has_cookie_for_caller) {
-    conclude_taken(request);
+    conclude_taken(request, receipt);
     return;
   }
   // A refusal at the door leaves the request free to be sent again under the same key.
@@ -107,7 +108,10 @@ void Settlement::conclude_answered(Delivery& request, Answer&& answer) {
       outcome.kind == Outcome::Kind::denied || outcome.kind == Outcome::Kind::not_taken;
   const State state =
       turned_away && request.progress.redeliveries == 0 ? State::withdrawn : State::replied;
-  conclude(request, state, outcome.cause, reply_in(runtime_.settings, request, std::move(answer)));
+  const Evidence evidence = answer.decoded ? std::move(answer.decoded->evidence) : Evidence{};
+  receipt.reply = &evidence;
+  conclude(request, state, outcome.cause, reply_in(runtime_.settings, request, std::move(answer)),
+           receipt);
 }
 
 // The HTTP headers that it came with were for us, and may hold the target's secrets.
@@ -115,7 +119,9 @@ void Settlement::conclude_replied(Delivery& request, Decoded&& reply) {
   if (Carrier* sequence = listeners_.carrier(request.progress.outbound)) {
     sequence->on_reply(reply.message);
   }
-  conclude(request, State::replied, {}, as_reply(request, std::move(reply), {}, 200));
+  const Evidence evidence = std::move(reply.evidence);
+  conclude(request, State::replied, {}, as_reply(request, std::move(reply), {}, 200),
+           {.reply = &evidence});
 }
 
 void Settlement::conclude_refused(Delivery& request, const Answer& answer,

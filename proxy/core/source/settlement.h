@@ -48,9 +48,9 @@ class Settlement {
       : runtime_(runtime), deliveries_(deliveries), listeners_(std::move(listeners)) {}
 
   // The receiver took it and gave no reply; a request may still be waiting for one.
-  void conclude_taken(Delivery& delivery);
+  void conclude_taken(Delivery& delivery, const Receipt& receipt = {});
   // The response to a request, whatever it holds.
-  void conclude_answered(Delivery& request, Answer&& answer);
+  void conclude_answered(Delivery& request, Answer&& answer, Receipt receipt = {});
   // Its reply came as a message of its own.
   void conclude_replied(Delivery& request, Decoded&& reply);
   // A request was never sent, because the target gave that answer when asked for a sequence.
@@ -72,7 +72,7 @@ class Settlement {
 
  private:
   void conclude(Delivery& request, State state, const std::string& cause,
-                std::optional<store::Message> reply = {});
+                std::optional<store::Message> reply = {}, const Receipt& receipt = {});
 
   Runtime& runtime_;
   Deliveries& deliveries_;

@@ -57,6 +57,38 @@ TEST_F(DeliveriesLayer, AFullHistoryGivesUpBodiesButNoKeyAndNoDeadLetter) {
   EXPECT_EQ(database.all_messages().begin()->second->action, "dead");
 }
 
+TEST_F(DeliveriesLayer, TheHistoryIsTakenFromWhoeverHasMoreThanAnEqualShare) {
+  settings.retention.history_messages = 300;
+  configure();
+  using Counts = std::map<std::string, int>;
+  const auto after = [&](const std::string& name, int messages) {
+    for (int i = 0; i < messages; ++i) {
+      deliveries.settle(*deliveries.create(runtime.endpoint(name), {}, message_with("")),
+                        State::delivered);
+    }
+    commit();
+    pass(2s);
+    Counts kept;
+    for (const auto& [id, row] : database.all_deliveries()) ++kept[row.origin.endpoint];
+    return kept;
+  };
+  EXPECT_EQ(after("quiet", 20), (Counts{{"quiet", 20}}));
+  EXPECT_EQ(after("busy", 2000), (Counts{{"quiet", 20}, {"busy", 280}}));
+  EXPECT_EQ(after("busy", 1), (Counts{{"quiet", 20}, {"busy", 280}}));
+  EXPECT_EQ(after("quiet", 500), (Counts{{"quiet", 150}, {"busy", 150}}));
+  EXPECT_EQ(after("third", 100), (Counts{{"quiet", 100}, {"busy", 100}, {"third", 100}}));
+}
+
+TEST_F(DeliveriesLayer, AnOutcomeAndItsAuditEntryCommitInOneBatch) {
+  const DeliveryPtr delivery = create("one");
+  commit();
+  deliveries.settle(*delivery, State::delivered);
+  perform(database, runtime.batcher.seal());
+  EXPECT_EQ(stored_state(delivery->id()), State::delivered);
+  ASSERT_EQ(database.all<store::AuditBlock>().size(), 1U);
+  EXPECT_EQ(database.all<store::AuditBlock>().begin()->second.lowest, delivery->id());
+}
+
 TEST_F(DeliveriesLayer, ARequestIsOverdueOnlyAfterItsDeadline) {
   const DeliveryPtr request = create("ask", {.kind = Kind::request});
   deliveries.set_state(*request, State::awaiting_reply);

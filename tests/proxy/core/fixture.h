@@ -109,8 +109,7 @@ struct DeliveriesLayer : RuntimeLayer {
 
   Deliveries deliveries{runtime, [this](const Delivery& delivery, QueueId to) {
                           before_move(delivery);
-                          history->on_move(delivery.progress.queue, to, delivery.origin.size,
-                                           delivery.origin.kind);
+                          history->on_move(delivery, to);
                         }};
   std::vector<DeliveryId> overdue;
   std::shared_ptr<History> history =
