@@ -15,23 +15,16 @@ unsigned char* room_in(std::string& bytes) {
   return reinterpret_cast<unsigned char*>(bytes.data());
 }
 
-std::string hash(const EVP_MD* method, std::string_view bytes) {
+}  // namespace
+
+std::string sha1(std::string_view bytes) {
+  static const EVP_MD* const method = EVP_MD_fetch(nullptr, "SHA1", nullptr);
   std::string digest(EVP_MD_get_size(method), '\0');
   EVP_Digest(bytes.data(), bytes.size(), room_in(digest), nullptr, method, nullptr);
   return digest;
 }
 
-}  // namespace
-
-std::string sha1(std::string_view bytes) {
-  static const EVP_MD* const method = EVP_MD_fetch(nullptr, "SHA1", nullptr);
-  return hash(method, bytes);
-}
-
-std::string sha256(std::string_view bytes) {
-  static const EVP_MD* const method = EVP_MD_fetch(nullptr, "SHA256", nullptr);
-  return hash(method, bytes);
-}
+std::string sha256(std::string_view bytes) { return std::string(bytes_of(sha256_of(bytes))); }
 
 // For a small message, the way through EVP adds a third to the cost.
 #pragma GCC diagnostic push
