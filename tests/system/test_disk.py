@@ -77,6 +77,18 @@ def test_space_that_small_messages_took_comes_back_on_a_low_disk(small_disk, ser
     eventually(lambda: "the disk has room again" in proxy.log)
 
 
+def test_on_a_low_disk_the_audit_trail_shrinks_to_a_tenth_of_it(small_disk, service):
+    proxy, ballast = small_disk('[limits]\nmin_free_disk = "14MiB"\n' + endpoint(service.url))
+    staged, trail = ballast.with_name("staged"), ballast.with_name("audit")
+    staged.mkdir()
+    for number in range(1, 13):
+        (staged / f"{number:08}.audit").write_bytes(bytes(1 << 20))
+    staged.rename(trail)
+    eventually(lambda: sorted(int(file.stem) for file in trail.iterdir()), equals=[11, 12])
+    eventually(lambda: "its oldest entries go before [audit] keep is up" in proxy.log)
+    eventually(lambda: call(proxy.url(), echo("room")).status, equals=200)
+
+
 @pytest.mark.parametrize("size", [50_000, 400_000], ids=["in a row", "in a file"])
 def test_a_full_disk_acknowledges_nothing_and_the_proxy_recovers(small_disk, service, size):
     service.down()
