@@ -17,6 +17,22 @@ from support.reloading import reload
 from support.tls import Authority
 
 MARKUP = """<img src=x onerror="document.title='owned'"><script>document.title='owned'</script>"""
+CLICK = """
+    const target = document.evaluate(arguments[0], document).iterateNext();
+    if (!target) return `there is no ${arguments[0]}`;
+    target.scrollIntoView({ block: "nearest" });
+    const { x, y, width, height } = target.getClientRects()[0] ?? new DOMRect();
+    if (!target.contains(document.elementFromPoint(x + width / 2, y + height / 2))) {
+        return `${arguments[0]} is hidden or covered`;
+    }
+    target.focus();
+    target.click();
+    return "clicked";
+"""
+
+
+def control(label, within):
+    return f"{within}//*[self::button[not(@disabled)] or self::a][normalize-space()='{label}']"
 
 
 class Page:
@@ -38,12 +54,14 @@ class Page:
         return self.driver.find_elements(By.CSS_SELECTOR, selector)
 
     def find(self, label, within=""):
-        path = f"{within}//*[self::button[not(@disabled)] or self::a][normalize-space()='{label}']"
-        return eventually(lambda: self.driver.find_elements(By.XPATH, path))[0]
+        return eventually(lambda: self.driver.find_elements(By.XPATH, control(label, within)))[0]
 
     def click(self, label, within=""):
-        self.find(label, within).click()
-        self.point_away()
+        self.click_at(control(label, within))
+
+    def click_at(self, path):
+        """In one step, since a live update may come between WebDriver's aiming and its click."""
+        eventually(lambda: self.run(CLICK, path), equals="clicked")
 
     def confirm(self, question, verb):
         self.shows(question, "dialog")
