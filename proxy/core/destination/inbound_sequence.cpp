@@ -102,7 +102,7 @@ bool InboundSequence::can_hold(rm::MessageNumber number) const {
   const std::size_t limit = home_.runtime.settings.limits.max_held_messages;
   const rm::Ranges& received = destination_.received();
   return !destination_.is_early(number) ||
-         (held_.size() < limit &&
+         (held_->size() < limit &&
           (received.list().size() <= limit || received.contains(number - 1)));
 }
 
@@ -141,7 +141,7 @@ void InboundSequence::accept(const rm::SequenceHeader& header, Delivery* deliver
 void InboundSequence::restore(const DeliveryPtr& delivery) {
   const store::Origin& origin = delivery->origin;
   if (delivery->state() == State::held) {
-    held_.emplace(origin.inbound_number, delivery);
+    held_.edit().emplace(origin.inbound_number, delivery);
     if (may_have_forgotten_) wake();
   }
   if (origin.kind != Kind::one_way && origin.reply_address.empty()) {
@@ -152,7 +152,7 @@ void InboundSequence::restore(const DeliveryPtr& delivery) {
 
 void InboundSequence::restore(const store::OpenCall& call) {
   if (is_terminated()) {
-    if (call.reply_number != 0) released_on_disk_.push_back(call.id);
+    if (call.reply_number != 0) released_on_disk_.edit().push_back(call.id);
     return;
   }
   calls_.set(call.number, call.id);
@@ -161,12 +161,12 @@ void InboundSequence::restore(const store::OpenCall& call) {
 
 void InboundSequence::release_held() {
   const bool is_complete = destination_.is_complete();
-  if (held_.empty() && !is_complete) return;
+  if (held_->empty() && !is_complete) return;
   Lane* lane = home_.lanes.find(record_.lane);
   const bool frees_all = is_complete || !holds_early_messages();
-  while (!held_.empty() &&
-         (frees_all || held_.begin()->first <= destination_.received().contiguous())) {
-    const DeliveryPtr delivery = std::move(held_.extract(held_.begin()).mapped());
+  while (!held_->empty() &&
+         (frees_all || held_->begin()->first <= destination_.received().contiguous())) {
+    const DeliveryPtr delivery = std::move(held_.edit().extract(held_->begin()).mapped());
     if (delivery->state() == State::held) lane->append(*delivery);
   }
   if (!is_complete) return;
@@ -175,7 +175,7 @@ void InboundSequence::release_held() {
 }
 
 void InboundSequence::end_if_gap_lasts() {
-  if (!may_have_forgotten_ || held_.empty()) return;
+  if (!may_have_forgotten_ || held_->empty()) return;
   gap_since_ = std::min(gap_since_, home_.now());
   const Duration timeout = endpoint_.policy().inbound_timeout();
   if (home_.now() < gap_since_ + timeout) return wake_by(gap_since_ + timeout);
@@ -190,7 +190,7 @@ void InboundSequence::end_if_gap_lasts() {
       home_.now(), record_.identifier,
       fmt::format("message {} never came, so its sequence is ended and the {} behind it go on; if "
                   "the store was put back, it has lost what it accepted after it was copied",
-                  destination_.received().contiguous() + 1, held_.size()));
+                  destination_.received().contiguous() + 1, held_->size()));
   terminate();
 }
 
@@ -227,7 +227,7 @@ rm::Acknowledgement InboundSequence::acknowledgement() const {
         home_.runtime.disk_is_low || endpoint_.backlog() >= endpoint_.settings().max_backlog;
     // Only what comes past a gap takes room, and any less would pass for a queue like WCF's.
     const std::size_t open =
-        held_.empty() ? rm::largest_buffer : limit - std::min(limit, held_.size());
+        held_->empty() ? rm::largest_buffer : limit - std::min(limit, held_->size());
     const std::size_t room = is_full ? 0 : open;
     ack.buffer_remaining = std::min<std::size_t>(room, rm::largest_buffer);
   }
@@ -343,7 +343,7 @@ void InboundSequence::release_replies(const rm::Ranges& numbers) {
     if (number > numbers.highest()) break;
     if (request == 0 || !numbers.contains(number)) continue;
     released.push_back(number);
-    released_on_disk_.push_back(call(request));
+    released_on_disk_.edit().push_back(call(request));
     calls_.erase(request);
     wake();
   }
@@ -362,20 +362,20 @@ void InboundSequence::release_reply(Delivery& reply) {
 }
 
 void InboundSequence::read_released_replies() {
-  if (released_on_disk_.empty() || is_reading_ || home_.runtime.stopping) return;
+  if (released_on_disk_->empty() || is_reading_ || home_.runtime.stopping) return;
   PageIns& page_ins = *home_.page_ins;
   if (!page_ins.has_room()) return page_ins.wait(*this, home_.now());
   page_ins.on_begun();
   is_reading_ = true;
-  for (std::size_t left = replies_read_at_once; left > 0 && !released_on_disk_.empty(); --left) {
-    const DeliveryId id = released_on_disk_.back();
-    released_on_disk_.pop_back();
+  for (std::size_t left = replies_read_at_once; left > 0 && !released_on_disk_->empty(); --left) {
+    const DeliveryId id = released_on_disk_->back();
+    released_on_disk_.edit().pop_back();
     home_.deliveries.with(id, Deliveries::Need::record,
                           [self = share(this)](const DeliveryPtr& reply) {
                             if (reply) self->release_reply(*reply);
                           });
   }
-  if (released_on_disk_.empty()) released_on_disk_ = std::vector<DeliveryId>();
+  if (released_on_disk_->empty()) released_on_disk_.clear();
   // Reads end in the order in which they were asked for.
   home_.runtime.batcher.read([](store::Reader&) { return true; },
                              [this, self = share(this), &page_ins](bool) {
@@ -421,7 +421,7 @@ void InboundSequence::advance() {
               now >= record_.expires_at ? "expired" : "timed out");
   }
   terminate();
-  if (is_reading_ || !released_on_disk_.empty()) return;  // Without it, no start would find them.
+  if (is_reading_ || !released_on_disk_->empty()) return;  // Without it, no start would find them.
   removed_ = true;
   home_.runtime.batcher.touch(*this);
   home_.remove(*this);

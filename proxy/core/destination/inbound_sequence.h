@@ -7,6 +7,7 @@
 #include <map>
 #include <vector>
 
+#include "base/seldom.h"
 #include "proxy/core/destination/number_index.h"
 #include "proxy/core/source/outbound_sequences.h"
 
@@ -34,7 +35,7 @@ struct InboundHome : InboundNeeds {
   std::shared_ptr<PageIns> page_ins = std::make_shared<PageIns>(runtime.scheduler);
 };
 
-class InboundSequence final : public Actor, public Persistent, public PairedSequence {
+class InboundSequence final : public Actor, public PairedSequence, public Persistent {
  public:
   InboundSequence(InboundHome& home, store::Inbound record, const store::InboundProgress& progress);
 
@@ -45,9 +46,9 @@ class InboundSequence final : public Actor, public Persistent, public PairedSequ
   bool replays() const {
     return !record_.offered.empty() && record_.reply_sequence == SequenceId{};
   }
-  std::size_t held() const { return held_.size(); }
+  std::size_t held() const { return held_->size(); }
   const Delivery* first_held() const {
-    return held_.empty() ? nullptr : held_.begin()->second.get();
+    return held_->empty() ? nullptr : held_->begin()->second.get();
   }
   bool can_hold(rm::MessageNumber number) const;
   Instant last_heard() const { return last_heard_; }
@@ -91,7 +92,7 @@ class InboundSequence final : public Actor, public Persistent, public PairedSequ
 
  private:
   using Numbered = std::map<rm::MessageNumber, DeliveryPtr>;
-  enum class ReplyNumbers { sure, unchecked, forgotten };
+  enum class ReplyNumbers : std::uint8_t { sure, unchecked, forgotten };
 
   void advance() override;
   bool holds_early_messages() const;
@@ -104,6 +105,14 @@ class InboundSequence final : public Actor, public Persistent, public PairedSequ
   void acknowledge_on_response(ExchangeId exchange, const rm::Dialect& dialect);
   void send_acknowledgement();
 
+  // First, where they fit into the last base's padding. There may be 100,000 of these objects.
+  ReplyNumbers reply_numbers_ = ReplyNumbers::sure;
+  bool may_have_forgotten_ = false;
+  bool acknowledgement_in_flight_ = false;
+  bool is_reading_ = false;
+  bool pinned_ = false;
+  bool removed_ = false;
+
   InboundHome& home_;
   Endpoint& endpoint_;
   store::Inbound record_;
@@ -111,22 +120,16 @@ class InboundSequence final : public Actor, public Persistent, public PairedSequ
   rm::MessageNumber replies_numbered_;
   rm::MessageNumber last_reply_number_;
 
-  Numbered held_;
+  Seldom<Numbered> held_;
   NumberIndex<DeliveryId> calls_;
   // Replies, by their own number.
   Numbered unconfirmed_;
   NumberIndex<rm::MessageNumber> unconfirmed_on_disk_;  // To their number in `calls_`.
-  std::vector<DeliveryId> released_on_disk_;            // They have to be read to be settled.
+  Seldom<std::vector<DeliveryId>> released_on_disk_;    // They have to be read to be settled.
 
   Instant last_heard_;
   Instant acknowledgement_due_ = never;
   Instant gap_since_ = never;
-  ReplyNumbers reply_numbers_ = ReplyNumbers::sure;
-  bool may_have_forgotten_ = false;
-  bool acknowledgement_in_flight_ = false;
-  bool is_reading_ = false;
-  bool pinned_ = false;
-  bool removed_ = false;
 };
 
 }  // namespace rmproxy::core

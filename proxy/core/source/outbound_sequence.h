@@ -161,7 +161,7 @@ class OutboundSequence final : public Actor, public Persistent, public Carrier {
   std::uint64_t requests_ = 0;
   Instant last_request_;
   Instant cut_off_at_ = never;
-  std::string why_it_ended_ = "the sequence ended before the partner acknowledged it";
+  const char* why_it_ended_ = "the sequence ended before the partner acknowledged it";
   bool has_changed_credentials_ = false;
   bool has_served_ = false;
   bool ended_ = false;
