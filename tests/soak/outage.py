@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from support import Rig, endpoint, eventually, free_port
 from support.gauges import cpu_seconds, memory_mib, store_mib
-from support.traffic import Sequence, Sink
+from support.traffic import Sequence, Sink, send_round
 
 CALLERS = 50
 
@@ -28,10 +28,7 @@ def measure(rig: Rig, messages: int) -> Figures:
                                policy={"base_retransmission_interval": 500}))
     sequences = [Sequence(proxy.url(), name) for name in range(CALLERS)]
     for _ in range(messages // CALLERS):
-        for sequence in sequences:
-            sequence.send_next()
-        for sequence in sequences:
-            sequence.read_acknowledgement()
+        send_round(sequences)
     peak, full = memory_mib(proxy, "VmHWM"), store_mib(proxy)
 
     proxy.kill()

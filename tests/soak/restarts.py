@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from support import Rig, endpoint, eventually
 from support.gateways import Backend, Nginx
-from support.traffic import Sequence
+from support.traffic import Sequence, send_round
 
 CALLERS = 10
 RESTARTS = 20
@@ -14,10 +14,7 @@ RESTARTS = 20
 
 def send(sequences: list[Sequence], rounds: int) -> None:
     for _ in range(rounds):
-        for sequence in sequences:
-            sequence.send_next()
-        for sequence in sequences:
-            sequence.read_acknowledgement()
+        send_round(sequences)
 
 
 def run(rig: Rig, orders: int) -> list[str]:

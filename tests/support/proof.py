@@ -10,7 +10,7 @@ from .envelopes import Body, plain
 from .message import ORDERS
 from .proxy import endpoint
 from .rig import Rig
-from .traffic import Sequence, Sink
+from .traffic import Sequence, Sink, send_round
 from .waiting import eventually
 from .web import HOST, free_port, post
 
@@ -42,10 +42,7 @@ def prove_order_after(rig: Rig, later: int) -> Proof:
         eventually(lambda: len(proxy.messages("delivered")), equals=1)
         sequences = [Sequence(proxy.url(), name) for name in range(CALLERS)]
         for _ in range(later // CALLERS):
-            for sequence in sequences:
-                sequence.send_next()
-            for sequence in sequences:
-                sequence.read_acknowledgement()
+            send_round(sequences)
         eventually(lambda: sink.distinct, equals=later, timeout=3600)
         proxy.restart(kill=True)
 

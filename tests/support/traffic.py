@@ -97,6 +97,14 @@ class Sequence(Line):
         assert self._client.close().status == self._client.terminate().status == 200
 
 
+def send_round(sequences: list[Sequence]) -> None:
+    """One message on each, all in flight at once."""
+    for sequence in sequences:
+        sequence.send_next()
+    for sequence in sequences:
+        sequence.read_acknowledgement()
+
+
 class Sink:
     """The service. It checks each sequence's order as the messages come."""
 

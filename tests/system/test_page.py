@@ -57,11 +57,8 @@ class Page:
         return eventually(lambda: self.driver.find_elements(By.XPATH, control(label, within)))[0]
 
     def click(self, label, within=""):
-        self.click_at(control(label, within))
-
-    def click_at(self, path):
         """In one step, since a live update may come between WebDriver's aiming and its click."""
-        eventually(lambda: self.run(CLICK, path), equals="clicked")
+        eventually(lambda: self.run(CLICK, control(label, within)), equals="clicked")
 
     def confirm(self, question, verb):
         self.shows(question, "dialog")
